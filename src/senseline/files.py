@@ -1,0 +1,31 @@
+"""Writing files so that a failure never leaves half of one."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only when the block succeeds. Folders are created."""
+    target = Path(path).resolve()  # write through a symbolic link, as open() would
+    if target.exists() and not target.is_file():
+        raise OSError(f"cannot write {path}: it exists and is not a regular file")
+    draft = target.with_name(f".senseline-{secrets.token_hex(8)}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                if target.exists():
+                    draft.chmod(target.stat().st_mode)  # a private file stays private
+                yield file
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror or error}") from error

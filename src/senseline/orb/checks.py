@@ -1,0 +1,87 @@
+"""Checks of the arrays that the public functions take. Each returns a C-contiguous array."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline.orb.tables import DESCRIPTOR_BYTES, PATCH_RADIUS
+
+MAX_SIDE = 65_535
+MAX_PIXELS = 160_000_000
+MAX_DESCRIPTORS = 8_000_000
+
+SIZE_LIMIT = f"{MAX_PIXELS // 10**6} million pixels and {MAX_SIDE:,} on a side"
+
+
+def size(width: int, height: int) -> None:
+    """Refuse an image that is past the size limit."""
+    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise ValueError(f"the image is {width}x{height}, over the limit of {SIZE_LIMIT}; shrink or crop it")
+
+
+def image(pixels: ArrayLike) -> np.ndarray:
+    """A grey image."""
+    array = np.asarray(pixels)
+    if array.ndim == 0:
+        raise TypeError(
+            f"image must be a 2-D uint8 array, not {type(pixels).__name__}; "
+            "senseline.io.read_image(path) reads one from a file"
+        )
+    if getattr(pixels, "mode", None) == "P":
+        raise TypeError("image is a Pillow image of palette indices; use senseline.io.to_grey(image)")
+    if array.ndim != 2:
+        raise ValueError(
+            f"image must be a 2-D grey array, not one of shape {array.shape}; for colour use "
+            "senseline.io.to_grey(rgb), for one channel image[..., 0], and for a stack Extractor.batch"
+        )
+    if array.dtype != np.uint8:
+        remedy = {
+            "float": "if it runs from 0 to 1, use np.rint(image * 255).astype(np.uint8)",
+            "uint16": "keep its top 8 bits, as in (image >> 8).astype(np.uint8) for 16-bit data",
+        }.get(
+            "float" if array.dtype.kind == "f" else array.dtype.name,
+            "scale it to 0..255 and use .astype(np.uint8)",
+        )
+        raise TypeError(f"image must be uint8, not {array.dtype}; {remedy}")
+    size(array.shape[1], array.shape[0])
+    return np.ascontiguousarray(array)
+
+
+def mask(allowed: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    """A mask for an image of `shape`, as bytes that are non-zero where features may lie."""
+    array = np.asarray(allowed)
+    if array.dtype.kind not in "bui":
+        raise TypeError(f"mask must hold booleans or integers, not {array.dtype}; pass mask > 0")
+    if array.shape != shape:
+        raise ValueError(f"mask must have the image's shape {shape}, not {array.shape}")
+    return np.ascontiguousarray(array if array.itemsize == 1 else array != 0).view(np.uint8)
+
+
+def patch_centres(xy: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    """(N, 2) int32 positions whose patches lie inside an image of `shape`."""
+    array = np.asarray(xy)
+    if array.shape == (0,):
+        array = array.reshape(0, 2)
+    if array.ndim != 2 or array.shape[1] != 2 or array.dtype.kind not in "uif":
+        raise ValueError(f"xy must be numbers of shape (N, 2), not {array.dtype} of shape {array.shape}")
+    if array.dtype.kind == "f" and not np.array_equal(array, np.rint(array)):
+        raise ValueError("xy must be whole pixel positions; round them with np.rint(xy)")
+    outside = (array < PATCH_RADIUS) | (array >= np.array(shape[::-1]) - PATCH_RADIUS)
+    if outside.any():
+        index = int(outside.any(axis=1).argmax())
+        raise ValueError(
+            f"xy[{index}] = {array[index].tolist()} is not {PATCH_RADIUS} pixels inside the {shape[1]}x{shape[0]} "
+            "image; drop the points near the border, or pad the image"
+        )
+    return np.require(array, np.int32, "CA")
+
+
+def descriptors(name: str, rows: ArrayLike) -> np.ndarray:
+    """(N, 32) uint8 descriptors."""
+    array = np.asarray(rows)
+    if array.dtype != np.uint8:
+        raise TypeError(f"{name} must be a uint8 array such as features.descriptors, not {array.dtype}")
+    if array.ndim != 2 or array.shape[1] != DESCRIPTOR_BYTES:
+        raise ValueError(f"{name} must have the shape (N, {DESCRIPTOR_BYTES}), not {array.shape}")
+    if len(array) > MAX_DESCRIPTORS:
+        raise ValueError(f"{name} has {len(array):,} rows, over the limit of {MAX_DESCRIPTORS:,}")
+    return np.ascontiguousarray(array)

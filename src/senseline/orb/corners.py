@@ -1,0 +1,83 @@
+"""FAST corners, and the moments that orient them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline import arguments, backends, parallel
+from senseline.orb import checks, tables
+
+
+@dataclass(frozen=True, eq=False)
+class Corners:
+    """Corners in raster order.
+
+    Attributes
+    ----------
+    xy : (N, 2) int32
+        Column and row.
+    score : (N,) int32
+        The largest threshold at which each is still a corner.
+    """
+
+    xy: np.ndarray
+    score: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.xy)
+
+
+def fast(
+    image: ArrayLike,
+    threshold: int = 20,
+    arc: int | None = None,
+    window: int = 7,
+    nms: bool = True,
+    *,
+    backend: str = "cpu",
+    threads: int | None = None,
+) -> Corners:
+    """Find the FAST corners of a 2-D uint8 `image`. With the default arc and window they are OpenCV's.
+
+    A pixel is a corner when `arc` consecutive pixels of the ring around it are all brighter than
+    it, or all darker, by more than `threshold`.
+
+    Parameters
+    ----------
+    threshold
+        0 to 255.
+    arc
+        From half the ring plus one, which is the default, to the whole ring.
+    window
+        The ring's diameter: odd, 3 to 15. The default ring has 16 pixels.
+    nms
+        Keep only corners that score strictly more than their eight neighbours.
+    """
+    run = backends.load("orb", backend, "fast")
+    pixels = checks.image(image)
+    threshold = arguments.integer("threshold", threshold, 0, 255)
+    window = arguments.integer("window", window, 3, tables.MAX_WINDOW)
+    if window % 2 == 0:
+        raise ValueError(f"window must be odd, not {window}")
+    length = len(tables.ring(window))
+    shortest = length // 2 + 1
+    arc = shortest if arc is None else arguments.integer(f"arc (for window {window})", arc, shortest, length)
+    count = parallel.thread_count(threads)
+    if min(pixels.shape) < window:
+        return Corners(np.empty((0, 2), np.int32), np.empty(0, np.int32))
+    return Corners(*run(pixels, threshold, arc, window, bool(nms), count))
+
+
+def moments(
+    image: ArrayLike, xy: ArrayLike, *, backend: str = "cpu", threads: int | None = None
+) -> np.ndarray:
+    """Return the (N, 2) int32 moments m10 and m01 of the disc of radius 15 around each of `xy`.
+
+    m10 sums each pixel times its x offset from the centre, and m01 likewise for y. The positions
+    are whole numbers at least 15 pixels from the border.
+    """
+    run = backends.load("orb", backend, "moments")
+    pixels = checks.image(image)
+    result: np.ndarray = run(pixels, checks.patch_centres(xy, pixels.shape), parallel.thread_count(threads))
+    return result

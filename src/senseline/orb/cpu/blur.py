@@ -1,0 +1,118 @@
+"""Smoothing the parts of a level that descriptors will sample.
+
+The taps are all even, and halving them lets the first pass stay in 16 bits. Even and odd columns
+travel in separate vectors, which is how `dot_pairs` delivers them.
+"""
+
+import numpy as np
+
+from senseline.orb.cpu.score import clear
+from senseline.orb.tables import BLUR_TAPS, BORDER, PATTERN_REACH
+from senseline.simd import (
+    I8,
+    I16,
+    I32,
+    WIDTH,
+    Pointer,
+    Vector,
+    dot_pairs,
+    inline,
+    interleave_high,
+    interleave_low,
+    load,
+    pack,
+    routine,
+    splat,
+    store,
+    view,
+)
+
+_OUTER, _MIDDLE, _INNER, _CENTRE = (tap // 2 for tap in BLUR_TAPS[:4])
+#: Taken from each first-pass sum, so that two of them add up within a signed 16 bits.
+_BIAS = 255 * 128 // 2
+_FIRST = BORDER - PATTERN_REACH  # the first row and column that can be sampled
+_TILE_ROWS = 8
+_PATCH_TILES = -(-(_TILE_ROWS + 2 * PATTERN_REACH) // _TILE_ROWS)
+
+
+def mark_count(width: int, height: int) -> int:
+    """Bytes of scratch memory that `blur_around` needs."""
+    return (width // WIDTH + 1) * (height // _TILE_ROWS + 1) + WIDTH
+
+
+@inline
+def _weigh(at: Pointer, first: int, second: int) -> Vector:
+    return dot_pairs(load(at), view(splat(I16, first | second << 8), I8))
+
+
+@inline
+def _across(at: Pointer) -> Vector:
+    """The horizontal sums at every other column from `at`."""
+    left = _weigh(at - 3, _OUTER, _MIDDLE) + _weigh(at - 1, _INNER, _CENTRE)
+    return left + _weigh(at + 1, _INNER, _MIDDLE) + _weigh(at + 3, _OUTER, 0) - _BIAS
+
+
+@inline
+def _down(a: Vector, b: Vector, c: Vector, centre: Vector, e: Vector, f: Vector, g: Vector) -> Vector:
+    """The blurred pixels, from seven rows of horizontal sums."""
+    outer, middle, inner = a + g, b + f, c + e
+    far, near = view(splat(I32, _OUTER | _MIDDLE << 16), I16), view(splat(I32, _INNER | _CENTRE << 16), I16)
+    rounding = splat(I32, 128 * _BIAS + (1 << 13))
+    low = (
+        rounding
+        + dot_pairs(interleave_low(outer, middle), far)
+        + dot_pairs(interleave_low(inner, centre), near)
+    )
+    high = (
+        rounding
+        + dot_pairs(interleave_high(outer, middle), far)
+        + dot_pairs(interleave_high(inner, centre), near)
+    )
+    return pack(low >> 14, high >> 14)
+
+
+@routine
+def _blur_strip(source: Pointer, target: Pointer, stride: int, rows: int) -> None:
+    """Blur `rows` rows of one vector's width, keeping the last six horizontal sums in registers."""
+    e0 = e1 = e2 = e3 = e4 = e5 = o0 = o1 = o2 = o3 = o4 = o5 = splat(I16, 0)
+    for y in range(-6, rows):
+        even, odd = _across(source + (y + 3) * stride), _across(source + (y + 3) * stride + 1)
+        if y >= 0:
+            store(
+                target + y * stride,
+                _down(e0, e1, e2, e3, e4, e5, even) | _down(o0, o1, o2, o3, o4, o5, odd) << 8,
+            )
+        e0, e1, e2, e3, e4, e5 = e1, e2, e3, e4, e5, even
+        o0, o1, o2, o3, o4, o5 = o1, o2, o3, o4, o5, odd
+
+
+@routine
+def blur_around(
+    source: Pointer,
+    target: Pointer,
+    stride: int,
+    width: int,
+    height: int,
+    xy: Pointer,
+    count: int,
+    marks: Pointer,
+) -> None:
+    """Blur into `target` every tile that the patch of one of `count` keypoints touches."""
+    strips, tiles = width // WIDTH + 1, height // _TILE_ROWS + 1
+    clear(marks, strips * tiles)
+    for index in range(count):  # mark the tiles that hold each patch's top row
+        left, top = xy[2 * index] - BORDER, xy[2 * index + 1] - BORDER
+        for x in range(0, 2 * PATTERN_REACH + WIDTH, WIDTH):
+            marks[(left + min(x, 2 * PATTERN_REACH)) // WIDTH * tiles + top // _TILE_ROWS] = 1
+
+    for strip in range(strips):
+        start = stop = 0  # the run of tiles being gathered
+        for tile in range(tiles + _PATCH_TILES):
+            marked = tile < tiles and marks[strip * tiles + tile]
+            stop = tile + _PATCH_TILES if marked else stop
+            if tile >= stop:
+                if start < stop:
+                    at = (_FIRST + start * _TILE_ROWS) * stride + _FIRST + strip * WIDTH
+                    rows = min(stop * _TILE_ROWS, height - 2 * _FIRST) - start * _TILE_ROWS
+                    _blur_strip(source + at, target + at, stride, rows)
+                start = tile + 1

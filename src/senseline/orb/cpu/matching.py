@@ -1,0 +1,96 @@
+"""Nearest neighbours by Hamming distance.
+
+The second set is transposed, so that a vector holds the same four bytes of several descriptors.
+A distance and an index share a lane, ``distance << 23 | index``, so one minimum finds the
+nearest and breaks ties.
+"""
+
+import numpy as np
+
+from senseline import parallel
+from senseline.orb.tables import DESCRIPTOR_BYTES
+from senseline.simd import (
+    I8,
+    I16,
+    U8,
+    U32,
+    dot_pairs,
+    equal,
+    kernel,
+    load,
+    maximum,
+    minimum,
+    pointer,
+    popcount,
+    recast,
+    scratch,
+    select,
+    smallest,
+    splat,
+    stack,
+    store,
+    view,
+)
+
+_LANES = U32.lanes
+_WORDS = DESCRIPTOR_BYTES // 4
+_INDEX_BITS = 23
+_INDEX = (1 << _INDEX_BITS) - 1
+_NOTHING = 2**32 - 1
+_PAIRS_PER_THREAD = 1_000_000
+
+
+@kernel("descriptor matching")
+def _search(
+    a: np.ndarray,
+    first: int,
+    last: int,
+    b: np.ndarray,
+    blocks: np.ndarray,
+    least: np.ndarray,
+    second: np.ndarray,
+    back: np.ndarray,
+) -> None:
+    """Compare rows `first` to `last` of `a` with all of `b`."""
+    # Each block is eight vectors of words, then one of indices. Padding gets an index that loses to all.
+    padded = (len(b) + _LANES - 1) // _LANES * _LANES
+    for row in range(padded):
+        lane = pointer(blocks) + (row - row % _LANES) * (_WORDS + 1) + row % _LANES
+        words = recast(pointer(b), np.uint32) + min(row, len(b) - 1) * _WORDS
+        for word in range(_WORDS):
+            lane[word * _LANES] = words[word]
+        lane[_WORDS * _LANES] = row if row < len(b) else _NOTHING
+        pointer(back)[row] = _NOTHING
+
+    query = stack(U32, _WORDS)
+    for row in range(first, last):
+        for word in range(_WORDS):
+            query[word] = splat(U32, recast(pointer(a), np.uint32)[row * _WORDS + word])
+        best = runner_up = splat(U32, _NOTHING)
+        for start in range(0, padded, _LANES):
+            block = pointer(blocks) + start * (_WORDS + 1)
+            differing = splat(U8, 0)
+            for word in range(_WORDS):
+                differing += popcount(view(load(block + word * _LANES) ^ query[word], U8))
+            distance = view(dot_pairs(dot_pairs(differing, splat(I8, 1)), splat(I16, 1)), U32) << _INDEX_BITS
+            key = distance | load(block + _WORDS * _LANES)
+            best, runner_up = minimum(best, key), minimum(runner_up, maximum(best, key))
+            store(pointer(back) + start, minimum(load(pointer(back) + start), distance | row))
+        winner = smallest(best)
+        pointer(least)[row] = winner
+        pointer(second)[row] = smallest(select(equal(best, winner), runner_up, best)) >> _INDEX_BITS
+
+
+def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
+    """For each of `a`, its nearest in `b` and the two least distances; for each of `b`, its nearest in `a`."""
+    least, second = np.empty(len(a), np.uint32), np.empty(len(a), np.int32)
+
+    def search(rows: tuple[int, int]) -> np.ndarray:
+        blocks = scratch.take("match.blocks", (len(b) + _LANES) * (_WORDS + 1), np.uint32)
+        back = scratch.take("match.back", len(b) + _LANES, np.uint32)
+        _search(a, *rows, b, blocks, least, second, back)
+        return back[: len(b)].copy()
+
+    parts = parallel.spans(len(a), min(threads, len(a) * len(b) // _PAIRS_PER_THREAD))
+    back = np.minimum.reduce(parallel.apply(search, parts, threads))
+    return (least & _INDEX).view(np.int32), (least >> _INDEX_BITS).view(np.int32), second, back & _INDEX

@@ -1,0 +1,127 @@
+"""Patch moments, and the angle, cosine and sine that they give."""
+
+import math
+
+import numpy as np
+
+from senseline import parallel
+from senseline.orb.tables import ARCTAN, ARCTAN_EPSILON, PATCH_RADIUS, RADIANS_PER_DEGREE, disc
+from senseline.simd import (
+    F32,
+    F64,
+    I16,
+    I32,
+    WIDTH,
+    Pointer,
+    Table,
+    Vector,
+    dot_pairs,
+    inline,
+    kernel,
+    load,
+    load_pieces,
+    maximum,
+    minimum,
+    pointer,
+    round_to_int,
+    routine,
+    select,
+    splat,
+    stack,
+    to_float,
+    total,
+    view,
+)
+
+_PIECE = min(WIDTH, 32)
+_PIECES = 32 * 32 // _PIECE
+_POINTS_PER_THREAD = 10_000
+
+
+def _patch_tables() -> tuple[Table, ...]:
+    """The patch as 32 runs of 32 pixels: each piece's column and row, and each pixel's x and y weight.
+
+    A run's spare pixel points to the patch's middle row, so it lies inside any contiguous image.
+    """
+    y = np.array([*range(-PATCH_RADIUS, PATCH_RADIUS + 1), PATCH_RADIUS + 1])[:, None]
+    x = np.arange(32) - PATCH_RADIUS - (y > 0)
+    inside = np.pad(disc(), 1)[y + PATCH_RADIUS + 1, x + PATCH_RADIUS + 1]
+    rows = np.minimum(y, PATCH_RADIUS).repeat(32 // _PIECE)
+    return (
+        Table(x[:, ::_PIECE]),
+        Table(rows),
+        Table((x * inside).astype(np.int8)),
+        Table((y * inside).astype(np.int8)),
+    )
+
+
+_PIECE_X, _PIECE_Y, _X_WEIGHTS, _Y_WEIGHTS = _patch_tables()
+
+# Taylor series of sin(t) / t and cos(t) in t squared, highest power first: exact in float64 to pi / 4.
+_SINE = Table(np.array([(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(9))]))
+_COSINE = Table(np.array([(-1) ** n / math.factorial(2 * n) for n in reversed(range(9))]))
+# pi / 2 as the sum of two floats, the first so short that its small multiples are exact.
+_QUARTER_TURN = (1.5707963267341256, 6.077100506506192e-11)
+
+
+@routine
+def patch_moments(pixels: Pointer, stride: int, xy: Pointer, count: int, m10: Pointer, m01: Pointer) -> None:
+    """Write the moments of the patches at `count` positions."""
+    starts = stack(np.int64, _PIECES)
+    for piece in range(_PIECES):
+        starts[piece] = _PIECE_Y[piece] * stride + _PIECE_X[piece]
+    ones = splat(I16, 1)
+    for index in range(count):
+        centre = pixels + xy[2 * index + 1] * stride + xy[2 * index]
+        across = down = splat(I32, 0)
+        for group in range(0, 32 * 32, 4 * WIDTH):
+            short_across = short_down = splat(I16, 0)
+            for at in range(group, group + 4 * WIDTH, WIDTH):  # four pairs of 15 * 255 fit 16 bits
+                run = load_pieces(centre, starts + at // _PIECE, _PIECE)
+                short_across += dot_pairs(run, load(_X_WEIGHTS + at))
+                short_down += dot_pairs(run, load(_Y_WEIGHTS + at))
+            across += dot_pairs(short_across, ones)
+            down += dot_pairs(short_down, ones)
+        m10[index], m01[index] = total(across), total(down)
+
+
+@inline
+def angles(m10: Vector, m01: Vector) -> Vector:
+    """atan2(m01, m10) in degrees, by OpenCV's polynomial."""
+    x, y = maximum(m10, m10 * -1), maximum(m01, m01 * -1)
+    c = to_float(minimum(x, y), F32) / (to_float(maximum(x, y), F32) + ARCTAN_EPSILON)
+    square = c * c
+    angle = (((square * ARCTAN[3] + ARCTAN[2]) * square + ARCTAN[1]) * square + ARCTAN[0]) * c
+    angle = select(y > x, splat(F32, 90) - angle, angle)
+    angle = select(m10 < 0, splat(F32, 180) - angle, angle)
+    return select(m01 < 0, splat(F32, 360) - angle, angle)
+
+
+@inline
+def cos_sin(degrees: Vector) -> tuple[Vector, Vector]:
+    """Cosine and sine, taken in float64 and narrowed. No maths library is involved, so none can change a bit."""
+    radians = degrees * RADIANS_PER_DEGREE
+    quarters = round_to_int(radians * (2 / math.pi))
+    turned = to_float(quarters, F64)
+    rest = to_float(radians, F64) - turned * _QUARTER_TURN[0] - turned * _QUARTER_TURN[1]
+    square = rest * rest
+    even = odd = splat(F64, 0)
+    for term in range(9):
+        even, odd = even * square + _COSINE[term], odd * square + _SINE[term]
+    cos, sin = to_float(even, F32), to_float(odd * rest, F32)
+    one_more, two_more = (quarters & 1) > 0, (quarters & 2) > 0
+    cos, sin = select(one_more, sin * -1, cos), select(one_more, cos, sin)
+    return select(two_more, cos * -1, cos), select(two_more, sin * -1, sin)
+
+
+@kernel("patch moments")
+def _moments(image: np.ndarray, xy: np.ndarray, m10: np.ndarray, m01: np.ndarray) -> None:
+    patch_moments(pointer(image), image.shape[1], pointer(xy), len(xy), pointer(m10), pointer(m01))
+
+
+def moments(image: np.ndarray, xy: np.ndarray, threads: int) -> np.ndarray:
+    """m10 and m01 of the disc around each position."""
+    m10, m01 = np.empty((2, len(xy)), np.int32)
+    parts = [slice(*span) for span in parallel.spans(len(xy), min(threads, len(xy) // _POINTS_PER_THREAD))]
+    parallel.apply(lambda part: _moments(image, xy[part], m10[part], m01[part]), parts, threads)
+    return np.stack([m10, m01], axis=1)

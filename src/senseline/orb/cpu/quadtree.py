@@ -1,0 +1,196 @@
+"""Thinning the candidates to the level's quota, evenly over the image.
+
+Where a node is cut does not depend on its points. So one counting sort groups the candidates by
+the node, a few splits down, that they will fall in (their *bin*), and until that depth a split
+only looks up offsets. Deeper nodes, which are few and small, are partitioned in place.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from senseline.orb.cpu.cells import most_candidates, position
+from senseline.orb.cpu.introsort import sort
+from senseline.orb.plan import Level
+from senseline.orb.tables import MARGIN
+from senseline.simd import Pointer, inline, pointer, routine, stack
+
+_NODE = np.dtype(
+    [(name, np.int32) for name in ("left", "top", "right", "bottom", "start", "stop", "bin", "pad")]
+)
+_DEEPEST_BINS = 6
+
+
+class Work(NamedTuple):
+    """Scratch memory for one level's tree."""
+
+    points: np.ndarray  # the candidates, bin by bin
+    offsets: np.ndarray  # of each bin in `points`
+    nodes: np.ndarray  # oldest first; a node owns points[start:stop]
+    crowded: np.ndarray  # the nodes to split in this pass
+    keys: np.ndarray
+
+
+def bin_depth(level: Level, roots: int) -> int:
+    """How many splits the bins stand for: enough that evenly spread points meet the quota."""
+    return next(
+        (depth for depth in range(_DEEPEST_BINS) if roots * 4**depth >= 3 * level.quota), _DEEPEST_BINS
+    )
+
+
+def most_nodes(level: Level, roots: int) -> int:
+    """A bound on the nodes alive at once, and so on the level's keypoints."""
+    return min(max(level.quota + 3, 4 * roots), most_candidates(level, level.height))
+
+
+def work_sizes(level: Level, roots: int) -> list[tuple[int, Any]]:
+    """The size and type of each of `Work`."""
+    alive = most_nodes(level, roots)
+    return [
+        (most_candidates(level, level.height), np.int64),
+        (roots * 4 ** bin_depth(level, roots) + 2, np.int32),
+        (2 * alive + 4, _NODE),
+        (alive + 1, np.int32),
+        (alive + 1, np.int64),
+    ]
+
+
+def bin_table(level: Level, depth: int) -> np.ndarray:
+    """Each column's part of a bin number, then each row's, then the edges of the roots."""
+
+    def paths(at: np.ndarray, low: Any, high: Any) -> np.ndarray:
+        path = np.zeros_like(at)
+        for _ in range(depth):
+            cut = (low + high + 1) // 2
+            beyond = at >= cut
+            path, low, high = 4 * path + beyond, np.where(beyond, cut, low), np.where(beyond, high, cut)
+        return path
+
+    width, height = level.area
+    edges, owners = level.roots()
+    columns = owners * 4**depth + paths(np.arange(width), edges[owners], edges[owners + 1])
+    rows = 2 * paths(np.arange(height), 0, height)
+    return np.concatenate([np.pad(columns, MARGIN), np.pad(rows, MARGIN), edges + MARGIN]).astype(np.int32)
+
+
+@routine
+def _sort_into_bins(
+    found: Pointer, count: int, columns: Pointer, rows: Pointer, bins: int, offsets: Pointer, points: Pointer
+) -> None:
+    for index in range(bins + 2):
+        offsets[index] = 0
+    for index in range(count):
+        x, y = position(found[index])
+        offsets[columns[x] + rows[y] + 2] += 1
+    running = 0
+    for index in range(2, bins + 2):
+        running += offsets[index]
+        offsets[index] = running
+    for index in range(count):  # this moves each entry on from its bin's start to the next one's
+        point = found[index]
+        x, y = position(point)
+        cursor = offsets + columns[x] + rows[y] + 1
+        place = cursor[0]
+        points[place], cursor[0] = point, place + 1
+
+
+@inline
+def _partition(points: Pointer, start: int, stop: int, shift: int, cut: int) -> int:
+    """Move to the front the points whose coordinate, `shift` bits up, is below `cut`."""
+    for index in range(start, stop):
+        point = points[index]
+        points[index], points[start] = points[start], point
+        start += (point >> shift & 0xFFFF) < cut
+    return start
+
+
+@inline
+def _add(
+    node: Any, left: int, top: int, right: int, bottom: int, start: int, stop: int, first_bin: int
+) -> int:
+    """Fill in `node`, and return whether it is worth keeping."""
+    node.left, node.top, node.right, node.bottom = left, top, right, bottom
+    node.start, node.stop, node.bin = start, stop, first_bin
+    return stop > start
+
+
+@routine
+def _split(node: Any, bins: int, offsets: Pointer, points: Pointer, out: Pointer) -> int:
+    """Empty `node` into children of `bins` bins each, or 0 below that depth. Returns their number."""
+    left, top, right, bottom, start, stop = (
+        node.left,
+        node.top,
+        node.right,
+        node.bottom,
+        node.start,
+        node.stop,
+    )
+    x_cut, y_cut = (left + right + 1) >> 1, (top + bottom + 1) >> 1
+    second, third, fourth = node.bin + bins, node.bin + 2 * bins, node.bin + 3 * bins
+    if bins:
+        north_east, south, south_east = offsets[second], offsets[third], offsets[fourth]
+    else:
+        south = _partition(points, start, stop, 16, y_cut)
+        north_east = _partition(points, start, south, 0, x_cut)
+        south_east = _partition(points, south, stop, 0, x_cut)
+    count = 0 + _add(out[0], left, top, x_cut, y_cut, start, north_east, node.bin)
+    count += _add(out[count], x_cut, top, right, y_cut, north_east, south, second)
+    count += _add(out[count], left, y_cut, x_cut, bottom, south, south_east, third)
+    count += _add(out[count], x_cut, y_cut, right, bottom, south_east, stop, fourth)
+    node.stop = start
+    return count
+
+
+@routine
+def distribute(found: Pointer, count: int, level: Any, table: Pointer, work: Work) -> int:
+    """Replace the candidates in `found` by each node's best, newest node first. Returns their number."""
+    points, offsets, nodes = pointer(work.points), pointer(work.offsets), pointer(work.nodes)
+    crowded, keys = pointer(work.crowded), pointer(work.keys)
+    bins = 1 << 2 * level.bin_depth
+    _sort_into_bins(found, count, table, table + level.width, level.roots * bins, offsets, points)
+
+    edges = table + level.width + level.height
+    alive = 0
+    for root in range(level.roots - 1, -1, -1):
+        start, stop = offsets[root * bins], offsets[(root + 1) * bins]
+        alive += _add(
+            nodes[alive],
+            edges[root],
+            MARGIN,
+            edges[root + 1],
+            level.height - MARGIN,
+            start,
+            stop,
+            root * bins,
+        )
+
+    before, fine = -1, False
+    while before < 0 or (before < alive < level.quota):
+        waiting = 0
+        for index in range(alive):
+            population = nodes[index].stop - nodes[index].start
+            crowded[waiting], keys[waiting] = index, population << 16 | nodes[index].left
+            waiting += population > 1
+        fine = fine or (before >= 0 and alive + 3 * waiting > level.quota)
+        if fine:
+            sort(keys, crowded, waiting)
+
+        before = written = alive
+        bins >>= 2
+        while waiting and not (fine and alive >= level.quota):
+            waiting -= 1
+            children = _split(nodes[crowded[waiting]], bins, offsets, points, nodes + written)
+            written, alive = written + children, alive + children - 1
+
+        kept = 0
+        for index in range(written):
+            nodes[kept] = nodes[index]
+            kept += nodes[index].stop > nodes[index].start
+
+    for index in range(alive):
+        node = nodes[alive - 1 - index]
+        best = points[node.start]
+        for place in range(node.start + 1, node.stop):
+            best = min(best, points[place])
+        found[index] = best
+    return alive

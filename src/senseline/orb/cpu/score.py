@@ -1,0 +1,184 @@
+"""The FAST score of a band of rows, a vector of pixels at a time.
+
+A band passes through `screen`, a scoring stage and `peaks`. Each hands the next a list of the
+vectors still in play, as ``y << 16 | x``, so none branches on the pixels.
+
+The band's map holds each pixel's *strength*: by how much its arc's contrast exceeds the
+column's threshold. That is 0 for no corner, and otherwise ``score - threshold + 1``. Columns
+past the band's edge have the threshold 255, so whatever lies there has no strength.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from senseline.orb import tables
+from senseline.simd import (
+    U8,
+    WIDTH,
+    Pointer,
+    Table,
+    Vector,
+    bits,
+    excess,
+    inline,
+    load,
+    maximum,
+    minimum,
+    routine,
+    splat,
+    stack,
+    store,
+)
+
+_RING_X, _RING_Y = (Table(axis) for axis in np.array(tables.ring(7)).T)
+_TWO_RINGS = 2 * len(tables.ring(tables.MAX_WINDOW))
+
+
+class Band(NamedTuple):
+    """Rows being scored. Both pointers are at the first pixel scored, and rows go on to a whole vector."""
+
+    pixels: Pointer
+    stride: int
+    strength: Pointer
+    pitch: int  # of `strength`
+    thresholds: Pointer  # by column
+    listed: Pointer
+
+
+def whole_vectors(columns: int) -> int:
+    """`columns`, rounded up to a multiple of the vector width."""
+    return -(-columns // WIDTH) * WIDTH
+
+
+def map_pitch(columns: int) -> int:
+    """Bytes in a row of the strength map. The spare vector is the neighbour of both ends of a row."""
+    return whole_vectors(columns) + WIDTH
+
+
+def column_thresholds(columns: int, threshold: int) -> np.ndarray:
+    """`Band.thresholds` for a band of `columns`."""
+    thresholds = np.full(whole_vectors(columns), 255, np.uint8)
+    thresholds[:columns] = threshold
+    return thresholds
+
+
+@inline
+def clear(at: Pointer, length: int) -> None:
+    """Zero `length` bytes, rounded up to whole vectors."""
+    for x in range(0, length, WIDTH):
+        store(at + x, splat(U8, 0))
+
+
+@inline
+def _contrast(centre: Vector, bright: Vector, dark: Vector) -> Vector:
+    return maximum(excess(bright, centre), excess(centre, dark))
+
+
+@routine
+def screen(band: Band, rows: int, radius: int) -> int:
+    """Clear the map, one row above and below included, and list the vectors that may hold a corner."""
+    clear(band.strength - band.pitch - WIDTH, (rows + 2) * band.pitch + WIDTH)
+    count = 0
+    for y in range(rows):
+        row = band.pixels + y * band.stride
+        for x in range(0, band.pitch - WIDTH, WIDTH):
+            north, south = load(row + x - radius * band.stride), load(row + x + radius * band.stride)
+            west, east = load(row + x - radius), load(row + x + radius)
+            # An arc longer than half the ring holds one of any two opposite pixels.
+            bright = minimum(maximum(north, south), maximum(west, east))
+            dark = maximum(minimum(north, south), minimum(west, east))
+            band.listed[count] = y << 16 | x
+            count += bits(_contrast(load(row + x), bright, dark) > load(band.thresholds + x)) != 0
+    return count
+
+
+@inline
+def _record(band: Band, place: int, contrast: Vector, kept: int) -> int:
+    """Write a vector's strength, and keep it listed if it holds a corner."""
+    y, x = place >> 16, place & 0xFFFF
+    strength = excess(contrast, load(band.thresholds + x))
+    store(band.strength + y * band.pitch + x, strength)
+    band.listed[kept] = place
+    return kept + (bits(strength > 0) != 0)
+
+
+def _arc_network(every: Callable[..., Vector], either: Callable[..., Vector]) -> Callable[[Pointer], Vector]:
+    """The network that takes `every` along each arc of nine, and `either` over half of the 16 arcs.
+
+    Neighbouring arcs share all but their ends, so the shared pixels are factored out. The two
+    halves have their pairs in common too, which leaves 41 operations for the whole ring.
+    """
+
+    @inline
+    def eight_arcs(ring: Pointer) -> Vector:
+        # The arcs that start at pixels 0 to 7. `p12` spans pixels 1 and 2, and so on in hexadecimal.
+        p12, p34, p56 = every(ring[1], ring[2]), every(ring[3], ring[4]), every(ring[5], ring[6])
+        p9a, pbc, pde = every(ring[9], ring[10]), every(ring[11], ring[12]), every(ring[13], ring[14])
+        from_0_to_3 = either(every(p12, either(ring[0], ring[9])), every(p9a, either(ring[2], ring[11])))
+        from_4_to_7 = either(every(p56, either(ring[4], ring[13])), every(pde, either(ring[6], ring[15])))
+        best = either(every(every(p34, p56), from_0_to_3), every(every(p9a, pbc), from_4_to_7))
+        return every(best, every(ring[7], ring[8]))
+
+    return eight_arcs
+
+
+_brightest_of_eight = _arc_network(minimum, maximum)
+_darkest_of_eight = _arc_network(maximum, minimum)
+
+
+@routine
+def score_nine(band: Band, count: int) -> int:
+    """Score the listed vectors for arcs of nine on the 16-pixel ring. Returns how many stay listed."""
+    ring = stack(U8, 24)
+    kept = 0
+    for index in range(count):
+        place = band.listed[index]
+        at = band.pixels + (place >> 16) * band.stride + (place & 0xFFFF)
+        for k in range(16):
+            ring[k] = load(at + _RING_Y[k] * band.stride + _RING_X[k])
+        for k in range(8):
+            ring[16 + k] = ring[k]
+        bright = maximum(_brightest_of_eight(ring), _brightest_of_eight(ring + 8))
+        dark = minimum(_darkest_of_eight(ring), _darkest_of_eight(ring + 8))
+        kept = _record(band, place, _contrast(load(at), bright, dark), kept)
+    return kept
+
+
+@routine
+def score_any(band: Band, count: int, offsets: Pointer, length: int, arc: int) -> int:
+    """`score_nine` for any `arc` on the ring of `length` pixels at `offsets`."""
+    low, high = stack(U8, _TWO_RINGS), stack(U8, _TWO_RINGS)
+    kept = 0
+    for index in range(count):
+        place = band.listed[index]
+        at = band.pixels + (place >> 16) * band.stride + (place & 0xFFFF)
+        for k in range(length):
+            low[k] = high[k] = low[length + k] = high[length + k] = load(at + offsets[k])
+        # low[k] and high[k] become the extremes of the `span` pixels from k, over doubling spans.
+        span = 1
+        while 2 * span < arc:
+            for k in range(length + arc - 2 * span):
+                low[k], high[k] = minimum(low[k], low[k + span]), maximum(high[k], high[k + span])
+            span *= 2
+        bright, dark = splat(U8, 0), splat(U8, 255)
+        for k in range(length):  # two overlapping spans make an arc
+            bright = maximum(bright, minimum(low[k], low[k + arc - span]))
+            dark = minimum(dark, maximum(high[k], high[k + arc - span]))
+        kept = _record(band, place, _contrast(load(at), bright, dark), kept)
+    return kept
+
+
+@inline
+def _highest_of_three(at: Pointer, pitch: int) -> Vector:
+    return maximum(maximum(load(at - pitch), load(at + pitch)), load(at))
+
+
+@inline
+def peaks(at: Pointer, pitch: int, sees_left: Vector, sees_right: Vector) -> Vector:
+    """The mask of strengths above their eight neighbours. A zero in `sees_left` hides that side's three."""
+    sides = maximum(
+        _highest_of_three(at - 1, pitch) & sees_left, _highest_of_three(at + 1, pitch) & sees_right
+    )
+    return load(at) > maximum(sides, maximum(load(at - pitch), load(at + pitch)))

@@ -1,0 +1,117 @@
+"""The extractor's result, and its files."""
+
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+
+from senseline.files import PathLike, atomic_write
+from senseline.orb.parameters import Parameters
+from senseline.orb.tables import DESCRIPTOR_BYTES
+
+FORMAT_VERSION = 1
+
+#: The six arrays, in the order that back ends return them: the shape of a row, and the type.
+ARRAYS: dict[str, tuple[tuple[int, ...], type]] = {
+    "xy": ((2,), np.float32),
+    "angle": ((), np.float32),
+    "response": ((), np.float32),
+    "size": ((), np.float32),
+    "octave": ((), np.int32),
+    "descriptors": ((DESCRIPTOR_BYTES,), np.uint8),
+}
+
+
+def join(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
+    """The six arrays of several parts, end to end; empty ones if there is no part."""
+    if len(parts) == 1:
+        return parts[0]
+    empty = [np.empty((0, *row), dtype) for row, dtype in ARRAYS.values()]
+    return [np.concatenate(arrays) for arrays in zip(empty, *parts, strict=True)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Features:
+    """The keypoints and descriptors of one image, a row of each array per feature.
+
+    Attributes
+    ----------
+    xy : (N, 2) float32
+        Position in pixels of the original image; x points right and y down.
+    angle : (N,) float32
+        Orientation in degrees from +x towards +y, 0 to 360.
+    response : (N,) float32
+        FAST score.
+    size : (N,) float32
+        Side of the described patch in pixels of the original image.
+    octave : (N,) int32
+        Pyramid level.
+    descriptors : (N, 32) uint8
+        256 brightness tests.
+    parameters : Parameters
+        The settings that gave these features.
+    """
+
+    xy: np.ndarray
+    angle: np.ndarray
+    response: np.ndarray
+    size: np.ndarray
+    octave: np.ndarray
+    descriptors: np.ndarray
+    parameters: Parameters
+
+    def __len__(self) -> int:
+        return len(self.xy)
+
+    def __repr__(self) -> str:
+        return f"<Features: {len(self)} keypoints>"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Features):
+            return NotImplemented
+        return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in ARRAYS)
+
+    def to_opencv(self) -> tuple[list[Any], np.ndarray]:
+        """Return ``(keypoints, descriptors)``, as OpenCV's ``detectAndCompute`` does."""
+        try:
+            import cv2
+        except ImportError as error:
+            raise ImportError("to_opencv() needs OpenCV: pip install opencv-python-headless") from error
+        columns = (*self.xy.T, self.size, self.angle, self.response, self.octave)
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        return [cv2.KeyPoint(*row) for row in rows], self.descriptors
+
+    def save(self, path: PathLike) -> None:
+        """Write to exactly `path`, atomically: as CSV if it ends in ``.csv``, else as NumPy's ``.npz``."""
+        with atomic_write(path) as file:
+            if Path(path).suffix.lower() == ".csv":
+                self._write_csv(file)
+            else:
+                arrays = {name: getattr(self, name) for name in ARRAYS}
+                np.savez(file, **arrays, **asdict(self.parameters), format_version=FORMAT_VERSION)
+
+    def _write_csv(self, file: BinaryIO) -> None:
+        file.write(b"x,y,angle,response,size,octave,descriptor\n")
+        numbers = np.column_stack([*self.xy.T, self.angle, self.response, self.size]).astype(str)
+        for row, octave, descriptor in zip(numbers, self.octave, self.descriptors, strict=True):
+            # Without its prefix, a spreadsheet would round a descriptor that happens to look like a number.
+            file.write(f"{','.join(row)},{octave},0x{descriptor.tobytes().hex()}\n".encode())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read an ``.npz`` file that `save` or ``senseline orb`` wrote."""
+        try:
+            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+                if (version := int(stored["format_version"])) > FORMAT_VERSION:
+                    raise ValueError(f"its format, version {version}, needs a newer senseline")
+                arrays = {name: stored[name] for name in ARRAYS}
+                settings = {field.name: stored[field.name].tolist() for field in fields(Parameters)}
+            for name, (row, dtype) in ARRAYS.items():
+                if arrays[name].shape != (len(arrays["xy"]), *row) or arrays[name].dtype != dtype:
+                    raise ValueError(f"{name} has the wrong shape or type")
+            return cls(**arrays, parameters=Parameters(**settings))
+        except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(f"cannot read {path} as an .npz file of features: {error}") from error

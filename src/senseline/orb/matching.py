@@ -1,0 +1,63 @@
+"""Matching descriptors by Hamming distance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline import arguments, backends, parallel
+from senseline.orb import checks
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Matches in the order of the first set.
+
+    Attributes
+    ----------
+    pairs : (M, 2) int32
+        A row of the first set, and the row of the second that matches it.
+    distance : (M,) int32
+        The number of bits in which they differ.
+    """
+
+    pairs: np.ndarray
+    distance: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+
+def match(
+    desc_a: ArrayLike,
+    desc_b: ArrayLike,
+    ratio: float | None = 0.8,
+    cross_check: bool = True,
+    *,
+    backend: str = "cpu",
+    threads: int | None = None,
+) -> Matches:
+    """Pair each row of `desc_a` with its nearest in `desc_b`; among equals, the first is nearest.
+
+    Parameters
+    ----------
+    desc_a, desc_b : (N, 32) uint8
+    ratio
+        Keep a pair only if its distance is less than `ratio` times that of the second nearest,
+        where there is one. None turns the test off.
+    cross_check
+        Keep a pair only if the row of `desc_a` is also the nearest to the row of `desc_b`.
+    """
+    run = backends.load("orb", backend, "nearest")
+    a, b = checks.descriptors("desc_a", desc_a), checks.descriptors("desc_b", desc_b)
+    ratio = None if ratio is None else arguments.real("ratio", ratio, 0, 1)
+    count = parallel.thread_count(threads)
+    if not (len(a) and len(b)):
+        return Matches(np.empty((0, 2), np.int32), np.empty(0, np.int32))
+
+    nearest, distance, second_distance, nearest_in_a = run(a, b, count)
+    rows = np.arange(len(a), dtype=np.int32)
+    keep = nearest_in_a[nearest] == rows if cross_check else np.ones(len(a), bool)
+    if ratio is not None and len(b) > 1:
+        keep &= distance < ratio * second_distance
+    return Matches(np.stack([rows[keep], nearest[keep]], axis=1), distance[keep])

@@ -1,0 +1,62 @@
+"""Thinning the candidates to the level's quota, evenly over the image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from senseline.orb.plan import Level
+from senseline.orb.reference.introsort import argsort
+from senseline.orb.tables import MARGIN
+
+
+@dataclass(eq=False)
+class Node:
+    """A rectangle of the level, and its candidates as rows of x, y and score."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+    points: np.ndarray
+
+    def children(self) -> list["Node"]:
+        """The quarters that hold a point, in reading order. Points on a cut go right or down."""
+        x_cut = self.left + (self.right - self.left + 1) // 2
+        y_cut = self.top + (self.bottom - self.top + 1) // 2
+        east, south = self.points[:, 0] >= x_cut, self.points[:, 1] >= y_cut
+        quarters = [
+            Node(self.left, self.top, x_cut, y_cut, self.points[~east & ~south]),
+            Node(x_cut, self.top, self.right, y_cut, self.points[east & ~south]),
+            Node(self.left, y_cut, x_cut, self.bottom, self.points[~east & south]),
+            Node(x_cut, y_cut, self.right, self.bottom, self.points[east & south]),
+        ]
+        return [node for node in quarters if len(node.points)]
+
+
+def distribute(points: np.ndarray, level: Level) -> np.ndarray:
+    """Split nodes until there are enough, and return each one's best point, newest node first."""
+    edges, owners = level.roots()
+    owner = owners[points[:, 0] - MARGIN]
+    roots = [
+        Node(MARGIN + edges[i], MARGIN, MARGIN + edges[i + 1], level.height - MARGIN, points[owner == i])
+        for i in np.unique(owner)
+    ]
+    nodes = dict.fromkeys(reversed(roots))  # an ordered set, oldest first
+
+    fine = False
+    while True:
+        before = len(nodes)
+        crowded = [node for node in nodes if len(node.points) > 1]
+        if fine:  # Close to the quota, the most crowded go first.
+            crowded = [crowded[i] for i in argsort([(len(node.points), node.left) for node in crowded])]
+        for node in reversed(crowded):
+            del nodes[node]
+            nodes.update(dict.fromkeys(node.children()))
+            if fine and len(nodes) >= level.quota:
+                break
+        if len(nodes) >= level.quota or len(nodes) == before:
+            break
+        fine = fine or len(nodes) + 3 * sum(len(node.points) > 1 for node in nodes) > level.quota
+
+    best = [node.points[node.points[:, 2].argmax()] for node in reversed(nodes)]
+    return np.array(best, np.int32).reshape(-1, 3)

@@ -1,0 +1,95 @@
+"""One pool of threads for all kernels, safe under other threads and across fork."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from queue import SimpleQueue
+from typing import TypeVar
+
+from senseline import arguments
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_THREADS = 1024
+
+
+def thread_count(threads: int | None) -> int:
+    """Check a ``threads=`` argument. None means every core that this process may use."""
+    if threads is not None:
+        return arguments.integer("threads", threads, 1, MAX_THREADS)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def spans(total: int, parts: int) -> list[tuple[int, int]]:
+    """Cut ``range(total)`` into `parts` (start, stop) pairs of nearly equal length, at least one."""
+    parts = max(1, min(parts, total))
+    return list(pairwise([total * part // parts for part in range(parts + 1)]))
+
+
+def apply(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """Return ``[function(item) for item in items]``, computed on up to `threads` threads.
+
+    The caller works too, and waits only for items that a helper has begun. So a pool that is
+    busy with other callers' work slows nobody down, and nested calls cannot deadlock.
+    """
+    helpers = min(threads, len(items)) - 1
+    if helpers <= 0:
+        return [function(item) for item in items]
+
+    waiting = list(reversed(range(len(items))))  # list.pop hands each index to one thread
+    results: dict[int, Result] = {}
+    outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def work(caught: type[BaseException] = BaseException) -> None:
+        while True:
+            try:
+                index = waiting.pop()
+            except IndexError:
+                return
+            try:
+                results[index] = function(items[index])
+            except caught as error:
+                outcomes.put(error)
+                return
+            outcomes.put(None)
+
+    try:
+        _pool.start(work, helpers)
+        work(Exception)  # Ctrl-C passes straight through
+        for _ in items:
+            if error := outcomes.get():
+                raise error
+    finally:
+        waiting.clear()
+    return [results[index] for index in range(len(items))]
+
+
+class _Pool:
+    """Daemon threads that run jobs. Unlike an executor's, they serve on after the main thread ends."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._growing = threading.Lock()
+        self._size = 0
+
+    def start(self, job: Callable[[], None], copies: int) -> None:
+        with self._growing:
+            while self._size < copies:
+                threading.Thread(target=self._serve, name=f"senseline-{self._size}", daemon=True).start()
+                self._size += 1
+        for _ in range(copies):
+            self._jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self._jobs.get()()
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.reset)  # a child inherits no threads

@@ -1,0 +1,180 @@
+"""Operations within each lane, or on neighbouring pairs of lanes."""
+
+import operator
+from functools import partial
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from senseline.simd.emit import (
+    INT32,
+    INT64,
+    Emitter,
+    Operand,
+    alike,
+    define,
+    has_x86_form,
+    operation,
+    resized,
+    suffix,
+)
+from senseline.simd.target import WIDTH
+from senseline.simd.types import Vector, VectorType
+
+# Each operator's LLVM instruction for unsigned, signed and floating-point lanes.
+_INSTRUCTIONS = {
+    "add": ("add", "add", "fadd"),
+    "sub": ("sub", "sub", "fsub"),
+    "mul": ("mul", "mul", "fmul"),
+    "truediv": (None, None, "fdiv"),
+    "and": ("and_", "and_", None),
+    "or": ("or_", "or_", None),
+    "xor": ("xor", "xor", None),
+    "lshift": ("shl", "shl", None),
+    "rshift": ("lshr", "ashr", None),
+}
+
+
+def _by_type(vector: VectorType, choices: tuple[Any, Any, Any]) -> Any:
+    """Choose for unsigned, signed or floating-point lanes."""
+    return choices[2 if isinstance(vector.dtype, types.Float) else getattr(vector.dtype, "signed", 0)]
+
+
+def _binary_rule(instructions: Any, a: types.Type, b: types.Type) -> types.Type | None:
+    return a if alike(a, b) is not None and _by_type(a, instructions) else None
+
+
+def _binary(instructions: Any, emit: Emitter, a: Operand, b: Operand) -> Any:
+    return getattr(emit.builder, _by_type(a.kind, instructions))(a.value, emit.cast(b, a.kind))
+
+
+def _mask_rule(a: types.Type, b: types.Type) -> types.Type | None:
+    return None if alike(a, b) is None else VectorType(types.boolean, a.lanes)
+
+
+def _compare(relation: str, emit: Emitter, a: Operand, b: Operand) -> Any:
+    builder = emit.builder
+    compare = _by_type(a.kind, (builder.icmp_unsigned, builder.icmp_signed, builder.fcmp_ordered))
+    return compare(relation, a.value, emit.cast(b, a.kind))
+
+
+for _name, _choices in _INSTRUCTIONS.items():
+    for _function in (getattr(operator, f"__{_name}__"), getattr(operator, f"i{_name}")):
+        define(_function, partial(_binary_rule, _choices), partial(_binary, _choices), VectorType, types.Any)
+define(operator.lt, _mask_rule, partial(_compare, "<"), VectorType, types.Any)
+define(operator.gt, _mask_rule, partial(_compare, ">"), VectorType, types.Any)
+
+
+@operation(_mask_rule, Vector)
+def equal(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """The mask of lanes in which `a` equals `b`."""
+    return _compare("==", emit, a, b)
+
+
+@operation(lambda mask, a, b: alike(a, b), Vector)
+def select(emit: Emitter, mask: Operand, a: Operand, b: Operand) -> Any:
+    """`a` in the lanes where `mask` is set, else `b`."""
+    return emit.builder.select(mask.value, a.value, emit.cast(b, a.kind))
+
+
+@operation(lambda mask: types.int64, int)
+def bits(emit: Emitter, mask: Operand) -> Any:
+    """A mask as an integer, with lane 0 in the lowest bit."""
+    return emit.builder.zext(emit.builder.bitcast(mask.value, ir.IntType(mask.kind.lanes)), INT64)
+
+
+@operation(alike, Vector)
+def minimum(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """The smaller of each two integers."""
+    return emit.lanewise(_by_type(a.kind, ("umin", "smin", None)), a.value, emit.cast(b, a.kind))
+
+
+@operation(alike, Vector)
+def maximum(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """The larger of each two integers."""
+    return emit.lanewise(_by_type(a.kind, ("umax", "smax", None)), a.value, emit.cast(b, a.kind))
+
+
+@operation(alike, Vector)
+def excess(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """By how much unsigned `a` exceeds `b`, or 0: a saturating subtraction."""
+    return emit.lanewise("usub.sat", a.value, emit.cast(b, a.kind))
+
+
+@operation(alike, Vector)
+def popcount(emit: Emitter, a: Operand) -> Any:
+    """The number of set bits in each lane."""
+    return emit.lanewise("ctpop", a.value)
+
+
+@operation(alike, Vector)
+def multiply_high(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """The upper half of each product."""
+    width = a.kind.dtype.bitwidth
+    other = Operand(emit.cast(b, a.kind), a.kind)
+    product = emit.builder.mul(emit.widen(a, 2 * width), emit.widen(other, 2 * width))
+    return emit.builder.trunc(emit.builder.lshr(product, product.type(width)), a.kind.llvm)
+
+
+def _pair_rule(a: VectorType, b: VectorType) -> VectorType | None:
+    known = (a.dtype, b.dtype) in {(types.uint8, types.int8), (types.int16, types.int16)}
+    return resized(a, 2) if known and a.lanes == b.lanes else None
+
+
+@operation(_pair_rule, Vector)
+def dot_pairs(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """``a[0]*b[0] + a[1]*b[1]`` and so on, in lanes twice as wide. Each sum must fit its lane.
+
+    The operands are uint8 and int8, or both int16.
+    """
+    width = emit.result.dtype.bitwidth
+    if has_x86_form(a):
+        names = {64: {16: "pmaddubs.w", 32: "pmaddw.d"}, 32: {16: "pmadd.ub.sw", 32: "pmadd.wd"}}
+        return emit.x86(names[WIDTH][width], a.value, b.value)
+    products = emit.builder.mul(emit.widen(a, width), emit.widen(b, width))
+    even, odd = (emit.shuffle(products, products, range(first, a.kind.lanes, 2)) for first in (0, 1))
+    return emit.builder.add(even, odd)
+
+
+@operation(lambda a: VectorType(types.int32, a.lanes) if a.dtype == types.float32 else None, Vector)
+def round_to_int(emit: Emitter, a: Operand) -> Any:
+    """The nearest integers, ties to even, of float32 values under 2**22 in magnitude."""
+    result = emit.result.llvm
+    if has_x86_form(a) and WIDTH == 64:
+        every_lane, current_rounding = ir.IntType(16)(-1), INT32(4)
+        return emit.call(
+            "x86.avx512.mask.cvtps2dq.512", result, a.value, result(None), every_lane, current_rounding
+        )
+    if has_x86_form(a):
+        return emit.call("x86.avx.cvt.ps2dq.256", result, a.value)
+    # Floats near 1.5 * 2**23 are one apart, so the addition does the rounding.
+    shift = a.kind.llvm(1.5 * 2**23)
+    shifted = emit.builder.fadd(a.value, shift)
+    return emit.builder.sub(emit.builder.bitcast(shifted, result), emit.builder.bitcast(shift, result))
+
+
+@operation(lambda a, kind: kind.instance_type, Vector)
+def to_float(emit: Emitter, a: Operand, kind: Operand) -> Any:
+    """Convert signed integers, or floats of the other precision, to the floating-point vector `kind`."""
+    if isinstance(a.kind.dtype, types.Integer):
+        return emit.builder.sitofp(a.value, emit.result.llvm)
+    convert = emit.builder.fpext if a.kind.dtype == types.float32 else emit.builder.fptrunc
+    return convert(a.value, emit.result.llvm)
+
+
+def _reduce(emit: Emitter, name: str, a: Operand) -> Any:
+    value = emit.call(f"vector.reduce.{name}.{suffix(a.kind.llvm)}", a.kind.llvm.element, a.value)
+    return emit.cast(Operand(value, a.kind.dtype), types.int64)
+
+
+@operation(lambda a: types.int64, int)
+def total(emit: Emitter, a: Operand) -> Any:
+    """The sum of the integer lanes, which must fit a lane."""
+    return _reduce(emit, "add", a)
+
+
+@operation(lambda a: types.int64, int)
+def smallest(emit: Emitter, a: Operand) -> Any:
+    """The least of the integer lanes."""
+    return _reduce(emit, _by_type(a.kind, ("umin", "smin", None)), a)

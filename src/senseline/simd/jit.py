@@ -1,0 +1,87 @@
+"""Decorators that compile functions: `kernel` for what Python calls, `inline` and `routine` for the rest.
+
+Compiled code allocates nothing and raises nothing. It never uses fast-math or fused multiply-add,
+so its results are the same on every processor.
+"""
+
+import logging
+import os
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
+
+from senseline.simd.cache import KernelCache
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "boundscheck": False, "no_cfunc_wrapper": True}
+_log = logging.getLogger("senseline")
+
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread compiles would inherit a lock that nobody releases.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
+
+def inline(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Compile a small function into each of its callers."""
+    compiled = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return cast(Callable[Arguments, Result], compiled)
+
+
+def routine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Compile a stage that only compiled code calls."""
+    return cast(Callable[Arguments, Result], numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+
+
+def _general_type(argument: object) -> Any:
+    """The type to compile for. Arrays count as read-only, which admits both sorts: pointers do the writing."""
+    kind = numba.typeof(argument)
+    return kind.copy(readonly=True) if isinstance(argument, np.ndarray) else kind
+
+
+def kernel(title: str) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Compile a function that Python calls, always with the same types. It runs without the GIL.
+
+    The first call loads the machine code from the cache, or announces `title` and compiles it.
+    """
+
+    def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+        ready = False
+
+        def prepare(arguments: tuple[object, ...]) -> None:
+            cache = KernelCache(function)
+            if saved := cache.load(dispatcher.targetctx):
+                dispatcher.add_overload(saved)
+            else:
+                note = (
+                    "first use only" if cache.path else "set NUMBA_CACHE_DIR to a writable folder to keep it"
+                )
+                _log.warning("senseline: compiling %s for this processor (%s)", title, note)
+                signature = tuple(map(_general_type, arguments))
+                dispatcher.compile(signature)
+                cache.save(dispatcher.overloads[signature])
+            dispatcher.disable_compile()
+
+        @wraps(function)
+        def call(*arguments: object) -> Any:
+            nonlocal ready
+            if not ready:
+                with global_compiler_lock:
+                    if not ready:
+                        prepare(arguments)
+                        ready = True
+            return dispatcher(*arguments)
+
+        return cast(Callable[Arguments, Result], call)
+
+    return decorate

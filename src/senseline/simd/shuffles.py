@@ -1,0 +1,79 @@
+"""Operations that move values between lanes.
+
+Processors shuffle fastest within blocks of 16 bytes, so some operations are defined block by block.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+
+from senseline.simd.emit import Emitter, Operand, alike, has_x86_form, operation, resized
+from senseline.simd.target import WINDOW
+from senseline.simd.types import Vector, VectorType
+
+
+@operation(lambda kind, value: kind.instance_type, Vector)
+def splat(emit: Emitter, kind: Operand, value: Operand) -> Any:
+    """The vector of type `kind` with `value` in every lane."""
+    return emit.cast(value, emit.result)
+
+
+@operation(lambda a, kind: kind.instance_type, Vector)
+def view(emit: Emitter, a: Operand, kind: Operand) -> Any:
+    """The same bits as a vector of type `kind`."""
+    return emit.builder.bitcast(a.value, emit.result.llvm)
+
+
+def _blocks(vector: VectorType) -> list[range]:
+    size = 128 // vector.dtype.bitwidth
+    return [range(start, start + size) for start in range(0, vector.lanes, size)]
+
+
+def _interleave(emit: Emitter, a: Operand, b: Operand, half: int) -> Any:
+    count = 64 // a.kind.dtype.bitwidth
+    lanes = [lane for block in _blocks(a.kind) for lane in block[half * count : (half + 1) * count]]
+    return emit.shuffle(a.value, b.value, (lane + second for lane in lanes for second in (0, a.kind.lanes)))
+
+
+@operation(alike, Vector)
+def interleave_low(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """In each block, the lower halves of `a` and `b` in alternate lanes."""
+    return _interleave(emit, a, b, 0)
+
+
+@operation(alike, Vector)
+def interleave_high(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """In each block, the upper halves of `a` and `b` in alternate lanes."""
+    return _interleave(emit, a, b, 1)
+
+
+@operation(lambda a, b: resized(a, 0.5) if a == b else None, Vector)
+def narrow(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """The lower half of each lane of `a`, then of `b`."""
+    return emit.builder.trunc(emit.join(a.value, b.value), emit.result.llvm)
+
+
+@operation(lambda a, b: resized(a, 0.5) if a == b else None, Vector)
+def pack(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """In each block, `a` then `b` in lanes half as wide, where every value must fit. It undoes interleaving."""
+    if has_x86_form(a):
+        return emit.x86({16: "packsswb", 32: "packssdw"}[a.kind.dtype.bitwidth], a.value, b.value)
+    lanes = (lane + second for block in _blocks(a.kind) for second in (0, a.kind.lanes) for lane in block)
+    return emit.builder.trunc(emit.shuffle(a.value, b.value, lanes), emit.result.llvm)
+
+
+@operation(alike, Vector)
+def lookup(emit: Emitter, table: Operand, indices: Operand) -> Any:
+    """For each byte of `indices`, that byte of `table`, counted within its own `WINDOW` bytes.
+
+    Indices must be below `WINDOW`.
+    """
+    if has_x86_form(table):
+        return emit.x86("permvar.qi" if WINDOW == 64 else "pshuf.b", table.value, indices.value)
+    builder, byte = emit.builder, ir.IntType(8)
+    result = table.value
+    for lane in range(table.kind.lanes):
+        index = builder.and_(builder.extract_element(indices.value, byte(lane)), byte(WINDOW - 1))
+        found = builder.extract_element(table.value, builder.add(index, byte(lane - lane % WINDOW)))
+        result = builder.insert_element(result, found, byte(lane))
+    return result
