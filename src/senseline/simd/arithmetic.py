@@ -113,6 +113,8 @@ def multiply_high(emit: Emitter, a: Operand, b: Operand) -> Any:
     """The upper half of each product."""
     width = a.kind.dtype.bitwidth
     other = Operand(emit.cast(b, a.kind), a.kind)
+    if has_x86_form(a) and a.kind.dtype == types.uint16:
+        return emit.x86("pmulhu.w", a.value, other.value)
     product = emit.builder.mul(emit.widen(a, 2 * width), emit.widen(other, 2 * width))
     return emit.builder.trunc(emit.builder.lshr(product, product.type(width)), a.kind.llvm)
 

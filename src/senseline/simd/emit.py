@@ -101,7 +101,9 @@ def define(function: Any, rule: Rule, emit: Callable[..., Any], *accepted: Any) 
     lower_builtin(function, *accepted)(lower)
 
 
-def operation(rule: Rule, returns: type[Returned]) -> Callable[[Callable[..., Any]], Callable[..., Returned]]:
+def operation(
+    rule: Rule, returns: type[Returned] | Any
+) -> Callable[[Callable[..., Any]], Callable[..., Returned]]:
     """Make an emitting function into an operation for compiled code, which calls it without the emitter.
 
     `rule` gives Numba the result's type, and `returns` gives it to type checkers.

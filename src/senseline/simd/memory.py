@@ -13,6 +13,9 @@ from senseline.simd.emit import INT32, INT64, Emitter, Operand, define, operatio
 from senseline.simd.target import HAS_BYTE_COMPRESS
 from senseline.simd.types import Pointer, PointerType, Table, Vector, VectorType
 
+#: How many elements `append_lanes` may overwrite past those it counts.
+SPILL = 16
+
 
 def _step(sign: int, emit: Emitter, at: Operand, elements: Operand) -> Any:
     distance = emit.builder.mul(emit.cast(elements, types.int64), INT64(sign))
@@ -131,7 +134,7 @@ def load_pieces(emit: Emitter, base: Operand, starts: Operand, size: Operand) ->
 def append_lanes(emit: Emitter, out: Operand, mask: Operand, base: Operand) -> Any:
     """Write ``base + i`` for each set bit i of the integer `mask`, ascending, and return their number.
 
-    Up to 16 more elements are overwritten: writing fixed groups spares a mispredicted branch per bit.
+    Up to `SPILL` more elements are overwritten: writing fixed groups spares a mispredicted branch per bit.
     """
     builder = emit.builder
     wanted = emit.cast(mask, types.int64)

@@ -1,20 +1,18 @@
 """Working memory that each thread keeps between calls, so that a frame costs no allocation or page fault."""
 
 import threading
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from senseline.simd.bundles import addresses, element_types
+
+Schema = TypeVar("Schema", bound=tuple[Any, ...])
+
 ALIGNMENT = 64
 _ALWAYS_KEPT = 32 << 20  # bytes; a larger buffer is given back once the work needs under a quarter of it
-
-
-class _Buffers(threading.local):
-    def __init__(self) -> None:
-        self.by_name: dict[str, np.ndarray] = {}
-
-
-_buffers = _Buffers()
+_REMEMBERED = 64  # requests
 
 
 def aligned(size: int, dtype: DTypeLike) -> np.ndarray:
@@ -25,16 +23,45 @@ def aligned(size: int, dtype: DTypeLike) -> np.ndarray:
     return raw[start : start + length].view(dtype)
 
 
-def aligned_copy(values: np.ndarray) -> np.ndarray:
-    """`values`, flattened, in an array that starts on a cache line."""
-    copy = aligned(values.size, values.dtype)
+def aligned_copy(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """`values`, flattened and converted, in an array that starts on a cache line."""
+    copy = aligned(values.size, dtype)
     copy[:] = values.ravel()
     return copy
 
 
-def take(name: str, size: int, dtype: DTypeLike) -> np.ndarray:
-    """This thread's buffer called `name`: at least `size` elements, holding anything. A name has one dtype."""
-    buffer = _buffers.by_name.get(name)
-    if buffer is None or buffer.size < size or (buffer.nbytes > _ALWAYS_KEPT and buffer.size > 4 * size):
-        buffer = _buffers.by_name[name] = aligned(size, dtype)
-    return buffer
+class _Store(threading.local):
+    """One buffer for each field of each schema, and the bundles already made of them."""
+
+    def __init__(self) -> None:
+        self.buffers: dict[tuple[type, int], np.ndarray] = {}
+        self.bundles: dict[tuple[type, Any], tuple[Any, np.ndarray]] = {}
+
+    def fill(self, sizes: Any) -> Any:
+        schema = type(sizes)
+        return schema._make(
+            self._buffer((schema, index), size, element) if isinstance(element, np.dtype) else self.fill(size)
+            for index, (size, element) in enumerate(zip(sizes, element_types(schema), strict=True))
+        )
+
+    def _buffer(self, key: tuple[type, int], size: int, dtype: np.dtype) -> np.ndarray:
+        buffer = self.buffers.get(key)
+        if buffer is None or buffer.size < size or (buffer.nbytes > _ALWAYS_KEPT and buffer.size > 4 * size):
+            self.bundles.clear()  # they would keep the old buffer alive
+            buffer = self.buffers[key] = aligned(size, dtype)
+        return buffer
+
+
+_store = _Store()
+
+
+def take(sizes: Schema) -> tuple[Schema, np.ndarray]:
+    """This thread's arrays for a schema, at least as long as `sizes` and holding anything, and their addresses."""
+    key = type(sizes), sizes
+    found = _store.bundles.get(key)
+    if found is None:
+        arrays = _store.fill(sizes)
+        if len(_store.bundles) >= _REMEMBERED:
+            _store.bundles.clear()
+        found = _store.bundles[key] = arrays, addresses(arrays)
+    return found

@@ -50,7 +50,8 @@ def interleave_high(emit: Emitter, a: Operand, b: Operand) -> Any:
 @operation(lambda a, b: resized(a, 0.5) if a == b else None, Vector)
 def narrow(emit: Emitter, a: Operand, b: Operand) -> Any:
     """The lower half of each lane of `a`, then of `b`."""
-    return emit.builder.trunc(emit.join(a.value, b.value), emit.result.llvm)
+    halves = (emit.builder.bitcast(operand.value, emit.result.llvm) for operand in (a, b))
+    return emit.shuffle(*halves, range(0, 2 * emit.result.lanes, 2))
 
 
 @operation(lambda a, b: resized(a, 0.5) if a == b else None, Vector)
@@ -62,6 +63,17 @@ def pack(emit: Emitter, a: Operand, b: Operand) -> Any:
     return emit.builder.trunc(emit.shuffle(a.value, b.value, lanes), emit.result.llvm)
 
 
+def _pick_bytes(emit: Emitter, table: Any, indices: Operand, window: int) -> Any:
+    """The portable form of a lookup: a lane at a time, for LLVM to recognise where it can."""
+    builder, byte = emit.builder, ir.IntType(8)
+    result = indices.value
+    for lane in range(indices.kind.lanes):
+        index = builder.and_(builder.extract_element(indices.value, byte(lane)), byte(window - 1))
+        found = builder.extract_element(table, builder.add(index, byte(lane - lane % window)))
+        result = builder.insert_element(result, found, byte(lane))
+    return result
+
+
 @operation(alike, Vector)
 def lookup(emit: Emitter, table: Operand, indices: Operand) -> Any:
     """For each byte of `indices`, that byte of `table`, counted within its own `WINDOW` bytes.
@@ -70,10 +82,15 @@ def lookup(emit: Emitter, table: Operand, indices: Operand) -> Any:
     """
     if has_x86_form(table):
         return emit.x86("permvar.qi" if WINDOW == 64 else "pshuf.b", table.value, indices.value)
-    builder, byte = emit.builder, ir.IntType(8)
-    result = table.value
-    for lane in range(table.kind.lanes):
-        index = builder.and_(builder.extract_element(indices.value, byte(lane)), byte(WINDOW - 1))
-        found = builder.extract_element(table.value, builder.add(index, byte(lane - lane % WINDOW)))
-        result = builder.insert_element(result, found, byte(lane))
-    return result
+    return _pick_bytes(emit, table.value, indices, WINDOW)
+
+
+@operation(alike, Vector)
+def lookup_across(emit: Emitter, low: Operand, high: Operand, indices: Operand) -> Any:
+    """For each byte of `indices`, modulo two vectors, that byte of `low` followed by `high`.
+
+    This is fast only where `WINDOW` is a whole vector of 64 bytes.
+    """
+    if has_x86_form(low) and WINDOW == 64:
+        return emit.x86("vpermi2var.qi", low.value, indices.value, high.value)
+    return _pick_bytes(emit, emit.join(low.value, high.value), indices, 2 * low.kind.lanes)

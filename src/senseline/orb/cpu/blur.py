@@ -4,8 +4,7 @@ The taps are all even, and halving them lets the first pass stay in 16 bits. Eve
 travel in separate vectors, which is how `dot_pairs` delivers them.
 """
 
-import numpy as np
-
+from senseline.orb.cpu.pyramid import Canvas
 from senseline.orb.cpu.score import clear
 from senseline.orb.tables import BLUR_TAPS, BORDER, PATTERN_REACH
 from senseline.simd import (
@@ -41,15 +40,27 @@ def mark_count(width: int, height: int) -> int:
 
 
 @inline
-def _weigh(at: Pointer, first: int, second: int) -> Vector:
-    return dot_pairs(load(at), view(splat(I16, first | second << 8), I8))
+def _weigh(pairs: Vector, first: int, second: int) -> Vector:
+    return dot_pairs(pairs, view(splat(I16, first | second << 8), I8))
 
 
 @inline
-def _across(at: Pointer) -> Vector:
-    """The horizontal sums at every other column from `at`."""
-    left = _weigh(at - 3, _OUTER, _MIDDLE) + _weigh(at - 1, _INNER, _CENTRE)
-    return left + _weigh(at + 1, _INNER, _MIDDLE) + _weigh(at + 3, _OUTER, 0) - _BIAS
+def _across(at: Pointer) -> tuple[Vector, Vector]:
+    """The horizontal sums at the even and at the odd columns from `at`."""
+    a, b, c, d = load(at - 3), load(at - 1), load(at + 1), load(at + 3)
+    even = (
+        _weigh(a, _OUTER, _MIDDLE)
+        + _weigh(b, _INNER, _CENTRE)
+        + _weigh(c, _INNER, _MIDDLE)
+        + _weigh(d, _OUTER, 0)
+    )
+    odd = (
+        _weigh(a, 0, _OUTER)
+        + _weigh(b, _MIDDLE, _INNER)
+        + _weigh(c, _CENTRE, _INNER)
+        + _weigh(d, _MIDDLE, _OUTER)
+    )
+    return even - _BIAS, odd - _BIAS
 
 
 @inline
@@ -76,7 +87,7 @@ def _blur_strip(source: Pointer, target: Pointer, stride: int, rows: int) -> Non
     """Blur `rows` rows of one vector's width, keeping the last six horizontal sums in registers."""
     e0 = e1 = e2 = e3 = e4 = e5 = o0 = o1 = o2 = o3 = o4 = o5 = splat(I16, 0)
     for y in range(-6, rows):
-        even, odd = _across(source + (y + 3) * stride), _across(source + (y + 3) * stride + 1)
+        even, odd = _across(source + (y + 3) * stride)
         if y >= 0:
             store(
                 target + y * stride,
@@ -87,17 +98,9 @@ def _blur_strip(source: Pointer, target: Pointer, stride: int, rows: int) -> Non
 
 
 @routine
-def blur_around(
-    source: Pointer,
-    target: Pointer,
-    stride: int,
-    width: int,
-    height: int,
-    xy: Pointer,
-    count: int,
-    marks: Pointer,
-) -> None:
-    """Blur into `target` every tile that the patch of one of `count` keypoints touches."""
+def blur_around(source: Canvas, target: Pointer, xy: Pointer, count: int, marks: Pointer) -> None:
+    """Blur every tile that a keypoint's patch touches into `target`, which has the stride of `source`."""
+    pixels, stride, width, height = source
     strips, tiles = width // WIDTH + 1, height // _TILE_ROWS + 1
     clear(marks, strips * tiles)
     for index in range(count):  # mark the tiles that hold each patch's top row
@@ -114,5 +117,5 @@ def blur_around(
                 if start < stop:
                     at = (_FIRST + start * _TILE_ROWS) * stride + _FIRST + strip * WIDTH
                     rows = min(stop * _TILE_ROWS, height - 2 * _FIRST) - start * _TILE_ROWS
-                    _blur_strip(source + at, target + at, stride, rows)
+                    _blur_strip(pixels + at, target + at, stride, rows)
                 start = tile + 1

@@ -5,53 +5,63 @@ set has the best score, and among equals comes first in the specified order, so 
 be found and moved in any order.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from senseline.orb.cpu.pyramid import Canvas
 from senseline.orb.cpu.score import (
     Band,
     clear,
     column_thresholds,
     map_pitch,
     peaks,
+    position,
     score_nine,
     screen,
-    whole_vectors,
 )
 from senseline.orb.plan import Level
 from senseline.orb.tables import BORDER
 from senseline.simd import (
-    U8,
+    SPILL,
     WIDTH,
+    Bytes,
+    Int64s,
     Pointer,
+    UInt16s,
+    UInt32s,
     append_lanes,
     bits,
     inline,
     load,
     maximum,
-    pointer,
-    recast,
     routine,
-    scratch,
     select,
-    splat,
     store,
 )
+from senseline.simd.scratch import aligned_copy
 
-SCORE_SHIFT = 52
+_SCORE_SHIFT = 52
 _CELL_SHIFT = 32
 
 
-class Work(NamedTuple):
+class CellWork(NamedTuple):
     """Scratch memory for a row of cells."""
 
-    strength: np.ndarray
-    listed: np.ndarray
-    peaks: np.ndarray  # a bit mask for each listed vector
-    floor: np.ndarray  # by column: first the strongest peak, then the strength that a peak must exceed
-    found: np.ndarray
+    strength: Bytes
+    listed: UInt32s
+    peaks: Int64s  # a bit mask for each listed vector
+    floor: Bytes  # by column: first the strongest peak, then the strength that a peak must exceed
+    found: UInt32s
+
+
+class Columns(NamedTuple):
+    """What each scored column needs to know."""
+
+    threshold: Bytes
+    sees_left: Bytes  # 0 at the edge of a cell, else 255
+    sees_right: Bytes
+    cell: UInt16s
 
 
 def most_candidates(level: Level, height: int) -> int:
@@ -60,47 +70,38 @@ def most_candidates(level: Level, height: int) -> int:
     return (level.width + level.width // cell_width + 1) * (height + height // cell_height + 1) // 4
 
 
-def work_sizes(level: Level) -> list[tuple[int, type]]:
-    """The size and type of each of `Work`."""
+def work_sizes(level: Level) -> CellWork:
+    """The scratch memory that `level` needs."""
     rows, pitch = level.cell[1], map_pitch(level.width - 2 * BORDER)
     vectors = rows * pitch // WIDTH
-    return [
-        ((rows + 2) * pitch + WIDTH, np.uint8),
-        (vectors, np.uint32),
-        (vectors, np.int64),
-        (pitch, np.uint8),
-        (most_candidates(level, rows) + 16, np.uint32),
-    ]
+    return CellWork((rows + 2) * pitch + WIDTH, vectors, vectors, pitch, most_candidates(level, rows) + SPILL)
 
 
-def column_table(level: Level, threshold: int) -> np.ndarray:
-    """Bytes by column: its threshold, whether it sees to the left and to the right, and (two) its cell."""
-    columns, cell_width = level.width - 2 * BORDER, level.cell[0]
-    cell, within = np.divmod(np.arange(whole_vectors(columns)), cell_width)
-    sees = np.where([within > 0, within < cell_width - 1], 255, 0).astype(np.uint8)
-    return np.concatenate(
-        [column_thresholds(columns, threshold), *sees, cell.astype(np.uint16).view(np.uint8)]
-    )
+def columns(level: Level, threshold: int) -> Columns:
+    """The column tables of `level`."""
+    thresholds = column_thresholds(level.width - 2 * BORDER, threshold)
+    cell, within = np.divmod(np.arange(len(thresholds)), level.cell[0])
+    left, right = (aligned_copy(255 * (within != edge), np.uint8) for edge in (0, level.cell[0] - 1))
+    return Columns(thresholds, left, right, cell.astype(np.uint16))
 
 
 @routine
-def _suppress(band: Band, count: int, masks: Pointer, strongest: Pointer) -> None:
+def _suppress(band: Band, count: int, table: Columns, work: CellWork) -> None:
     """Mark the peaks of each listed vector, and note the strongest in each column."""
-    span = band.pitch - WIDTH
-    clear(strongest, span)
+    clear(work.floor, band.pitch)
     for index in range(count):
-        y, x = band.listed[index] >> 16, band.listed[index] & 0xFFFF
-        at, column = band.strength + y * band.pitch + x, band.thresholds + x
-        is_peak = peaks(at, band.pitch, load(column + span), load(column + 2 * span))
-        masks[index] = bits(is_peak)
-        store(strongest + x, maximum(load(strongest + x), select(is_peak, load(at), 0)))
+        x, y = position(band.listed[index])
+        at = band.strength + y * band.pitch + x
+        is_peak = peaks(at, band.pitch, load(table.sees_left + x), load(table.sees_right + x))
+        work.peaks[index] = bits(is_peak)
+        store(work.floor + x, maximum(load(work.floor + x), select(is_peak, load(at), 0)))
 
 
 @routine
-def _choose_thresholds(floor: Pointer, columns: int, cell_width: int, weak: int) -> None:
+def _choose_thresholds(floor: Pointer, width: int, cell_width: int, weak: int) -> None:
     """Turn each column's strongest peak into `weak` if its cell has a peak above that, else 0."""
-    for left in range(0, columns, cell_width):
-        right = min(left + cell_width, columns)
+    for left in range(0, width, cell_width):
+        right = min(left + cell_width, width)
         strong = 0
         for x in range(left, right, WIDTH):
             strong |= bits(load(floor + x) > weak) << (64 - min(right - x, WIDTH))
@@ -109,50 +110,44 @@ def _choose_thresholds(floor: Pointer, columns: int, cell_width: int, weak: int)
 
 
 @routine
-def candidates(pixels: Pointer, level: Any, table: Pointer, work: Work, out: Pointer) -> int:
+def _collect(band: Band, count: int, table: Columns, work: CellWork, base: int, out: Pointer) -> int:
+    """Write the peaks above their cell's floor to `out`. `base` is the band's first pixel at strength 0."""
+    kept = 0
+    for index in range(count):
+        place = band.listed[index]
+        x, y = position(place)
+        passes = bits(load(band.strength + y * band.pitch + x) > load(work.floor + x))
+        kept += append_lanes(work.found + kept, work.peaks[index] & passes, place)
+    for index in range(kept):
+        place = work.found[index]
+        x, y = position(place)
+        strength = band.strength[y * band.pitch + x]
+        out[index] = base - (strength << _SCORE_SHIFT) + (table.cell[x] << _CELL_SHIFT) + place
+    return kept
+
+
+@routine
+def candidates(canvas: Canvas, level: Any, table: Columns, work: CellWork, out: Pointer) -> int:
     """Write the level's candidates to `out`, and return their number."""
-    columns = level.width - 2 * BORDER
-    span = (columns + WIDTH - 1) // WIDTH * WIDTH
-    pitch = span + WIDTH
-    strength, masks, floor, found = (
-        pointer(work.strength) + pitch + WIDTH,
-        pointer(work.peaks),
-        pointer(work.floor),
-        pointer(work.found),
-    )
-    cell_of = recast(table + 3 * span, np.uint16)
-    total = first_cell = 0
-    for top in range(BORDER, level.height - BORDER, level.cell_height):
-        band = Band(
-            pixels + top * level.stride + BORDER, level.stride, strength, pitch, table, pointer(work.listed)
-        )
-        count = score_nine(band, screen(band, min(level.cell_height, level.height - BORDER - top), 3))
-        _suppress(band, count, masks, floor)
-        _choose_thresholds(floor, columns, level.cell_width, level.weak)
-
-        kept = 0
-        for index in range(count):
-            place = band.listed[index]
-            y, x = place >> 16, place & 0xFFFF
-            passes = bits(load(strength + y * pitch + x) > load(floor + x))
-            kept += append_lanes(found + kept, masks[index] & passes, place)
-
-        base = ((256 - table[0]) << SCORE_SHIFT) + (first_cell << _CELL_SHIFT) + (top << 16) + BORDER
-        for index in range(kept):
-            place = found[index]
-            y, x = place >> 16, place & 0xFFFF
-            out[total + index] = (
-                base - (strength[y * pitch + x] << SCORE_SHIFT) + (cell_of[x] << _CELL_SHIFT) + place
-            )
-        total += kept
-        first_cell += cell_of[columns - 1] + 1
+    width = canvas.width - 2 * BORDER
+    pitch = (width + 2 * WIDTH - 1) // WIDTH * WIDTH
+    base = ((256 - table.threshold[0]) << _SCORE_SHIFT) + BORDER
+    total = 0
+    for top in range(BORDER, canvas.height - BORDER, level.cell_height):
+        pixels = canvas.pixels + top * canvas.stride + BORDER
+        band = Band(pixels, canvas.stride, work.strength + pitch + WIDTH, pitch, table.threshold, work.listed)
+        count = score_nine(band, screen(band, min(level.cell_height, canvas.height - BORDER - top), 3))
+        _suppress(band, count, table, work)
+        _choose_thresholds(work.floor, width, level.cell_width, level.weak)
+        total += _collect(band, count, table, work, base + (top << 16), out + total)
+        base += (table.cell[width - 1] + 1) << _CELL_SHIFT
     return total
 
 
 @inline
-def position(candidate: int) -> tuple[int, int]:
-    """A candidate's x and y."""
-    return candidate & 0xFFFF, candidate >> 16 & 0xFFFF
+def score_of(candidate: int) -> int:
+    """A candidate's FAST score."""
+    return 255 - (candidate >> _SCORE_SHIFT)
 
 
 @routine

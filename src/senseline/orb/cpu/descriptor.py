@@ -6,6 +6,7 @@ the offsets are computed in vectors and the samples loaded one by one.
 
 import numpy as np
 
+from senseline.orb.cpu.orientation import Keypoints
 from senseline.orb.tables import DESCRIPTOR_BYTES, PATTERN, PATTERN_REACH
 from senseline.simd import (
     F32,
@@ -16,10 +17,10 @@ from senseline.simd import (
     Table,
     Vector,
     bits,
-    equal,
     inline,
     load,
-    lookup,
+    load_pieces,
+    lookup_across,
     pack,
     recast,
     round_to_int,
@@ -48,9 +49,8 @@ def _rotate(xs: Pointer, ys: Pointer, cos: Vector, sin: Vector) -> tuple[Vector,
 
 
 @routine
-def _describe_by_loads(
-    blurred: Pointer, stride: int, xy: Pointer, cosines: Pointer, sines: Pointer, count: int, out: Pointer
-) -> None:
+def _describe_by_loads(blurred: Pointer, stride: int, keypoints: Keypoints, count: int, out: Pointer) -> None:
+    xy, cosines, sines = keypoints.xy, keypoints.cos, keypoints.sin
     offsets, samples = stack(np.int32, _SAMPLE_COUNT), stack(np.uint8, _SAMPLE_COUNT)
     for index in range(count):
         cos, sin = splat(F32, cosines[index]), splat(F32, sines[index])
@@ -68,7 +68,7 @@ def _describe_by_loads(
 def _point_tables() -> tuple[Table, ...]:
     """The pattern's 375 distinct points in groups of 64, innermost first, so that most groups span few rows.
 
-    Returns their x and y, each group's reach, and the group and lane that each sample comes from.
+    Returns their x and y, each group's reach, and the place in the groups that each sample comes from.
     """
     points, source = np.unique(_SAMPLES, axis=0, return_inverse=True)
     radius = np.hypot(*points.T.astype(float))
@@ -76,59 +76,75 @@ def _point_tables() -> tuple[Table, ...]:
     groups = np.pad(outwards, (0, -len(outwards) % 64), "edge").reshape(-1, 64)
     # Laid out so that two rounds of `pack` restore each group's order.
     x, y = points[groups.reshape(-1, 4, 4, 4).transpose(0, 2, 1, 3).ravel()].astype(np.float32).T
-    group, lane = np.divmod(np.argsort(outwards)[source.ravel()], 64)
     reach = np.rint(radius[groups[:, -1]]).astype(np.int64)
-    return Table(x), Table(y), Table(reach), Table(group.astype(np.uint8)), Table(lane.astype(np.uint8))
+    pair, index = np.divmod(np.argsort(outwards)[source.ravel()], 128)
+    return Table(x), Table(y), Table(reach), Table(pair.astype(np.int8)), Table(index.astype(np.uint8))
 
 
-_POINT_X, _POINT_Y, _REACH, _SAMPLE_GROUP, _SAMPLE_LANE = _point_tables()
+_POINT_X, _POINT_Y, _REACH, _SAMPLE_PAIR, _SAMPLE_INDEX = _point_tables()
 _GROUPS = len(_REACH.values)
+_CORE = 16  # every group but the last stays within the 32x32 pixels that start this far up and left
 
 
 @inline
-def _sample_group(centre: Pointer, stride: int, group: int, cos: Vector, sin: Vector) -> Vector:
-    """The blurred pixels at one group of rotated points."""
+def _rotate_group(group: int, cos: Vector, sin: Vector) -> tuple[Vector, Vector]:
+    """The offsets of a group's points, as signed bytes."""
     xs, ys = _POINT_X + 64 * group, _POINT_Y + 64 * group
     (x0, y0), (x1, y1) = _rotate(xs, ys, cos, sin), _rotate(xs + 16, ys + 16, cos, sin)
     (x2, y2), (x3, y3) = _rotate(xs + 32, ys + 32, cos, sin), _rotate(xs + 48, ys + 48, cos, sin)
-    reach = _REACH[group]
-    column = view(pack(pack(x0, x1), pack(x2, x3)), U8) + PATTERN_REACH
-    row = view(pack(pack(y0, y1), pack(y2, y3)), U8) + reach
-    # Four rows share each comparison; which of the four a point wants is settled at the end.
-    at = centre - reach * stride - PATTERN_REACH
-    a = b = c = d = column
-    ahead = row
-    for _ in range((reach + 2) >> 1):
-        here = ahead < 4
-        a = select(here, lookup(load(at), column), a)
-        b = select(here, lookup(load(at + stride), column), b)
-        c = select(here, lookup(load(at + 2 * stride), column), c)
-        d = select(here, lookup(load(at + 3 * stride), column), d)
-        at, ahead = at + 4 * stride, ahead - 4
-    odd = (row & 1) > 0
-    return select((row & 2) > 0, select(odd, d, c), select(odd, b, a))
+    return pack(pack(x0, x1), pack(x2, x3)), pack(pack(y0, y1), pack(y2, y3))
+
+
+@inline
+def _sample_core(core: Pointer, x: Vector, y: Vector, reach: int) -> Vector:
+    """The pixels at offsets within `reach`, from the middle of a patch held two rows to a vector."""
+    index = view((y << 5) + x + _CORE, U8)
+    samples = index
+    for top in range(-_CORE, _CORE, 4):
+        if -reach - 4 < top <= reach:
+            rows = core + (top + _CORE) // 2
+            samples = select(y < top, samples, lookup_across(rows[0], rows[1], index))
+    return samples
+
+
+@inline
+def _sample_rim(centre: Pointer, stride: int, x: Vector, y: Vector) -> Vector:
+    """The pixels at any offsets of the pattern."""
+    index = view((y << 6) + x + PATTERN_REACH, U8)
+    samples = index
+    for top in range(-PATTERN_REACH, PATTERN_REACH + 1, 2):
+        row = centre + top * stride - PATTERN_REACH
+        samples = select(y < top, samples, lookup_across(load(row), load(row + stride), index))
+    return samples
 
 
 @inline
 def _collect(groups: Pointer, at: int) -> Vector:
     """Samples `at` onwards, from wherever they lie in `groups`."""
-    lane = load(_SAMPLE_LANE + at)
-    samples = lookup(groups[0], lane)
-    for group in range(1, _GROUPS):
-        samples = select(equal(load(_SAMPLE_GROUP + at), group), lookup(groups[group], lane), samples)
+    pair, index = load(_SAMPLE_PAIR + at), load(_SAMPLE_INDEX + at)
+    samples = index
+    for first in range(0, _GROUPS, 2):
+        samples = select(pair < first // 2, samples, lookup_across(groups[first], groups[first + 1], index))
     return samples
 
 
 @routine
 def _describe_by_lookups(
-    blurred: Pointer, stride: int, xy: Pointer, cosines: Pointer, sines: Pointer, count: int, out: Pointer
+    blurred: Pointer, stride: int, keypoints: Keypoints, count: int, out: Pointer
 ) -> None:
-    groups = stack(U8, _GROUPS)
+    core, groups, two_rows = stack(U8, _CORE), stack(U8, _GROUPS), stack(np.int64, 2)
+    two_rows[0], two_rows[1] = 0, stride
     for index in range(count):
-        cos, sin = splat(F32, cosines[index]), splat(F32, sines[index])
-        centre = blurred + xy[2 * index + 1] * stride + xy[2 * index]
-        for group in range(_GROUPS):
-            groups[group] = _sample_group(centre, stride, group, cos, sin)
+        cos, sin = splat(F32, keypoints.cos[index]), splat(F32, keypoints.sin[index])
+        centre = blurred + keypoints.xy[2 * index + 1] * stride + keypoints.xy[2 * index]
+        for row in range(_CORE):
+            core[row] = load_pieces(centre + (2 * row - _CORE) * stride - _CORE, two_rows, 32)
+        for group in range(_GROUPS - 1):
+            x, y = _rotate_group(group, cos, sin)
+            groups[group] = _sample_core(core, x, y, _REACH[group])
+        x, y = _rotate_group(_GROUPS - 1, cos, sin)
+        groups[_GROUPS - 1] = _sample_rim(centre, stride, x, y)
+
         words = recast(out + index * DESCRIPTOR_BYTES, _MASK_TYPE)
         for at in range(0, _TESTS, WIDTH):
             words[at // WIDTH] = bits(_collect(groups, at) < _collect(groups, _TESTS + at))

@@ -7,36 +7,82 @@ import numpy as np
 
 from senseline.orb import plan
 from senseline.orb.cpu import blur, cells, pyramid, quadtree
+from senseline.orb.cpu.orientation import LANES, Keypoints
 from senseline.orb.parameters import Parameters
-from senseline.orb.tables import BORDER
-from senseline.simd import WIDTH, scratch
+from senseline.orb.tables import DESCRIPTOR_BYTES
+from senseline.simd import WIDTH, Bytes, Floats, Int32s, Int64s, addresses
+from senseline.simd.scratch import ALIGNMENT
 
-_LINE = scratch.ALIGNMENT
-_GEOMETRY = "width height stride origin quota cell_width cell_height weak roots bin_depth"
-_TABLES = "row_taps column_taps window_starts window_taps cell_table bin_table"  # offsets in `tables`, or -1
-_LEVEL = np.dtype(
-    [(name, np.int64) for name in f"{_GEOMETRY} {_TABLES}".split()]
-    + [("scale", np.float32), ("size", np.float32)]
-)
+_INTEGERS = ("width", "height", "stride", "quota", "cell_width", "cell_height", "weak", "roots", "bin_depth")
+_LEVEL = np.dtype([*((name, np.int64) for name in _INTEGERS), ("scale", np.float32), ("size", np.float32)])
 
-Sizes = list[tuple[int, Any]]
+
+class Tables(NamedTuple):
+    """Each stage's tables for one level."""
+
+    taps: pyramid.Taps
+    columns: cells.Columns
+    bins: quadtree.Bins
+
+
+class Output(NamedTuple):
+    """The six arrays of `Features`, flat."""
+
+    xy: Floats
+    angle: Floats
+    response: Floats
+    size: Floats
+    octave: Int32s
+    descriptors: Bytes
+
+
+class Work(NamedTuple):
+    """The scratch memory of a whole extraction."""
+
+    canvas: Bytes
+    other_canvas: Bytes
+    candidates: Int64s
+    marks: Bytes
+    cells: cells.CellWork
+    tree: quadtree.TreeWork
+    keypoints: Keypoints
+    out: Output
 
 
 class Layout(NamedTuple):
-    """The levels and their tables, and the size and type of the scratch arrays that fit them all."""
+    """The levels, their tables, and the scratch sizes that fit them all."""
 
     levels: np.ndarray
-    tables: np.ndarray
-    canvas_bytes: int
-    most_candidates: int
-    most_keypoints: int
-    mark_count: int
-    cell_work: Sizes
-    tree_work: Sizes
+    tables: list[Tables]
+    table_addresses: np.ndarray  # a row for each level
+    sizes: Work
 
 
-def _largest(sizes: list[Sizes]) -> Sizes:
-    return [max(options, key=lambda option: option[0]) for options in zip(*sizes, strict=True)]
+def _stride(level: plan.Level) -> int:
+    """An odd number of cache lines, which spreads a column over all the cache's sets."""
+    return (-(-(level.width + WIDTH + pyramid.MIRRORED) // ALIGNMENT) | 1) * ALIGNMENT
+
+
+def _largest(sizes: list[Any]) -> Any:
+    return type(sizes[0])(*map(max, zip(*sizes, strict=True)))
+
+
+def _work_sizes(levels: list[plan.Level], roots: list[int]) -> Work:
+    first = levels[0]
+    # Two spare rows cover the offset of the first pixel, and the rows that descriptors load but do not use.
+    canvas = _stride(first) * (first.height + 2 * pyramid.MIRRORED + 2)
+    tree = _largest(list(map(quadtree.work_sizes, levels, roots)))
+    most = sum(map(quadtree.most_nodes, levels, roots)) + LANES
+    return Work(
+        canvas=canvas,
+        other_canvas=canvas,
+        candidates=tree.points,
+        marks=blur.mark_count(first.width, first.height),
+        cells=_largest(list(map(cells.work_sizes, levels))),
+        tree=tree,
+        keypoints=Keypoints(2 * most, most, most, most, most),
+        out=Output(2 * most, most, most, most, most, DESCRIPTOR_BYTES * most),
+    )
 
 
 @lru_cache(maxsize=32)
@@ -45,44 +91,20 @@ def layout(parameters: Parameters, shape: tuple[int, ...]) -> Layout | None:
     levels = plan.levels(parameters, shape)
     if not levels:
         return None
-    blob = bytearray()
-
-    def add(table: np.ndarray) -> int:
-        blob.extend(bytes(-len(blob) % _LINE) + table.tobytes())
-        return len(blob) - table.nbytes
-
-    # One map serves both thresholds. A score of 0 is never above a neighbour's, so none is below 1.
+    # One map of strengths serves both thresholds. A score of 0 is never above a neighbour's.
     lowest = max(1, min(parameters.threshold, parameters.min_threshold))
-    records = np.full(len(levels), -1, _LEVEL)
-    for octave, (record, level) in enumerate(zip(records, levels, strict=True)):
-        record["width"], record["height"], record["scale"], record["quota"] = level
-        record["size"] = level.keypoint_size
-        # An odd number of cache lines spreads a column over all the cache's sets.
-        record["stride"] = stride = (-(-(level.width + WIDTH + pyramid.MIRRORED) // _LINE) | 1) * _LINE
-        record["origin"] = pyramid.MIRRORED * stride + _LINE - BORDER  # the first column scored starts a line
-        record["cell_width"], record["cell_height"] = level.cell
-        record["weak"] = max(parameters.threshold - lowest, 0)
-        record["cell_table"] = add(cells.column_table(level, lowest))
-        record["roots"] = roots = len(level.roots()[0]) - 1
-        record["bin_depth"] = depth = quadtree.bin_depth(level, roots)
-        record["bin_table"] = add(quadtree.bin_table(level, depth))
-        if octave:
-            above = levels[octave - 1]
-            record["row_taps"] = add(pyramid.tap_table(above.height, level.height))
-            if windows := pyramid.column_tables(above.width, level.width):
-                record["window_starts"], record["window_taps"] = map(add, windows)
-            else:
-                record["column_taps"] = add(pyramid.tap_table(above.width, level.width))
-
-    trees = list(zip(levels, records["roots"].tolist(), strict=True))
-    first = levels[0]
+    weak = max(parameters.threshold - lowest, 0)  # the greatest strength that falls short of `threshold`
+    roots = [len(level.roots()[0]) - 1 for level in levels]
+    records, tables = [], []
+    for above, level, count in zip([levels[0], *levels], levels, roots, strict=False):
+        depth = quadtree.bin_depth(level, count)
+        geometry = level.width, level.height, _stride(level), level.quota, *level.cell
+        records.append((*geometry, weak, count, depth, level.scale, level.keypoint_size))
+        tables.append(
+            Tables(
+                pyramid.taps(above, level), cells.columns(level, lowest), quadtree.bin_tables(level, depth)
+            )
+        )
     return Layout(
-        levels=records,
-        tables=scratch.aligned_copy(np.frombuffer(blob, np.uint8)),
-        canvas_bytes=int(records["stride"][0]) * (first.height + 2 * pyramid.MIRRORED + 1) + _LINE,
-        most_candidates=max(cells.most_candidates(level, level.height) for level in levels),
-        most_keypoints=sum(quadtree.most_nodes(*tree) for tree in trees),
-        mark_count=blur.mark_count(first.width, first.height),
-        cell_work=_largest([cells.work_sizes(level) for level in levels]),
-        tree_work=_largest([quadtree.work_sizes(*tree) for tree in trees]),
+        np.array(records, _LEVEL), tables, np.stack(list(map(addresses, tables))), _work_sizes(levels, roots)
     )

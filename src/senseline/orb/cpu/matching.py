@@ -5,6 +5,8 @@ A distance and an index share a lane, ``distance << 23 | index``, so one minimum
 nearest and breaks ties.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from senseline import parallel
@@ -14,6 +16,7 @@ from senseline.simd import (
     I16,
     U8,
     U32,
+    UInt32s,
     dot_pairs,
     equal,
     kernel,
@@ -29,6 +32,7 @@ from senseline.simd import (
     splat,
     stack,
     store,
+    unpack,
     view,
 )
 
@@ -40,27 +44,32 @@ _NOTHING = 2**32 - 1
 _PAIRS_PER_THREAD = 1_000_000
 
 
+class _Work(NamedTuple):
+    blocks: UInt32s
+    back: UInt32s  # for each of the second set, its nearest so far
+
+
 @kernel("descriptor matching")
 def _search(
     a: np.ndarray,
     first: int,
     last: int,
     b: np.ndarray,
-    blocks: np.ndarray,
     least: np.ndarray,
     second: np.ndarray,
-    back: np.ndarray,
+    memory: np.ndarray,
 ) -> None:
     """Compare rows `first` to `last` of `a` with all of `b`."""
+    blocks, back = unpack(_Work, memory)
     # Each block is eight vectors of words, then one of indices. Padding gets an index that loses to all.
     padded = (len(b) + _LANES - 1) // _LANES * _LANES
     for row in range(padded):
-        lane = pointer(blocks) + (row - row % _LANES) * (_WORDS + 1) + row % _LANES
+        lane = blocks + (row - row % _LANES) * (_WORDS + 1) + row % _LANES
         words = recast(pointer(b), np.uint32) + min(row, len(b) - 1) * _WORDS
         for word in range(_WORDS):
             lane[word * _LANES] = words[word]
         lane[_WORDS * _LANES] = row if row < len(b) else _NOTHING
-        pointer(back)[row] = _NOTHING
+        back[row] = _NOTHING
 
     query = stack(U32, _WORDS)
     for row in range(first, last):
@@ -68,14 +77,14 @@ def _search(
             query[word] = splat(U32, recast(pointer(a), np.uint32)[row * _WORDS + word])
         best = runner_up = splat(U32, _NOTHING)
         for start in range(0, padded, _LANES):
-            block = pointer(blocks) + start * (_WORDS + 1)
+            block = blocks + start * (_WORDS + 1)
             differing = splat(U8, 0)
             for word in range(_WORDS):
                 differing += popcount(view(load(block + word * _LANES) ^ query[word], U8))
             distance = view(dot_pairs(dot_pairs(differing, splat(I8, 1)), splat(I16, 1)), U32) << _INDEX_BITS
             key = distance | load(block + _WORDS * _LANES)
             best, runner_up = minimum(best, key), minimum(runner_up, maximum(best, key))
-            store(pointer(back) + start, minimum(load(pointer(back) + start), distance | row))
+            store(back + start, minimum(load(back + start), distance | row))
         winner = smallest(best)
         pointer(least)[row] = winner
         pointer(second)[row] = smallest(select(equal(best, winner), runner_up, best)) >> _INDEX_BITS
@@ -86,10 +95,9 @@ def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...
     least, second = np.empty(len(a), np.uint32), np.empty(len(a), np.int32)
 
     def search(rows: tuple[int, int]) -> np.ndarray:
-        blocks = scratch.take("match.blocks", (len(b) + _LANES) * (_WORDS + 1), np.uint32)
-        back = scratch.take("match.back", len(b) + _LANES, np.uint32)
-        _search(a, *rows, b, blocks, least, second, back)
-        return back[: len(b)].copy()
+        work, memory = scratch.take(_Work((len(b) + _LANES) * (_WORDS + 1), len(b) + _LANES))
+        _search(a, *rows, b, least, second, memory)
+        return np.array(work.back[: len(b)])
 
     parts = parallel.spans(len(a), min(threads, len(a) * len(b) // _PAIRS_PER_THREAD))
     back = np.minimum.reduce(parallel.apply(search, parts, threads))

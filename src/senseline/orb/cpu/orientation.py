@@ -1,6 +1,7 @@
 """Patch moments, and the angle, cosine and sine that they give."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from senseline.simd import (
     I16,
     I32,
     WIDTH,
+    Floats,
+    Int32s,
     Pointer,
     Table,
     Vector,
@@ -28,14 +31,25 @@ from senseline.simd import (
     select,
     splat,
     stack,
+    store,
     to_float,
     total,
-    view,
 )
 
+LANES = F32.lanes
 _PIECE = min(WIDTH, 32)
 _PIECES = 32 * 32 // _PIECE
 _POINTS_PER_THREAD = 10_000
+
+
+class Keypoints(NamedTuple):
+    """One level's keypoints. The arrays go on to a whole vector."""
+
+    xy: Int32s
+    m10: Int32s
+    m01: Int32s
+    cos: Floats
+    sin: Floats
 
 
 def _patch_tables() -> tuple[Table, ...]:
@@ -65,7 +79,7 @@ _QUARTER_TURN = (1.5707963267341256, 6.077100506506192e-11)
 
 
 @routine
-def patch_moments(pixels: Pointer, stride: int, xy: Pointer, count: int, m10: Pointer, m01: Pointer) -> None:
+def _patch_moments(pixels: Pointer, stride: int, xy: Pointer, count: int, m10: Pointer, m01: Pointer) -> None:
     """Write the moments of the patches at `count` positions."""
     starts = stack(np.int64, _PIECES)
     for piece in range(_PIECES):
@@ -86,7 +100,7 @@ def patch_moments(pixels: Pointer, stride: int, xy: Pointer, count: int, m10: Po
 
 
 @inline
-def angles(m10: Vector, m01: Vector) -> Vector:
+def _angles(m10: Vector, m01: Vector) -> Vector:
     """atan2(m01, m10) in degrees, by OpenCV's polynomial."""
     x, y = maximum(m10, m10 * -1), maximum(m01, m01 * -1)
     c = to_float(minimum(x, y), F32) / (to_float(maximum(x, y), F32) + ARCTAN_EPSILON)
@@ -114,9 +128,21 @@ def cos_sin(degrees: Vector) -> tuple[Vector, Vector]:
     return select(two_more, cos * -1, cos), select(two_more, sin * -1, sin)
 
 
+@routine
+def orient(pixels: Pointer, stride: int, keypoints: Keypoints, count: int, degrees: Pointer) -> None:
+    """Fill in `keypoints` from their positions, and write their angles to `degrees`."""
+    _patch_moments(pixels, stride, keypoints.xy, count, keypoints.m10, keypoints.m01)
+    for index in range(0, count, LANES):
+        angle = _angles(load(keypoints.m10 + index), load(keypoints.m01 + index))
+        cos, sin = cos_sin(angle)
+        store(degrees + index, angle)
+        store(keypoints.cos + index, cos)
+        store(keypoints.sin + index, sin)
+
+
 @kernel("patch moments")
 def _moments(image: np.ndarray, xy: np.ndarray, m10: np.ndarray, m01: np.ndarray) -> None:
-    patch_moments(pointer(image), image.shape[1], pointer(xy), len(xy), pointer(m10), pointer(m01))
+    _patch_moments(pointer(image), image.shape[1], pointer(xy), len(xy), pointer(m10), pointer(m01))
 
 
 def moments(image: np.ndarray, xy: np.ndarray, threads: int) -> np.ndarray:

@@ -1,142 +1,126 @@
-"""The extractor's stages, in order, in one call of compiled code."""
+"""The extractor's stages, in order, in one call of compiled code.
 
-from typing import Any, NamedTuple
+Only two canvases are ever in use, which keeps the work in cache: one holds the level, and the
+other first its blurred copy, then the next level.
+"""
+
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from senseline import parallel
-from senseline.orb.cpu import cells, quadtree
 from senseline.orb.cpu.blur import blur_around
-from senseline.orb.cpu.cells import SCORE_SHIFT, candidates, keep_allowed, position
+from senseline.orb.cpu.cells import candidates, keep_allowed, score_of
 from senseline.orb.cpu.descriptor import describe
-from senseline.orb.cpu.layout import Layout, layout
-from senseline.orb.cpu.orientation import angles, cos_sin, patch_moments
-from senseline.orb.cpu.pyramid import copy_row, mirror, resize, resize_steeply
+from senseline.orb.cpu.layout import Tables, Work, layout
+from senseline.orb.cpu.orientation import orient
+from senseline.orb.cpu.pyramid import MIRRORED, Canvas, copy, mirror, resize
 from senseline.orb.cpu.quadtree import distribute
+from senseline.orb.cpu.score import position
 from senseline.orb.features import join
 from senseline.orb.parameters import Parameters
-from senseline.orb.tables import DESCRIPTOR_BYTES
-from senseline.simd import F32, Pointer, inline, kernel, load, pointer, recast, scratch, store
+from senseline.orb.tables import BORDER, DESCRIPTOR_BYTES, PATTERN_REACH
+from senseline.simd import Pointer, inline, kernel, pointer, routine, scratch, unpack
+from senseline.simd.scratch import ALIGNMENT
 
-_LANES = F32.lanes
 _NO_MASK = np.empty((0, 0), np.uint8)
+_PIXELS_FOR_THREADS = 200_000  # below this, waking a thread costs what it saves
+_MOST_THREADS = 4  # the first level alone is nearly a third of the work
+
+
+@inline
+def _canvas(memory: Pointer, level: Any) -> Canvas:
+    """A level in `memory`, placed so that the first column to be scored starts a cache line."""
+    return Canvas(
+        memory + MIRRORED * level.stride + ALIGNMENT - BORDER, level.stride, level.width, level.height
+    )
+
+
+@routine
+def _report(work: Work, count: int, level: Any, octave: int, first_row: int) -> None:
+    """Unpack the chosen candidates into keypoints, and into the output."""
+    out = work.out
+    for index in range(count):
+        x, y = position(work.candidates[index])
+        work.keypoints.xy[2 * index], work.keypoints.xy[2 * index + 1] = x, y
+        row = first_row + index
+        out.xy[2 * row], out.xy[2 * row + 1] = np.float32(x) * level.scale, np.float32(y) * level.scale
+        out.response[row], out.size[row], out.octave[row] = (
+            score_of(work.candidates[index]),
+            level.size,
+            octave,
+        )
 
 
 @kernel("the ORB extractor")
-def _extract(image, mask, levels, tables, first, last, cell_work, tree_work, work, out) -> int:
-    canvas, other, points, xy, m10, m01, cosines, sines, marks = work
-    out_xy, out_angle, out_response, out_size, out_octave, out_descriptors = out
-    current, spare, blob = pointer(canvas), pointer(other), pointer(tables)
+def _extract(
+    image: np.ndarray,
+    mask: np.ndarray,
+    levels: np.ndarray,
+    tables: np.ndarray,
+    first: int,
+    last: int,
+    memory: np.ndarray,
+) -> int:
+    """Extract the features of levels `first` to `last`, exclusive, and return their number."""
+    work = unpack(Work, memory)
+    held, spare = work.canvas, work.other_canvas
+    canvas = _canvas(held, pointer(levels)[0])
+    copy(pointer(image), canvas)
     total = 0
     for octave in range(last):
-        level = pointer(levels)[octave]
-        current, spare = spare, current
-        pixels = current + level.origin
-        if octave == 0:
-            for y in range(level.height):
-                copy_row(pointer(image) + y * level.width, pixels + y * level.stride, level.width)
-        else:
-            above = pointer(levels)[octave - 1]
-            source, rows = spare + above.origin, recast(blob + level.row_taps, np.int32)
-            if level.window_taps >= 0:
-                resize(
-                    source,
-                    above.stride,
-                    pixels,
-                    level.stride,
-                    level.width,
-                    level.height,
-                    rows,
-                    recast(blob + level.window_starts, np.int32),
-                    blob + level.window_taps,
-                )
-            else:
-                resize_steeply(
-                    source,
-                    above.stride,
-                    pixels,
-                    level.stride,
-                    level.width,
-                    level.height,
-                    rows,
-                    recast(blob + level.column_taps, np.int32),
-                )
+        level, table = pointer(levels)[octave], unpack(Tables, tables[octave])
+        if octave:
+            held, spare = spare, held
+            above, canvas = canvas, _canvas(held, level)
+            resize(above, canvas, table.taps)
         if octave < first:
             continue
-        mirror(pixels, level.stride, level.width, level.height)
-        count = candidates(pixels, level, blob + level.cell_table, cell_work, pointer(points))
+
+        count = candidates(canvas, level, table.columns, work.cells, work.candidates)
         if mask.size:
-            count = keep_allowed(pointer(points), count, level.scale, pointer(mask), mask.shape[1])
-        count = distribute(pointer(points), count, level, recast(blob + level.bin_table, np.int32), tree_work)
-        for index in range(count):
-            x, y = position(pointer(points)[index])
-            pointer(xy)[2 * index], pointer(xy)[2 * index + 1] = x, y
-            row = total + index
-            pointer(out_xy)[2 * row], pointer(out_xy)[2 * row + 1] = (
-                np.float32(x) * level.scale,
-                np.float32(y) * level.scale,
-            )
-            pointer(out_response)[row] = 255 - (pointer(points)[index] >> SCORE_SHIFT)
-            pointer(out_size)[row], pointer(out_octave)[row] = level.size, octave
-        patch_moments(pixels, level.stride, pointer(xy), count, pointer(m10), pointer(m01))
-        for index in range(0, count, _LANES):
-            angle = angles(load(pointer(m10) + index), load(pointer(m01) + index))
-            cos, sin = cos_sin(angle)
-            store(pointer(out_angle) + total + index, angle)
-            store(pointer(cosines) + index, cos)
-            store(pointer(sines) + index, sin)
-        blurred = spare + level.origin + 18
-        blur_around(
-            pixels, blurred, level.stride, level.width, level.height, pointer(xy), count, pointer(marks)
-        )
+            count = keep_allowed(work.candidates, count, level.scale, pointer(mask), mask.shape[1])
+        count = distribute(work.candidates, count, level, table.bins, work.tree)
+        _report(work, count, level, octave, total)
+        orient(canvas.pixels, canvas.stride, work.keypoints, count, work.out.angle + total)
+
+        mirror(canvas)
+        blurred = _canvas(spare, level).pixels + PATTERN_REACH  # its first column used starts a line
+        blur_around(canvas, blurred, work.keypoints.xy, count, work.marks)
         describe(
-            blurred,
-            level.stride,
-            pointer(xy),
-            pointer(cosines),
-            pointer(sines),
-            count,
-            pointer(out_descriptors) + total * DESCRIPTOR_BYTES,
+            blurred, canvas.stride, work.keypoints, count, work.out.descriptors + total * DESCRIPTOR_BYTES
         )
         total += count
     return total
 
 
+def _shares(levels: np.ndarray, parts: int) -> list[tuple[int, int]]:
+    """Cut the levels into at most `parts` runs of similar area."""
+    area = levels["width"] * levels["height"]
+    part = (np.cumsum(area) - area // 2) * parts // area.sum()
+    return list(pairwise([0, *(np.flatnonzero(np.diff(part)) + 1).tolist(), len(levels)]))
+
+
 def extract(
     image: np.ndarray, mask: np.ndarray | None, parameters: Parameters, threads: int
 ) -> list[np.ndarray]:
-    """The six arrays of `Features`."""
-    L = layout(parameters, image.shape)
-    if L is None:
+    """The six arrays of `Features`. Threads take a run of levels each, and share nothing that they write."""
+    plan = layout(parameters, image.shape)
+    if plan is None:
         return join([])
-    n = L.most_keypoints + _LANES
-    t = scratch.take
-    cw = cells.Work(*[t(("c", i), *s) for i, s in enumerate(L.cell_work)])
-    tw = quadtree.Work(*[t(("t", i), *s) for i, s in enumerate(L.tree_work)])
-    work = (
-        t("a", L.canvas_bytes, np.uint8),
-        t("b", L.canvas_bytes, np.uint8),
-        t("p", L.most_candidates, np.int64),
-        t("xy", 2 * n, np.int32),
-        t("m10", n, np.int32),
-        t("m01", n, np.int32),
-        t("cos", n, np.float32),
-        t("sin", n, np.float32),
-        t("marks", L.mark_count, np.uint8),
-    )
-    out = (
-        t("oxy", 2 * n, np.float32),
-        t("oa", n, np.float32),
-        t("or", n, np.float32),
-        t("os", n, np.float32),
-        t("oo", n, np.int32),
-        t("od", 32 * n, np.uint8),
-    )
-    c = _extract(
-        image, _NO_MASK if mask is None else mask, L.levels, L.tables, 0, len(L.levels), cw, tw, work, out
-    )
-    return [
-        out[0][: 2 * c].reshape(c, 2).copy(),
-        *[a[:c].copy() for a in out[1:5]],
-        out[5][: 32 * c].reshape(c, 32).copy(),
-    ]
+    allowed = _NO_MASK if mask is None else mask
+
+    def run(octaves: tuple[int, int]) -> list[np.ndarray]:
+        work, memory = scratch.take(plan.sizes)
+        count = _extract(image, allowed, plan.levels, plan.table_addresses, *octaves, memory)
+        xy, *scalars, descriptors = work.out
+        return [
+            xy[: 2 * count].reshape(count, 2).copy(),
+            *[array[:count].copy() for array in scalars],
+            descriptors[: DESCRIPTOR_BYTES * count].reshape(count, DESCRIPTOR_BYTES).copy(),
+        ]
+
+    if threads == 1 or image.size < _PIXELS_FOR_THREADS:
+        return run((0, len(plan.levels)))
+    return join(parallel.apply(run, _shares(plan.levels, min(threads, _MOST_THREADS)), threads))

@@ -5,15 +5,16 @@ the node, a few splits down, that they will fall in (their *bin*), and until tha
 only looks up offsets. Deeper nodes, which are few and small, are partitioned in place.
 """
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from senseline.orb.cpu.cells import most_candidates, position
+from senseline.orb.cpu.cells import most_candidates
 from senseline.orb.cpu.introsort import sort
+from senseline.orb.cpu.score import position
 from senseline.orb.plan import Level
 from senseline.orb.tables import MARGIN
-from senseline.simd import Pointer, inline, pointer, routine, stack
+from senseline.simd import Int32s, Int64s, Pointer, inline, routine
 
 _NODE = np.dtype(
     [(name, np.int32) for name in ("left", "top", "right", "bottom", "start", "stop", "bin", "pad")]
@@ -21,14 +22,22 @@ _NODE = np.dtype(
 _DEEPEST_BINS = 6
 
 
-class Work(NamedTuple):
+class TreeWork(NamedTuple):
     """Scratch memory for one level's tree."""
 
-    points: np.ndarray  # the candidates, bin by bin
-    offsets: np.ndarray  # of each bin in `points`
-    nodes: np.ndarray  # oldest first; a node owns points[start:stop]
-    crowded: np.ndarray  # the nodes to split in this pass
-    keys: np.ndarray
+    points: Int64s  # the candidates, bin by bin
+    offsets: Int32s  # of each bin in `points`
+    nodes: Annotated[Any, _NODE]  # oldest first; a node owns points[start:stop]
+    crowded: Int32s  # the nodes to split in this pass
+    keys: Int64s
+
+
+class Bins(NamedTuple):
+    """Where the tree will cut a level."""
+
+    columns: Int32s  # a point's bin is columns[x] + rows[y]
+    rows: Int32s
+    edges: Int32s  # of the roots
 
 
 def bin_depth(level: Level, roots: int) -> int:
@@ -43,20 +52,14 @@ def most_nodes(level: Level, roots: int) -> int:
     return min(max(level.quota + 3, 4 * roots), most_candidates(level, level.height))
 
 
-def work_sizes(level: Level, roots: int) -> list[tuple[int, Any]]:
-    """The size and type of each of `Work`."""
-    alive = most_nodes(level, roots)
-    return [
-        (most_candidates(level, level.height), np.int64),
-        (roots * 4 ** bin_depth(level, roots) + 2, np.int32),
-        (2 * alive + 4, _NODE),
-        (alive + 1, np.int32),
-        (alive + 1, np.int64),
-    ]
+def work_sizes(level: Level, roots: int) -> TreeWork:
+    """The scratch memory that `level` needs."""
+    alive, offsets = most_nodes(level, roots), roots * 4 ** bin_depth(level, roots) + 2
+    return TreeWork(most_candidates(level, level.height), offsets, 2 * alive + 4, alive + 1, alive + 1)
 
 
-def bin_table(level: Level, depth: int) -> np.ndarray:
-    """Each column's part of a bin number, then each row's, then the edges of the roots."""
+def bin_tables(level: Level, depth: int) -> Bins:
+    """The tables for bins `depth` splits down. Each split adds a digit in base 4: the quarter taken."""
 
     def paths(at: np.ndarray, low: Any, high: Any) -> np.ndarray:
         path = np.zeros_like(at)
@@ -70,13 +73,14 @@ def bin_table(level: Level, depth: int) -> np.ndarray:
     edges, owners = level.roots()
     columns = owners * 4**depth + paths(np.arange(width), edges[owners], edges[owners + 1])
     rows = 2 * paths(np.arange(height), 0, height)
-    return np.concatenate([np.pad(columns, MARGIN), np.pad(rows, MARGIN), edges + MARGIN]).astype(np.int32)
+    return Bins(
+        *(table.astype(np.int32) for table in (np.pad(columns, MARGIN), np.pad(rows, MARGIN), edges + MARGIN))
+    )
 
 
 @routine
-def _sort_into_bins(
-    found: Pointer, count: int, columns: Pointer, rows: Pointer, bins: int, offsets: Pointer, points: Pointer
-) -> None:
+def _sort_into_bins(found: Pointer, count: int, table: Bins, bins: int, work: TreeWork) -> None:
+    columns, rows, offsets, points = table.columns, table.rows, work.offsets, work.points
     for index in range(bins + 2):
         offsets[index] = 0
     for index in range(count):
@@ -142,14 +146,12 @@ def _split(node: Any, bins: int, offsets: Pointer, points: Pointer, out: Pointer
 
 
 @routine
-def distribute(found: Pointer, count: int, level: Any, table: Pointer, work: Work) -> int:
+def distribute(found: Pointer, count: int, level: Any, table: Bins, work: TreeWork) -> int:
     """Replace the candidates in `found` by each node's best, newest node first. Returns their number."""
-    points, offsets, nodes = pointer(work.points), pointer(work.offsets), pointer(work.nodes)
-    crowded, keys = pointer(work.crowded), pointer(work.keys)
-    bins = 1 << 2 * level.bin_depth
-    _sort_into_bins(found, count, table, table + level.width, level.roots * bins, offsets, points)
+    points, offsets, nodes, crowded, keys = work
+    bins, edges = 1 << 2 * level.bin_depth, table.edges
+    _sort_into_bins(found, count, table, level.roots * bins, work)
 
-    edges = table + level.width + level.height
     alive = 0
     for root in range(level.roots - 1, -1, -1):
         start, stop = offsets[root * bins], offsets[(root + 1) * bins]

@@ -31,6 +31,7 @@ from senseline.simd import (
     stack,
     store,
 )
+from senseline.simd.scratch import aligned_copy
 
 _RING_X, _RING_Y = (Table(axis) for axis in np.array(tables.ring(7)).T)
 _TWO_RINGS = 2 * len(tables.ring(tables.MAX_WINDOW))
@@ -47,21 +48,20 @@ class Band(NamedTuple):
     listed: Pointer
 
 
-def whole_vectors(columns: int) -> int:
-    """`columns`, rounded up to a multiple of the vector width."""
-    return -(-columns // WIDTH) * WIDTH
-
-
 def map_pitch(columns: int) -> int:
-    """Bytes in a row of the strength map. The spare vector is the neighbour of both ends of a row."""
-    return whole_vectors(columns) + WIDTH
+    """Bytes in a row of the strength map: whole vectors, and a spare one that neighbours both its ends."""
+    return columns + -columns % WIDTH + WIDTH
 
 
 def column_thresholds(columns: int, threshold: int) -> np.ndarray:
     """`Band.thresholds` for a band of `columns`."""
-    thresholds = np.full(whole_vectors(columns), 255, np.uint8)
-    thresholds[:columns] = threshold
-    return thresholds
+    return aligned_copy(np.where(np.arange(map_pitch(columns)) < columns, threshold, 255), np.uint8)
+
+
+@inline
+def position(place: int) -> tuple[int, int]:
+    """The x and y packed in the low 32 bits of `place`."""
+    return place & 0xFFFF, place >> 16 & 0xFFFF
 
 
 @inline
@@ -97,7 +97,7 @@ def screen(band: Band, rows: int, radius: int) -> int:
 @inline
 def _record(band: Band, place: int, contrast: Vector, kept: int) -> int:
     """Write a vector's strength, and keep it listed if it holds a corner."""
-    y, x = place >> 16, place & 0xFFFF
+    x, y = position(place)
     strength = excess(contrast, load(band.thresholds + x))
     store(band.strength + y * band.pitch + x, strength)
     band.listed[kept] = place
@@ -135,7 +135,8 @@ def score_nine(band: Band, count: int) -> int:
     kept = 0
     for index in range(count):
         place = band.listed[index]
-        at = band.pixels + (place >> 16) * band.stride + (place & 0xFFFF)
+        x, y = position(place)
+        at = band.pixels + y * band.stride + x
         for k in range(16):
             ring[k] = load(at + _RING_Y[k] * band.stride + _RING_X[k])
         for k in range(8):
@@ -153,7 +154,8 @@ def score_any(band: Band, count: int, offsets: Pointer, length: int, arc: int) -
     kept = 0
     for index in range(count):
         place = band.listed[index]
-        at = band.pixels + (place >> 16) * band.stride + (place & 0xFFFF)
+        x, y = position(place)
+        at = band.pixels + y * band.stride + x
         for k in range(length):
             low[k] = high[k] = low[length + k] = high[length + k] = load(at + offsets[k])
         # low[k] and high[k] become the extremes of the `span` pixels from k, over doubling spans.

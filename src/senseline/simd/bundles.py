@@ -1,0 +1,64 @@
+"""Handing many arrays to a kernel as one argument.
+
+A *schema* is a NamedTuple whose fields are annotated with the aliases below, or with other schemas.
+In Python it holds arrays, or their sizes. A kernel receives the arrays' `addresses`, and `unpack`
+gives it the same NamedTuple holding pointers.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, get_args
+
+import numpy as np
+from numba import from_dtype, types
+
+from senseline.simd.emit import Emitter, Operand, operation
+from senseline.simd.types import PointerType
+
+Bytes = Annotated[Any, np.uint8]
+UInt16s = Annotated[Any, np.uint16]
+UInt32s = Annotated[Any, np.uint32]
+Int32s = Annotated[Any, np.int32]
+Int64s = Annotated[Any, np.int64]
+Floats = Annotated[Any, np.float32]
+
+
+def element_types(schema: type) -> list[Any]:
+    """Each field's dtype, or its schema."""
+    return [
+        hint if hasattr(hint, "_fields") else np.dtype(get_args(hint)[1])
+        for hint in schema.__annotations__.values()
+    ]
+
+
+def _arrays(bundle: tuple[Any, ...]) -> Iterator[np.ndarray]:
+    for field, element in zip(bundle, element_types(type(bundle)), strict=True):
+        if not isinstance(element, np.dtype):
+            yield from _arrays(field)
+        elif field.dtype == element and field.flags.c_contiguous:
+            yield field
+        else:
+            raise TypeError(
+                f"{type(bundle).__name__} needs a contiguous array of {element}, not {field.dtype}"
+            )
+
+
+def addresses(bundle: tuple[Any, ...]) -> np.ndarray:
+    """Where each array of `bundle` starts. The caller keeps the arrays alive."""
+    return np.array([array.ctypes.data for array in _arrays(bundle)], np.uintp)
+
+
+def _pointers(schema: type) -> types.Type:
+    members = [
+        PointerType(from_dtype(element)) if isinstance(element, np.dtype) else _pointers(element)
+        for element in element_types(schema)
+    ]
+    return types.BaseTuple.from_types(members, schema)
+
+
+@operation(lambda schema, table: _pointers(schema.instance_class), Any)
+def unpack(emit: Emitter, schema: Operand, table: Operand) -> Any:
+    """The `schema` of pointers whose `addresses` are in the array `table`."""
+    first = emit.context.make_array(table.kind)(emit.context, emit.builder, table.value).data
+    return emit.builder.load(
+        emit.builder.bitcast(first, emit.context.get_value_type(emit.result).as_pointer())
+    )
