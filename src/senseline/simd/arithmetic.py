@@ -134,6 +134,13 @@ def dot_pairs(emit: Emitter, a: Operand, b: Operand) -> Any:
     if has_x86_form(a):
         names = {64: {16: "pmaddubs.w", 32: "pmaddw.d"}, 32: {16: "pmadd.ub.sw", 32: "pmadd.wd"}}
         return emit.x86(names[WIDTH][width], a.value, b.value)
+    if width == 16:  # shifts part the bytes more cheaply than shuffles do
+        builder, wide = emit.builder, emit.result.llvm
+        unsigned, signed = builder.bitcast(a.value, wide), builder.bitcast(b.value, wide)
+        even = builder.mul(
+            builder.and_(unsigned, wide(255)), builder.ashr(builder.shl(signed, wide(8)), wide(8))
+        )
+        return builder.add(even, builder.mul(builder.lshr(unsigned, wide(8)), builder.ashr(signed, wide(8))))
     products = emit.builder.mul(emit.widen(a, width), emit.widen(b, width))
     even, odd = (emit.shuffle(products, products, range(first, a.kind.lanes, 2)) for first in (0, 1))
     return emit.builder.add(even, odd)

@@ -63,12 +63,12 @@ def pack(emit: Emitter, a: Operand, b: Operand) -> Any:
     return emit.builder.trunc(emit.shuffle(a.value, b.value, lanes), emit.result.llvm)
 
 
-def _pick_bytes(emit: Emitter, table: Any, indices: Operand, window: int) -> Any:
+def _pick_bytes(emit: Emitter, table: Any, indices: Any, window: int) -> Any:
     """The portable form of a lookup: a lane at a time, for LLVM to recognise where it can."""
     builder, byte = emit.builder, ir.IntType(8)
-    result = indices.value
-    for lane in range(indices.kind.lanes):
-        index = builder.and_(builder.extract_element(indices.value, byte(lane)), byte(window - 1))
+    result = indices
+    for lane in range(indices.type.count):
+        index = builder.extract_element(indices, byte(lane))
         found = builder.extract_element(table, builder.add(index, byte(lane - lane % window)))
         result = builder.insert_element(result, found, byte(lane))
     return result
@@ -82,7 +82,7 @@ def lookup(emit: Emitter, table: Operand, indices: Operand) -> Any:
     """
     if has_x86_form(table):
         return emit.x86("permvar.qi" if WINDOW == 64 else "pshuf.b", table.value, indices.value)
-    return _pick_bytes(emit, table.value, indices, WINDOW)
+    return _pick_bytes(emit, table.value, indices.value, WINDOW)
 
 
 @operation(alike, Vector)
@@ -93,4 +93,6 @@ def lookup_across(emit: Emitter, low: Operand, high: Operand, indices: Operand) 
     """
     if has_x86_form(low) and WINDOW == 64:
         return emit.x86("vpermi2var.qi", low.value, indices.value, high.value)
-    return _pick_bytes(emit, emit.join(low.value, high.value), indices, 2 * low.kind.lanes)
+    window = 2 * low.kind.lanes
+    wrapped = emit.builder.and_(indices.value, low.kind.llvm(window - 1))
+    return _pick_bytes(emit, emit.join(low.value, high.value), wrapped, window)

@@ -12,9 +12,12 @@ import numpy as np
 from senseline.orb.cpu.pyramid import Canvas
 from senseline.orb.cpu.score import (
     Band,
+    blank_map,
     clear,
     column_thresholds,
+    erase,
     map_pitch,
+    map_size,
     peaks,
     position,
     score_nine,
@@ -72,9 +75,10 @@ def most_candidates(level: Level, height: int) -> int:
 
 def work_sizes(level: Level) -> CellWork:
     """The scratch memory that `level` needs."""
-    rows, pitch = level.cell[1], map_pitch(level.width - 2 * BORDER)
+    rows, width = level.cell[1], level.width - 2 * BORDER
+    pitch = map_pitch(width)
     vectors = rows * pitch // WIDTH
-    return CellWork((rows + 2) * pitch + WIDTH, vectors, vectors, pitch, most_candidates(level, rows) + SPILL)
+    return CellWork(map_size(rows, width), vectors, vectors, pitch, most_candidates(level, rows) + SPILL)
 
 
 def columns(level: Level, threshold: int) -> Columns:
@@ -132,14 +136,16 @@ def candidates(canvas: Canvas, level: Any, table: Columns, work: CellWork, out: 
     width = canvas.width - 2 * BORDER
     pitch = (width + 2 * WIDTH - 1) // WIDTH * WIDTH
     base = ((256 - table.threshold[0]) << _SCORE_SHIFT) + BORDER
+    strength = blank_map(work.strength, level.cell_height, pitch)
     total = 0
     for top in range(BORDER, canvas.height - BORDER, level.cell_height):
         pixels = canvas.pixels + top * canvas.stride + BORDER
-        band = Band(pixels, canvas.stride, work.strength + pitch + WIDTH, pitch, table.threshold, work.listed)
+        band = Band(pixels, canvas.stride, strength, pitch, table.threshold, work.listed)
         count = score_nine(band, screen(band, min(level.cell_height, canvas.height - BORDER - top), 3))
         _suppress(band, count, table, work)
         _choose_thresholds(work.floor, width, level.cell_width, level.weak)
         total += _collect(band, count, table, work, base + (top << 16), out + total)
+        erase(band, count)
         base += (table.cell[width - 1] + 1) << _CELL_SHIFT
     return total
 

@@ -9,7 +9,10 @@ from senseline import parallel
 from senseline.orb import tables
 from senseline.orb.cpu.score import (
     Band,
+    blank_map,
     column_thresholds,
+    erase,
+    map_size,
     peaks,
     position,
     score_any,
@@ -76,6 +79,7 @@ def _stripe(
     work = unpack(_Work, memory)
     height, width = image.shape
     radius, pitch = -pointer(ring)[0] // width, len(thresholds)
+    strength = blank_map(work.strength, _BAND_ROWS + 2, pitch)
     total = 0
     for start in range(first, last, _BAND_ROWS):
         stop = min(start + _BAND_ROWS, last)
@@ -88,7 +92,7 @@ def _stripe(
                 work.tail[index] = source[index]
             source = work.tail
         source += radius * width + radius
-        band = Band(source, width, work.strength + pitch + WIDTH, pitch, pointer(thresholds), work.listed)
+        band = Band(source, width, strength, pitch, pointer(thresholds), work.listed)
 
         count = screen(band, bottom - top, radius)
         if len(ring) == 16 and arc == 9:
@@ -100,6 +104,7 @@ def _stripe(
             work.xy[2 * total], work.xy[2 * total + 1] = radius + x, top + y
             work.score[total] = band.strength[y * pitch + x] + band.thresholds[0] - 1
             total += 1
+        erase(band, count)
     return total
 
 
@@ -108,7 +113,7 @@ def _prepare(rows: int, width: int, window: int, threshold: int) -> tuple[np.nda
     """The ring's offsets, the columns' thresholds, and the scratch sizes for a stripe."""
     thresholds = column_thresholds(width - window + 1, threshold)
     sizes = _Work(
-        strength=(_BAND_ROWS + 4) * len(thresholds) + WIDTH,
+        strength=map_size(_BAND_ROWS + 2, width - window + 1),
         listed=(_BAND_ROWS + 2) * len(thresholds) // WIDTH,
         found=_BAND_ROWS * width + SPILL,
         tail=(_BAND_ROWS + 1 + window) * width + WIDTH,

@@ -53,6 +53,11 @@ def map_pitch(columns: int) -> int:
     return columns + -columns % WIDTH + WIDTH
 
 
+def map_size(rows: int, columns: int) -> int:
+    """The bytes that `blank_map` needs."""
+    return (rows + 2) * map_pitch(columns) + WIDTH
+
+
 def column_thresholds(columns: int, threshold: int) -> np.ndarray:
     """`Band.thresholds` for a band of `columns`."""
     return aligned_copy(np.where(np.arange(map_pitch(columns)) < columns, threshold, 255), np.uint8)
@@ -72,14 +77,28 @@ def clear(at: Pointer, length: int) -> None:
 
 
 @inline
+def blank_map(memory: Pointer, rows: int, pitch: int) -> Pointer:
+    """Make an all-zero map, with a spare row above and below, and return its first pixel."""
+    clear(memory, (rows + 2) * pitch + WIDTH)
+    return memory + pitch + WIDTH
+
+
+@routine
+def erase(band: Band, count: int) -> None:
+    """Blank the map for the next band. Only listed vectors hold anything."""
+    for index in range(count):
+        x, y = position(band.listed[index])
+        store(band.strength + y * band.pitch + x, splat(U8, 0))
+
+
+@inline
 def _contrast(centre: Vector, bright: Vector, dark: Vector) -> Vector:
     return maximum(excess(bright, centre), excess(centre, dark))
 
 
 @routine
 def screen(band: Band, rows: int, radius: int) -> int:
-    """Clear the map, one row above and below included, and list the vectors that may hold a corner."""
-    clear(band.strength - band.pitch - WIDTH, (rows + 2) * band.pitch + WIDTH)
+    """List the vectors that may hold a corner, and return their number."""
     count = 0
     for y in range(rows):
         row = band.pixels + y * band.stride

@@ -1,0 +1,5 @@
+"""``python -m senseline``."""
+
+from senseline.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""The ``senseline`` command: parse, call, print."""

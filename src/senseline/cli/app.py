@@ -1,0 +1,43 @@
+"""The commands, and the one place where an error becomes a message and an exit status."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+from PIL import Image
+
+from senseline import __version__
+from senseline.cli import demo, info, match, orb
+from senseline.cli.console import warn
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command("orb")(orb.command)
+app.command("match")(match.command)
+app.command("demo")(demo.command)
+app.command("info")(info.command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"senseline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Fast, exact sensing kernels."""
+
+
+def main() -> None:
+    """Run the command line."""
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our own size limit applies
+    try:
+        app(prog_name="senseline")
+    except (MemoryError, OSError, ValueError) as error:
+        warn(f"error: {str(error) or 'out of memory'}")
+        sys.exit(1)

@@ -1,0 +1,105 @@
+"""Pictures of results."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from senseline.cli.console import count, printable
+from senseline.files import atomic_write
+from senseline.orb import Features
+
+
+def _canvas(width: int, height: int, inches: float, title: str) -> tuple[Figure, Axes]:
+    """A figure shaped for a picture of `width` by `height` pixels, whose longer side is `inches`."""
+    scale = inches / max(width, height)
+    figure = Figure(
+        (max(width * scale, 6) + 0.2, max(height * scale, 1) + 0.9), dpi=110, layout="constrained"
+    )
+    figure.suptitle(printable(title), parse_math=False)
+    axes = figure.subplots()
+    axes.set_axis_off()
+    axes.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5), aspect="equal")
+    return figure, axes
+
+
+def _show(axes: Axes, image: np.ndarray, left: int = 0) -> None:
+    height, width = image.shape
+    step = max(1, max(height, width) // 2048)  # Matplotlib would hold a huge image several times over
+    extent = (left - 0.5, left + width - 0.5, height - 0.5, -0.5)
+    # The range runs past white, which dims the picture so that the marks stand out.
+    axes.imshow(image[::step, ::step], cmap="gray", vmin=0, vmax=330, extent=extent)
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with atomic_write(path) as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a file name in a script that the font lacks
+        figure.savefig(file, format=path.suffix[1:].lower())
+
+
+def draw_features(image: np.ndarray, features: Features, name: str, path: Path) -> None:
+    """Each feature as a circle with a line along its angle. Size and colour show its level."""
+    height, width = image.shape
+    figure, axes = _canvas(width, height, 10, f"{name}: {count(len(features), 'feature')}")
+    _show(axes, image)
+    palette = colormaps["turbo"](np.linspace(0.25, 0.92, features.octave.max(initial=0) + 1))
+    # Whole patches would hide the picture and each other, so the circles are drawn smaller.
+    diameter = features.size / 31 * max(width, height) / 130
+    radians = np.radians(features.angle)
+    tips = features.xy + np.column_stack([np.cos(radians), np.sin(radians)]) * diameter[:, None] / 2
+    colours = palette[features.octave]
+    axes.add_collection(
+        EllipseCollection(
+            diameter,
+            diameter,
+            0,
+            units="xy",
+            offsets=features.xy,
+            offset_transform=axes.transData,
+            facecolors="none",
+            edgecolors=colours,
+            linewidths=0.8,
+        ),
+        autolim=False,
+    )
+    axes.add_collection(
+        LineCollection(list(np.stack([features.xy, tips], axis=1)), colors=colours, linewidths=0.8),
+        autolim=False,
+    )
+    if len(features):
+        keys = [
+            Line2D([], [], color=palette[n], marker="o", linestyle="", label=str(n))
+            for n in np.unique(features.octave)
+        ]
+        figure.legend(
+            handles=keys,
+            title="pyramid level",
+            loc="outside lower center",
+            ncols=8,
+            frameon=False,
+            handletextpad=0,
+            columnspacing=1,
+        )
+    _save(figure, path)
+
+
+def draw_matches(a: np.ndarray, b: np.ndarray, ends: np.ndarray, name: str, path: Path) -> None:
+    """Two images side by side, and a line for each row of `ends`: x and y in `a`, then in `b`."""
+    left = a.shape[1] + max(a.shape[1], b.shape[1]) // 50
+    title = f"{name}: {count(len(ends), 'match', 'matches')}"
+    figure, axes = _canvas(left + b.shape[1], max(len(a), len(b)), 14, title)
+    _show(axes, a)
+    _show(axes, b, left)
+    lines = ends.reshape(-1, 2, 2) + np.array([[0, 0], [left, 0]])
+    # Colour follows the position in the first image, so a wrong match stands out in the second.
+    colours = colormaps["turbo"](0.15 + 0.8 * ends[:, 0] / a.shape[1])
+    axes.add_collection(
+        LineCollection(list(lines), colors=colours, linewidths=0.5, alpha=0.55), autolim=False
+    )
+    axes.scatter(*lines.reshape(-1, 2).T, s=7, color=colours.repeat(2, axis=0), zorder=3)
+    _save(figure, path)

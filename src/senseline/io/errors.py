@@ -1,0 +1,18 @@
+"""One kind of error for a file that cannot be read, whatever its decoder raised."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from senseline.files import PathLike
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Name `path` in any failure of the block. Decoders raise many types on damaged data."""
+    try:
+        yield
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise type(error)(f"cannot read {path}: {error.strerror}") from error
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise ValueError(f"cannot read {path}: {reason}") from error
