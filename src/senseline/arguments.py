@@ -5,11 +5,13 @@ from numbers import Integral, Real
 
 def integer(name: str, value: object, low: int, high: int) -> int:
     """Return `value` as an int, if it is a whole number from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, int | Integral):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not low <= int(value) <= high:
+    if type(value) is not int:
+        if isinstance(value, bool) or not isinstance(value, Integral):
+            raise TypeError(f"{name} must be an integer, not {value!r}")
+        value = int(value)
+    if not low <= value <= high:
         raise ValueError(f"{name} must be from {low} to {high}, not {value}")
-    return int(value)
+    return value
 
 
 def real(name: str, value: object, above: float, high: float) -> float:

@@ -21,7 +21,17 @@ from senseline.simd.arithmetic import (
 )
 from senseline.simd.bundles import Bytes, Floats, Int32s, Int64s, UInt16s, UInt32s, addresses, unpack
 from senseline.simd.jit import inline, kernel, routine
-from senseline.simd.memory import SPILL, append_lanes, load, load_pieces, pointer, recast, stack, store
+from senseline.simd.memory import (
+    SPILL,
+    append_lanes,
+    load,
+    load_pieces,
+    pointer,
+    prefetch,
+    recast,
+    stack,
+    store,
+)
 from senseline.simd.shuffles import (
     interleave_high,
     interleave_low,
@@ -75,7 +85,7 @@ __all__ = [
     "narrow",
     "pack",
     "pointer",
-    "popcount",
+    "popcount", "prefetch",
     "recast",
     "round_to_int",
     "routine",

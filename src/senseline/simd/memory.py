@@ -19,7 +19,7 @@ SPILL = 16
 
 def _step(sign: int, emit: Emitter, at: Operand, elements: Operand) -> Any:
     distance = emit.builder.mul(emit.cast(elements, types.int64), INT64(sign))
-    return emit.builder.gep(at.value, [distance], inbounds=True)
+    return emit.builder.gep(at.value, [distance])
 
 
 def _item_rule(at: types.Type, index: types.Type) -> types.Type | None:
@@ -111,6 +111,13 @@ def load(emit: Emitter, at: Operand) -> Any:
 def store(emit: Emitter, at: Operand, vector: Operand) -> None:
     """Write `vector` at `at`."""
     _write(emit, at.value, vector.value)
+
+
+@operation(_store_rule, type(None))
+def prefetch(emit: Emitter, at: Operand) -> None:
+    """Start bringing `at` into the second-level cache. This is only a hint, so no address can fault."""
+    reading, second_level, data = INT32(0), INT32(2), INT32(1)
+    emit.call("prefetch.p0", ir.VoidType(), at.value, reading, second_level, data)
 
 
 def _pieces_rule(base: PointerType, starts: PointerType, size: types.Type) -> types.Type | None:

@@ -20,11 +20,13 @@ from senseline.simd import (
     interleave_low,
     load,
     pack,
+    prefetch,
     routine,
     splat,
     store,
     view,
 )
+from senseline.simd.scratch import ALIGNMENT
 
 _OUTER, _MIDDLE, _INNER, _CENTRE = (tap // 2 for tap in BLUR_TAPS[:4])
 #: Taken from each first-pass sum, so that two of them add up within a signed 16 bits.
@@ -87,6 +89,9 @@ def _blur_strip(source: Pointer, target: Pointer, stride: int, rows: int) -> Non
     """Blur `rows` rows of one vector's width, keeping the last six horizontal sums in registers."""
     e0 = e1 = e2 = e3 = e4 = e5 = o0 = o1 = o2 = o3 = o4 = o5 = splat(I16, 0)
     for y in range(-6, rows):
+        # Walking down a column defeats the processor's prefetcher, so ask for the next strip's lines.
+        prefetch(source + (y + 3) * stride + 2 * ALIGNMENT)
+        prefetch(target + y * stride + ALIGNMENT)
         even, odd = _across(source + (y + 3) * stride)
         if y >= 0:
             store(

@@ -1,6 +1,6 @@
 """FAST corners of a whole image, read in place."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +39,8 @@ from senseline.simd import (
 )
 
 _BAND_ROWS = 32
-_STRIPE_PIXELS = 1 << 20  # one call's share: worth a thread, and its worst case of corners is small
+_STRIPE_PIXELS = 1 << 22  # the most for one call, which bounds the room kept for its corners
+_PIXELS_PER_THREAD = 750_000
 
 
 class _Work(NamedTuple):
@@ -94,11 +95,10 @@ def _stripe(
         source += radius * width + radius
         band = Band(source, width, strength, pitch, pointer(thresholds), work.listed)
 
-        count = screen(band, bottom - top, radius)
         if len(ring) == 16 and arc == 9:
-            count = score_nine(band, count)
+            count = score_nine(band, screen(band, bottom - top, 3))
         else:
-            count = score_any(band, count, pointer(ring), len(ring), arc)
+            count = score_any(band, screen(band, bottom - top, radius), pointer(ring), len(ring), arc)
         for index in range(_list_corners(band, count, start - top, stop - top, nms, work.found)):
             x, y = position(work.found[index])
             work.xy[2 * total], work.xy[2 * total + 1] = radius + x, top + y
@@ -123,23 +123,26 @@ def _prepare(rows: int, width: int, window: int, threshold: int) -> tuple[np.nda
     return np.array([y * width + x for x, y in tables.ring(window)], np.int64), thresholds, sizes
 
 
+def _corners(
+    image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, rows: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The corners in a stripe of the rows that have room for the ring."""
+    first, last = rows
+    # A score of 0 is never above a neighbour's, so suppression leaves nothing below 1.
+    ring, thresholds, sizes = _prepare(last - first, image.shape[1], window, threshold or nms)
+    work, memory = scratch.take(sizes)
+    count = _stripe(image, window // 2 + first, window // 2 + last, ring, arc, nms, thresholds, memory)
+    return work.xy[: 2 * count].reshape(count, 2).copy(), work.score[:count].copy()
+
+
 def fast(
     image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions and scores of the corners, in raster order."""
-    height, width = image.shape
-    radius = window // 2
-
-    def stripe(rows: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        first, last = rows
-        # A score of 0 is never above a neighbour's, so suppression leaves nothing below 1.
-        ring, thresholds, sizes = _prepare(last - first, width, window, max(threshold, nms))
-        work, memory = scratch.take(sizes)
-        count = _stripe(image, radius + first, radius + last, ring, arc, nms, thresholds, memory)
-        return work.xy[: 2 * count].reshape(count, 2).copy(), work.score[:count].copy()
-
-    if image.size <= _STRIPE_PIXELS:
-        return stripe((0, height - 2 * radius))
-    stripes = parallel.spans(height - 2 * radius, image.size // _STRIPE_PIXELS + 1)
-    xy, score = zip(*parallel.apply(stripe, stripes, threads), strict=True)
+    rows = len(image) - window + 1
+    stripes = max(image.size // _STRIPE_PIXELS + 1, min(threads, image.size // _PIXELS_PER_THREAD))
+    if stripes == 1:
+        return _corners(image, threshold, arc, window, nms, (0, rows))
+    find = partial(_corners, image, threshold, arc, window, nms)
+    xy, score = zip(*parallel.apply(find, parallel.spans(rows, stripes), threads), strict=True)
     return np.concatenate(xy), np.concatenate(score)

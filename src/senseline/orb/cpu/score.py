@@ -26,6 +26,7 @@ from senseline.simd import (
     load,
     maximum,
     minimum,
+    prefetch,
     routine,
     splat,
     stack,
@@ -34,6 +35,7 @@ from senseline.simd import (
 from senseline.simd.scratch import aligned_copy
 
 _RING_X, _RING_Y = (Table(axis) for axis in np.array(tables.ring(7)).T)
+_AHEAD = 36  # rows: scoring is bound by arithmetic, so it is a good time to fetch the next band
 _TWO_RINGS = 2 * len(tables.ring(tables.MAX_WINDOW))
 
 
@@ -96,7 +98,7 @@ def _contrast(centre: Vector, bright: Vector, dark: Vector) -> Vector:
     return maximum(excess(bright, centre), excess(centre, dark))
 
 
-@routine
+@inline
 def screen(band: Band, rows: int, radius: int) -> int:
     """List the vectors that may hold a corner, and return their number."""
     count = 0
@@ -156,6 +158,7 @@ def score_nine(band: Band, count: int) -> int:
         place = band.listed[index]
         x, y = position(place)
         at = band.pixels + y * band.stride + x
+        prefetch(at + _AHEAD * band.stride)
         for k in range(16):
             ring[k] = load(at + _RING_Y[k] * band.stride + _RING_X[k])
         for k in range(8):
