@@ -41,24 +41,28 @@ def race(*rivals: Callable[[], object], seconds: float = 1.0) -> list[float]:
     return [statistics.median(record) for record in times]
 
 
+def summary(ratios: list[float]) -> str:
+    return (
+        f"geometric mean {statistics.geometric_mean(ratios):.2f}x, {min(ratios):.2f}x to {max(ratios):.2f}x"
+    )
+
+
 def compare(title: str, images: Images, rivals: Callable[[Path, np.ndarray], tuple]) -> None:
     print(f"\n{title:34} {'ours, ms':>9} {'OpenCV':>9} {'ratio':>7}")
     ratios = []
     for path, image in images.items():
         ours, theirs = race(*rivals(path, image))
         ratios.append(theirs / ours)
-        print(
-            f"{path.stem:24} {image.shape[1]:4}x{image.shape[0]:<4} {ours:9.3f} {theirs:9.3f} {ratios[-1]:6.1f}x"
-        )
-    print(f"geometric mean {statistics.geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x")
+        size = "{1}x{0}".format(*image.shape)
+        print(f"{path.stem:24} {size:>9} {ours:9.3f} {theirs:9.3f} {ratios[-1]:6.1f}x")
+    print(summary(ratios))
 
 
 def extractor(images: Images) -> None:
     def rivals(path: Path, image: np.ndarray) -> tuple:
         count = 2000 if "kitti" in path.name.lower() else 1000
-        return partial(orb.Extractor(count, threads=1), image), partial(
-            cv2.ORB_create(count).detectAndCompute, image, None
-        )
+        theirs = cv2.ORB_create(count).detectAndCompute
+        return partial(orb.Extractor(count, threads=1), image), partial(theirs, image, None)
 
     compare("Extractor", images, rivals)
 
@@ -91,9 +95,7 @@ def threads(images: Images) -> None:
         np.divide(*race(*(partial(run, image, threads=count) for count in (1, 2)), seconds=0.3))
         for image in images.values()
     ]
-    print(
-        f"One image on two threads: geometric mean {statistics.geometric_mean(gains):.2f}x, least {min(gains):.2f}x"
-    )
+    print(f"One image on two threads: {summary(gains)}")
 
 
 def scaling(images: Images) -> None:
@@ -106,9 +108,7 @@ def scaling(images: Images) -> None:
             # Ten calls of the small one in a turn, so that the large one does not empty its cache every time.
             before, after = race(lambda small=small: [small() for _ in range(10)], large, seconds=0.5)
             ratios.append(after / before)
-        print(
-            f"{features} features: geometric mean {statistics.geometric_mean(ratios):.2f}x, most {max(ratios):.2f}x"
-        )
+        print(f"{features} features: {summary(ratios)}")
 
 
 def memory(images: Images) -> None:
@@ -146,8 +146,9 @@ def main() -> None:
     images = {path: io.read_image(path) for path in io.find_inputs(arguments.folder)}
     cv2.setNumThreads(1)
     print(
-        f"{target.CPU_NAME}, {target.FORMS} forms; Python {platform.python_version()}, senseline {__version__}, "
-        f"Numba {numba.__version__}, NumPy {np.__version__}, OpenCV {cv2.__version__}"
+        f"{target.CPU_NAME}, {target.FORMS} forms; Python {platform.python_version()}, "
+        f"senseline {__version__}, Numba {numba.__version__}, NumPy {np.__version__}, "
+        f"OpenCV {cv2.__version__}"
     )
     for name in arguments.only:
         parts[name](images)

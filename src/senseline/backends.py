@@ -25,5 +25,4 @@ def load(subject: str, backend: str, kernel: str) -> Callable[..., Any]:
     module = import_module(f"senseline.{subject}.{check(backend)}")
     if kernel not in module.__all__:
         raise ValueError(f"the {backend} back end has no {subject}.{kernel}")
-    function: Callable[..., Any] = getattr(module, kernel)
-    return function
+    return getattr(module, kernel)

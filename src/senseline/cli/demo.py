@@ -21,7 +21,7 @@ def _lands_true(ends: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Which matches lead to where the turn took their first point."""
     centre = complex(shape[1] - 1, shape[0] - 1) / 2
     start, end = (ends[:, i] + 1j * ends[:, i + 1] - centre for i in (0, 2))
-    return np.less(abs(start * np.exp(-1j * np.radians(_TURN)) - end), _TOLERANCE)
+    return abs(start * np.exp(-1j * np.radians(_TURN)) - end) < _TOLERANCE
 
 
 def command(
@@ -63,7 +63,8 @@ def command(
         f"ORB on Matplotlib's photograph of Grace Hopper, {width}x{height}",
         f"  {len(features):,} features in {milliseconds:.2f} ms on the {backend} back end",
         f"  {'equal to' if exact else 'DIFFERENT FROM'} the NumPy reference, compared bit for bit",
-        f"  {len(pairs)} matches to a copy turned by {_TURN} degrees, {correct} within {_TOLERANCE} pixels of the truth",
+        f"  {len(pairs)} matches to a copy turned by {_TURN} degrees, "
+        f"{correct} within {_TOLERANCE} pixels of the truth",
         f"Pictures in {pictures[0]} and {pictures[1]}",
     ]
     report(as_json, {"orb": document}, lines)

@@ -80,7 +80,7 @@ def _find(inputs: list[Path], tally: _Tally) -> list[Path]:
 def command(
     inputs: Annotated[
         list[Path],
-        typer.Argument(help="Images, videos and folders of them.", metavar="INPUT...", readable=False),
+        typer.Argument(help="Images, videos and folders of them.", readable=False),
     ],
     output: Annotated[
         Path | None,
@@ -163,9 +163,8 @@ def command(
                 task, completed=frame.file + (frame.number is None), description=count(tally.frames, "frame")
             )
 
-    lines = [
-        f"{count(tally.features, 'feature')} from {count(tally.frames, 'frame')} in {time.perf_counter() - started:.2f} s"
-    ]
+    seconds = time.perf_counter() - started
+    lines = [f"{count(tally.features, 'feature')} from {count(tally.frames, 'frame')} in {seconds:.2f} s"]
     if first:
         lines.append(f"Saved to {output}" if output else "Nothing was saved; -o says where to")
     if first and plot:

@@ -101,5 +101,5 @@ def draw_matches(a: np.ndarray, b: np.ndarray, ends: np.ndarray, name: str, path
     axes.add_collection(
         LineCollection(list(lines), colors=colours, linewidths=0.5, alpha=0.55), autolim=False
     )
-    axes.scatter(*lines.reshape(-1, 2).T, s=7, color=colours.repeat(2, axis=0), zorder=3)
+    axes.scatter(lines[..., 0].ravel(), lines[..., 1].ravel(), s=7, color=colours.repeat(2, axis=0), zorder=3)
     _save(figure, path)

@@ -47,8 +47,8 @@ def top_bits(samples: np.ndarray, bits: int | None) -> np.ndarray:
     needed = next((depth for depth in _SENSOR_DEPTHS if peak < 1 << depth), 16)
     if bits is None and peak and needed < 16:
         raise ValueError(
-            f"it is a 16-bit image, but its largest value, {peak}, fits {needed} bits; say how many the camera "
-            f"uses with --bits {needed} (in Python, bits={needed}), or --bits 16 if the picture is just dark"
+            f"it is a 16-bit image, but its largest value, {peak}, fits {needed} bits; say how many "
+            f"the camera uses with --bits {needed} (in Python, bits={needed}), or --bits 16 if it is dark"
         )
     if bits is not None and peak >> bits:
         raise ValueError(

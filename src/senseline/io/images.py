@@ -14,29 +14,10 @@ from senseline.io.grey import check_bits, to_grey, top_bits
 from senseline.orb import checks
 
 #: What counts as an image in a folder. A file named directly may be anything that Pillow reads.
-SUFFIXES = frozenset(
-    [
-        ".apng",
-        ".avif",
-        ".bmp",
-        ".gif",
-        ".j2k",
-        ".jfif",
-        ".jp2",
-        ".jpe",
-        ".jpeg",
-        ".jpg",
-        ".pbm",
-        ".pgm",
-        ".png",
-        ".pnm",
-        ".ppm",
-        ".tga",
-        ".tif",
-        ".tiff",
-        ".webp",
-    ]
-)
+SUFFIXES = {
+    ".apng", ".avif", ".bmp", ".gif", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
+    ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp",
+}  # fmt: skip
 _OTHER_BYTE = {"16B": "16L", "16L": "16B", "16N": "16B" if sys.byteorder == "little" else "16L"}
 
 
@@ -66,11 +47,9 @@ def _deep_colour(image: ImageFile.ImageFile, path: PathLike, page: int) -> np.nd
 
     Pillow keeps only the high byte of those, so the file is decoded again with the bytes swapped.
     """
-    if image.format == "PPM" and image.mode == "RGB" and image.tile[0].args[-1] == 65535:
-        layout = "RGB;16B"
-    else:
-        args = image.tile[0].args if image.tile else None
-        layout = str(args[0] if isinstance(args, tuple) else args)
+    args = image.tile[0].args if image.tile else None
+    args = args if isinstance(args, tuple) else (args,)
+    layout = "RGB;16B" if image.format == "PPM" and args == ("RGB", 65535) else str(args[0])
     channels, _, order = layout.partition(";")
     if channels not in {"RGB", "RGBA", "RGBX", "LA"} or order not in _OTHER_BYTE:
         return None
@@ -89,8 +68,8 @@ def _deep_colour(image: ImageFile.ImageFile, path: PathLike, page: int) -> np.nd
 
     if channels == "LA":  # its four bytes fit one 8-bit RGBA pixel
         pixels = decode("RGBA")
-        return np.asarray(pixels[..., 0] << 8 | pixels[..., 1])
-    return np.asarray(decode(layout) << 8 | decode(f"{channels};{_OTHER_BYTE[order]}"))[..., :3]
+        return pixels[..., 0] << 8 | pixels[..., 1]
+    return (decode(layout) << 8 | decode(f"{channels};{_OTHER_BYTE[order]}"))[..., :3]
 
 
 def _samples(image: ImageFile.ImageFile, path: PathLike, page: int) -> np.ndarray | Image.Image:
@@ -129,11 +108,10 @@ def read_mask(path: PathLike) -> np.ndarray:
     with reading(path), _opened(path) as image:
         samples = _samples(image, path, 0)
         if isinstance(samples, np.ndarray):
-            return np.asarray(np.atleast_3d(samples).any(axis=2))
+            return np.atleast_3d(samples).max(axis=2) > 0
         rgba = np.asarray(samples.convert("RGBA"))
-        return np.asarray(
-            (rgba[..., :3].max(axis=2) > (127 if image.format == "JPEG" else 0)) & (rgba[..., 3] > 0)
-        )
+        black = 127 if image.format == "JPEG" else 0
+        return (rgba[..., :3].max(axis=2) > black) & (rgba[..., 3] > 0)
 
 
 def has_pages(path: PathLike) -> bool:

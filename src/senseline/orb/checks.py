@@ -1,9 +1,12 @@
-"""Checks of the arrays that the public functions take. Each returns a C-contiguous array."""
+"""Checks of what the public functions take. Arrays come back C-contiguous."""
+
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline.orb.tables import DESCRIPTOR_BYTES, PATCH_RADIUS
+from senseline import arguments
+from senseline.orb.tables import DESCRIPTOR_BYTES, MAX_WINDOW, PATCH_RADIUS, ring
 
 MAX_SIDE = 65_535
 MAX_PIXELS = 160_000_000
@@ -11,39 +14,58 @@ MAX_DESCRIPTORS = 8_000_000
 
 SIZE_LIMIT = f"{MAX_PIXELS // 10**6} million pixels and {MAX_SIDE:,} on a side"
 
+_BYTE = np.dtype(np.uint8)
+
 
 def size(width: int, height: int) -> None:
     """Refuse an image that is past the size limit."""
-    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+    if width > MAX_SIDE or height > MAX_SIDE or width * height > MAX_PIXELS:
         raise ValueError(f"the image is {width}x{height}, over the limit of {SIZE_LIMIT}; shrink or crop it")
 
 
 def image(pixels: ArrayLike) -> np.ndarray:
     """A grey image."""
     array = np.asarray(pixels)
+    if array is not pixels and getattr(pixels, "mode", None) == "P":
+        raise TypeError("image is a Pillow image of palette indices; use senseline.io.to_grey(image)")
+    if array.ndim != 2 or array.dtype != _BYTE:
+        raise _not_grey(pixels, array)
+    height, width = array.shape
+    size(width, height)
+    return np.ascontiguousarray(array)
+
+
+def _not_grey(pixels: object, array: np.ndarray) -> Exception:
+    """The error that names the remedy."""
     if array.ndim == 0:
-        raise TypeError(
+        return TypeError(
             f"image must be a 2-D uint8 array, not {type(pixels).__name__}; "
             "senseline.io.read_image(path) reads one from a file"
         )
-    if getattr(pixels, "mode", None) == "P":
-        raise TypeError("image is a Pillow image of palette indices; use senseline.io.to_grey(image)")
     if array.ndim != 2:
-        raise ValueError(
+        return ValueError(
             f"image must be a 2-D grey array, not one of shape {array.shape}; for colour use "
             "senseline.io.to_grey(rgb), for one channel image[..., 0], and for a stack Extractor.batch"
         )
-    if array.dtype != np.uint8:
-        remedy = {
-            "float": "if it runs from 0 to 1, use np.rint(image * 255).astype(np.uint8)",
-            "uint16": "keep its top 8 bits, as in (image >> 8).astype(np.uint8) for 16-bit data",
-        }.get(
-            "float" if array.dtype.kind == "f" else array.dtype.name,
-            "scale it to 0..255 and use .astype(np.uint8)",
-        )
-        raise TypeError(f"image must be uint8, not {array.dtype}; {remedy}")
-    size(array.shape[1], array.shape[0])
-    return np.ascontiguousarray(array)
+    if array.dtype.kind == "f":
+        remedy = "if it runs from 0 to 1, use np.rint(image * 255).astype(np.uint8)"
+    elif array.dtype == np.uint16:
+        remedy = "keep its top 8 bits, as in (image >> 8).astype(np.uint8) for 16-bit data"
+    else:
+        remedy = "scale it to 0..255 and use .astype(np.uint8)"
+    return TypeError(f"image must be uint8, not {array.dtype}; {remedy}")
+
+
+@lru_cache(typed=True)  # FAST can take as little as 15 microseconds, so these checks would show
+def ring_test(threshold: int, arc: int | None, window: int) -> tuple[int, int, int]:
+    """FAST's threshold, arc and window. No arc means the shortest."""
+    window = arguments.integer("window", window, 3, MAX_WINDOW)
+    if window % 2 == 0:
+        raise ValueError(f"window must be odd, not {window}")
+    length = len(ring(window))
+    shortest = length // 2 + 1
+    arc = shortest if arc is None else arguments.integer(f"arc (for window {window})", arc, shortest, length)
+    return arguments.integer("threshold", threshold, 0, 255), arc, window
 
 
 def mask(allowed: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
@@ -69,10 +91,10 @@ def patch_centres(xy: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     if outside.any():
         index = int(outside.any(axis=1).argmax())
         raise ValueError(
-            f"xy[{index}] = {array[index].tolist()} is not {PATCH_RADIUS} pixels inside the {shape[1]}x{shape[0]} "
-            "image; drop the points near the border, or pad the image"
+            f"xy[{index}] = {array[index].tolist()} is not {PATCH_RADIUS} pixels inside the "
+            f"{shape[1]}x{shape[0]} image; drop the points near the border, or pad the image"
         )
-    return np.require(array, np.int32, "CA")
+    return np.require(array, np.int32, ["C", "A"])
 
 
 def descriptors(name: str, rows: ArrayLike) -> np.ndarray:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, backends, parallel
-from senseline.orb import checks, tables
+from senseline import backends, parallel
+from senseline.orb import checks
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +56,7 @@ def fast(
     """
     run = backends.load("orb", backend, "fast")
     pixels = checks.image(image)
-    threshold = arguments.integer("threshold", threshold, 0, 255)
-    window = arguments.integer("window", window, 3, tables.MAX_WINDOW)
-    if window % 2 == 0:
-        raise ValueError(f"window must be odd, not {window}")
-    length = len(tables.ring(window))
-    shortest = length // 2 + 1
-    arc = shortest if arc is None else arguments.integer(f"arc (for window {window})", arc, shortest, length)
+    threshold, arc, window = checks.ring_test(threshold, arc, window)
     count = parallel.thread_count(threads)
     if min(pixels.shape) < window:
         return Corners(np.empty((0, 2), np.int32), np.empty(0, np.int32))
@@ -79,5 +73,4 @@ def moments(
     """
     run = backends.load("orb", backend, "moments")
     pixels = checks.image(image)
-    result: np.ndarray = run(pixels, checks.patch_centres(xy, pixels.shape), parallel.thread_count(threads))
-    return result
+    return run(pixels, checks.patch_centres(xy, pixels.shape), parallel.thread_count(threads))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from senseline import backends, parallel
 from senseline.orb import checks
-from senseline.orb.features import Features
+from senseline.orb.features import ARRAYS, Features
 from senseline.orb.parameters import Parameters
 
 _HELD_PER_THREAD = 32  # images that `batch` draws from an iterator at a time
@@ -89,7 +89,7 @@ class Extractor:
             lapping = (first <= x) & (x <= last)
             order = np.concatenate([np.flatnonzero(~lapping), np.flatnonzero(lapping)[::-1]])
             arrays = [array.take(order, axis=0) for array in arrays]
-        return Features(*arrays, parameters=self.parameters)  # type: ignore[misc]
+        return Features(**dict(zip(ARRAYS, arrays, strict=True)), parameters=self.parameters)
 
     def batch(
         self,

@@ -29,7 +29,7 @@ def join(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
     """The six arrays of several parts, end to end; empty ones if there is no part."""
     if len(parts) == 1:
         return parts[0]
-    empty = [np.empty((0, *row), dtype) for row, dtype in ARRAYS.values()]
+    empty: list[np.ndarray] = [np.empty((0, *row), dtype) for row, dtype in ARRAYS.values()]
     return [np.concatenate(arrays) for arrays in zip(empty, *parts, strict=True)]
 
 

@@ -52,4 +52,4 @@ def ring(window: int) -> tuple[tuple[int, int], ...]:
 def disc() -> np.ndarray:
     """The 31x31 mask of the pixels that moments are summed over."""
     distance = np.abs(np.arange(-PATCH_RADIUS, PATCH_RADIUS + 1))
-    return np.less_equal(distance, np.array(DISC_HALF_WIDTHS)[distance, None])
+    return distance <= np.array(DISC_HALF_WIDTHS)[distance, None]

@@ -6,7 +6,7 @@ gives it the same NamedTuple holding pointers.
 """
 
 from collections.abc import Iterator
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, cast, get_args
 
 import numpy as np
 from numba import from_dtype, types
@@ -55,7 +55,7 @@ def _pointers(schema: type) -> types.Type:
     return types.BaseTuple.from_types(members, schema)
 
 
-@operation(lambda schema, table: _pointers(schema.instance_class), Any)
+@operation(lambda schema, table: _pointers(schema.instance_class), cast(Any, tuple))
 def unpack(emit: Emitter, schema: Operand, table: Operand) -> Any:
     """The `schema` of pointers whose `addresses` are in the array `table`."""
     first = emit.context.make_array(table.kind)(emit.context, emit.builder, table.value).data

@@ -102,7 +102,7 @@ def define(function: Any, rule: Rule, emit: Callable[..., Any], *accepted: Any) 
 
 
 def operation(
-    rule: Rule, returns: type[Returned] | Any
+    rule: Rule, returns: Callable[..., Returned]
 ) -> Callable[[Callable[..., Any]], Callable[..., Returned]]:
     """Make an emitting function into an operation for compiled code, which calls it without the emitter.
 

@@ -43,7 +43,7 @@ def routine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
 
 
 def _general_type(argument: object) -> Any:
-    """The type to compile for. Arrays count as read-only, which admits both sorts: pointers do the writing."""
+    """The type to compile for. Arrays count as read-only, which admits both sorts: pointers write."""
     kind = numba.typeof(argument)
     return kind.copy(readonly=True) if isinstance(argument, np.ndarray) else kind
 

@@ -126,7 +126,7 @@ def _pieces_rule(base: PointerType, starts: PointerType, size: types.Type) -> ty
 
 @operation(_pieces_rule, Vector)
 def load_pieces(emit: Emitter, base: Operand, starts: Operand, size: Operand) -> Any:
-    """A vector made of pieces of a constant `size` in elements, of which piece i is at ``base + starts[i]``."""
+    """A vector made of pieces of a constant `size` in elements. Piece i is at ``base + starts[i]``."""
     piece = VectorType(base.kind.dtype, size.kind.literal_value)
     pieces = []
     for index in range(emit.result.lanes // piece.lanes):

@@ -56,7 +56,7 @@ _store = _Store()
 
 
 def take(sizes: Schema) -> tuple[Schema, np.ndarray]:
-    """This thread's arrays for a schema, at least as long as `sizes` and holding anything, and their addresses."""
+    """This thread's arrays for a schema, of at least `sizes` and holding anything, and their addresses."""
     key = type(sizes), sizes
     found = _store.bundles.get(key)
     if found is None:

@@ -50,13 +50,13 @@ def interleave_high(emit: Emitter, a: Operand, b: Operand) -> Any:
 @operation(lambda a, b: resized(a, 0.5) if a == b else None, Vector)
 def narrow(emit: Emitter, a: Operand, b: Operand) -> Any:
     """The lower half of each lane of `a`, then of `b`."""
-    halves = (emit.builder.bitcast(operand.value, emit.result.llvm) for operand in (a, b))
-    return emit.shuffle(*halves, range(0, 2 * emit.result.lanes, 2))
+    first, second = (emit.builder.bitcast(operand.value, emit.result.llvm) for operand in (a, b))
+    return emit.shuffle(first, second, range(0, 2 * emit.result.lanes, 2))
 
 
 @operation(lambda a, b: resized(a, 0.5) if a == b else None, Vector)
 def pack(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """In each block, `a` then `b` in lanes half as wide, where every value must fit. It undoes interleaving."""
+    """In each block, `a` then `b` in lanes half as wide, where each value must fit. Undoes interleaving."""
     if has_x86_form(a):
         return emit.x86({16: "packsswb", 32: "packssdw"}[a.kind.dtype.bitwidth], a.value, b.value)
     lanes = (lane + second for block in _blocks(a.kind) for second in (0, a.kind.lanes) for lane in block)

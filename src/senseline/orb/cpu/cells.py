@@ -164,7 +164,7 @@ def keep_allowed(points: Pointer, count: int, scale: np.float32, mask: Pointer, 
         x, y = position(points[index])
         across, down = np.float32(x) * scale, np.float32(y) * scale
         left, top = int(across), int(down)
-        right, bottom = left + (across > left), top + (down > top)
+        right, bottom = left + int(across > left), top + int(down > top)
         upper, lower = mask + top * stride, mask + bottom * stride
         points[kept] = points[index]
         kept += min(upper[left], upper[right], lower[left], lower[right]) != 0

@@ -140,9 +140,9 @@ def fast(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions and scores of the corners, in raster order."""
     rows = len(image) - window + 1
-    stripes = max(image.size // _STRIPE_PIXELS + 1, min(threads, image.size // _PIXELS_PER_THREAD))
-    if stripes == 1:
+    if image.size < 2 * _PIXELS_PER_THREAD:
         return _corners(image, threshold, arc, window, nms, (0, rows))
+    stripes = max(image.size // _STRIPE_PIXELS + 1, min(threads, image.size // _PIXELS_PER_THREAD))
     find = partial(_corners, image, threshold, arc, window, nms)
     xy, score = zip(*parallel.apply(find, parallel.spans(rows, stripes), threads), strict=True)
     return np.concatenate(xy), np.concatenate(score)

@@ -91,7 +91,7 @@ def _search(
 
 
 def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
-    """For each of `a`, its nearest in `b` and the two least distances; for each of `b`, its nearest in `a`."""
+    """Each of `a`'s nearest in `b`, with the two least distances; then each of `b`'s nearest in `a`."""
     least, second = np.empty(len(a), np.uint32), np.empty(len(a), np.int32)
 
     def search(rows: tuple[int, int]) -> np.ndarray:

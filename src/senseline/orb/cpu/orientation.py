@@ -113,7 +113,7 @@ def _angles(m10: Vector, m01: Vector) -> Vector:
 
 @inline
 def cos_sin(degrees: Vector) -> tuple[Vector, Vector]:
-    """Cosine and sine, taken in float64 and narrowed. No maths library is involved, so none can change a bit."""
+    """Cosine and sine, taken in float64 and narrowed. With no maths library, none can change a bit."""
     radians = degrees * RADIANS_PER_DEGREE
     quarters = round_to_int(radians * (2 / math.pi))
     turned = to_float(quarters, F64)

@@ -25,7 +25,7 @@ from senseline.simd import Pointer, inline, kernel, pointer, routine, scratch, u
 from senseline.simd.scratch import ALIGNMENT
 
 _NO_MASK = np.empty((0, 0), np.uint8)
-_PIXELS_FOR_THREADS = 200_000  # below this, waking a thread costs what it saves
+_PIXELS_FOR_THREADS = 750_000  # below this, waking a thread and rebuilding the pyramid cost what it saves
 _MOST_THREADS = 4  # the first level alone is nearly a third of the work
 
 
@@ -46,11 +46,8 @@ def _report(work: Work, count: int, level: Any, octave: int, first_row: int) -> 
         work.keypoints.xy[2 * index], work.keypoints.xy[2 * index + 1] = x, y
         row = first_row + index
         out.xy[2 * row], out.xy[2 * row + 1] = np.float32(x) * level.scale, np.float32(y) * level.scale
-        out.response[row], out.size[row], out.octave[row] = (
-            score_of(work.candidates[index]),
-            level.size,
-            octave,
-        )
+        out.response[row] = score_of(work.candidates[index])
+        out.size[row], out.octave[row] = level.size, octave
 
 
 @kernel("the ORB extractor")

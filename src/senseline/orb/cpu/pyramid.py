@@ -48,12 +48,8 @@ class Taps(NamedTuple):
     rows: Int32s  # for each output: two indices, then their weights
     columns: Int32s
     # The columns again, for each half vector of outputs:
-    starts: (
-        Int32s  # where its windows of source pixels start, or -1 if the taps lie too far apart for `lookup`
-    )
-    lanes: (
-        Bytes  # the bytes to pick, then their weights as 16 * coarse + fine, so that both fit a signed byte
-    )
+    starts: Int32s  # of its windows of source pixels, or -1 if the taps lie too far apart for `lookup`
+    lanes: Bytes  # the bytes to pick, then their weights as 16 * coarse + fine, which both fit int8
 
 
 def taps(source: Level, target: Level) -> Taps:
@@ -86,11 +82,8 @@ def _blend(
     upper: Pointer, up: Vector, lower: Pointer, down: Vector, starts: Pointer, lanes: Pointer
 ) -> Vector:
     """Half a vector of output pixels."""
-    return (
-        multiply_high(_across(upper, starts, lanes), up)
-        + multiply_high(_across(lower, starts, lanes), down)
-        + 2
-    ) >> 2
+    above, below = _across(upper, starts, lanes), _across(lower, starts, lanes)
+    return (multiply_high(above, up) + multiply_high(below, down) + 2) >> 2
 
 
 @routine

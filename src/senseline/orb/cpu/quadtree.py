@@ -121,14 +121,8 @@ def _add(
 @routine
 def _split(node: Any, bins: int, offsets: Pointer, points: Pointer, out: Pointer) -> int:
     """Empty `node` into children of `bins` bins each, or 0 below that depth. Returns their number."""
-    left, top, right, bottom, start, stop = (
-        node.left,
-        node.top,
-        node.right,
-        node.bottom,
-        node.start,
-        node.stop,
-    )
+    left, top, right, bottom = node.left, node.top, node.right, node.bottom
+    start, stop = node.start, node.stop
     x_cut, y_cut = (left + right + 1) >> 1, (top + bottom + 1) >> 1
     second, third, fourth = node.bin + bins, node.bin + 2 * bins, node.bin + 3 * bins
     if bins:
@@ -155,16 +149,8 @@ def distribute(found: Pointer, count: int, level: Any, table: Bins, work: TreeWo
     alive = 0
     for root in range(level.roots - 1, -1, -1):
         start, stop = offsets[root * bins], offsets[(root + 1) * bins]
-        alive += _add(
-            nodes[alive],
-            edges[root],
-            MARGIN,
-            edges[root + 1],
-            level.height - MARGIN,
-            start,
-            stop,
-            root * bins,
-        )
+        left, right, bottom = edges[root], edges[root + 1], level.height - MARGIN
+        alive += _add(nodes[alive], left, MARGIN, right, bottom, start, stop, root * bins)
 
     before, fine = -1, False
     while before < 0 or (before < alive < level.quota):

@@ -31,7 +31,7 @@ def peaks(score: np.ndarray) -> np.ndarray:
     neighbours = [
         padded[y : y + height, x : x + width] for y in range(3) for x in range(3) if (x, y) != (1, 1)
     ]
-    return np.greater(score, np.max(neighbours, axis=0))
+    return score > np.max(neighbours, axis=0)
 
 
 def fast(

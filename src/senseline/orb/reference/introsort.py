@@ -1,4 +1,4 @@
-"""An unstable sort that orders equal keys as GCC's ``std::sort`` does, since that order reaches the output."""
+"""An unstable sort that orders equal keys as GCC's ``std::sort`` does: that order reaches the output."""
 
 from collections.abc import Sequence
 from typing import Any

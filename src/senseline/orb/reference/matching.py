@@ -4,11 +4,11 @@ import numpy as np
 
 
 def _distances(descriptor: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.asarray(np.bitwise_count(descriptor ^ others).sum(axis=1, dtype=np.int32))
+    return np.bitwise_count(descriptor ^ others).sum(axis=1, dtype=np.int32)
 
 
 def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
-    """For each of `a`, its nearest in `b` and the two least distances; for each of `b`, its nearest in `a`."""
+    """Each of `a`'s nearest in `b`, with the two least distances; then each of `b`'s nearest in `a`."""
     index, least, second = np.empty((3, len(a)), np.int32)
     for row, descriptor in enumerate(a):
         distances = _distances(descriptor, b)
