@@ -5,7 +5,6 @@ import warnings
 from typing import Annotated
 
 import typer
-from PIL import Image
 
 from senseline import __version__
 from senseline.cli import demo, info, match, orb
@@ -35,7 +34,8 @@ def _overview(
 
 def main() -> None:
     """Run the command line."""
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our own size limit applies
+    # Pillow warns of sizes and damage. Our own limit applies, and damage that matters is an error.
+    warnings.filterwarnings("ignore", module="PIL")
     try:
         app(prog_name="senseline")
     except (MemoryError, OSError, ValueError) as error:

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint clean
+
+demo: .venv/has-core
+	$(BIN)/senseline demo
+
+# ARGS goes to pytest, as in: make test ARGS="tests/orb -x"
+test: .venv/has-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+clean:
+	rm -rf .venv senseline-demo
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --disable-pip-version-check --quiet --editable .
+	touch $@
+
+.venv/has-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --disable-pip-version-check --quiet --editable '.[dev]'
+	touch $@ .venv/has-core

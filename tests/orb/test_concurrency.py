@@ -1,0 +1,72 @@
+import multiprocessing
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import ROOT, noise, photo, python
+
+from senseline import orb
+
+IMAGES = [photo(200 + 31 * n, 400 - 17 * n) for n in range(7)] + [noise(5, 5), photo(900, 1000)]
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return [orb.extract(image, threads=1) for image in IMAGES]
+
+
+@pytest.mark.parametrize("threads", [None, 1, 2, 3, 16])
+def test_the_thread_count_changes_nothing(expected, threads):
+    extractor = orb.Extractor(threads=threads)
+    assert extractor.batch(IMAGES) == expected
+    assert extractor(IMAGES[-1]) == expected[-1]
+
+
+def test_batch_takes_stacks_and_iterators_that_reuse_a_buffer():
+    stack = np.stack([noise(90, 90, seed) for seed in range(70)])
+
+    def camera():
+        buffer = np.empty_like(stack[0])
+        for frame in stack:
+            buffer[:] = frame
+            yield buffer
+
+    extractor = orb.Extractor(threads=2)
+    assert extractor.batch(stack) == extractor.batch(camera()) == list(map(extractor, stack))
+    assert extractor.batch([]) == []
+
+
+def test_batch_raises_for_a_bad_image():
+    with pytest.raises(TypeError, match="uint8"):
+        orb.Extractor(threads=2).batch([*IMAGES, np.zeros((90, 90)), *IMAGES])
+    with pytest.raises(ValueError, match="to_grey"):
+        orb.Extractor().batch(np.zeros((90, 90, 3), np.uint8))
+
+
+def test_threads_share_an_extractor(expected):
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(orb.Extractor(threads=2), IMAGES * 6)) == expected * 6
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_survives_fork_after_its_threads_have_run(expected):
+    extractor = orb.Extractor(threads=2)
+    extractor.batch(IMAGES)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(extractor.batch, [IMAGES]).get(timeout=60) == expected
+
+
+def test_pickles():
+    extractor = orb.Extractor(300, 1.3, lapping_area=(0, 1000))
+    assert pickle.loads(pickle.dumps(extractor))(IMAGES[0]) == extractor(IMAGES[0])
+
+
+def test_the_dask_example(tmp_path, expected):
+    for index, image in enumerate(IMAGES):
+        (tmp_path / "in" / f"cam{index % 2}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(tmp_path / "in" / f"cam{index % 2}" / f"{index // 2}.png")
+    python(ROOT / "examples" / "orb_on_dask.py", tmp_path / "in", tmp_path / "out")
+    saved = (tmp_path / "out" / f"cam{index % 2}" / f"{index // 2}.png.npz" for index in range(len(IMAGES)))
+    assert list(map(orb.Features.load, saved)) == expected

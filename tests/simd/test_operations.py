@@ -1,0 +1,128 @@
+"""Each vector operation against NumPy, in whichever form this process compiles for."""
+
+import os
+
+import numba
+import numpy as np
+import pytest
+
+from senseline import simd
+from senseline.simd import WIDTH, WINDOW, load, pointer, store, target
+
+ROUNDS = 50
+
+
+def random(dtype, seed):
+    return np.random.default_rng(seed).integers(0, 256, (ROUNDS, WIDTH), np.uint8).view(dtype)
+
+
+def compute(operation, a, b, dtype=None):
+    """`operation` on each pair of rows, as vectors."""
+    operation = simd.inline(operation)
+    out = np.empty((len(a), WIDTH), np.uint8).view(dtype or a.dtype)
+
+    @numba.njit
+    def run(a, b, out):
+        for row in range(len(a)):
+            store(pointer(out[row]), operation(load(pointer(a[row])), load(pointer(b[row]))))
+
+    run(a, b, out)
+    return out
+
+
+def in_blocks(rows):
+    return rows.reshape(ROUNDS, WIDTH // 16, -1)
+
+
+def test_the_forms_in_use_are_those_asked_for():
+    forms = {None: target.FORMS, "haswell": "AVX2", "skylake-avx512": "AVX-512", "generic": "portable"}
+    assert forms[os.environ.get("NUMBA_CPU_NAME")] == target.FORMS
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint32])
+@pytest.mark.parametrize(
+    ("ours", "numpy"),
+    [
+        (lambda a, b: (a + b) * 3 - (b >> 2) ^ (a << 1 | b & 5), None),
+        (
+            lambda a, b: simd.maximum(a, b) - simd.minimum(a, b),
+            lambda a, b: np.maximum(a, b) - np.minimum(a, b),
+        ),
+        (lambda a, b: simd.select(a < b, a, 7), lambda a, b: np.where(a < b, a, 7)),
+        (lambda a, b: simd.select(simd.equal(a & 1, 1), a, b), lambda a, b: np.where(a & 1, a, b)),
+    ],
+)
+def test_lanes_wrap_and_compare_as_their_type_says(dtype, ours, numpy):
+    a, b = random(dtype, 0), random(dtype, 1)
+    np.testing.assert_array_equal(compute(ours, a, b), (numpy or ours)(a, b))
+
+
+def test_excess_and_popcount():
+    a, b = random(np.uint8, 0), random(np.uint8, 1)
+    expected = np.bitwise_count(np.maximum(a, b) - b)
+    np.testing.assert_array_equal(compute(lambda a, b: simd.popcount(simd.excess(a, b)), a, b), expected)
+
+
+def test_multiply_high():
+    a, b = random(np.uint16, 0), random(np.uint16, 1)
+    np.testing.assert_array_equal(
+        compute(lambda a, b: simd.multiply_high(a, b), a, b), a.astype(int) * b >> 16
+    )
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "wide"), [(np.uint8, np.int8, np.int16), (np.int16, np.int16, np.int32)]
+)
+def test_dot_pairs(left, right, wide):
+    a, b = random(left, 0), random(right, 1) >> 1
+    expected = (a.astype(int) * b).reshape(ROUNDS, -1, 2).sum(axis=2)
+    np.testing.assert_array_equal(compute(lambda a, b: simd.dot_pairs(a, b), a, b, wide), expected)
+
+
+def test_rounding_takes_ties_to_even():
+    a = (random(np.int32, 0) >> 24).astype(np.float32)
+    result = compute(lambda a, b: simd.round_to_int(a / b), a, np.full_like(a, 4), np.int32)
+    np.testing.assert_array_equal(result, np.rint(a / 4))
+
+
+def test_interleave_pack_and_narrow():
+    a, b = random(np.int16, 0) >> 8, random(np.int16, 1) >> 8
+    woven = np.stack([in_blocks(a), in_blocks(b)], axis=3).reshape(ROUNDS, -1, 2, 8)
+    np.testing.assert_array_equal(
+        in_blocks(compute(lambda a, b: simd.interleave_low(a, b), a, b)), woven[:, :, 0]
+    )
+    np.testing.assert_array_equal(
+        in_blocks(compute(lambda a, b: simd.interleave_high(a, b), a, b)), woven[:, :, 1]
+    )
+    packed = in_blocks(compute(lambda a, b: simd.pack(a, b), a, b, np.int8))
+    np.testing.assert_array_equal(packed, np.dstack([in_blocks(a), in_blocks(b)]))
+    np.testing.assert_array_equal(compute(lambda a, b: simd.narrow(a, b), a, b, np.int8), np.hstack([a, b]))
+
+
+def test_lookups():
+    table, indices = random(np.uint8, 0), random(np.uint8, 1)
+    expected = np.take_along_axis(table, indices % WINDOW + np.arange(WIDTH) // WINDOW * WINDOW, axis=1)
+    np.testing.assert_array_equal(compute(lambda a, b: simd.lookup(a, b), table, indices % WINDOW), expected)
+    expected = np.take_along_axis(np.hstack([table, ~table]), indices % (2 * WIDTH), axis=1)
+    np.testing.assert_array_equal(
+        compute(lambda a, b: simd.lookup_across(a, a ^ 255, b), table, indices), expected
+    )
+
+
+def test_reductions():
+    a, b = random(np.int32, 0) >> 8, random(np.int32, 1)
+    result = compute(lambda a, b: simd.splat(simd.I32, simd.total(a) ^ simd.smallest(b)), a, b)
+    np.testing.assert_array_equal(result[:, 0], a.sum(axis=1) ^ b.min(axis=1))
+
+
+def test_append_lanes_lists_any_number_of_bits_within_its_spill():
+    @numba.njit
+    def run(flags, out):
+        return simd.append_lanes(pointer(out), simd.bits(load(pointer(flags)) > 0), 1000)
+
+    for count in range(WIDTH + 1):
+        flags = (np.random.default_rng(count).permutation(WIDTH) < count).astype(np.uint8)
+        out = np.zeros(WIDTH + 2 * simd.SPILL, np.uint32)
+        assert run(flags, out) == count
+        np.testing.assert_array_equal(out[:count], 1000 + np.flatnonzero(flags))
+        assert not out[count + simd.SPILL :].any()

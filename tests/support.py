@@ -1,0 +1,82 @@
+"""Pictures and checks that several test files share."""
+
+import ctypes
+import mmap
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+import skimage.data
+
+ROOT = Path(__file__).parent.parent
+#: Real frames and ORB-SLAM3's output for them. Their licences keep them out of the repository.
+OUTSIDE_DATA = Path(os.environ.get("SENSELINE_TEST_DATA", ROOT.parent / "shared" / "data"))
+ARRAYS = ("xy", "angle", "response", "size", "octave", "descriptors")
+
+
+def outside(pattern):
+    """Test parameters for the outside files that match, or one that skips."""
+    absent = pytest.param(None, marks=pytest.mark.skip(reason=f"no {pattern} under SENSELINE_TEST_DATA"))
+    return [pytest.param(path, id=path.stem) for path in sorted(OUTSIDE_DATA.glob(pattern))] or [absent]
+
+
+def photo(height=512, width=512):
+    """A crop of a real photograph, tiled if it must be larger."""
+    return np.tile(skimage.data.camera()[60:, 130:], (height // 452 + 1, width // 382 + 1))[
+        :height, :width
+    ].copy()
+
+
+def noise(height, width, seed=0, values=None):
+    """Random pixels: any byte, or only `values`, which makes ties."""
+    return np.random.default_rng(seed).choice(np.array(values or range(256), np.uint8), (height, width))
+
+
+def assert_same_features(actual, expected):
+    for name in ARRAYS:
+        wanted = expected[name] if hasattr(expected, "keys") else getattr(expected, name)
+        np.testing.assert_array_equal(getattr(actual, name), wanted, err_msg=name, strict=True)
+
+
+def assert_same_corners(actual, expected):
+    np.testing.assert_array_equal(actual.xy, expected.xy, strict=True)
+    np.testing.assert_array_equal(actual.score, expected.score, strict=True)
+
+
+def guarded(values, at_end=True):
+    """A copy of `values` that ends at, or starts after, a page whose use kills the process."""
+    pages = -(-values.nbytes // mmap.PAGESIZE)
+    memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * mmap.PAGESIZE), np.uint8)
+    for page in (0, pages + 1):
+        address = ctypes.c_void_p(memory.ctypes.data + page * mmap.PAGESIZE)
+        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    start = (pages + 1) * mmap.PAGESIZE - values.nbytes if at_end else mmap.PAGESIZE
+    copy = memory[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
+def python(*arguments, cwd=None, **environment):
+    """Run a fresh interpreter, which must succeed."""
+    line = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(line, cwd=cwd, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def write_video(path, frames, codec="ffv1", pixels="gray", rotation=0):
+    """Encode grey `frames` at 10 a second; losslessly by default."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate=10, options={"qmax": "2"})
+        stream.height, stream.width = frames[0].shape
+        stream.pix_fmt = pixels
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for frame in frames:
+            layout = "gray" if frame.dtype == np.uint8 else "gray16le"
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, layout)))
+        container.mux(stream.encode())
