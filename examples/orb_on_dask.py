@@ -1,4 +1,6 @@
-"""Spread a folder of images over a Dask cluster: ``python orb_on_dask.py FOLDER OUT [--scheduler ADDRESS]``.
+"""Spread a folder of still images over a Dask cluster.
+
+    python orb_on_dask.py FOLDER OUT [--scheduler ADDRESS]
 
 Without a scheduler it starts a cluster on this machine. With one, every worker needs senseline
 installed, and must see both folders under the same paths.

@@ -69,14 +69,14 @@ def python(*arguments, cwd=None, **environment):
 
 
 def write_video(path, frames, codec="ffv1", pixels="gray", rotation=0):
-    """Encode grey `frames` at 10 a second; losslessly by default."""
+    """Encode `frames` at 10 a second; losslessly by default."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=10, options={"qmax": "2"})
-        stream.height, stream.width = frames[0].shape
+        stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = pixels
         if rotation:
             stream.set_display_rotation(rotation)
         for frame in frames:
-            layout = "gray" if frame.dtype == np.uint8 else "gray16le"
+            layout = "gray" if frame.dtype == np.uint8 else "gray16le" if frame.ndim == 2 else "rgb48le"
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, layout)))
         container.mux(stream.encode())

@@ -12,17 +12,12 @@ BACKENDS = {
 }
 
 
-def check(backend: str) -> str:
-    """Return `backend` if it names a back end."""
-    if not isinstance(backend, str) or backend not in BACKENDS:
-        raise ValueError(f"there is no back end {backend!r}; choose from {', '.join(BACKENDS)}")
-    return backend
-
-
 @cache
 def load(subject: str, backend: str, kernel: str) -> Callable[..., Any]:
     """Return the function that computes `kernel` on `backend`; never another back end's."""
-    module = import_module(f"senseline.{subject}.{check(backend)}")
+    if backend not in BACKENDS:
+        raise ValueError(f"there is no back end {backend!r}; choose from {', '.join(BACKENDS)}")
+    module = import_module(f"senseline.{subject}.{backend}")
     if kernel not in module.__all__:
         raise ValueError(f"the {backend} back end has no {subject}.{kernel}")
     return getattr(module, kernel)

@@ -71,6 +71,34 @@ def test_video(senseline):
     assert [orb.Features.load(f"out/{name}") for name in written("out")] == orb.Extractor().batch(frames)
 
 
+def test_a_shorter_video_leaves_no_frames_of_the_one_it_replaces(senseline):
+    for length in (5, 2):
+        write_video("clip.mkv", [photo(90, 90)] * length)
+        done = senseline("orb", "clip.mkv", "-o", "out")
+    assert written("out") == ["clip/000000.npz", "clip/000001.npz"]
+    assert "in place of 5 earlier results" in done.out
+
+
+@pytest.mark.parametrize("plot", ["in/out/p.png", "in/out/p.jpg"])
+def test_a_second_run_does_not_take_the_mask_or_the_drawing_for_frames(senseline, plot):
+    save("in/a.png")
+    save("in/mask.png")
+    for _ in range(2):
+        done = senseline("orb", "in", "-o", "in/out", "--mask", "in/mask.png", "--plot", plot, "--json")
+        assert (done.status, done.json["frames"]) == (0, 1)
+
+
+def test_a_mistyped_or_repeated_input_does_not_move_the_results(senseline):
+    save("set/cam0/1.png")
+    senseline("orb", "set/cam0", "typo", Path("set/cam0/1.png").absolute(), "-o", "out")
+    assert written("out") == ["1.npz"]
+
+
+def test_json_is_printed_on_failure_too(senseline):
+    assert "no images" in senseline("orb", ".", "--json").json["errors"][0]["error"]
+    assert "n_levels" in senseline("orb", ".", "--n-levels", 0, "--json").json["errors"][0]["error"]
+
+
 def test_unreadable_files_are_reported_and_the_rest_are_done(senseline):
     for name in ("in/1.png", "in/3.png"):
         save(name)
@@ -105,6 +133,10 @@ def test_a_blank_image_is_a_result(senseline):
         ("orb a.png --plot link.png", "one of the inputs"),
         ("orb a.png -o link.npz", "one of the inputs"),
         ("orb a.png --mask b.png --plot b.png", "one of the inputs"),
+        ("orb --plot a.png b.png", "did not draw"),
+        ("orb a.png -o f.json", "takes a folder"),
+        ("match a.png f.csv", "images and .npz"),
+        ("orb a.png --mask black.png", "allows nothing"),
         ("orb a.png -o b.png", "takes a folder"),
         ("orb a.png b.png -o f.npz", "give -o a folder"),
         ("orb a.png -o f.npz --format csv", "disagrees"),
@@ -123,7 +155,8 @@ def test_a_blank_image_is_a_result(senseline):
 def test_a_bad_command_says_why_and_changes_nothing(senseline, line, message):
     save("a.png")
     save("b.png", 5)
-    Image.new("L", (5, 5)).save("small.png")
+    Image.new("L", (5, 5), 255).save("small.png")
+    Image.new("L", (200, 150)).save("black.png")
     for link in ("link.png", "link.npz"):
         Path(link).symlink_to("a.png")
     Path("empty").mkdir()

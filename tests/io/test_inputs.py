@@ -47,6 +47,28 @@ def test_compressed_video_comes_back_at_full_range(tmp_path, suffix):
     assert abs(frames - FRAMES).mean() < 3
 
 
+def test_a_dark_frame_does_not_stop_a_16_bit_video(tmp_path):
+    frames = [FRAMES[0], FRAMES[1] >> 4, FRAMES[2]]
+    write_video(tmp_path / "deep.mkv", [frame.astype(np.uint16) << 8 for frame in frames], pixels="gray16le")
+    np.testing.assert_array_equal(list(io.read_frames(tmp_path / "deep.mkv")), frames)
+
+
+def test_16_bit_colour_video_follows_the_rule_for_bits(tmp_path):
+    write_video(tmp_path / "deep.mkv", [np.dstack([FRAMES[0]] * 3).astype(np.uint16) << 4], pixels="gbrp16le")
+    np.testing.assert_array_equal(list(io.read_frames(tmp_path / "deep.mkv", bits=12)), FRAMES[:1])
+    with pytest.raises(ValueError, match="--bits 12"):
+        list(io.read_frames(tmp_path / "deep.mkv"))
+
+
+def test_an_avi_file_cut_between_frames_is_an_error(tmp_path):
+    path = tmp_path / "cut.avi"
+    write_video(path, FRAMES)
+    data = path.read_bytes()
+    path.write_bytes(data[: data.index(b"00dc", len(data) // 2)])
+    with pytest.raises(ValueError, match="cut off"):
+        list(io.read_frames(path))
+
+
 def test_a_phones_rotation_is_applied(tmp_path):
     write_video(tmp_path / "phone.mp4", FRAMES, "mpeg4", "yuv420p", rotation=-90)
     first = next(io.read_frames(tmp_path / "phone.mp4")).astype(float)

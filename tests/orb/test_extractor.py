@@ -10,6 +10,7 @@ from support import assert_same_features, noise, outside, photo
 from senseline import io, orb
 from senseline.orb import plan
 from senseline.orb.reference.blur import blur
+from senseline.orb.reference.cells import candidates
 from senseline.orb.reference.pyramid import resize
 
 backends = pytest.mark.parametrize("backend", ["cpu", "reference"])
@@ -132,6 +133,20 @@ def test_a_mask_spends_the_quota_on_the_allowed_area():
     assert len(orb.extract(image, np.zeros_like(image))) == 0
 
 
+@pytest.mark.parametrize("box", [np.s_[:190, :240], np.s_[130:270, 170:330], np.s_[210:, 260:]])
+def test_a_mask_within_one_quarter_or_around_the_centre_still_gets_the_quota(box):
+    mask = np.zeros((400, 500), bool)
+    mask[box] = True
+    assert 200 <= len(checked(noise(400, 500), mask, n_features=200, n_levels=3)) < 210
+
+
+def test_a_mask_keeps_every_allowed_candidate_when_they_are_few():
+    image, mask = noise(200, 517), noise(200, 517, 1, [0, 1])
+    everything = checked(image, mask, n_features=10**6, n_levels=1)
+    found = candidates(image, plan.levels(everything.parameters, image.shape)[0], 20, 7)
+    assert len(everything) == mask[found[:, 1], found[:, 0]].sum()
+
+
 def test_the_lapping_area_fills_the_arrays_from_the_end():
     plain, lapped = orb.extract(photo()), orb.extract(photo(), lapping_area=(100, 300))
     inside = (plain.xy[:, 0] >= 100) & (plain.xy[:, 0] <= 300)
@@ -177,6 +192,7 @@ def test_other_images_are_refused_with_the_remedy(image, remedy):
         {"threshold": -1},
         {"min_threshold": 256},
         {"lapping_area": 5},
+        {"lapping_area": (500, 100)},
         {"threads": 0},
         {"mask": np.ones((5, 5), bool)},
     ],

@@ -8,7 +8,7 @@ import typer
 
 from senseline import __version__
 from senseline.cli import demo, info, match, orb
-from senseline.cli.console import warn
+from senseline.cli.console import report, warn
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("orb")(orb.command)
@@ -39,5 +39,8 @@ def main() -> None:
     try:
         app(prog_name="senseline")
     except (MemoryError, OSError, ValueError) as error:
-        warn(f"error: {str(error) or 'out of memory'}")
+        message = str(error) or "out of memory"
+        warn(f"error: {message}")
+        if "--json" in sys.argv:
+            report(True, {"errors": [{"error": message}]}, [])
         sys.exit(1)

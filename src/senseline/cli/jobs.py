@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from senseline.cli.console import warn
 from senseline.io import inputs, read_frames, read_image
 
 Result = TypeVar("Result")
@@ -20,6 +22,29 @@ class Frame(NamedTuple):
     file: int  # its place in the list of files
     number: int | None  # None for a file that is a single image
     read: Callable[[], np.ndarray]
+
+
+@dataclass
+class Tally:
+    """What a run has done. `results`, unless None, gains an entry for each frame."""
+
+    results: list[dict[str, Any]] | None
+    frames: int = 0
+    features: int = 0
+    errors: list[dict[str, str]] = field(default_factory=list)
+
+    def add(self, path: Path, number: int | None, features: int, saved: Path | None) -> None:
+        self.frames += 1
+        self.features += features
+        if self.results is not None:
+            output = saved and str(saved)
+            self.results.append({"input": str(path), "frame": number, "features": features, "output": output})
+
+    def fail(self, path: Path, message: str) -> None:
+        error = {"input": str(path), "error": message}
+        if self.errors[-1:] != [error]:  # a fault that every frame of a video shares is said once
+            self.errors.append(error)
+            warn(f"error: {message}")
 
 
 def _fail(error: Exception) -> np.ndarray:

@@ -11,6 +11,7 @@ from senseline.cli import options
 from senseline.cli.console import count, report
 from senseline.cli.outputs import Guard
 from senseline.files import atomic_write
+from senseline.io import video
 
 _COLUMNS = ("index_a", "index_b", "x_a", "y_a", "x_b", "y_b", "distance")
 _Side = Annotated[Path, typer.Argument(help="An image, or an .npz file from 'senseline orb'.")]
@@ -39,11 +40,11 @@ def command(
     ratio_test: Annotated[bool, typer.Option(help="Apply --ratio.")] = True,
     cross_check: Annotated[bool, typer.Option(help="Keep a match only if it is the best both ways.")] = True,
     bits: options.Bits = None,
-    n_features: options.NFeatures = 1000,
-    scale_factor: options.ScaleFactor = 1.2,
-    n_levels: options.NLevels = 8,
-    threshold: options.Threshold = 20,
-    min_threshold: options.MinThreshold = 7,
+    n_features: options.NFeatures = orb.Parameters.n_features,
+    scale_factor: options.ScaleFactor = orb.Parameters.scale_factor,
+    n_levels: options.NLevels = orb.Parameters.n_levels,
+    threshold: options.Threshold = orb.Parameters.threshold,
+    min_threshold: options.MinThreshold = orb.Parameters.min_threshold,
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
     as_json: options.Json = False,
@@ -56,6 +57,9 @@ def command(
     guard.check(output)
     if output and output.suffix.lower() != ".csv":
         raise ValueError(f"matches are written as CSV, so {output} must end in .csv; --plot draws them")
+    for path in (a, b):
+        if path.suffix.lower() in {".csv", *video.SUFFIXES}:
+            raise ValueError(f"match takes images and .npz files of features, not {path}")
     if plot and (_is_saved(a) or _is_saved(b)):
         raise ValueError("--plot needs both images, and an .npz file holds only features")
 

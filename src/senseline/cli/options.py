@@ -5,8 +5,6 @@ from typing import Annotated
 
 from typer import Option
 
-from senseline.backends import BACKENDS
-
 _ORB = "Extractor"
 
 NFeatures = Annotated[
@@ -16,9 +14,12 @@ ScaleFactor = Annotated[float, Option(help="Ratio between pyramid levels.", rich
 NLevels = Annotated[int, Option(help="Levels in the pyramid.", rich_help_panel=_ORB)]
 Threshold = Annotated[int, Option(help="Least FAST score of a corner.", rich_help_panel=_ORB)]
 MinThreshold = Annotated[int, Option(help="Least score in a cell with no such corner.", rich_help_panel=_ORB)]
+LappingArea = Annotated[
+    tuple[int, int], Option(help="Features with x in this interval go last, reversed.", rich_help_panel=_ORB)
+]
 
 Bits = Annotated[int | None, Option(min=8, max=16, help="How many bits the values of 16-bit files use.")]
 Plot = Annotated[Path | None, Option(help="Draw a picture: .png, .jpg, .svg or .pdf.", metavar="FILE")]
-Backend = Annotated[str, Option(help=f"One of: {', '.join(BACKENDS)}.")]
+Backend = Annotated[str, Option(help="cpu, or reference for plain NumPy.")]
 Threads = Annotated[int | None, Option(min=1, help="The most threads to use.", show_default="every core")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, for scripts.")]

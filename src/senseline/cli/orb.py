@@ -1,87 +1,77 @@
 """``senseline orb``."""
 
 import time
-from dataclasses import asdict, dataclass, field
-from enum import StrEnum
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
+import numpy as np
 import typer
 
 from senseline import io, orb, parallel
 from senseline.cli import options
-from senseline.cli.console import count, progress_bar, report, warn
-from senseline.cli.jobs import Frame, each_frame
-from senseline.cli.outputs import PICTURE_SUFFIXES, Guard, result_names
-from senseline.io.inputs import is_sequence
+from senseline.cli.console import count, progress_bar, report
+from senseline.cli.destination import Destination, Format, absolute
+from senseline.cli.jobs import Frame, Tally, each_frame
+from senseline.cli.outputs import Guard, identity, is_users_image
 
 
-class Format(StrEnum):
-    """The kinds of result file."""
+def _find(inputs: list[Path], mask: Path | None, plot: Path | None, tally: Tally) -> list[Path]:
+    """Every file to read, once each. The mask and an earlier drawing are not among a folder's frames."""
+    not_frames = {identity(path) for path in (mask, None if plot and is_users_image(plot) else plot) if path}
+    files: dict[Path, Path] = {}
+    for given in inputs:
+        found = [path for path in io.find_inputs(given) if path == given or identity(path) not in not_frames]
+        if not found:
+            tally.fail(given, f"{given} holds no images or videos")
+        for path in found:
+            files.setdefault(absolute(path), path)
+    return list(files.values())
 
-    npz = "npz"
-    csv = "csv"
 
+def _extract_all(
+    extractor: orb.Extractor,
+    mask: np.ndarray | None,
+    files: list[Path],
+    bits: int | None,
+    destination: Destination,
+    tally: Tally,
+) -> tuple[Frame, orb.Features] | None:
+    """Extract and save every frame that can be read, and return the first. Failing to save ends the run."""
+    extractor(np.zeros((100, 100), np.uint8))  # any compiling happens here, where Ctrl-C can stop it
 
-class _Destination:
-    """Where each frame's features go: nowhere, one named file, or a folder."""
+    def extract(frame: Frame) -> orb.Features:
+        image, alone = frame.read(), len(files) == 1 and frame.number is None
+        try:
+            return extractor(image, mask, threads=None if alone else 1)
+        except ValueError as error:
+            raise ValueError(f"{files[frame.file]}: {error}") from error
 
-    def __init__(
-        self, output: Path | None, kind: Format | None, given: list[Path], files: list[Path]
-    ) -> None:
-        self._output, self._suffix = output, kind or Format.npz
-        self._names = result_names(given, files)
-        named = output.suffix.lower()[1:] if output and not output.is_dir() else ""
-        self._is_file = named in set(Format)
-        if self._is_file and (len(files) > 1 or is_sequence(files[0])):
-            raise ValueError(f"{output} can hold one image, and there are more; give -o a folder")
-        if self._is_file and kind not in {None, named}:
-            raise ValueError(f"--format {kind} disagrees with the name {output}")
-        if output and not self._is_file and (output.is_file() or f".{named}" in PICTURE_SUFFIXES):
-            raise ValueError(
-                f"-o takes a folder, or a name ending in .npz or .csv, not {output}; --plot draws"
+    first, lengths = None, {}
+    with progress_bar() as bar:
+        task = bar.add_task("", total=len(files) if len(files) > 1 else None)
+        for frame, outcome in each_frame(extract, files, bits, parallel.thread_count(extractor.threads)):
+            try:
+                features = outcome.result()
+            except (OSError, ValueError) as error:
+                tally.fail(files[frame.file], str(error))
+                lengths.pop(frame.file, None)  # a damaged video is no reason to remove anything
+                continue
+            first = first or (frame, features)
+            saved = destination.save(features, frame.file, frame.number)
+            tally.add(files[frame.file], frame.number, len(features), saved)
+            if frame.number is not None:
+                lengths[frame.file] = frame.number + 1
+            bar.update(
+                task, completed=frame.file + (frame.number is None), description=count(tally.frames, "frame")
             )
-
-    def of(self, frame: Frame) -> Path | None:
-        if self._output is None or self._is_file:
-            return self._output
-        name = self._names[frame.file]
-        return (
-            self._output / f"{name if frame.number is None else name / f'{frame.number:06}'}.{self._suffix}"
-        )
-
-
-@dataclass
-class _Tally:
-    """What a run has done."""
-
-    frames: int = 0
-    features: int = 0
-    results: list[dict[str, Any]] = field(default_factory=list)
-    errors: list[dict[str, str]] = field(default_factory=list)
-
-    def fail(self, path: Path, message: str) -> None:
-        error = {"input": str(path), "error": message}
-        if self.errors[-1:] != [error]:  # a fault that every frame of a video shares is said once
-            self.errors.append(error)
-            warn(f"error: {message}")
-
-
-def _find(inputs: list[Path], tally: _Tally) -> list[Path]:
-    """Every file to read, once each."""
-    files: list[Path] = []
-    for path in inputs:
-        if not (found := io.find_inputs(path)):
-            tally.fail(path, f"{path} holds no images or videos")
-        files += found
-    return list(dict.fromkeys(files))
+    for file, length in lengths.items():
+        destination.end_sequence(file, length)
+    return first
 
 
 def command(
-    inputs: Annotated[
-        list[Path],
-        typer.Argument(help="Images, videos and folders of them.", readable=False),
-    ],
+    inputs: Annotated[list[Path], typer.Argument(help="Images, videos and folders of them.", readable=False)],
     output: Annotated[
         Path | None,
         typer.Option(
@@ -99,15 +89,12 @@ def command(
         Path | None, typer.Option(help="An image that is black where no feature may lie.", metavar="FILE")
     ] = None,
     bits: options.Bits = None,
-    n_features: options.NFeatures = 1000,
-    scale_factor: options.ScaleFactor = 1.2,
-    n_levels: options.NLevels = 8,
-    threshold: options.Threshold = 20,
-    min_threshold: options.MinThreshold = 7,
-    lapping_area: Annotated[
-        tuple[int, int],
-        typer.Option(help="Features with x in this interval go last, reversed.", rich_help_panel="Extractor"),
-    ] = (0, 0),
+    n_features: options.NFeatures = orb.Parameters.n_features,
+    scale_factor: options.ScaleFactor = orb.Parameters.scale_factor,
+    n_levels: options.NLevels = orb.Parameters.n_levels,
+    threshold: options.Threshold = orb.Parameters.threshold,
+    min_threshold: options.MinThreshold = orb.Parameters.min_threshold,
+    lapping_area: options.LappingArea = orb.Parameters.lapping_area,
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
     as_json: options.Json = False,
@@ -115,58 +102,24 @@ def command(
     """Extract ORB-SLAM3's features from images, folders and video. --plot draws the first frame."""
     started = time.perf_counter()
     settings = n_features, scale_factor, n_levels, threshold, min_threshold
-    extractor = orb.Extractor(*settings, lapping_area=lapping_area, backend=backend, threads=1)
-    tally = _Tally()
-    files = _find(inputs, tally)
-    if not files:
-        raise typer.Exit(1)
+    extractor = orb.Extractor(*settings, lapping_area=lapping_area, backend=backend, threads=threads)
+    tally = Tally(results=[] if as_json else None)
+    files = _find(inputs, mask, plot, tally)
     guard = Guard([*files, mask])
     guard.check_picture(plot)
-    destination = _Destination(output, kind, inputs, files)
+    destination = Destination(output, kind, inputs, files, guard)
     allowed = io.read_mask(mask) if mask else None
+    if allowed is not None and not allowed.any():
+        raise ValueError(f"the mask {mask} allows nothing: all of it is black or transparent")
 
-    def process(frame: Frame) -> orb.Features:
-        image = frame.read()
-        try:
-            features = extractor(image, allowed)
-        except ValueError as error:
-            raise ValueError(f"{files[frame.file]}: {error}") from error
-        if target := destination.of(frame):
-            guard.check(target)
-            features.save(target)
-        return features
-
-    first = None
-    with progress_bar() as bar:
-        task = bar.add_task("", total=len(files) if len(files) > 1 else None)
-        # Even with one thread for the extractor, a second worker lets decoding overlap with it.
-        for frame, outcome in each_frame(process, files, bits, max(2, parallel.thread_count(threads))):
-            try:
-                features = outcome.result()
-            except (OSError, ValueError) as error:
-                tally.fail(files[frame.file], str(error))
-                continue
-            first = first or (frame, features)
-            tally.frames += 1
-            tally.features += len(features)
-            if as_json:
-                target = destination.of(frame)
-                tally.results.append(
-                    {
-                        "input": str(files[frame.file]),
-                        "frame": frame.number,
-                        "features": len(features),
-                        "output": target and str(target),
-                    }
-                )
-            bar.update(
-                task, completed=frame.file + (frame.number is None), description=count(tally.frames, "frame")
-            )
-
+    first = _extract_all(extractor, allowed, files, bits, destination, tally)
     seconds = time.perf_counter() - started
     lines = [f"{count(tally.features, 'feature')} from {count(tally.frames, 'frame')} in {seconds:.2f} s"]
     if first:
-        lines.append(f"Saved to {output}" if output else "Nothing was saved; -o says where to")
+        replaced = f", in place of {count(destination.replaced, 'earlier result')}" * bool(
+            destination.replaced
+        )
+        lines.append(f"Saved to {output}{replaced}" if output else "Nothing was saved; -o says where to")
     if first and plot:
         from senseline.cli import plots  # Matplotlib takes longer to import than most runs take
 
@@ -175,10 +128,6 @@ def command(
         lines.append(f"Picture in {plot}")
     if tally.errors:
         lines.append(f"{count(len(tally.errors), 'input')} failed")
-    document = {
-        "parameters": asdict(extractor.parameters),
-        **vars(tally),
-        "plot": str(plot) if first and plot else None,
-    }
-    report(as_json, document, lines)
+    drawn = str(plot) if first and plot else None
+    report(as_json, {"parameters": asdict(extractor.parameters), **vars(tally), "plot": drawn}, lines)
     raise typer.Exit(1 if tally.errors else 0)

@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,8 +12,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from senseline.cli.console import count, printable
+from senseline.cli.outputs import SIGNATURE
 from senseline.files import atomic_write
 from senseline.orb import Features
+
+_SIGNED: dict[str, dict[str, Any]] = {
+    "png": {"metadata": {"comment": SIGNATURE}},
+    **{kind: {"pil_kwargs": {"comment": SIGNATURE}} for kind in ("jpg", "jpeg")},
+}
 
 
 def _canvas(width: int, height: int, inches: float, title: str) -> tuple[Figure, Axes]:
@@ -37,9 +44,10 @@ def _show(axes: Axes, image: np.ndarray, left: int = 0) -> None:
 
 
 def _save(figure: Figure, path: Path) -> None:
+    kind = path.suffix[1:].lower()
     with atomic_write(path) as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a file name in a script that the font lacks
-        figure.savefig(file, format=path.suffix[1:].lower())
+        figure.savefig(file, format=kind, **_SIGNED.get(kind, {}))
 
 
 def draw_features(image: np.ndarray, features: Features, name: str, path: Path) -> None:

@@ -32,26 +32,30 @@ def to_grey(image: Image.Image | ArrayLike) -> np.ndarray:
     return np.array(image if image.mode == "L" else image.convert("RGB").convert("L", _LUMA))
 
 
-def check_bits(bits: int | None) -> int | None:
-    """Check a ``bits=`` argument."""
-    return None if bits is None else arguments.integer("bits", bits, 8, 16)
-
-
-def top_bits(samples: np.ndarray, bits: int | None) -> np.ndarray:
-    """The top 8 of the `bits` bits that 16-bit `samples` use.
+class Depth:
+    """Takes the top 8 of the `bits` bits that one file's 16-bit samples use.
 
     Without `bits` they use all 16, unless their values suggest otherwise: then the top byte would
-    be nearly black, and the few features found would look like a result.
+    be nearly black, and the few features found would look like a result. One frame that fills
+    the range settles it for the frames after.
     """
-    peak = int(samples.max())
-    needed = next((depth for depth in _SENSOR_DEPTHS if peak < 1 << depth), 16)
-    if bits is None and peak and needed < 16:
-        raise ValueError(
-            f"it is a 16-bit image, but its largest value, {peak}, fits {needed} bits; say how many "
-            f"the camera uses with --bits {needed} (in Python, bits={needed}), or --bits 16 if it is dark"
-        )
-    if bits is not None and peak >> bits:
-        raise ValueError(
-            f"its largest value, {peak}, does not fit --bits {bits}; it needs {peak.bit_length()}"
-        )
-    return (samples >> ((bits or 16) - 8)).astype(np.uint8)
+
+    def __init__(self, bits: int | None) -> None:
+        self._bits = None if bits is None else arguments.integer("bits", bits, 8, 16)
+
+    def to_grey(self, samples: np.ndarray) -> np.ndarray:
+        """Grey from uint16 grey or RGB `samples`."""
+        peak = int(samples.max())
+        if self._bits is None and peak:
+            if needed := next((depth for depth in _SENSOR_DEPTHS if peak < 1 << depth), None):
+                raise ValueError(
+                    f"it is a 16-bit image, but its largest value, {peak}, fits {needed} bits; say how many "
+                    f"the camera uses with --bits {needed} (in Python, bits={needed}), or --bits 16 if dark"
+                )
+            self._bits = 16
+        bits = self._bits or 16
+        if peak >> bits:
+            raise ValueError(
+                f"its largest value, {peak}, does not fit --bits {bits}; it needs {peak.bit_length()}"
+            )
+        return to_grey((samples >> (bits - 8)).astype(np.uint8))

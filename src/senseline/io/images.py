@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
+from senseline import limits
 from senseline.files import PathLike
 from senseline.io.errors import reading
-from senseline.io.grey import check_bits, to_grey, top_bits
-from senseline.orb import checks
+from senseline.io.grey import Depth, to_grey
 
 #: What counts as an image in a folder. A file named directly may be anything that Pillow reads.
 SUFFIXES = {
@@ -26,13 +26,13 @@ def _opened(path: PathLike, page: int = 0) -> Iterator[ImageFile.ImageFile]:
     """The file with its header read and its size checked, but no pixel decoded."""
     try:
         with Path(path).open("rb") as file, Image.open(file) as image:
-            checks.size(*image.size)
+            limits.check_size(*image.size)
             if page:
                 image.seek(page)
-                checks.size(*image.size)
+                limits.check_size(*image.size)
             yield image
     except Image.DecompressionBombError as error:
-        raise ValueError(f"the image is over the limit of {checks.SIZE_LIMIT}; shrink or crop it") from error
+        raise ValueError(f"the image is {limits.TOO_LARGE}") from error
     except UnidentifiedImageError as error:
         raise ValueError("it is not an image in a known format") from error
 
@@ -84,9 +84,9 @@ def _samples(image: ImageFile.ImageFile, path: PathLike, page: int) -> np.ndarra
     return samples.astype(np.uint16)
 
 
-def _grey(image: ImageFile.ImageFile, path: PathLike, page: int, bits: int | None) -> np.ndarray:
+def _grey(image: ImageFile.ImageFile, path: PathLike, page: int, depth: Depth) -> np.ndarray:
     samples = _samples(image, path, page)
-    return to_grey(top_bits(samples, bits) if isinstance(samples, np.ndarray) else samples)
+    return depth.to_grey(samples) if isinstance(samples, np.ndarray) else to_grey(samples)
 
 
 def read_image(path: PathLike, *, bits: int | None = None) -> np.ndarray:
@@ -95,9 +95,9 @@ def read_image(path: PathLike, *, bits: int | None = None) -> np.ndarray:
     Colour becomes grey as by `to_grey`. A 16-bit file gives the top 8 of its `bits` bits: all 16
     by default, but a file whose values suggest fewer is refused until `bits` says how many.
     """
-    check_bits(bits)
+    depth = Depth(bits)
     with reading(path), _opened(path) as image:
-        return _grey(image, path, 0, bits)
+        return _grey(image, path, 0, depth)
 
 
 def read_mask(path: PathLike) -> np.ndarray:
@@ -120,10 +120,10 @@ def has_pages(path: PathLike) -> bool:
         return image.format not in {"MPO", "PSD"} and getattr(image, "is_animated", False)
 
 
-def read_pages(path: PathLike, bits: int | None) -> Iterator[np.ndarray]:
+def read_pages(path: PathLike, depth: Depth) -> Iterator[np.ndarray]:
     """Each picture of a multi-page or animated file, as by `read_image`."""
     with reading(path), _opened(path) as image:
         for page in range(getattr(image, "n_frames", 1)):
             image.seek(page)
-            checks.size(*image.size)
-            yield _grey(image, path, page, bits)
+            limits.check_size(*image.size)
+            yield _grey(image, path, page, depth)

@@ -7,8 +7,7 @@ import numpy as np
 
 from senseline.files import PathLike
 from senseline.io import images, video
-from senseline.io.errors import reading
-from senseline.io.grey import check_bits
+from senseline.io.grey import Depth
 
 
 def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
@@ -40,19 +39,13 @@ def find_inputs(path: PathLike) -> list[Path]:
 
 def is_sequence(path: Path) -> bool:
     """Whether a file is a video or has several pages."""
-    if path.is_dir():
-        with reading(path):
-            next(path.iterdir(), None)  # for a folder that cannot be listed, this gives the reason
     return path.suffix.lower() in video.SUFFIXES or images.has_pages(path)
 
 
 def read_frames(path: PathLike, *, bits: int | None = None) -> Iterator[np.ndarray]:
     """Yield each frame of a video or image file as a 2-D uint8 array. `bits` is as for `read_image`."""
-    check_bits(bits)
     if Path(path).suffix.lower() in video.SUFFIXES:
-        return video.read_video(path, bits)
-    return (
-        images.read_pages(path, bits)
-        if images.has_pages(path)
-        else iter([images.read_image(path, bits=bits)])
-    )
+        return video.read_video(path, Depth(bits))
+    if images.has_pages(path):
+        return images.read_pages(path, Depth(bits))
+    return iter([images.read_image(path, bits=bits)])

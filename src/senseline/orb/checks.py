@@ -5,22 +5,12 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments
+from senseline import arguments, limits
 from senseline.orb.tables import DESCRIPTOR_BYTES, MAX_WINDOW, PATCH_RADIUS, ring
 
-MAX_SIDE = 65_535
-MAX_PIXELS = 160_000_000
 MAX_DESCRIPTORS = 8_000_000
 
-SIZE_LIMIT = f"{MAX_PIXELS // 10**6} million pixels and {MAX_SIDE:,} on a side"
-
 _BYTE = np.dtype(np.uint8)
-
-
-def size(width: int, height: int) -> None:
-    """Refuse an image that is past the size limit."""
-    if width > MAX_SIDE or height > MAX_SIDE or width * height > MAX_PIXELS:
-        raise ValueError(f"the image is {width}x{height}, over the limit of {SIZE_LIMIT}; shrink or crop it")
 
 
 def image(pixels: ArrayLike) -> np.ndarray:
@@ -31,7 +21,7 @@ def image(pixels: ArrayLike) -> np.ndarray:
     if array.ndim != 2 or array.dtype != _BYTE:
         raise _not_grey(pixels, array)
     height, width = array.shape
-    size(width, height)
+    limits.check_size(width, height)
     return np.ascontiguousarray(array)
 
 

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from senseline import backends, parallel
 from senseline.orb import checks
-from senseline.orb.features import ARRAYS, Features
+from senseline.orb.arrays import ARRAYS, lapping_last
+from senseline.orb.features import Features
 from senseline.orb.parameters import Parameters
 
 _HELD_PER_THREAD = 32  # images that `batch` draws from an iterator at a time
@@ -45,20 +46,21 @@ class Extractor:
 
     def __init__(
         self,
-        n_features: int = 1000,
-        scale_factor: float = 1.2,
-        n_levels: int = 8,
-        threshold: int = 20,
-        min_threshold: int = 7,
+        n_features: int = Parameters.n_features,
+        scale_factor: float = Parameters.scale_factor,
+        n_levels: int = Parameters.n_levels,
+        threshold: int = Parameters.threshold,
+        min_threshold: int = Parameters.min_threshold,
         *,
-        lapping_area: tuple[int, int] = (0, 0),
+        lapping_area: tuple[int, int] = Parameters.lapping_area,
         backend: str = "cpu",
         threads: int | None = None,
     ) -> None:
         self.parameters = Parameters(
             n_features, scale_factor, n_levels, threshold, min_threshold, lapping_area
         )
-        self.backend = backends.check(backend)
+        backends.load("orb", backend, "extract")
+        self.backend = backend
         # None stays None, so that a pickled extractor counts the cores of the machine it arrives on.
         self.threads = None if threads is None else parallel.thread_count(threads)
 
@@ -83,12 +85,7 @@ class Extractor:
         pixels = checks.image(image)
         allowed = None if mask is None else checks.mask(mask, pixels.shape)
         arrays = run(pixels, allowed, self.parameters, self._threads(threads))
-        first, last = self.parameters.lapping_area
-        if last > 0:
-            x = arrays[0][:, 0]
-            lapping = (first <= x) & (x <= last)
-            order = np.concatenate([np.flatnonzero(~lapping), np.flatnonzero(lapping)[::-1]])
-            arrays = [array.take(order, axis=0) for array in arrays]
+        arrays = lapping_last(arrays, *self.parameters.lapping_area)
         return Features(**dict(zip(ARRAYS, arrays, strict=True)), parameters=self.parameters)
 
     def batch(

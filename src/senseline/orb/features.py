@@ -9,28 +9,10 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 
 from senseline.files import PathLike, atomic_write
+from senseline.orb.arrays import ARRAYS
 from senseline.orb.parameters import Parameters
-from senseline.orb.tables import DESCRIPTOR_BYTES
 
 FORMAT_VERSION = 1
-
-#: The six arrays, in the order that back ends return them: the shape of a row, and the type.
-ARRAYS: dict[str, tuple[tuple[int, ...], type]] = {
-    "xy": ((2,), np.float32),
-    "angle": ((), np.float32),
-    "response": ((), np.float32),
-    "size": ((), np.float32),
-    "octave": ((), np.int32),
-    "descriptors": ((DESCRIPTOR_BYTES,), np.uint8),
-}
-
-
-def join(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
-    """The six arrays of several parts, end to end; empty ones if there is no part."""
-    if len(parts) == 1:
-        return parts[0]
-    empty: list[np.ndarray] = [np.empty((0, *row), dtype) for row, dtype in ARRAYS.values()]
-    return [np.concatenate(arrays) for arrays in zip(empty, *parts, strict=True)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

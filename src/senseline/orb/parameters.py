@@ -13,12 +13,12 @@ _INT32_MAX = 2**31 - 1
 class Parameters:
     """Everything besides the image and the mask that decides the features. `Extractor` explains each."""
 
-    n_features: int
-    scale_factor: float
-    n_levels: int
-    threshold: int
-    min_threshold: int
-    lapping_area: tuple[int, int]
+    n_features: int = 1000
+    scale_factor: float = 1.2
+    n_levels: int = 8
+    threshold: int = 20
+    min_threshold: int = 7
+    lapping_area: tuple[int, int] = (0, 0)
 
     def __post_init__(self) -> None:
         if np.shape(self.lapping_area) != (2,):
@@ -35,5 +35,7 @@ class Parameters:
         }
         if np.float32(self.scale_factor) == 1:
             raise ValueError(f"scale_factor must be above 1 in single precision, not {self.scale_factor}")
+        if self.lapping_area[0] > self.lapping_area[1]:
+            raise ValueError(f"lapping_area must run from left to right, not {self.lapping_area}")
         for name, value in checked.items():
             object.__setattr__(self, name, value)

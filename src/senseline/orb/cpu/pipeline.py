@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from senseline import parallel
+from senseline.orb.arrays import join
 from senseline.orb.cpu.blur import blur_around
 from senseline.orb.cpu.cells import candidates, keep_allowed, score_of
 from senseline.orb.cpu.descriptor import describe
@@ -18,7 +19,6 @@ from senseline.orb.cpu.orientation import orient
 from senseline.orb.cpu.pyramid import MIRRORED, Canvas, copy, mirror, resize
 from senseline.orb.cpu.quadtree import distribute
 from senseline.orb.cpu.score import position
-from senseline.orb.features import join
 from senseline.orb.parameters import Parameters
 from senseline.orb.tables import BORDER, DESCRIPTOR_BYTES, PATTERN_REACH
 from senseline.simd import Pointer, inline, kernel, pointer, routine, scratch, unpack
@@ -75,10 +75,10 @@ def _extract(
         if octave < first:
             continue
 
-        count = candidates(canvas, level, table.columns, work.cells, work.candidates)
+        found = count = candidates(canvas, level, table.columns, work.cells, work.candidates)
         if mask.size:
             count = keep_allowed(work.candidates, count, level.scale, pointer(mask), mask.shape[1])
-        count = distribute(work.candidates, count, level, table.bins, work.tree)
+        count = distribute(work.candidates, count, count < found, level, table.bins, work.tree)
         _report(work, count, level, octave, total)
         orient(canvas.pixels, canvas.stride, work.keypoints, count, work.out.angle + total)
 

@@ -140,7 +140,7 @@ def _split(node: Any, bins: int, offsets: Pointer, points: Pointer, out: Pointer
 
 
 @routine
-def distribute(found: Pointer, count: int, level: Any, table: Bins, work: TreeWork) -> int:
+def distribute(found: Pointer, count: int, masked: bool, level: Any, table: Bins, work: TreeWork) -> int:
     """Replace the candidates in `found` by each node's best, newest node first. Returns their number."""
     points, offsets, nodes, crowded, keys = work
     bins, edges = 1 << 2 * level.bin_depth, table.edges
@@ -153,7 +153,8 @@ def distribute(found: Pointer, count: int, level: Any, table: Bins, work: TreeWo
         alive += _add(nodes[alive], left, MARGIN, right, bottom, start, stop, root * bins)
 
     before, fine = -1, False
-    while before < 0 or (before < alive < level.quota):
+    # A masked level goes on until every candidate has a node; the reference says why.
+    while before < 0 or (alive < level.quota and (alive < count if masked else before < alive)):
         waiting = 0
         for index in range(alive):
             population = nodes[index].stop - nodes[index].start

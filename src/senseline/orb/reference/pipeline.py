@@ -3,7 +3,7 @@
 import numpy as np
 
 from senseline.orb import plan
-from senseline.orb.features import join
+from senseline.orb.arrays import join
 from senseline.orb.parameters import Parameters
 from senseline.orb.reference.blur import blur
 from senseline.orb.reference.cells import allowed, candidates
@@ -21,10 +21,9 @@ def extract(
     for octave, level in enumerate(plan.levels(parameters, image.shape)):
         if octave:
             image = resize(image, level.width, level.height)
-        points = candidates(image, level, parameters.threshold, parameters.min_threshold)
-        if mask is not None:
-            points = allowed(points, level, mask)
-        points = distribute(points, level)
+        found = candidates(image, level, parameters.threshold, parameters.min_threshold)
+        points = found if mask is None else allowed(found, level, mask)
+        points = distribute(points, level, masked=len(points) < len(found))
         xy, score = points[:, :2], points[:, 2]
         angle = angles(moments(image, xy))
         parts.append(

@@ -33,8 +33,12 @@ class Node:
         return [node for node in quarters if len(node.points)]
 
 
-def distribute(points: np.ndarray, level: Level) -> np.ndarray:
-    """Split nodes until there are enough, and return each one's best point, newest node first."""
+def distribute(points: np.ndarray, level: Level, masked: bool) -> np.ndarray:
+    """Split nodes until there are enough, and return each one's best point, newest node first.
+
+    ORB-SLAM3 gives up after a pass that adds no node. Where a mask has removed candidates, that
+    happens at once if the rest share a quarter, so a `masked` level goes on while it can.
+    """
     edges, owners = level.roots()
     owner = owners[points[:, 0] - MARGIN]
     roots = [
@@ -54,7 +58,7 @@ def distribute(points: np.ndarray, level: Level) -> np.ndarray:
             nodes.update(dict.fromkeys(node.children()))
             if fine and len(nodes) >= level.quota:
                 break
-        if len(nodes) >= level.quota or len(nodes) == before:
+        if len(nodes) >= level.quota or (not crowded if masked else len(nodes) == before):
             break
         fine = fine or len(nodes) + 3 * sum(len(node.points) > 1 for node in nodes) > level.quota
 
