@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ import skimage.data
 ROOT = Path(__file__).parent.parent
 #: Real frames and ORB-SLAM3's output for them. Their licences keep them out of the repository.
 OUTSIDE_DATA = Path(os.environ.get("SENSELINE_TEST_DATA", ROOT.parent / "shared" / "data"))
+needs_compiler = pytest.mark.skipif(not shutil.which("c++"), reason="simulation needs a C++ compiler")
 ARRAYS = ("xy", "angle", "response", "size", "octave", "descriptors")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 BACKENDS = {
     "cpu": "vectors and threads, compiled for this processor",
     "reference": "plain NumPy, written to be read",
+    "rtl": "the generated hardware, simulated clock by clock",
 }
 
 

@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 from senseline import __version__
-from senseline.cli import demo, info, match, orb
+from senseline.cli import demo, hw, info, match, orb
 from senseline.cli.console import report, warn
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("orb")(orb.command)
 app.command("match")(match.command)
+app.add_typer(hw.app, name="hw")
 app.command("demo")(demo.command)
 app.command("info")(info.command)
 

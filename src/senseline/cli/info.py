@@ -23,7 +23,7 @@ def command(as_json: options.Json = False) -> None:
     from senseline.simd import target
 
     features = sorted(name for name in target.FEATURES if name.startswith(_VECTOR_FEATURES))
-    packages = {name: _version(name) for name in ("numpy", "numba", "llvmlite", "pillow", "av")}
+    packages = {name: _version(name) for name in ("numpy", "numba", "llvmlite", "pillow", "av", "amaranth")}
     threads = parallel.thread_count(None)
     document = {
         "version": __version__,
@@ -44,5 +44,6 @@ def command(as_json: options.Json = False) -> None:
         *(f"Back end   {name}: {summary}" for name, summary in BACKENDS.items()),
         f"Packages   {', '.join(f'{name} {version}' for name, version in packages.items() if version)}",
         f"Video      {'yes' if packages['av'] else 'no: it needs the video extra'}",
+        f"Hardware   {'yes' if packages['amaranth'] else 'no: it needs the hw extra'}",
     ]
     report(as_json, document, lines)

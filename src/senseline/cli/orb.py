@@ -47,7 +47,8 @@ def _extract_all(
         except ValueError as error:
             raise ValueError(f"{files[frame.file]}: {error}") from error
 
-    first, lengths = None, {}
+    first = None
+    lengths: dict[int, int] = {}  # of the sequences
     with progress_bar() as bar:
         task = bar.add_task("", total=len(files) if len(files) > 1 else None)
         for frame, outcome in each_frame(extract, files, bits, parallel.thread_count(extractor.threads)):

@@ -1,0 +1,11 @@
+"""Building blocks for streaming cores, and the tools that export, simulate and synthesise any of them.
+
+Importing this needs no extra. The blocks, and running any tool, need the ``hw`` extra.
+"""
+
+from senseline.hw.bundle import export
+from senseline.hw.core import Beats, Core, Trial
+from senseline.hw.simulation import Run, simulate
+from senseline.hw.synthesis import Report, report
+
+__all__ = ["Beats", "Core", "Report", "Run", "Trial", "export", "report", "simulate"]

@@ -1,0 +1,39 @@
+"""A core behind flat AXI4-Stream ports, under the names that Vivado infers interfaces from."""
+
+from typing import Any
+
+from amaranth.hdl import ClockDomain, Module, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+
+class AxiStream(wiring.Component):
+    """Wraps a component whose streams `i` and `o` carry beats. Its other ports keep their names.
+
+    `aresetn` is synchronous and active low.
+    """
+
+    def __init__(self, core: wiring.Component) -> None:
+        self._core = core
+        self._wires: dict[str, Any] = {}
+        members = {"aclk": In(1), "aresetn": In(1)}
+        for prefix, side, along, back in (("s_axis", core.i, In, Out), ("m_axis", core.o, Out, In)):
+            word = side.payload
+            wires = {"tdata": word.data, "tuser": word.first, "tlast": word.last, "tvalid": side.valid}
+            for name, wire in {**wires, "tready": side.ready}.items():
+                self._wires[f"{prefix}_{name}"] = Value.cast(wire)
+                members[f"{prefix}_{name}"] = (along if name in wires else back)(len(Value.cast(wire)))
+        for name, member in core.signature.members.items():
+            if member.is_port:
+                self._wires[name], members[name] = getattr(core, name), member
+        super().__init__(members)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.domains.sync = sync = ClockDomain()
+        m.d.comb += [sync.clk.eq(self.aclk), sync.rst.eq(~self.aresetn)]
+        m.submodules.core = self._core
+        for name, wire in self._wires.items():
+            port = getattr(self, name)
+            m.d.comb += wire.eq(port) if self.signature.members[name].flow == In else port.eq(wire)
+        return m

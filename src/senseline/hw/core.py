@@ -1,0 +1,85 @@
+"""What the tools need to know of a core. Nothing here needs the ``hw`` extra."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Beats:
+    """The words of a stream, in order.
+
+    Attributes
+    ----------
+    data : (N, bytes) uint8
+        tdata, low byte first.
+    first, last : (N,) bool
+        tuser and tlast.
+    settings : dict of (N,) integers
+        On the way in, the value of each run-time port while a word is offered.
+    """
+
+    data: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
+    settings: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def frame(cls, words: np.ndarray, **settings: int) -> "Beats":
+        """One frame, from bytes of the shape (lines, words in a line, bytes in a word)."""
+        first, last = np.zeros((2, *words.shape[:2]), bool)
+        first[:1, :1] = last[:, -1:] = True
+        steady = {name: np.broadcast_to(value, first.size) for name, value in settings.items()}
+        return cls(words.reshape(first.size, words.shape[2]), first.ravel(), last.ravel(), steady)
+
+    @classmethod
+    def join(cls, parts: Iterable["Beats"]) -> "Beats":
+        """`parts` back to back."""
+        data, first, last, settings = zip(*(vars(part).values() for part in parts), strict=True)
+        joined = {name: np.concatenate([each[name] for each in settings]) for name in settings[0]}
+        return cls(np.concatenate(data), np.concatenate(first), np.concatenate(last), joined)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Beats":
+        settings = {name: values[rows] for name, values in self.settings.items()}
+        return Beats(self.data[rows], self.first[rows], self.last[rows], settings)
+
+    def differences(self, other: "Beats") -> int:
+        """How many words differ from those of `other`, or are missing from either."""
+        a, b = self[: len(other)], other[: len(self)]
+        unequal = (a.data != b.data).any(axis=1) | (a.first != b.first) | (a.last != b.last)
+        return int(unequal.sum()) + abs(len(self) - len(other))
+
+
+class Trial(NamedTuple):
+    """An input, and the output that the reference back end says it must give."""
+
+    stimulus: Beats
+    expected: Beats
+
+
+def parameter(default: Any, description: str) -> Any:
+    """A field of a `Core`. The command line makes an option of it."""
+    return field(default=default, metadata={"description": description})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Core(ABC):
+    """A core's build-time parameters, checked when it is made. The docstring's first line describes it."""
+
+    name: ClassVar[str]
+    #: The most clocks that the core may work without taking or sending a word. Simulation ends after that.
+    patience: ClassVar[int] = 256
+
+    @abstractmethod
+    def create(self) -> Any:
+        """The Amaranth component: streams of beats `i` and `o`, and plain ports for anything else."""
+
+    @abstractmethod
+    def examples(self) -> list[Trial]:
+        """A few small frames for the exported testbench."""

@@ -1,0 +1,93 @@
+"""The block that gives a free-running datapath its stream handshake."""
+
+from typing import Any
+
+from amaranth.hdl import Module, Signal, Value
+from amaranth.lib import memory, stream, wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
+
+from senseline.hw.stages import Stages
+
+
+class Queue(wiring.Component):
+    """A queue that says in good time when to stop writing.
+
+    Parameters
+    ----------
+    notice
+        For how many more clocks words may come, after one in which `room` was high.
+
+    Members
+    -------
+    write, word : In
+        A word to store. It is never refused.
+    room : Out
+        From a register.
+    o : Out(stream)
+        The words in order, from registers.
+    """
+
+    def __init__(self, shape: Any, notice: int) -> None:
+        super().__init__(
+            {"write": In(1), "word": In(shape), "room": Out(1), "o": Out(stream.Signature(shape))}
+        )
+        # `room` is a clock old, which makes two more words; and two may rest here at full rate.
+        bits = ceil_log2(notice + 4)
+        self.most_with_room = 2**bits - notice - 2
+        self.storage = memory.Memory(shape=shape, depth=2**bits, init=[], attrs={"ram_style": "distributed"})
+        self.written = Signal(bits + 1)
+        self.fetched = Signal(bits + 1)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.storage = self.storage
+        write, read = self.storage.write_port(), self.storage.read_port(domain="comb")
+        m.d.comb += [write.addr.eq(self.written), write.data.eq(self.word), write.en.eq(self.write)]
+        m.d.comb += read.addr.eq(self.fetched)
+        with m.If(self.write):
+            m.d.sync += self.written.eq(self.written + 1)
+
+        waiting = self.written != self.fetched
+        with m.If(~self.o.valid | self.o.ready):
+            m.d.sync += [self.o.valid.eq(waiting), self.o.payload.eq(read.data)]
+            with m.If(waiting):
+                m.d.sync += self.fetched.eq(self.fetched + 1)
+        m.d.sync += self.room.eq((self.written - self.fetched)[:-1] <= self.most_with_room)
+        return m
+
+
+class Pipeline(wiring.Component):
+    """A datapath between two streams, taking a word on every clock. A subclass supplies `compute`.
+
+    The datapath never stalls. Its results fall into a queue, and `i.ready` drops while that can
+    still take all the words under way. No path runs from one stream to the other within a clock.
+
+    Members
+    -------
+    i : In(stream)
+    o : Out(stream)
+    """
+
+    def __init__(self, i_shape: Any, o_shape: Any) -> None:
+        super().__init__({"i": In(stream.Signature(i_shape)), "o": Out(stream.Signature(o_shape))})
+
+    def compute(self, stages: Stages, word: Any, result: Any) -> Value:
+        """Drive `result` from `word` through `stages`, and return whether to send it.
+
+        That may be so only while `stages.valid`, or in the clock after.
+        """
+        raise NotImplementedError
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        stages = Stages(m, self.i.valid & self.i.ready)
+        [word] = stages.register(word=self.i.payload)
+        result, write = Signal.like(self.o.payload, name="result"), Signal()
+        m.d.sync += write.eq(self.compute(stages, word, result))
+        [result] = stages.register(result=result)
+
+        m.submodules.queue = self.queue = Queue(result.shape(), notice=stages.depth + 1)
+        m.d.comb += [self.queue.write.eq(write), self.queue.word.eq(result), self.i.ready.eq(self.queue.room)]
+        wiring.connect(m, self.queue.o, wiring.flipped(self.o))
+        return m

@@ -1,0 +1,59 @@
+"""Writing a pipelined datapath as straight-line code."""
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any
+
+from amaranth.hdl import Module, Signal, Value
+
+
+class Stages:
+    """A position in a pipeline whose registers load on every clock, with a `valid` bit beside each word.
+
+    Nothing here stalls, so no enable has to reach every register in one clock. Only state that
+    spans words, such as a window, looks at `valid`. Values may be nested in lists.
+    """
+
+    def __init__(self, m: Module, valid: Value) -> None:
+        self.m = m
+        self.depth = 0
+        self._valid = [valid]  # by depth, shared with branches
+
+    @property
+    def valid(self) -> Value:
+        """Whether the values at this depth belong to a word."""
+        while len(self._valid) <= self.depth:
+            later = Signal(name=f"valid_{len(self._valid)}")
+            self.m.d.sync += later.eq(self._valid[-1])
+            self._valid.append(later)
+        return self._valid[self.depth]
+
+    def delayed(self, value: Any, name: str, clocks: int = 1) -> Any:
+        """`value` as it was `clocks` ago. The position does not move."""
+        if isinstance(value, list):
+            return [self.delayed(item, name, clocks) for item in value]
+        for _ in range(clocks):
+            register = Signal(value.shape(), name=f"{name}_{self.depth}", reset_less=True)
+            self.m.d.sync += register.eq(value)
+            value = register
+        return value
+
+    def register(self, **values: Any) -> list[Any]:
+        """Move on by one clock, and return `values` as they are there."""
+        self.depth += 1
+        return [self.delayed(value, name) for name, value in values.items()]
+
+    def keep(self, value: Any, name: str) -> Callable[[], Any]:
+        """Set `value` aside. Calling the result gives it at the position reached by then."""
+        since = self.depth
+        return lambda: self.delayed(value, name, self.depth - since)
+
+    def side_by_side(self, *branches: Callable[["Stages"], Any]) -> list[Any]:
+        """Build each branch from here, and move on to where the longest ends, with all their results."""
+        positions = [copy(self) for _ in branches]
+        results = [branch(position) for branch, position in zip(branches, positions, strict=True)]
+        self.depth = max(position.depth for position in positions)
+        return [
+            self.delayed(result, "waiting", self.depth - position.depth)
+            for result, position in zip(results, positions, strict=True)
+        ]

@@ -1,0 +1,156 @@
+"""Resources and clock rate, as open tools estimate them."""
+
+import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from senseline import arguments
+from senseline.hw import tools
+from senseline.hw.core import Core
+from senseline.hw.design import Design, elaborate
+
+GOAL_MHZ = 148.5  # 1080p60
+
+
+class Target(NamedTuple):
+    """A family of FPGAs: how Yosys maps to it, what each cell counts as, and how nextpnr routes it."""
+
+    part: str
+    command: str
+    cells: dict[str, dict[str, int]]
+    place_and_route: tuple[str, ...] = ()
+
+
+TARGETS = {
+    "xc7": Target(
+        "AMD 7 series",
+        "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf",
+        {
+            "lut": {
+                **dict.fromkeys(
+                    ["INV", "LUT1", "LUT2", "LUT3", "LUT4", "LUT5", "LUT6", "SRL16E", "SRLC32E"], 1
+                ),
+                **{"RAM32X1S": 1, "RAM64X1S": 1, "RAM128X1S": 2, "RAM32X1D": 2, "RAM64X1D": 2},
+                **dict.fromkeys(["RAM256X1S", "RAM128X1D", "RAM32M", "RAM64M"], 4),
+            },
+            "ff": dict.fromkeys(["FDRE", "FDSE", "FDCE", "FDPE"], 1),
+            "bram": {"RAMB18E1": 1, "RAMB36E1": 2},
+            "dsp": {"DSP48E1": 1},
+            "free": dict.fromkeys(["CARRY4", "MUXF7", "MUXF8"], 0),
+        },
+    ),
+    "ecp5": Target(
+        "Lattice ECP5-45k, speed grade 8",
+        "synth_ecp5",
+        {
+            "lut": {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6},
+            "ff": {"TRELLIS_FF": 1},
+            "bram": {"DP16KD": 1, "PDPW16KD": 1},
+            "dsp": {"MULT18X18D": 1},
+            "free": dict.fromkeys(["PFUMX", "L6MUX21"], 0),
+        },
+        ("--45k", "--speed", "8", "--package", "CABGA381"),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Report:
+    """A core's cost on one target.
+
+    Attributes
+    ----------
+    lut
+        Shift registers and memories made of LUTs count too.
+    bram
+        Blocks of 18 kbit.
+    fmax_mhz
+        After routing, where the target can be routed.
+    cells
+        Yosys's own count of each primitive.
+    """
+
+    target: str
+    lut: int
+    ff: int
+    bram: int
+    dsp: int
+    fmax_mhz: float | None
+    cells: dict[str, int]
+    tools: dict[str, str]
+
+
+def _harness(design: Design) -> str:
+    """The core between registers, on three pins. Wide ports would not fit the package, or be timed."""
+    connections, bits = [".aclk(clock)"], {}
+    for bus, ports in (("sources", design.inputs), ("results", design.outputs)):
+        bits[bus] = 0
+        for name, width in ports.items():
+            if name != "aclk":
+                connections.append(f".{name}({bus}[{bits[bus]} +: {width}])")
+                bits[bus] += width
+    return f"""
+        module harness(input clock, input serial_in, output serial_out);
+            reg [{bits["sources"] - 1}:0] sources;
+            wire [{bits["results"] - 1}:0] results;
+            reg [{bits["results"] - 1}:0] sinks, folded;
+            always @(posedge clock) begin
+                // With the inversion, no register of the core is a copy of one here, to be merged away.
+                sources <= {{~sources, serial_in}};
+                sinks <= results;
+                folded <= folded >> 1 ^ sinks;
+            end
+            assign serial_out = folded[0];
+            {design.module} core({", ".join(connections)});
+        endmodule
+    """
+
+
+def _fmax(design: Design, target: Target, folder: Path, seed: int) -> float:
+    tools.log.warning("senseline: placing and routing %s (up to a few minutes)", design.core.name)
+    (folder / "harness.v").write_text(_harness(design))
+    tools.yosys(folder, "read_verilog design.v harness.v", f"{target.command} -top harness -json routed.json")
+    goal = "--freq", str(GOAL_MHZ), "--timing-allow-fail", "--seed", str(seed)
+    tools.yowasp(
+        "nextpnr_ecp5",
+        folder,
+        *target.place_and_route,
+        *goal,
+        "--json",
+        "routed.json",
+        "--report",
+        "timing.json",
+    )
+    [clock] = json.loads((folder / "timing.json").read_text())["fmax"].values()
+    return round(clock["achieved"], 1)
+
+
+def report(core: Core, target: str = "xc7", *, route: bool = True, seed: int = 1) -> Report:
+    """Synthesise the Verilog of `core` for `target`, and if `route`, place and route it from `seed` too."""
+    if target not in TARGETS:
+        raise ValueError(f"there is no target {target!r}; choose from {', '.join(TARGETS)}")
+    seed = arguments.integer("seed", seed, 1, 2**31 - 1)
+    design, family = elaborate(core), TARGETS[target]
+    route = route and bool(family.place_and_route)
+    versions = {tool: tools.version(tool) for tool in ("amaranth", "yosys", "nextpnr_ecp5")[: 2 + route]}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "design.v").write_text(design.verilog)
+        tools.log.warning("senseline: synthesising %s for %s", core.name, target)
+        tools.yosys(
+            folder,
+            "read_verilog design.v",
+            f"{family.command} -top {design.module}",
+            "tee -o cells.json stat -json",
+        )
+        cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
+        if unknown := set(cells).difference(*family.cells.values()):
+            raise tools.ToolError(f"Yosys used cells whose cost is not known: {', '.join(sorted(unknown))}")
+        counts = {
+            resource: sum(cost * cells.get(cell, 0) for cell, cost in family.cells[resource].items())
+            for resource in ("lut", "ff", "bram", "dsp")
+        }
+        fmax = _fmax(design, family, folder, seed) if route else None
+    return Report(target, **counts, fmax_mhz=fmax, cells=cells, tools=versions)

@@ -1,0 +1,56 @@
+"""A pixel's neighbourhood: line buffers reach upwards, and a window reaches to the left."""
+
+from typing import Any
+
+from amaranth.hdl import Cat, Mux, Signal, Value
+from amaranth.lib import memory
+
+from senseline.hw.stages import Stages
+
+#: Clocks from reading a column to writing it back. Block memory is slow, so a register follows it directly.
+_TURNAROUND = 2
+
+
+def line_buffer(
+    stages: Stages, lanes: list[Value], x: Value, *, rows: int, max_words: int, min_words: int
+) -> list[list[Value]]:
+    """For each of `lanes`, the column of `rows` pixels that ends with it, top first.
+
+    `x` is the word's index in its line. What lies above a frame's first line is arbitrary, and
+    so are the columns of lines shorter than `min_words`.
+    """
+    m, word = stages.m, Cat(lanes)
+    # A read that meets a write is never used, so synthesis need not make it safe.
+    lines = memory.Memory(
+        shape=(rows - 1) * len(word), depth=max(max_words, 2), init=[], attrs={"no_rw_check": 1}
+    )
+    m.submodules[f"lines_{stages.depth}"] = lines
+    read, write = lines.read_port(), lines.write_port()
+    m.d.comb += read.addr.eq(x)
+    word, x = stages.register(word=word, x=x)
+    word, x, above = stages.register(word=word, x=x, above=read.data)
+
+    # In a very short line, the word above has not reached the memory in time: take it on its way there.
+    for ago in range(_TURNAROUND, min_words - 1, -1):
+        was_above = stages.delayed(write.en, "wrote", ago) & (stages.delayed(x, "x", ago) == x)
+        above = Mux(was_above, stages.delayed(write.data, "written", ago), above)
+
+    pixels = Cat(above, word)
+    m.d.comb += [write.addr.eq(x), write.data.eq(pixels[len(word) :]), write.en.eq(stages.valid)]
+    return [
+        [pixels.word_select(row * len(lanes) + index, len(lane)) for row in range(rows)]
+        for index, lane in enumerate(lanes)
+    ]
+
+
+def window(stages: Stages, columns: list[list[Any]], count: int) -> list[list[Any]]:
+    """The last `count` columns, left to right, once a word's `columns` have come in at the right."""
+    held = [
+        [Signal(pixel.shape(), name=f"window_{x}_{y}", reset_less=True) for y, pixel in enumerate(columns[0])]
+        for x in range(count)
+    ]
+    with stages.m.If(stages.valid):
+        for column, source in zip(held, (held + columns)[-count:], strict=True):
+            stages.m.d.sync += Cat(column).eq(Cat(source))
+    stages.register()
+    return held

@@ -1,0 +1,162 @@
+"""Each core's parameters, and the output that the reference back end expects of it."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline import arguments, limits, orb
+from senseline.hw.core import Beats, Core, Trial, parameter
+from senseline.orb import checks
+from senseline.orb.rtl import words
+from senseline.orb.tables import PATCH_RADIUS
+
+_PATCH = 2 * PATCH_RADIUS + 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageCore(Core):
+    """A core that works on grey frames."""
+
+    pixels_per_clock: int = parameter(1, "Pixels in each word. This core takes only 1.")
+    max_width: int = parameter(1920, "The widest frame, which sizes the line buffers.")
+
+    _lane_counts: ClassVar[tuple[int, ...]] = (1,)
+
+    def __post_init__(self) -> None:
+        if self.pixels_per_clock not in self._lane_counts:
+            choices = ", ".join(map(str, self._lane_counts))
+            raise ValueError(
+                f"pixels_per_clock for {self.name} must be one of {choices}, not {self.pixels_per_clock}"
+            )
+        for name, low in (("pixels_per_clock", 1), ("max_width", self._narrowest())):
+            object.__setattr__(self, name, arguments.integer(name, getattr(self, name), low, limits.MAX_SIDE))
+
+    def _narrowest(self) -> int:
+        """The width of the narrowest frame that can give a result."""
+        return _PATCH
+
+    @property
+    def max_words(self) -> int:
+        """Words in the longest line."""
+        return -(-self.max_width // self.pixels_per_clock)
+
+    def trial(self, image: ArrayLike, threshold: int = 20) -> Trial:
+        """A frame as the core's input, and the output that it must give."""
+        pixels = checks.image(image)
+        if not pixels.size:
+            raise ValueError("a frame needs at least one pixel")
+        if pixels.shape[1] > self.max_width:
+            raise ValueError(
+                f"the image is {pixels.shape[1]} wide, over the core's max_width of {self.max_width}"
+            )
+        return self._trial(pixels, threshold)
+
+    @abstractmethod
+    def _trial(self, image: np.ndarray, threshold: int) -> Trial: ...
+
+    def examples(self) -> list[Trial]:
+        """Noise in blocks of several sizes, which has corners for any ring; and the extremes of contrast."""
+        random, trials = np.random.default_rng(0), []
+        for height, width, block, threshold in (
+            (40, 61, 1, 20),
+            (40, 61, 3, 5),
+            (36, 48, 1, 200),
+            (3, 5, 1, 0),
+        ):
+            coarse = random.integers(0, 256, (height, width), np.uint8)
+            if threshold == 200:
+                coarse = np.where(coarse > 240, np.uint8(255), np.uint8(0))
+                coarse[:, width // 2 :] ^= 255
+            image = coarse.repeat(block, 0).repeat(block, 1)[:height, : min(width, self.max_width)]
+            trials.append(self.trial(image, threshold))
+        return trials
+
+
+@dataclass(frozen=True, kw_only=True)
+class _RingCore(ImageCore):
+    arc: int | None = parameter(None, "Ring pixels in a row that make a corner; by default half plus one.")
+    window: int = parameter(7, "The ring's diameter: odd, 3 to 15.")
+    nms: bool = parameter(True, "Suppression, which keeps only corners that beat their eight neighbours.")
+
+    def __post_init__(self) -> None:
+        _, arc, window = checks.ring_test(0, self.arc, self.window)
+        for name, value in (("arc", arc), ("window", window), ("nms", bool(self.nms))):
+            object.__setattr__(self, name, value)
+        super().__post_init__()
+
+    @property
+    def arc_length(self) -> int:
+        """`arc`, with its default filled in."""
+        assert self.arc
+        return self.arc
+
+    def _corners(self, image: np.ndarray, threshold: int) -> orb.Corners:
+        return orb.fast(image, threshold, self.arc, self.window, self.nms, backend="reference")
+
+
+def _with_whole_patch(corners: orb.Corners, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    inside = ((corners.xy >= PATCH_RADIUS) & (corners.xy < np.array(shape[::-1]) - PATCH_RADIUS)).all(axis=1)
+    return corners.xy[inside], corners.score[inside]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FastCore(_RingCore):
+    """FAST: pixels in, and a score and a flag out for each."""
+
+    name = "fast"
+    pixels_per_clock: int = parameter(1, "Pixels in each word: 1, 2, 4 or 8.")
+    _lane_counts = (1, 2, 4, 8)
+
+    def _narrowest(self) -> int:
+        return self.window
+
+    def create(self) -> Any:
+        from senseline.orb.rtl.corners import Fast
+
+        return Fast(self)
+
+    def _trial(self, image: np.ndarray, threshold: int) -> Trial:
+        corners, lanes = self._corners(image, threshold), self.pixels_per_clock
+        return Trial(
+            words.pixels(image, lanes, threshold),
+            words.verdicts(image.shape, corners.xy, corners.score, lanes),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MomentsCore(ImageCore):
+    """Patch moments: columns of 31 pixels in, and m10 and m01 out for each corner."""
+
+    name = "moments"
+    max_width: int = parameter(limits.MAX_SIDE, "The widest frame. No lines are stored, so it costs nothing.")
+
+    def create(self) -> Any:
+        from senseline.orb.rtl.orientation import Moments
+
+        return Moments()
+
+    def _trial(self, image: np.ndarray, threshold: int) -> Trial:
+        xy, score = _with_whole_patch(orb.fast(image, threshold, nms=False, backend="reference"), image.shape)
+        expected = np.zeros((*image.shape, 8), np.uint8)
+        expected[xy[:, 1], xy[:, 0]] = words.moment_words(orb.moments(image, xy, backend="reference"), score)
+        return Trial(words.columns(image, xy, score), Beats.frame(expected))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrontendCore(_RingCore):
+    """FAST and moments together: pixels in, and a record out for each corner."""
+
+    name = "frontend"
+
+    def create(self) -> Any:
+        from senseline.orb.rtl.frontend import Frontend
+
+        return Frontend(self)
+
+    def _trial(self, image: np.ndarray, threshold: int) -> Trial:
+        xy, score = _with_whole_patch(self._corners(image, threshold), image.shape)
+        moments = orb.moments(image, xy, backend="reference")
+        return Trial(words.pixels(image, 1, threshold), words.records(xy, score, moments))

@@ -1,0 +1,97 @@
+"""The ``frontend`` core.
+
+One line buffer of 31 rows serves the moments and, from its middle rows, FAST. A corner 15 pixels
+from the border is complete when the pixel 15 below and to its right arrives, so no line is ever
+left to flush.
+"""
+
+from functools import partial
+from typing import Any
+
+from amaranth.hdl import Module, Signal, Value
+from amaranth.lib import data, wiring
+
+from senseline.hw import streams
+from senseline.hw.pipeline import Pipeline
+from senseline.hw.stages import Stages
+from senseline.hw.window import line_buffer, window
+from senseline.orb.rtl.cores import FrontendCore
+from senseline.orb.rtl.corners import PixelsIn, patches
+from senseline.orb.rtl.orientation import MOMENTS, disc_moments
+from senseline.orb.rtl.score import score, suppress
+from senseline.orb.rtl.words import CORNER
+from senseline.orb.tables import PATCH_RADIUS
+
+RECORD = data.StructLayout({"x": 16, "y": 16, **MOMENTS.members})
+_PATCH = 2 * PATCH_RADIUS + 1
+
+
+class Records(Pipeline):
+    """From placed pixels to records."""
+
+    def __init__(self, core: FrontendCore, framed: data.Layout) -> None:
+        self._core = core
+        super().__init__(framed, streams.beat(RECORD))
+
+    def _verdict(self, stages: Stages, column: list[Value], x: Value, threshold: Value) -> Any:
+        """The verdict on the patch's centre."""
+        core, radius = self._core, self._core.window // 2
+        middle = PATCH_RADIUS + core.nms  # suppression lags by a line and a pixel
+        later_x, later_threshold = stages.keep(x, "x"), stages.keep(threshold, "threshold")
+        patch = window(stages, [column[middle - radius : middle + radius + 1]], core.window)
+        verdict = score(stages, patch, core.arc_length, later_threshold(), Value.cast(1))
+        if core.nms:
+            [scores] = patches(stages, [verdict.score], later_x(), 3, core)
+            verdict = suppress(stages, scores)
+        return window(stages, [[verdict]], PATCH_RADIUS - radius - core.nms + 1)[0][0]
+
+    def compute(self, stages: Stages, word: Any, result: Any) -> Value:
+        m, at, record = stages.m, word.place, result.data
+        fits = word.real & (at.x >= _PATCH - 1) & (word.y >= _PATCH - 1)
+        later = stages.keep([fits, at.x - PATCH_RADIUS, word.y - PATCH_RADIUS, at.end], "place")
+        for_fast = stages.keep([at.x, word.setting], "test")
+        [column] = line_buffer(
+            stages, list(word.lanes), at.x, rows=_PATCH, max_words=self._core.max_words, min_words=_PATCH
+        )
+        x, threshold = for_fast()
+        verdict, (m10, m01) = stages.side_by_side(
+            partial(self._verdict, column=column, x=x, threshold=threshold),
+            partial(disc_moments, column=column),
+        )
+
+        fits, x, y, end = later()
+        # The mark takes the clock after the frame's last pixel, in which no corner can come.
+        mark, corner = Signal(), stages.valid & fits & verdict.corner
+        m.d.sync += mark.eq(stages.valid & end)
+        with m.If(~mark):
+            m.d.comb += [record.x.eq(x), record.y.eq(y), record.m10.eq(m10), record.m01.eq(m01)]
+            m.d.comb += [record.flag.eq(CORNER), record.score.eq(verdict.score)]
+        opening = Signal(init=1)
+        with m.If(corner | mark):
+            m.d.sync += opening.eq(mark)
+        m.d.comb += [result.first.eq(opening), result.last.eq(mark)]
+        return corner | mark
+
+
+class Frontend(PixelsIn):
+    """A record for each corner that lies at least 15 pixels from the border.
+
+    Members
+    -------
+    o : Out(stream)
+        Each frame's records in raster order, then a word of zeros with `last` set. A frame's first
+        word, which may be that one, has `first` set.
+    """
+
+    core: FrontendCore
+
+    def __init__(self, core: FrontendCore) -> None:
+        super().__init__(core, RECORD)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        source = self.framed(m)
+        m.submodules.records = records = Records(self.core, source.payload.shape())
+        wiring.connect(m, source, records.i)
+        wiring.connect(m, records.o, wiring.flipped(self.o))
+        return m
