@@ -4,7 +4,7 @@ import re
 
 import pytest
 from PIL import Image
-from support import ROOT, photo, write_video
+from support import ROOT, needs_compiler, photo, write_video
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -13,7 +13,14 @@ def samples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if samples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[needs_compiler] if page.stem == "hardware" else [])
+        for page in PAGES
+        if samples(page)
+    ],
+)
 def test_samples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frames = [photo(200, 340)[:, shift : shift + 320].copy() for shift in (0, 10)]

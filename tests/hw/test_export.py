@@ -57,6 +57,16 @@ def test_the_testbench_fails_on_corrupted_or_missing_vectors(tmp_path):
         file.write_text(whole)
 
 
+@needs_icarus
+@pytest.mark.parametrize("core", [FastCore(pixels_per_clock=4), MomentsCore(), FrontendCore()], ids=str)
+def test_reset_alone_is_enough_without_initial_values(core, tmp_path):
+    design, bench, *_ = hw.export(core, tmp_path)
+    text, removed = re.subn(r"^(  reg .*) = .*;$", r"\1;", design.read_text(), flags=re.M)
+    design.write_text(text)
+    assert removed > 100
+    assert icarus(design, bench)[1].startswith("PASS")
+
+
 def test_one_vendor_neutral_module_with_flat_axi_ports(tmp_path):
     text = hw.export(MomentsCore(), tmp_path)[0].read_text()
     ports = {

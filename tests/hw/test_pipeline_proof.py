@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """The pipeline's handshake, proved by induction for all time and every pattern of stalls and resets.
 
 The block never looks at a word, so numbering the words loses no generality.
@@ -10,14 +11,12 @@ from amaranth.hdl import Assert, Module, Signal
 from senseline.hw import tools
 from senseline.hw.pipeline import Pipeline
 
-BITS = 7
-
 
 class Delay(Pipeline):
     """Passes words on after `clocks`, and if `late`, in the clock after that."""
 
-    def __init__(self, clocks, late):
-        super().__init__(BITS, BITS)
+    def __init__(self, clocks, late, bits):
+        super().__init__(bits, bits)
         self.clocks, self.late = clocks, late
 
     def compute(self, stages, word, result):
@@ -34,7 +33,8 @@ class Delay(Pipeline):
 
 
 def prove(folder, clocks, late, extra_room=0):
-    m, block = Module(), Delay(clocks, late)
+    bits = (clocks + 6).bit_length() + 1  # numbers wrap with the queue's pointers
+    m, block = Module(), Delay(clocks, late, bits)
     m.submodules.block = block.elaborate(None)
     i, o, queue = block.i, block.o, block.queue
     queue.most_with_room += extra_room
@@ -49,7 +49,7 @@ def prove(folder, clocks, late, extra_room=0):
         m.d.sync += before.eq(value)
         return before
 
-    taken, sent, has_stalled = Signal(BITS), Signal(BITS), Signal()
+    taken, sent, has_stalled = Signal(bits), Signal(bits), Signal()
     m.d.comb += i.payload.eq(taken)
     m.d.sync += [taken.eq(taken + (i.valid & i.ready)), sent.eq(sent + (o.valid & o.ready))]
     m.d.sync += has_stalled.eq(has_stalled | ~o.ready)
@@ -62,17 +62,20 @@ def prove(folder, clocks, late, extra_room=0):
     claim(i.ready, given=last_clock(level <= 1))
 
     # None is lost: each word between `sent` and `taken` is in its place, and there is room for all.
-    number, slots = sent + o.valid, [(queue.write, queue.word), *reversed(block.slots)]
+    claim(queue.fetched == (sent + o.valid)[:bits], level <= queue.storage.depth)
     for place in range(queue.storage.depth):
         port = queue.storage.read_port(domain="comb")
         m.d.comb += port.addr.eq(place)
-        ahead = (place - queue.fetched)[: len(port.addr)]
-        claim(port.data == (number + ahead)[:BITS], given=ahead < level)
-    inside = level
-    for valid, word in slots:
-        claim(word == (number + inside)[:BITS], given=valid)
-        inside += valid
-    claim((number + inside)[:BITS] == taken, inside + i.ready <= queue.storage.depth)
+        ahead = (place - queue.fetched)[: bits - 1]
+        claim(port.data == (queue.fetched + ahead)[:bits], given=ahead < level)
+    entered = taken
+    for count, (valid, word) in enumerate([*block.slots, (queue.write, queue.word)], 1):
+        passed = Signal(bits)
+        m.d.sync += passed.eq(passed + valid)
+        claim(entered == (passed + valid)[:bits], (taken - passed)[:bits] <= count)
+        claim(word == passed, given=valid)
+        entered = passed
+    claim(queue.written == entered, (taken - queue.fetched)[:bits] + i.ready <= queue.storage.depth)
 
     (folder / "proof.il").write_text(rtlil.convert(m, ports=[i.valid, o.ready]))
     prepare = (
@@ -88,8 +91,8 @@ def prove(folder, clocks, late, extra_room=0):
     )
 
 
-# The queue has no slack at 1 and 9 clocks.
-@pytest.mark.parametrize(("clocks", "late"), [(0, False), (1, True), (9, False), (9, True)])
+# At 1, 9 and 25 clocks, queues of 8, 16 and 32 words have no slack.
+@pytest.mark.parametrize(("clocks", "late"), [(0, False), (1, True), (9, True), (25, True)])
 def test_the_handshake_holds(tmp_path, clocks, late):
     assert "Induction step proven: SUCCESS" in prove(tmp_path, clocks, late)
 

@@ -26,7 +26,8 @@ TO_VERILOG = (
     "write_verilog design.v",
 )
 _KEPT_ATTRIBUTES = ("no_rw_check", "ram_style")
-_PREAMBLE = "`timescale 1ns / 1ps\n/* verilator lint_off WIDTH */\n"  # Yosys leaves widening implicit
+# Yosys leaves widening implicit, and Verilator takes a word whose fields feed each other for a loop.
+_PREAMBLE = "`timescale 1ns / 1ps\n/* verilator lint_off WIDTH */\n/* verilator lint_off UNOPTFLAT */\n"
 
 
 @dataclass(frozen=True)

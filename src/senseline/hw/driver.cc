@@ -25,7 +25,9 @@ struct Bench {
 
     void settle(bool level, int64_t clock) {
         top.p_aclk.set(level);
-        top.step();
+        // No register changes on the falling edge, so logic that settles in one pass has nothing to commit.
+        if (!level && top.eval()) top.prev_p_aclk = top.p_aclk;
+        else top.step();
         if (!trace.is_open()) return;
         if (level) top.step();  // outputs follow their registers
         vcd.sample((2 * clock + level) * half_period);

@@ -13,7 +13,14 @@ from senseline.hw import tools
 from senseline.hw.design import TO_VERILOG, Design
 
 _DRIVER = Path(__file__).with_name("driver.cc")
-_TO_CXX = ("read_verilog design.v", "proc", "opt -purge", "write_cxxrtl -g0 design.cc")
+_TO_CXX = (
+    "read_verilog design.v",
+    "proc",
+    "opt -purge",
+    "splitnets -driver",  # removes false loops through wide words, so that one pass settles the logic
+    "opt_clean -purge",
+    "write_cxxrtl -g0 design.cc",
+)
 _FLAGS = ("-std=c++17", "-O2", "-DCXXRTL_NDEBUG", "-shared", "-fPIC")
 _SEAL_BYTES = 32
 
@@ -74,10 +81,10 @@ def load(design: Design) -> ctypes.CDLL:
     # Loading a cut-off library kills the process, so each file ends with its own digest.
     saved = path.read_bytes() if path.exists() else b""
     if hashlib.sha256(saved[:-_SEAL_BYTES]).digest() != saved[-_SEAL_BYTES:]:
+        library = _compile(design, compiler)
         try:
-            with atomic_write(path) as file:  # opened first, to fail before the slow step
-                library = _compile(design, compiler)
+            with atomic_write(path) as file:
                 file.write(library + hashlib.sha256(library).digest())
-        except PermissionError as error:
-            raise PermissionError(f"{error}; set SENSELINE_CACHE_DIR to a writable folder") from error
+        except OSError as error:
+            raise OSError(f"{error}; set SENSELINE_CACHE_DIR to a writable folder") from error
     return ctypes.CDLL(str(path))
