@@ -9,7 +9,7 @@ from amaranth.back import rtlil
 from amaranth.hdl import Assert, Module, Signal
 
 from senseline.hw import tools
-from senseline.hw.pipeline import Pipeline
+from senseline.hw.blocks.pipeline import Pipeline
 
 
 class Delay(Pipeline):

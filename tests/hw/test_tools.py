@@ -8,8 +8,9 @@ import pytest
 from support import needs_compiler, noise
 
 from senseline import hw
-from senseline.hw import streams, tools
-from senseline.hw.pipeline import Pipeline
+from senseline.hw import tools
+from senseline.hw.blocks import streams
+from senseline.hw.blocks.pipeline import Pipeline
 
 
 class Multiply(Pipeline):
@@ -24,10 +25,10 @@ class MultiplyCore(hw.Core):
     name = "multiply"
 
     def create(self):
-        return Multiply(streams.beat(32), streams.beat(32))
+        return Multiply(streams.beat(32), streams.beat(31))  # not whole bytes
 
     def examples(self):
-        factors = noise(30, 4)
+        factors = noise(30, 4) >> 1
         products = factors.view("<u2").prod(axis=1, dtype="<u4").view(np.uint8).reshape(30, 4)
         return [hw.Trial(hw.Beats.frame(factors[None]), hw.Beats.frame(products[None]))]
 

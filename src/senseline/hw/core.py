@@ -70,11 +70,17 @@ def parameter(default: Any, description: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Core(ABC):
-    """A core's build-time parameters, checked when it is made. The docstring's first line describes it."""
+    """A core's build-time parameters, checked when it is made. The docstring's first line describes it.
+
+    Designs are cached by these parameters, so they must be hashable.
+    """
 
     name: ClassVar[str]
-    #: The most clocks that the core may work without taking or sending a word. Simulation ends after that.
-    patience: ClassVar[int] = 256
+
+    @property
+    def patience(self) -> int:
+        """The most clocks that the core may work without moving a word. Simulation ends after that."""
+        return 256
 
     @abstractmethod
     def create(self) -> Any:

@@ -18,27 +18,31 @@ TO_VERILOG = (
     "proc -norom",
     "flatten -noscopeinfo -separator _",
     "delete t:$meminit_v2",
+    "opt_clean -purge",  # first, or Yosys 0.71 trips over the initial values of registers with constant bits
     "opt -purge",
     "wreduce",
     "opt_clean -purge",
     "memory_collect",
-    "rename -hide w:*$*",
     "write_verilog design.v",
 )
 _KEPT_ATTRIBUTES = ("no_rw_check", "ram_style")
 # Yosys leaves widening implicit, and Verilator takes a word whose fields feed each other for a loop.
-_PREAMBLE = "`timescale 1ns / 1ps\n/* verilator lint_off WIDTH */\n/* verilator lint_off UNOPTFLAT */\n"
+_WAIVED = ("WIDTH", "UNOPTFLAT")
 
 
 @dataclass(frozen=True)
 class Design:
-    """An elaborated core. `inputs` and `outputs` give each port's bits."""
+    """An elaborated core. `ports` gives each one's bits, and `inputs` those that go in."""
 
     core: Core
     module: str
     rtlil: str
+    ports: dict[str, int]
     inputs: dict[str, int]
-    outputs: dict[str, int]
+
+    @property
+    def outputs(self) -> dict[str, int]:
+        return {name: bits for name, bits in self.ports.items() if name not in self.inputs}
 
     @property
     def settings(self) -> list[str]:
@@ -57,7 +61,7 @@ class Design:
 
     def size(self, port: str) -> int:
         """The whole bytes that `port` takes in a row."""
-        return -(-(self.inputs | self.outputs)[port] // 8)
+        return -(-self.ports[port] // 8)
 
     def rows(self, beats: Beats, ports: list[str]) -> np.ndarray:
         """A row of bytes for each word: the values of `ports` in turn, each low byte first."""
@@ -83,8 +87,16 @@ class Design:
             text = Path(name, "design.v").read_text()
         if f"module {self.module}(" not in text:  # Yosys had to escape it
             raise ValueError(f"{self.module!r} is a reserved word in Verilog; give the module another name")
-        text = _PREAMBLE + text[text.index(f"module {self.module}(") :]
-        return re.sub(rf"^ *\(\* (?!{'|'.join(_KEPT_ATTRIBUTES)}).*\*\)\n", "", text, flags=re.MULTILINE)
+        body = text[text.index(");", text.index(f"module {self.module}(")) :]
+        body = re.sub(rf"^ *\(\* (?!{'|'.join(_KEPT_ATTRIBUTES)}).*\*\)\n", "", body, flags=re.MULTILINE)
+        body = re.sub(
+            r"\\(\w\S*) ", lambda name: re.sub(r"\W", "__", name[1]), body
+        )  # so that none needs escaping
+        ports = ",\n".join(f"  {name}" for name in self.ports)
+        off, on = (
+            "".join(f"/* verilator lint_{state} {rule} */\n" for rule in _WAIVED) for state in ("off", "on")
+        )
+        return f"`timescale 1ns / 1ps\n{off}module {self.module}(\n{ports}\n{body}{on}"
 
     @property
     def heading(self) -> str:
@@ -101,13 +113,11 @@ def elaborate(core: Core, module: str | None = None) -> Design:
         raise ValueError(f"a module's name is a letter, then letters, digits and _, not {module!r}")
     tools.version("amaranth")  # says what to install
     from amaranth.back import rtlil
-    from amaranth.lib.wiring import In, Out
+    from amaranth.lib.wiring import In
 
-    from senseline.hw.axi import AxiStream
+    from senseline.hw.blocks.axi import AxiStream
 
     top = AxiStream(core.create())
-    inputs, outputs = (
-        {name: len(getattr(top, name)) for name, port in top.signature.members.items() if port.flow == flow}
-        for flow in (In, Out)
-    )
-    return Design(core, module, rtlil.convert(top, name=module, emit_src=False), inputs, outputs)
+    ports = {name: len(getattr(top, name)) for name in top.signature.members}
+    inputs = {name: bits for name, bits in ports.items() if top.signature.members[name].flow == In}
+    return Design(core, module, rtlil.convert(top, name=module, emit_src=False), ports, inputs)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from senseline import arguments
 from senseline.files import PathLike, atomic_write
-from senseline.hw import simulator, tools
+from senseline.hw import cxxrtl, tools
 from senseline.hw.core import Beats, Core
 from senseline.hw.design import Design, elaborate
 
@@ -98,7 +98,7 @@ def simulate(
     job = _Job(words.ctypes.data, offers.ctypes.data, accepts.ctypes.data, taken_at=taken_at.ctypes.data)
     job.count, job.offer_length, job.accept_length = len(words), len(offers), len(accepts)
 
-    library = simulator.load(design)
+    library = cxxrtl.load(design)
     library.open_bench.restype, library.close_bench.restype = ctypes.c_void_p, ctypes.c_bool
     with ExitStack() as files:
         trace = None if vcd is None else os.fsencode(files.enter_context(atomic_write(vcd)).name)

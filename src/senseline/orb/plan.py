@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline.orb.parameters import Parameters
-from senseline.orb.tables import CELL, MARGIN, PATCH_RADIUS
+from senseline.orb.tables import CELL, MARGIN, PATCH_SIZE
 
 _ONE = np.float32(1)
 
@@ -33,7 +33,7 @@ class Level(NamedTuple):
     @property
     def keypoint_size(self) -> int:
         """The patch's side in pixels of the original image."""
-        return int(np.float32(2 * PATCH_RADIUS + 1) * self.scale)
+        return int(np.float32(PATCH_SIZE) * self.scale)
 
     def roots(self) -> tuple[np.ndarray, np.ndarray]:
         """The edges of the quadtree's roots, and the root that each x of the area belongs to."""

@@ -16,6 +16,7 @@ MARGIN = 16
 CELL = 35
 
 PATCH_RADIUS = 15
+PATCH_SIZE = 2 * PATCH_RADIUS + 1
 #: Half-widths of the 749-pixel disc in the rows 0 to 15 away from its centre.
 DISC_HALF_WIDTHS = (15, 15, 15, 15, 14, 14, 14, 13, 13, 12, 11, 10, 9, 8, 6, 3)
 #: Degrees of arctan(c) / c as a polynomial in c squared, constant first.

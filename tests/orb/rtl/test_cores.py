@@ -92,6 +92,12 @@ def test_a_word_on_every_clock_over_frames_back_to_back(core, size):
     assert (np.diff(run.taken_at) == 1).all()
 
 
+@each(FAST)
+def test_a_wide_frame_of_a_few_lines_is_flushed(core):
+    for height in range(1, 5):
+        check(core, [core.trial(noise(height, 1920))])
+
+
 def test_moments_keeps_its_rate_when_every_pixel_is_a_corner():
     rng = np.random.default_rng(0)
     words = rng.integers(0, 256, (3000, 33), np.uint8)

@@ -11,9 +11,7 @@ from senseline import arguments, limits, orb
 from senseline.hw.core import Beats, Core, Trial, parameter
 from senseline.orb import checks
 from senseline.orb.rtl import words
-from senseline.orb.tables import PATCH_RADIUS
-
-_PATCH = 2 * PATCH_RADIUS + 1
+from senseline.orb.tables import PATCH_RADIUS, PATCH_SIZE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,16 +25,16 @@ class ImageCore(Core):
 
     def __post_init__(self) -> None:
         if self.pixels_per_clock not in self._lane_counts:
-            choices = ", ".join(map(str, self._lane_counts))
+            choices = " or ".join(map(str, self._lane_counts))
             raise ValueError(
-                f"pixels_per_clock for {self.name} must be one of {choices}, not {self.pixels_per_clock}"
+                f"pixels_per_clock for {self.name} must be {choices}, not {self.pixels_per_clock}"
             )
         for name, low in (("pixels_per_clock", 1), ("max_width", self._narrowest())):
             object.__setattr__(self, name, arguments.integer(name, getattr(self, name), low, limits.MAX_SIDE))
 
     def _narrowest(self) -> int:
         """The width of the narrowest frame that can give a result."""
-        return _PATCH
+        return PATCH_SIZE
 
     @property
     def max_words(self) -> int:
@@ -59,24 +57,17 @@ class ImageCore(Core):
 
     def examples(self) -> list[Trial]:
         """Noise in blocks of several sizes, which has corners for any ring; and the extremes of contrast."""
-        random, trials = np.random.default_rng(0), []
-        for height, width, block, threshold in (
-            (40, 61, 1, 20),
-            (40, 61, 3, 5),
-            (36, 48, 1, 200),
-            (3, 5, 1, 0),
-        ):
-            coarse = random.integers(0, 256, (height, width), np.uint8)
-            if threshold == 200:
-                coarse = np.where(coarse > 240, np.uint8(255), np.uint8(0))
-                coarse[:, width // 2 :] ^= 255
-            image = coarse.repeat(block, 0).repeat(block, 1)[:height, : min(width, self.max_width)]
-            trials.append(self.trial(image, threshold))
-        return trials
+        noise = np.random.default_rng(0).integers(0, 256, (40, 61), np.uint8)
+        dots = np.where(noise[:36, :48] > 240, np.uint8(255), np.uint8(0))
+        dots[:, 24:] ^= 255
+        frames = (noise, 20), (noise.repeat(3, 0).repeat(3, 1)[:40, :61], 5), (dots, 200), (noise[:3, :5], 0)
+        return [self.trial(image[:, : self.max_width], threshold) for image, threshold in frames]
 
 
 @dataclass(frozen=True, kw_only=True)
-class _RingCore(ImageCore):
+class RingCore(ImageCore):
+    """A core that finds FAST corners."""
+
     arc: int | None = parameter(None, "Ring pixels in a row that make a corner; by default half plus one.")
     window: int = parameter(7, "The ring's diameter: odd, 3 to 15.")
     nms: bool = parameter(True, "Suppression, which keeps only corners that beat their eight neighbours.")
@@ -103,7 +94,7 @@ def _with_whole_patch(corners: orb.Corners, shape: tuple[int, ...]) -> tuple[np.
 
 
 @dataclass(frozen=True, kw_only=True)
-class FastCore(_RingCore):
+class FastCore(RingCore):
     """FAST: pixels in, and a score and a flag out for each."""
 
     name = "fast"
@@ -112,6 +103,11 @@ class FastCore(_RingCore):
 
     def _narrowest(self) -> int:
         return self.window
+
+    @property
+    def patience(self) -> int:
+        """The end of a very short frame passes a whole line from one stage to the next, unseen."""
+        return super().patience + self.max_words
 
     def create(self) -> Any:
         from senseline.orb.rtl.corners import Fast
@@ -146,7 +142,7 @@ class MomentsCore(ImageCore):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FrontendCore(_RingCore):
+class FrontendCore(RingCore):
     """FAST and moments together: pixels in, and a record out for each corner."""
 
     name = "frontend"

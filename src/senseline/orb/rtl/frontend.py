@@ -11,19 +11,18 @@ from typing import Any
 from amaranth.hdl import Module, Signal, Value
 from amaranth.lib import data, wiring
 
-from senseline.hw import streams
-from senseline.hw.pipeline import Pipeline
-from senseline.hw.stages import Stages
-from senseline.hw.window import line_buffer, window
+from senseline.hw.blocks import streams
+from senseline.hw.blocks.pipeline import Pipeline
+from senseline.hw.blocks.stages import Stages
+from senseline.hw.blocks.window import line_buffer, window
 from senseline.orb.rtl.cores import FrontendCore
-from senseline.orb.rtl.corners import PixelsIn, patches
 from senseline.orb.rtl.orientation import MOMENTS, disc_moments
+from senseline.orb.rtl.pixels import PixelsIn, patches
 from senseline.orb.rtl.score import score, suppress
 from senseline.orb.rtl.words import CORNER
-from senseline.orb.tables import PATCH_RADIUS
+from senseline.orb.tables import PATCH_RADIUS, PATCH_SIZE
 
 RECORD = data.StructLayout({"x": 16, "y": 16, **MOMENTS.members})
-_PATCH = 2 * PATCH_RADIUS + 1
 
 
 class Records(Pipeline):
@@ -47,11 +46,16 @@ class Records(Pipeline):
 
     def compute(self, stages: Stages, word: Any, result: Any) -> Value:
         m, at, record = stages.m, word.place, result.data
-        fits = word.real & (at.x >= _PATCH - 1) & (word.y >= _PATCH - 1)
+        fits = word.real & (at.x >= PATCH_SIZE - 1) & (word.y >= PATCH_SIZE - 1)
         later = stages.keep([fits, at.x - PATCH_RADIUS, word.y - PATCH_RADIUS, at.end], "place")
         for_fast = stages.keep([at.x, word.setting], "test")
         [column] = line_buffer(
-            stages, list(word.lanes), at.x, rows=_PATCH, max_words=self._core.max_words, min_words=_PATCH
+            stages,
+            list(word.lanes),
+            at.x,
+            rows=PATCH_SIZE,
+            max_words=self._core.max_words,
+            min_words=PATCH_SIZE,
         )
         x, threshold = for_fast()
         verdict, (m10, m01) = stages.side_by_side(

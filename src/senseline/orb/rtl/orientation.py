@@ -11,14 +11,14 @@ from typing import Any
 from amaranth.hdl import Signal, Value
 from amaranth.lib import data
 
-from senseline.hw import streams
-from senseline.hw.pipeline import Pipeline
-from senseline.hw.stages import Stages
-from senseline.hw.sums import Term, add_up, over_words, running_totals
+from senseline.hw.blocks import streams
+from senseline.hw.blocks.pipeline import Pipeline
+from senseline.hw.blocks.stages import Stages
+from senseline.hw.blocks.sums import Term, add_up, over_words, running_totals
 from senseline.orb.rtl.words import CORNER, NO_CORNER
-from senseline.orb.tables import DISC_HALF_WIDTHS, PATCH_RADIUS
+from senseline.orb.tables import DISC_HALF_WIDTHS, PATCH_RADIUS, PATCH_SIZE
 
-COLUMN = data.StructLayout({"pixels": data.ArrayLayout(8, 2 * PATCH_RADIUS + 1), "flag": 8, "score": 8})
+COLUMN = data.StructLayout({"pixels": data.ArrayLayout(8, PATCH_SIZE), "flag": 8, "score": 8})
 MOMENTS = data.StructLayout(
     {"m10": range(-(2**23), 2**23), "m01": range(-(2**23), 2**23), "flag": 8, "score": 8}
 )

@@ -11,7 +11,7 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Mux, Signal, Value
 from amaranth.lib import data
 
-from senseline.hw.stages import Stages
+from senseline.hw.blocks.stages import Stages
 from senseline.orb import tables
 
 #: A pixel's result. The score is 0 where there is no corner.

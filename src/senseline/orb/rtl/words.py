@@ -3,7 +3,7 @@
 import numpy as np
 
 from senseline.hw.core import Beats
-from senseline.orb.tables import PATCH_RADIUS
+from senseline.orb.tables import PATCH_RADIUS, PATCH_SIZE
 
 #: Flags. In the input of ``moments``, any other is padding.
 CORNER, NO_CORNER = 255, 127
@@ -44,9 +44,7 @@ def columns(image: np.ndarray, xy: np.ndarray, score: np.ndarray) -> Beats:
     tags = np.zeros((height, width + PATCH_RADIUS, 2), np.uint8)
     tags[:, PATCH_RADIUS:, 0] = NO_CORNER
     tags[xy[:, 1], xy[:, 0] + PATCH_RADIUS] = np.column_stack([np.full_like(score, CORNER), score])
-    return Beats.frame(
-        np.dstack([np.lib.stride_tricks.sliding_window_view(padded, 2 * PATCH_RADIUS + 1, 0), tags])
-    )
+    return Beats.frame(np.dstack([np.lib.stride_tricks.sliding_window_view(padded, PATCH_SIZE, 0), tags]))
 
 
 def moment_words(moments: np.ndarray, score: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
-from senseline.hw.stages import Stages
+from senseline.hw.blocks.stages import Stages
 
 
 class Queue(wiring.Component):

@@ -37,7 +37,7 @@ def _ports_header(design: Design) -> str:
         "TOP": f"cxxrtl_design::{_cxx(design.module)}",
         "DRIVEN(X)": listed(design.driven),
         "OBSERVED(X)": listed(design.observed),
-        "PORTS(X)": " ".join(f'X({_cxx(port)}, "core {port}")' for port in design.inputs | design.outputs),
+        "PORTS(X)": " ".join(f'X({_cxx(port)}, "core {port}")' for port in design.ports),
         "WORD_BYTES": sum(map(design.size, design.driven)),
         "RESULT_BYTES": sum(map(design.size, design.observed)),
         "FRAME_ERROR": "top.p_frame__error.get<bool>()" if "frame_error" in design.outputs else 0,
@@ -87,4 +87,9 @@ def load(design: Design) -> ctypes.CDLL:
                 file.write(library + hashlib.sha256(library).digest())
         except OSError as error:
             raise OSError(f"{error}; set SENSELINE_CACHE_DIR to a writable folder") from error
-    return ctypes.CDLL(str(path))
+    try:
+        return ctypes.CDLL(str(path))
+    except OSError as error:
+        raise tools.ToolError(
+            f"what {compiler[0]} built does not load; is it a C++ compiler? {error}"
+        ) from error

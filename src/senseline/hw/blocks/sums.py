@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from amaranth.hdl import Shape, Signal, Value
 
-from senseline.hw.stages import Stages
+from senseline.hw.blocks.stages import Stages
 
 
 class Term(NamedTuple):

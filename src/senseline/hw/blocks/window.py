@@ -5,7 +5,7 @@ from typing import Any
 from amaranth.hdl import Cat, Mux, Signal, Value
 from amaranth.lib import memory
 
-from senseline.hw.stages import Stages
+from senseline.hw.blocks.stages import Stages
 
 #: Clocks from reading a column to writing it back. Block memory is slow, so a register follows it directly.
 _TURNAROUND = 2

@@ -7,7 +7,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from senseline.hw import streams
+from senseline.hw.blocks import streams
 
 SIZE_BITS = 16
 

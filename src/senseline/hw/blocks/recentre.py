@@ -6,7 +6,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from senseline.hw import streams
+from senseline.hw.blocks import streams
 
 
 class Recentre(wiring.Component):

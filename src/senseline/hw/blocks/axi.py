@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 class AxiStream(wiring.Component):
     """Wraps a component whose streams `i` and `o` carry beats. Its other ports keep their names.
 
-    `aresetn` is synchronous and active low.
+    `aresetn` is synchronous and active low. `tdata` is padded to whole bytes.
     """
 
     def __init__(self, core: wiring.Component) -> None:
@@ -21,8 +21,9 @@ class AxiStream(wiring.Component):
             word = side.payload
             wires = {"tdata": word.data, "tuser": word.first, "tlast": word.last, "tvalid": side.valid}
             for name, wire in {**wires, "tready": side.ready}.items():
-                self._wires[f"{prefix}_{name}"] = Value.cast(wire)
-                members[f"{prefix}_{name}"] = (along if name in wires else back)(len(Value.cast(wire)))
+                self._wires[f"{prefix}_{name}"] = Value.cast(wire).as_unsigned()
+                bits = -(-len(Value.cast(wire)) // 8) * 8 if name == "tdata" else 1
+                members[f"{prefix}_{name}"] = (along if name in wires else back)(bits)
         for name, member in core.signature.members.items():
             if member.is_port:
                 self._wires[name], members[name] = getattr(core, name), member

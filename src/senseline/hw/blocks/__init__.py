@@ -1,0 +1,1 @@
+"""Amaranth parts from which cores are built. They need the ``hw`` extra."""
