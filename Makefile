@@ -8,7 +8,7 @@ demo: .venv/has-core
 
 # ARGS goes to pytest, as in: make test ARGS="tests/orb -x"
 test: .venv/has-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

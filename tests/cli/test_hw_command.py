@@ -17,6 +17,7 @@ def test_list(senseline):
         "fast",
         "moments",
         "frontend",
+        "peaks",
     ]
     assert "--pixels-per-clock" in senseline("hw", "list").out
 
@@ -65,7 +66,7 @@ def test_report_shows_the_cores_within_their_budgets(senseline, core, most_luts)
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("export fast --pixels-per-clock 3 -o rtl", "one of 1, 2, 4, 8"),
+        ("export fast --pixels-per-clock 3 -o rtl", "1 or 2 or 4 or 8"),
         ("export fast -o a.png", "not a folder"),
         ("simulate fast a.png --max-width 64", "max_width of 64"),
         ("simulate fast a.png --vcd a.png", "one of the inputs"),

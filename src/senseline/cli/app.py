@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 
 from senseline import __version__
-from senseline.cli import demo, hw, info, match, orb
+from senseline.cli import demo, doa, doa_simulate, hw, info, match, orb
 from senseline.cli.console import report, warn
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("orb")(orb.command)
 app.command("match")(match.command)
+app.command("doa")(doa.command)
+app.command("doa-simulate")(doa_simulate.command)
 app.add_typer(hw.app, name="hw")
 app.command("demo")(demo.command)
 app.command("info")(info.command)

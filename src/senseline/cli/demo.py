@@ -3,15 +3,16 @@
 import statistics
 import timeit
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 from PIL import Image
 
-from senseline import io, orb
+from senseline import doa, io, orb
 from senseline.cli import options
 from senseline.cli.console import report
+from senseline.cli.tracking import Block, angles
 
 _TURN = 25  # degrees
 _TOLERANCE = 5  # pixels
@@ -24,15 +25,7 @@ def _lands_true(ends: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return abs(start * np.exp(-1j * np.radians(_TURN)) - end) < _TOLERANCE
 
 
-def command(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="The folder for the pictures.", metavar="DIR")
-    ] = Path("senseline-demo"),
-    backend: options.Backend = "cpu",
-    threads: options.Threads = None,
-    as_json: options.Json = False,
-) -> None:
-    """Find features in a photograph, match them to a turned copy, and draw both."""
+def _orb(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any], list[str]]:
     from matplotlib import get_data_path
 
     from senseline.cli import plots
@@ -67,5 +60,53 @@ def command(
         f"{correct} within {_TOLERANCE} pixels of the truth",
         f"Pictures in {pictures[0]} and {pictures[1]}",
     ]
-    report(as_json, {"orb": document}, lines)
-    raise typer.Exit(0 if exact else 1)
+    return document, lines
+
+
+def _doa(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any], list[str]]:
+    from senseline.cli import doa_plots
+
+    array, blocks = doa.Array.linear(8, 0.5), 256
+    truth = np.column_stack([np.full(blocks, -20), 35 + 20 * np.sin(np.linspace(0, 7, blocks))])
+    snapshots = doa.simulate(array, truth, [15, 0], batch=blocks, seed=0)
+    music = doa.Music(array, backend=backend, threads=threads)
+    found = music(snapshots)
+    microseconds = (
+        1e6 / blocks * statistics.median(timeit.repeat(lambda: music(snapshots), number=1, repeat=5))
+    )
+    right = int((found.count == 2).sum())
+    error = float(np.nanmean((found.azimuth[:, :2] - truth) ** 2) ** 0.5)
+
+    picture = output / "doa.png"
+    first = Block(0, 128, None, *angles(found, 0), spectrum=lambda: (music, music.spectrum(snapshots[0])[0]))
+    track = [(128.0 * index, angles(found, index)[0], False) for index in range(blocks)]
+    doa_plots.draw(first, track, "A still source and a weaker, moving one (simulated)", picture)
+    document = {
+        "microseconds": microseconds,
+        "right_counts": right,
+        "rms_error": error,
+        "pictures": [str(picture)],
+    }
+    return document, [
+        f"MUSIC on {blocks} simulated snapshots from 8 antennas",
+        f"  {microseconds:.2f} microseconds each on the {backend} back end",
+        f"  both sources counted in {right}, with an r.m.s. error of {error:.2f} degrees",
+        f"Picture in {picture}",
+    ]
+
+
+def command(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for the pictures.", metavar="DIR")
+    ] = Path("senseline-demo"),
+    backend: options.Backend = "cpu",
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find and match features in a photograph, follow two radio sources, and draw it all."""
+    (features, orb_lines), (bearings, doa_lines) = (
+        _orb(output, backend, threads),
+        _doa(output, backend, threads),
+    )
+    report(as_json, {"orb": features, "doa": bearings}, orb_lines + doa_lines)
+    raise typer.Exit(0 if features["equals_reference"] else 1)

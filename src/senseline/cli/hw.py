@@ -40,7 +40,9 @@ def list_cores(as_json: options.Json = False) -> None:
         lines.append(f"{kind.name}: {_summary(kind)}")
         for name, facts in known.items():
             option, default = name.replace("_", "-"), facts["default"]
-            usage = f"--{option}, --no-{option}" if default is True else f"--{option} {default or 'N'}"
+            usage = f"--{option} {'N' if default is None else default}"
+            if isinstance(default, bool):
+                usage = f"--{option}, --no-{option}"
             lines.append(f"  {usage:22} {facts['description']}")
     report(as_json, {"cores": cores}, lines)
 
@@ -54,7 +56,6 @@ def _export(
     as_json: options.Json = False,
 ) -> None:
     """Write a core's Verilog, with a self-checking testbench and its vectors."""
-    Guard([]).check(output / "files")
     files = list(map(str, hw.export(core, output, module=module)))
     report(as_json, {**_describe(core), "files": files}, [f"Wrote {file}" for file in files])
 
@@ -74,7 +75,7 @@ def _simulate(
     # Twice, back to back: only that shows the rate at which frames can follow each other.
     run = hw.simulate(core, hw.Beats.join([stimulus] * 2), vcd=vcd, clock_mhz=clock_mhz)
     wrong = run.output.differences(hw.Beats.join([expected] * 2))
-    period = int(run.taken_at[-1] - run.taken_at[len(stimulus) - 1])
+    period = round((run.taken_at[-1] - run.taken_at[len(stimulus) - 1]) / stimulus.first.sum())
     rate = clock_mhz * 1e6 / period
     finished = int(run.sent_at[: len(expected)].max(initial=0))
     document = {
@@ -93,7 +94,7 @@ def _simulate(
     verdict = f"DIFFERS FROM the reference in {count(wrong, 'word')}" if wrong else "equals the reference"
     lines = [
         f"{core.name} {verdict}: {len(stimulus):,} words in and {len(expected):,} out, sent twice",
-        f"  {document['cycles']:,} cycles from a frame's first word in to its last word out",
+        f"  {document['cycles']:,} cycles from the first word in to the last word out",
         f"  latency {document['latency_cycles']:,} cycles, from the last word in to the last word out",
         f"  a frame every {period:,} cycles: {rate:,.1f} frames/s at {clock_mhz:g} MHz",
         *([f"Waveforms in {vcd}"] if vcd else []),
@@ -158,6 +159,8 @@ def _command(action: Callable[..., None], kind: type[hw.Core]) -> Callable[..., 
         action(core, *trial, **pick(for_action))
 
     everything = for_trial | for_action | for_core
+    if len(everything) < len(for_trial) + len(for_action) + len(for_core):
+        raise TypeError(f"a parameter of {kind.__name__} has the name of another option of {action.__name__}")
     command.__annotations__ = {name: parameter.annotation for name, parameter in everything.items()}
     vars(command)["__signature__"] = inspect.Signature(list(everything.values()))
     return command

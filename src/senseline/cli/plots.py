@@ -1,8 +1,6 @@
-"""Pictures of results."""
+"""Pictures of features and matches."""
 
-import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,14 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from senseline.cli.console import count, printable
-from senseline.cli.outputs import SIGNATURE
-from senseline.files import atomic_write
+from senseline.cli.figures import save
 from senseline.orb import Features
-
-_SIGNED: dict[str, dict[str, Any]] = {
-    "png": {"metadata": {"comment": SIGNATURE}},
-    **{kind: {"pil_kwargs": {"comment": SIGNATURE}} for kind in ("jpg", "jpeg")},
-}
 
 
 def _canvas(width: int, height: int, inches: float, title: str) -> tuple[Figure, Axes]:
@@ -41,13 +33,6 @@ def _show(axes: Axes, image: np.ndarray, left: int = 0) -> None:
     extent = (left - 0.5, left + width - 0.5, height - 0.5, -0.5)
     # The range runs past white, which dims the picture so that the marks stand out.
     axes.imshow(image[::step, ::step], cmap="gray", vmin=0, vmax=330, extent=extent)
-
-
-def _save(figure: Figure, path: Path) -> None:
-    kind = path.suffix[1:].lower()
-    with atomic_write(path) as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a file name in a script that the font lacks
-        figure.savefig(file, format=kind, **_SIGNED.get(kind, {}))
 
 
 def draw_features(image: np.ndarray, features: Features, name: str, path: Path) -> None:
@@ -93,7 +78,7 @@ def draw_features(image: np.ndarray, features: Features, name: str, path: Path) 
             handletextpad=0,
             columnspacing=1,
         )
-    _save(figure, path)
+    save(figure, path)
 
 
 def draw_matches(a: np.ndarray, b: np.ndarray, ends: np.ndarray, name: str, path: Path) -> None:
@@ -110,4 +95,4 @@ def draw_matches(a: np.ndarray, b: np.ndarray, ends: np.ndarray, name: str, path
         LineCollection(list(lines), colors=colours, linewidths=0.5, alpha=0.55), autolim=False
     )
     axes.scatter(lines[..., 0].ravel(), lines[..., 1].ravel(), s=7, color=colours.repeat(2, axis=0), zorder=3)
-    _save(figure, path)
+    save(figure, path)

@@ -1,7 +1,17 @@
-"""Reading images and video as the grey arrays that the kernels take."""
+"""Reading images, video and array recordings as the arrays that the kernels take."""
 
 from senseline.io.grey import to_grey
 from senseline.io.images import read_image, read_mask
 from senseline.io.inputs import find_inputs, read_frames
+from senseline.io.positions import read_positions
+from senseline.io.recordings import open_recording
 
-__all__ = ["find_inputs", "read_frames", "read_image", "read_mask", "to_grey"]
+__all__ = [
+    "find_inputs",
+    "open_recording",
+    "read_frames",
+    "read_image",
+    "read_mask",
+    "read_positions",
+    "to_grey",
+]

@@ -13,18 +13,18 @@ from senseline.simd.arithmetic import (
     minimum,
     multiply_high,
     popcount,
-    round_to_int,
     select,
     smallest,
-    to_float,
     total,
 )
 from senseline.simd.bundles import Bytes, Floats, Int32s, Int64s, UInt16s, UInt32s, addresses, unpack
+from senseline.simd.floats import absolute, cos_sin_turns, fma, log, round_to_int, sqrt, to_float
 from senseline.simd.jit import inline, kernel, routine
 from senseline.simd.memory import (
     SPILL,
     append_lanes,
     load,
+    load_first,
     load_pieces,
     pointer,
     prefetch,
@@ -33,6 +33,7 @@ from senseline.simd.memory import (
     store,
 )
 from senseline.simd.shuffles import (
+    add_pairs,
     interleave_high,
     interleave_low,
     lookup,
@@ -40,7 +41,10 @@ from senseline.simd.shuffles import (
     narrow,
     pack,
     splat,
+    swap_pairs,
     view,
+    zip_high,
+    zip_low,
 )
 from senseline.simd.target import WIDTH, WINDOW
 from senseline.simd.types import F32, F64, I8, I16, I32, U8, U16, U32, Pointer, Table, Vector
@@ -66,18 +70,24 @@ __all__ = [
     "UInt16s",
     "UInt32s",
     "Vector",
+    "absolute",
+    "add_pairs",
     "addresses",
     "append_lanes",
     "bits",
+    "cos_sin_turns",
     "dot_pairs",
     "equal",
     "excess",
+    "fma",
     "inline",
     "interleave_high",
     "interleave_low",
     "kernel",
     "load",
+    "load_first",
     "load_pieces",
+    "log",
     "lookup",
     "lookup_across",
     "maximum",
@@ -94,10 +104,14 @@ __all__ = [
     "select",
     "smallest",
     "splat",
+    "sqrt",
     "stack",
     "store",
+    "swap_pairs",
     "to_float",
     "total",
     "unpack",
     "view",
+    "zip_high",
+    "zip_low",
 ]

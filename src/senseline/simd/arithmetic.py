@@ -8,7 +8,6 @@ from llvmlite import ir
 from numba import types
 
 from senseline.simd.emit import (
-    INT32,
     INT64,
     Emitter,
     Operand,
@@ -62,6 +61,7 @@ def _compare(relation: str, emit: Emitter, a: Operand, b: Operand) -> Any:
 for _name, _choices in _INSTRUCTIONS.items():
     for _function in (getattr(operator, f"__{_name}__"), getattr(operator, f"i{_name}")):
         define(_function, partial(_binary_rule, _choices), partial(_binary, _choices), VectorType, types.Any)
+define(operator.le, _mask_rule, partial(_compare, "<="), VectorType, types.Any)
 define(operator.lt, _mask_rule, partial(_compare, "<"), VectorType, types.Any)
 define(operator.gt, _mask_rule, partial(_compare, ">"), VectorType, types.Any)
 
@@ -84,16 +84,22 @@ def bits(emit: Emitter, mask: Operand) -> Any:
     return emit.builder.zext(emit.builder.bitcast(mask.value, ir.IntType(mask.kind.lanes)), INT64)
 
 
+def _extreme(emit: Emitter, name: str, relation: str, a: Operand, b: Operand) -> Any:
+    if isinstance(a.kind.dtype, types.Float):
+        return emit.builder.select(_compare(relation, emit, a, b), a.value, emit.cast(b, a.kind))
+    return emit.lanewise(_by_type(a.kind, ("u", "s", None)) + name, a.value, emit.cast(b, a.kind))
+
+
 @operation(alike, Vector)
 def minimum(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """The smaller of each two integers."""
-    return emit.lanewise(_by_type(a.kind, ("umin", "smin", None)), a.value, emit.cast(b, a.kind))
+    """The smaller of each two; `b` if either is NaN."""
+    return _extreme(emit, "min", "<", a, b)
 
 
 @operation(alike, Vector)
 def maximum(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """The larger of each two integers."""
-    return emit.lanewise(_by_type(a.kind, ("umax", "smax", None)), a.value, emit.cast(b, a.kind))
+    """The larger of each two; `b` if either is NaN."""
+    return _extreme(emit, "max", ">", a, b)
 
 
 @operation(alike, Vector)
@@ -144,32 +150,6 @@ def dot_pairs(emit: Emitter, a: Operand, b: Operand) -> Any:
     products = emit.builder.mul(emit.widen(a, width), emit.widen(b, width))
     even, odd = (emit.shuffle(products, products, range(first, a.kind.lanes, 2)) for first in (0, 1))
     return emit.builder.add(even, odd)
-
-
-@operation(lambda a: VectorType(types.int32, a.lanes) if a.dtype == types.float32 else None, Vector)
-def round_to_int(emit: Emitter, a: Operand) -> Any:
-    """The nearest integers, ties to even, of float32 values under 2**22 in magnitude."""
-    result = emit.result.llvm
-    if has_x86_form(a) and WIDTH == 64:
-        every_lane, current_rounding = ir.IntType(16)(-1), INT32(4)
-        return emit.call(
-            "x86.avx512.mask.cvtps2dq.512", result, a.value, result(None), every_lane, current_rounding
-        )
-    if has_x86_form(a):
-        return emit.call("x86.avx.cvt.ps2dq.256", result, a.value)
-    # Floats near 1.5 * 2**23 are one apart, so the addition does the rounding.
-    shift = a.kind.llvm(1.5 * 2**23)
-    shifted = emit.builder.fadd(a.value, shift)
-    return emit.builder.sub(emit.builder.bitcast(shifted, result), emit.builder.bitcast(shift, result))
-
-
-@operation(lambda a, kind: kind.instance_type, Vector)
-def to_float(emit: Emitter, a: Operand, kind: Operand) -> Any:
-    """Convert signed integers, or floats of the other precision, to the floating-point vector `kind`."""
-    if isinstance(a.kind.dtype, types.Integer):
-        return emit.builder.sitofp(a.value, emit.result.llvm)
-    convert = emit.builder.fpext if a.kind.dtype == types.float32 else emit.builder.fptrunc
-    return convert(a.value, emit.result.llvm)
 
 
 def _reduce(emit: Emitter, name: str, a: Operand) -> Any:

@@ -1,7 +1,7 @@
 """Decorators that compile functions: `kernel` for what Python calls, `inline` and `routine` for the rest.
 
-Compiled code allocates nothing and raises nothing. It never uses fast-math or fused multiply-add,
-so its results are the same on every processor.
+Compiled code allocates nothing and raises nothing. It never uses fast-math, so its results are the
+same on every processor unless it calls `fma`.
 """
 
 import logging

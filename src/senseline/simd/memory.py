@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.core.imputils import lower_constant
 
-from senseline.simd.emit import INT32, INT64, Emitter, Operand, define, operation
+from senseline.simd.emit import INT32, INT64, Emitter, Operand, define, operation, suffix
 from senseline.simd.target import HAS_BYTE_COMPRESS
 from senseline.simd.types import Pointer, PointerType, Table, Vector, VectorType
 
@@ -105,6 +105,17 @@ def _write(emit: Emitter, address: Any, value: Any) -> None:
 def load(emit: Emitter, at: Operand) -> Any:
     """The vector that starts at `at`."""
     return _read(emit, at.value, emit.result.llvm)
+
+
+@operation(lambda at, count: VectorType.native(at.dtype), Vector)
+def load_first(emit: Emitter, at: Operand, count: Operand) -> Any:
+    """The first `count` elements at `at`, then zeros. Nothing beyond them is touched."""
+    vector, numbers = emit.result.llvm, VectorType(types.int32, emit.result.lanes)
+    wanted = emit.builder.icmp_signed(
+        "<", numbers.llvm(list(range(numbers.lanes))), emit.cast(count, numbers)
+    )
+    address = emit.builder.bitcast(at.value, vector.as_pointer())
+    return emit.call(f"masked.load.{suffix(vector)}.p0", vector, address, INT32(1), wanted, vector(None))
 
 
 @operation(_store_rule, type(None))

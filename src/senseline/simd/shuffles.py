@@ -24,6 +24,36 @@ def view(emit: Emitter, a: Operand, kind: Operand) -> Any:
     return emit.builder.bitcast(a.value, emit.result.llvm)
 
 
+@operation(alike, Vector)
+def swap_pairs(emit: Emitter, a: Operand) -> Any:
+    """Lanes 1, 0, 3, 2 and so on."""
+    return emit.shuffle(a.value, a.value, (lane ^ 1 for lane in range(a.kind.lanes)))
+
+
+@operation(alike, Vector)
+def add_pairs(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """The sums of each two neighbouring floats of `a`, then of `b`."""
+    even, odd = (emit.shuffle(a.value, b.value, range(first, 2 * a.kind.lanes, 2)) for first in (0, 1))
+    return emit.builder.fadd(even, odd)
+
+
+def _zip(emit: Emitter, a: Operand, b: Operand, first: int) -> Any:
+    lanes = range(first, first + a.kind.lanes // 2)
+    return emit.shuffle(a.value, b.value, (lane + second for lane in lanes for second in (0, a.kind.lanes)))
+
+
+@operation(alike, Vector)
+def zip_low(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """The lower halves of the whole of `a` and `b`, in alternate lanes."""
+    return _zip(emit, a, b, 0)
+
+
+@operation(alike, Vector)
+def zip_high(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """The upper halves of the whole of `a` and `b`, in alternate lanes."""
+    return _zip(emit, a, b, a.kind.lanes // 2)
+
+
 def _blocks(vector: VectorType) -> list[range]:
     size = 128 // vector.dtype.bitwidth
     return [range(start, start + size) for start in range(0, vector.lanes, size)]

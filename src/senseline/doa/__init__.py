@@ -1,0 +1,21 @@
+"""Direction finding with MUSIC, for antenna and microphone arrays."""
+
+from senseline.doa.array import Array
+from senseline.doa.bearings import Bearings
+from senseline.doa.grid import AmbiguityWarning
+from senseline.doa.music import Music
+from senseline.doa.signals import simulate, simulate_audio
+from senseline.doa.tags import find, scan
+from senseline.doa.wideband import WidebandMusic
+
+__all__ = [
+    "AmbiguityWarning",
+    "Array",
+    "Bearings",
+    "Music",
+    "WidebandMusic",
+    "find",
+    "scan",
+    "simulate",
+    "simulate_audio",
+]

@@ -1,0 +1,202 @@
+"""Covariances. A vector runs along the samples here, and the results are dealt out to lanes.
+
+The matrix is covered by *tiles* of 16 real sums, which stay in registers: four sensors with each
+other, or two with four earlier ones. Calibration and averaging are linear in those sums, so one
+table of weights does them and puts the entries in order.
+"""
+
+from collections.abc import Callable
+from itertools import combinations, product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from senseline.doa.cpu.lanes import LANES, get, put
+from senseline.doa.plan import LEAST_ENERGY, MOST_ENERGY, Plan
+from senseline.simd import (
+    F32,
+    F64,
+    Floats,
+    Int32s,
+    Pointer,
+    Table,
+    Vector,
+    add_pairs,
+    fma,
+    inline,
+    load,
+    load_first,
+    minimum,
+    prefetch,
+    routine,
+    select,
+    splat,
+    stack,
+    store,
+    swap_pairs,
+    to_float,
+)
+
+TILE = 16
+_VECTORS = TILE // LANES
+_HALVINGS = LANES.bit_length() - 1
+_RUN = 32 * LANES  # floats summed in float32, before going into a float64 total
+_SIGNS = Table(np.tile(np.array([-1, 1], np.float32), LANES))
+_WITHIN = [(row, column) for column, row in combinations(range(4), 2)]
+_ROW, _COLUMN = (Table(axis) for axis in np.array(_WITHIN).T)
+
+
+class Mixing(NamedTuple):
+    """From tiles to the lower triangle, in which entry (i, j) is complex number ``i * size + j``."""
+
+    energies: Int32s  # the sum that is each channel's energy
+    sources: Int32s  # for each real entry in turn, the sums that go into it
+    weights: Floats
+
+
+def _tiles(sensors: int) -> list[tuple[int, int, bool]]:
+    """The row, the column and whether it is the imaginary part, for each sum in the order computed."""
+    sums = []
+    for top in range(0, sensors, 4):
+        sums += [(top + row, top + column, part) for row, column in _WITHIN for part in (False, True)]
+        sums += [(top + row, top + row, False) for row in range(4)]
+        for pair, left in product(range(top, min(top + 4, sensors), 2), range(0, top, 4)):
+            sums += product(range(pair, pair + 2), range(left, left + 4), (False, True))
+    return sums
+
+
+def sum_count(sensors: int) -> int:
+    return len(_tiles(sensors))
+
+
+def mixing(plan: Plan) -> tuple[Mixing, int]:
+    """The table for `plan`, and the number of terms in each entry."""
+    sensors = len(plan.array)
+    place, sign = np.zeros((2, sensors, sensors, 2), np.int32)
+    for index, (row, column, part) in enumerate(_tiles(sensors)):
+        if row < sensors:
+            place[row, column, int(part)] = place[column, row, int(part)] = index
+            sign[column, row, int(part)], sign[row, column, int(part)] = -1 if part else 1, 1
+
+    rows, columns = np.tril_indices(plan.size)
+    pairs = [(rows, columns)] + (
+        [] if plan.opposites is None else [(plan.opposites[columns], plan.opposites[rows])]
+    )
+    i, j = (
+        np.stack([axis + shift for axis in both for shift in range(plan.subarrays)], 1)
+        for both in zip(*pairs, strict=True)
+    )
+    # Each term is (real sum + 1j * imaginary sum) times a correction.
+    correction = 1 / (plan.gains[i] * plan.gains[j].conj())
+    factors = (correction / abs(correction).max())[..., None] * sign[i, j] * np.array([1, 1j])
+    weights = np.stack([factors.real, factors.imag], axis=1).reshape(2 * len(rows), -1)
+    sources = place[i, j].reshape(len(rows), -1).repeat(2, axis=0)
+    terms = int((weights != 0).sum(axis=1).max())
+    used = np.argsort(weights == 0, axis=1, kind="stable")[:, :terms]
+    kept = np.take_along_axis(sources, used, 1), np.take_along_axis(weights, used, 1).astype(np.float32)
+    return Mixing(place[..., 0].diagonal().copy(), *map(np.ascontiguousarray, kept)), terms
+
+
+@inline
+def _add_pair(sums: Pointer, a: Vector, b: Vector) -> None:
+    """Towards a * conj(b). The imaginary part gets its signs at the end."""
+    sums[0], sums[1] = fma(a, b, sums[0]), fma(a, swap_pairs(b), sums[1])
+
+
+@inline
+def _within(sums: Pointer, x: Pointer) -> None:
+    for pair in range(6):
+        _add_pair(sums + 2 * pair, x[_ROW[pair]], x[_COLUMN[pair]])
+    for row in range(4):
+        sums[12 + row] = fma(x[row], x[row], sums[12 + row])
+
+
+@inline
+def _between(sums: Pointer, x: Pointer) -> None:
+    for pair in range(8):
+        _add_pair(sums + 2 * pair, x[4 + pair // 4], x[pair % 4])
+
+
+def _tile(step: Callable[[Pointer, Pointer], None], rows: int, pairs: int) -> Callable[..., None]:
+    """The routine that sums a tile of `rows` channels, whose first sums are `pairs` complex numbers."""
+
+    @routine
+    def tile(snapshot: Pointer, starts: Pointer, length: int, ahead: Pointer, out: Pointer) -> None:
+        sums, x, totals = stack(F32, TILE), stack(F32, 6), stack(F64, _VECTORS)
+        for index in range(_VECTORS):
+            totals[index] = splat(F64, 0)
+        for first in range(0, length, _RUN):
+            run = min(_RUN, length - first)
+            whole = first + run - run % LANES
+            for index in range(TILE):
+                sums[index] = splat(F32, 0)
+            for at in range(first, whole, LANES):
+                for row in range(rows):
+                    x[row] = load(snapshot + starts[row] + at)
+                prefetch(ahead + 2 * at)
+                prefetch(ahead + 2 * at + LANES)
+                step(sums, x)
+            if run % LANES:
+                for row in range(rows):
+                    x[row] = load_first(snapshot + starts[row] + whole, run % LANES)
+                step(sums, x)
+
+            for pair in range(pairs):
+                sums[2 * pair + 1] *= load(_SIGNS)
+            for halving in range(1, _HALVINGS + 1):
+                for index in range(TILE >> halving):
+                    sums[index] = add_pairs(sums[2 * index], sums[2 * index + 1])
+            for index in range(_VECTORS):
+                totals[index] += to_float(sums[index], F64)
+        for index in range(_VECTORS):
+            store(out + index * LANES, to_float(totals[index], F32))
+
+    return tile
+
+
+_tile_within, _tile_between = _tile(_within, 4, 6), _tile(_between, 6, 8)
+
+
+@routine
+def sum_tiles(snapshot: Pointer, sensors: int, length: int, out: Pointer) -> None:
+    """Write the sums of a snapshot with `length` floats in each channel. Meanwhile, fetch the next one."""
+    starts = stack(np.int64, 6)
+    ahead, last_pair = snapshot + sensors * length, 2 * sensors - 2
+    fetched = 0
+    for top in range(0, sensors, 4):
+        for row in range(4):
+            starts[row] = min(top + row, sensors - 1) * length  # past the last sensor, sums are not used
+        _tile_within(snapshot, starts, length, ahead + min(fetched, last_pair) * length, out)
+        out, fetched = out + TILE, fetched + 2
+        for pair in range(top, min(top + 4, sensors), 2):
+            starts[4], starts[5] = pair * length, min(pair + 1, sensors - 1) * length
+            for left in range(0, top, 4):
+                for row in range(4):
+                    starts[row] = (left + row) * length
+                _tile_between(snapshot, starts, length, ahead + min(fetched, last_pair) * length, out)
+                out, fetched = out + TILE, fetched + 2
+
+
+@routine
+def assemble(sums: Pointer, table: Mixing, setup: Any, matrix: Pointer) -> Vector:
+    """Write each lane's covariance with a trace of 1. Returns 1 if it is usable; else 0, and zeros."""
+    total, least = splat(F32, 0), splat(F32, 1)
+    for channel in range(setup.sensors):
+        energy = get(sums, table.energies[channel])
+        total, least = total + energy, minimum(least, energy)
+    usable = (least > 0) & (total > LEAST_ENERGY) & (total < MOST_ENERGY)
+
+    term, trace = 0, splat(F32, 0)
+    for row in range(setup.size):
+        for entry in range(2 * row * setup.size, 2 * (row * setup.size + row + 1)):
+            value = splat(F32, 0)
+            for _ in range(setup.terms):
+                value = fma(get(sums, table.sources[term]), table.weights[term], value)
+                term += 1
+            put(matrix, entry, value)
+        trace += get(matrix, 2 * (row * setup.size + row))
+    scale = splat(F32, 1) / trace
+    for row in range(setup.size):
+        for entry in range(2 * row * setup.size, 2 * (row * setup.size + row + 1)):
+            put(matrix, entry, select(usable, get(matrix, entry) * scale, 0))
+    return select(usable, splat(F32, 1), 0)

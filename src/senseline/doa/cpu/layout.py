@@ -1,0 +1,88 @@
+"""Everything the compiled estimator needs to know about a plan, worked out once."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from senseline.doa.cpu import covariance, eigen, refine, spectrum
+from senseline.doa.cpu.lanes import LANES
+from senseline.doa.plan import Plan, search_limits
+from senseline.simd import Floats, addresses
+
+
+class Tables(NamedTuple):
+    """Each stage's constants."""
+
+    mixing: covariance.Mixing
+    steering: Floats
+    coordinates: Floats
+    starts: Floats  # the azimuth and elevation from which each grid point is refined
+    positions: Floats  # in wavelengths
+
+
+class Work(NamedTuple):
+    """The scratch memory for a vector of snapshots."""
+
+    tiles: Floats  # one snapshot's sums
+    sums: Floats  # all the snapshots', in lanes
+    eigen: eigen.Eigen
+    signal: Floats
+    sources: Floats
+    search: spectrum.Search
+    nulls: refine.Nulls
+
+
+class Layout(NamedTuple):
+    """A plan's numbers, its tables and their addresses, and its scratch sizes."""
+
+    setup: np.ndarray
+    tables: Tables
+    table_addresses: np.ndarray
+    sizes: Work
+
+
+def _make(plan: Plan) -> Layout:
+    grid, sums = plan.grid, covariance.sum_count(len(plan.array))
+    mixing, terms = covariance.mixing(plan)
+    steering = spectrum.steering_table(plan)
+    azimuths, left, right, across = search_limits(grid.azimuths, grid.closed)
+    elevations, bottom, top, up = search_limits(grid.elevations, False)
+    integers = {
+        "sensors": len(plan.array),
+        "size": plan.size,
+        "most": plan.most,
+        "counting": plan.counting,
+        "sums": sums,
+        "terms": terms,
+        "rows": len(elevations),
+        "columns": len(azimuths),
+        "pitch": spectrum.pitch(plan),
+        "closed": grid.closed,
+        "wavelengths": len(steering),
+        "table_size": steering[0].size,
+    }
+    bounds = {"left": left, "right": right, "across": across, "bottom": bottom, "top": top, "up": up}
+    reals = {"gate": plan.gate, "start": grid.azimuths[0], **bounds}
+    fields = [*((name, np.int64) for name in integers), *((name, np.float64) for name in reals)]
+    setup = np.array([(*integers.values(), *reals.values())], fields)
+
+    others = (
+        plan.phase_coordinates,
+        np.dstack(np.meshgrid(azimuths, elevations)),
+        plan.positions / plan.wavelengths[0],
+    )
+    tables = Tables(mixing, steering, *(np.ascontiguousarray(table, np.float32) for table in others))
+    signal = 2 * plan.most * plan.size * LANES
+    sizes = Work(
+        sums, sums * LANES, eigen.sizes(plan.size), signal, LANES, spectrum.sizes(plan), refine.sizes(plan)
+    )
+    return Layout(setup, tables, addresses(tables), sizes)
+
+
+_made: WeakKeyDictionary[Plan, Layout] = WeakKeyDictionary()
+
+
+def layout(plan: Plan) -> Layout:
+    """The layout of `plan`. It is kept outside the plan, which may be pickled and go to another processor."""
+    return _made.get(plan) or _made.setdefault(plan, _make(plan))

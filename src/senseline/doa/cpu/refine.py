@@ -1,0 +1,175 @@
+"""From grid minima to bearings, by the reference's rules. A *slot* holds one candidate of each lane."""
+
+import math
+from typing import Any, NamedTuple
+
+from senseline.doa.cpu.lanes import (
+    LANES,
+    add_dot,
+    add_scaled,
+    conjugate,
+    get,
+    get_complex,
+    inner,
+    power,
+    product,
+    put,
+    put_complex,
+    zero,
+)
+from senseline.doa.cpu.subspace import rank
+from senseline.doa.plan import (
+    ALIKE,
+    ALIKE_AT_EDGE,
+    EDGE_MARGIN,
+    NEWTON_STEPS,
+    SPARE_CANDIDATES,
+    UNSETTLED,
+    Plan,
+)
+from senseline.simd import (
+    F32,
+    Floats,
+    Pointer,
+    Vector,
+    cos_sin_turns,
+    equal,
+    fma,
+    inline,
+    maximum,
+    minimum,
+    routine,
+    select,
+    splat,
+)
+
+#: The depth, and in the end the azimuth, of a slot that holds nothing.
+EMPTY = 2.0**100
+_RATE = math.tau * math.radians(1)  # from turns per radian to radians per degree
+
+
+class Nulls(NamedTuple):
+    """The slots, and room to evaluate one."""
+
+    azimuth: Floats
+    elevation: Floats
+    depth: Floats
+    limit: Floats  # of likeness to a deeper null
+    order: Floats
+    steering: Floats  # complex, for each slot and sensor
+    sideways: Floats  # how fast each sensor's phase changes with azimuth
+    upwards: Floats
+
+
+def sizes(plan: Plan) -> Nulls:
+    slots, sensors = (plan.most + SPARE_CANDIDATES) * LANES, plan.size * LANES
+    return Nulls(slots, slots, slots, slots, slots, 2 * slots * plan.size, sensors, sensors)
+
+
+@inline
+def _clip(value: Vector, low: float, high: float) -> Vector:
+    return minimum(maximum(value, low), high)
+
+
+@inline
+def _steer(work: Nulls, positions: Pointer, n: int, azimuth: Vector, elevation: Vector, out: Pointer) -> None:
+    """Write the steering vector and its rates. `positions` are in wavelengths."""
+    (cos, sin), (level, height) = cos_sin_turns(azimuth * (1 / 360)), cos_sin_turns(elevation * (1 / 360))
+    for sensor in range(n):
+        x, y, z = positions[3 * sensor], positions[3 * sensor + 1], positions[3 * sensor + 2]
+        outwards = fma(cos, x, sin * y)
+        put_complex(out, sensor, cos_sin_turns(fma(outwards, level, height * z)))
+        put(work.sideways, sensor, fma(cos, y, -sin * x) * (level * _RATE))
+        put(work.upwards, sensor, fma(level, z, -height * outwards) * _RATE)
+
+
+@routine
+def _shape(
+    signal: Pointer, sources: int, n: int, steering: Pointer, rates: Pointer, other_rates: Pointer
+) -> tuple[Vector, Vector, Vector]:
+    """The spectrum's value, half its slope along `rates`, and half its curvature along both."""
+    captured = slope = curvature = splat(F32, 0)
+    for source in range(sources):
+        value = first = other = second = zero()
+        for sensor in range(n):
+            term = product(conjugate(get_complex(signal, source * n + sensor)), get_complex(steering, sensor))
+            rate, other_rate = get(rates, sensor), get(other_rates, sensor)
+            value, first = (value[0] + term[0], value[1] + term[1]), add_scaled(first, term, rate)
+            other, second = add_scaled(other, term, other_rate), add_scaled(second, term, rate * other_rate)
+        captured = add_dot(captured, value, value)
+        slope = add_dot(slope, value, (first[1], -first[0]))
+        curvature = add_dot(add_dot(curvature, value, second), (-first[0], -first[1]), other)
+    return splat(F32, n) - captured, slope, curvature
+
+
+@routine
+def newton_step(
+    work: Nulls, slot: int, signal: Pointer, sources: int, positions: Pointer, setup: Any
+) -> Vector:
+    """Move a slot's candidates, and note how they compare with others. Returns their depths, or `EMPTY`."""
+    n, steering = setup.size, work.steering + 2 * slot * setup.size * LANES
+    azimuth = _clip(get(work.azimuth, slot), setup.left + EDGE_MARGIN, setup.right - EDGE_MARGIN)
+    elevation = get(work.elevation, slot)
+    if setup.rows > 1:
+        elevation = _clip(elevation, setup.bottom + EDGE_MARGIN, setup.top - EDGE_MARGIN)
+    _steer(work, positions, n, azimuth, elevation, steering)
+
+    depth, slope, bend = _shape(signal, sources, n, steering, work.sideways, work.sideways)
+    bend = maximum(bend, 1e-20)
+    settled, limit = slope * slope < bend * (UNSETTLED * n), splat(F32, ALIKE)
+    if setup.rows > 1:
+        _, tilt, arch = _shape(signal, sources, n, steering, work.upwards, work.upwards)
+        twist = _shape(signal, sources, n, steering, work.sideways, work.upwards)[2]
+        coupling = twist / bend
+        wanted = (coupling * slope - tilt) / maximum(arch - coupling * twist, 1e-20)
+        risen = _clip(elevation + _clip(wanted, -setup.up, setup.up), setup.bottom, setup.top)
+        slope, elevation = fma(twist, risen - elevation, slope), risen
+        limit = select(
+            (risen > setup.bottom + EDGE_MARGIN) & (risen < setup.top - EDGE_MARGIN), limit, ALIKE_AT_EDGE
+        )
+    azimuth = _clip(azimuth - _clip(slope / bend, -setup.across, setup.across), setup.left, setup.right)
+
+    put(work.azimuth, slot, azimuth)
+    put(work.elevation, slot, elevation)
+    put(work.limit, slot, select((azimuth > setup.left) & (azimuth < setup.right), limit, ALIKE_AT_EDGE))
+    return select(settled, depth, EMPTY)
+
+
+@routine
+def refine(work: Nulls, slots: int, signal: Pointer, sources: int, positions: Pointer, setup: Any) -> None:
+    """Refine every slot. One that comes with the depth `EMPTY` keeps it."""
+    for step in range(NEWTON_STEPS):  # outermost, so that the processor can overlap the slots
+        for slot in range(slots):
+            depth = newton_step(work, slot, signal, sources, positions, setup)
+            if step == NEWTON_STEPS - 1:
+                put(work.depth, slot, select(equal(get(work.depth, slot), EMPTY), splat(F32, EMPTY), depth))
+
+
+@inline
+def _rank_all(values: Pointer, slots: int, out: Pointer) -> None:
+    for slot in range(slots):
+        put(out, slot, rank(values, slots, slot))
+
+
+@routine
+def choose(work: Nulls, slots: int, sources: Vector, setup: Any) -> None:
+    """Empty the azimuths of all but each lane's `sources` deepest distinct nulls, and order the rest."""
+    n = setup.size
+    _rank_all(work.depth, slots, work.order)
+    for slot in range(slots):
+        for other in range(slot):
+            overlap = inner(work.steering + 2 * slot * n * LANES, work.steering + 2 * other * n * LANES, 0, n)
+            likeness = power(overlap) * (1 / (n * n))
+            for this, that in ((slot, other), (other, slot)):
+                repeats = (get(work.order, that) < get(work.order, this)) & (likeness > get(work.limit, this))
+                put(work.depth, this, select(repeats, splat(F32, EMPTY), get(work.depth, this)))
+
+    _rank_all(work.depth, slots, work.order)
+    for slot in range(slots):
+        azimuth = get(work.azimuth, slot)
+        if setup.closed:
+            azimuth = select(azimuth < setup.start, azimuth + 360, azimuth)
+            azimuth = select(azimuth < setup.start + 360, azimuth, azimuth - 360)
+        kept = (get(work.order, slot) < sources) & (get(work.depth, slot) < EMPTY)
+        put(work.azimuth, slot, select(kept, azimuth, EMPTY))
+    _rank_all(work.azimuth, slots, work.order)

@@ -1,0 +1,140 @@
+"""One snapshot's null spectrum and its minima. A vector runs along the azimuths here."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from senseline.doa.cpu.lanes import LANES, add_dot, add_product, get_complex, zero
+from senseline.doa.plan import SAME_MINIMUM, SPARE_CANDIDATES, Plan
+from senseline.simd import (
+    F32,
+    SPILL,
+    Floats,
+    Int32s,
+    Pointer,
+    UInt32s,
+    append_lanes,
+    bits,
+    inline,
+    load,
+    maximum,
+    minimum,
+    routine,
+    splat,
+    store,
+)
+from senseline.simd.scratch import aligned
+
+#: Azimuths at a time: four vectors, so that eight sums are in flight.
+BLOCK = 4 * LANES
+
+
+class Search(NamedTuple):
+    """Scratch memory for a snapshot's minima."""
+
+    spectrum: Floats  # rows of `pitch`, inside a border
+    minima: UInt32s
+    places: Int32s  # the deepest so far, as row * columns + column
+    depths: Floats
+
+
+def _blocks(plan: Plan) -> int:
+    return -(-len(plan.grid.azimuths) // BLOCK)
+
+
+def pitch(plan: Plan) -> int:
+    return _blocks(plan) * BLOCK + LANES
+
+
+def sizes(plan: Plan) -> Search:
+    slots = plan.most + SPARE_CANDIDATES
+    return Search((len(plan.grid.elevations) + 3) * pitch(plan), pitch(plan) + SPILL, slots, slots)
+
+
+def steering_table(plan: Plan) -> np.ndarray:
+    """Conjugate responses, by wavelength, elevation, block, sensor, vector, real or imaginary, and lane."""
+    shape = len(plan.grid.elevations), _blocks(plan), plan.size, 4, 2, LANES
+    table = aligned(len(plan.wavelengths) * int(np.prod(shape)), np.float32).reshape(-1, *shape)
+    for part, wavelength in zip(table, plan.wavelengths, strict=True):
+        steering = np.pad(plan.steering(wavelength), ((0, 0), (0, -len(plan.grid.azimuths) % BLOCK), (0, 0)))
+        blocks = steering.reshape(*shape[:2], 4, LANES, plan.size).transpose(0, 1, 4, 2, 3)
+        part[..., 0, :], part[..., 1, :] = blocks.real, -blocks.imag
+    return table
+
+
+@inline
+def first_point(search: Search, setup: Any) -> Pointer:
+    return search.spectrum + setup.pitch + LANES
+
+
+@routine
+def null_spectrum(steering: Pointer, signal: Pointer, sources: int, setup: Any, out: Pointer) -> None:
+    """Write the spectrum of the lane that `signal` points into."""
+    n = setup.size
+    for row in range(setup.rows):
+        for left in range(0, setup.columns, BLOCK):
+            e0 = e1 = e2 = e3 = splat(F32, 0)
+            for source in range(sources):
+                a = b = c = d = zero()
+                for sensor in range(n):
+                    at = signal + 2 * (source * n + sensor) * LANES
+                    weight, responses = (
+                        (splat(F32, at[0]), splat(F32, at[LANES])),
+                        steering + 2 * sensor * BLOCK,
+                    )
+                    a = add_product(a, get_complex(responses, 0), weight)
+                    b = add_product(b, get_complex(responses, 1), weight)
+                    c = add_product(c, get_complex(responses, 2), weight)
+                    d = add_product(d, get_complex(responses, 3), weight)
+                e0, e1, e2, e3 = add_dot(e0, a, a), add_dot(e1, b, b), add_dot(e2, c, c), add_dot(e3, d, d)
+            at = out + row * setup.pitch + left
+            for energy in (e0, e1, e2, e3):
+                store(at, maximum(splat(F32, n) - energy, 0))
+                at += LANES
+            steering += 2 * n * BLOCK
+
+
+@inline
+def _offer(search: Search, coordinates: Pointer, count: int, room: int, place: int, depth: float) -> int:
+    """Put a minimum among the `count` deepest, unless it repeats a deeper one. Returns the new count."""
+    rival, here = 0, coordinates + 3 * place
+    for slot in range(count):
+        there = coordinates + 3 * search.places[slot]
+        x, y, z = here[0] - there[0], here[1] - there[1], here[2] - there[2]
+        if x * x + y * y + z * z < SAME_MINIMUM:
+            rival = slot
+            break
+        rival = slot if search.depths[slot] > search.depths[rival] else rival
+    else:
+        if count < room:
+            search.places[count], search.depths[count] = place, depth
+            return count + 1
+    if depth < search.depths[rival]:
+        search.places[rival], search.depths[rival] = place, depth
+    return count
+
+
+@routine
+def candidates(search: Search, coordinates: Pointer, sources: int, setup: Any) -> int:
+    """List the deepest distinct minima in `search.places`, and return their number."""
+    spectrum, columns, count = first_point(search, setup), setup.columns, 0
+    for row in range(setup.rows):
+        line = spectrum + row * setup.pitch
+        line[-1] = line[columns - 1] if setup.closed else np.inf
+        line[columns] = line[0] if setup.closed else np.inf
+    gate = splat(F32, setup.gate * (setup.size - sources))
+    for row in range(setup.rows):
+        line, found = spectrum + row * setup.pitch, 0
+        for left in range(0, columns, LANES):
+            at = line + left
+            lowest = minimum(minimum(load(at - 1), load(at + 1)), gate)
+            if setup.rows > 1:
+                for near in (at - setup.pitch * (row > 0), at + setup.pitch * (row < setup.rows - 1)):
+                    lowest = minimum(minimum(lowest, load(near)), minimum(load(near - 1), load(near + 1)))
+            found += append_lanes(search.minima + found, bits(load(at) <= lowest), left)
+        for index in range(found):
+            column = search.minima[index]
+            if column < columns:
+                place = row * columns + column
+                count = _offer(search, coordinates, count, sources + SPARE_CANDIDATES, place, line[column])
+    return count

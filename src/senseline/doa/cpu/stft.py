@@ -1,0 +1,176 @@
+"""The short-time Fourier transform, with a frame in each lane.
+
+A real frame's even and odd samples pose as the parts of a complex one of half the length. Only
+the wanted bins are untangled from its transform.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from senseline import parallel
+from senseline.doa.cpu.lanes import (
+    LANES,
+    Complex,
+    add_product,
+    conjugate,
+    get_complex,
+    product,
+    put,
+    put_complex,
+    scaled,
+)
+from senseline.simd import (
+    F32,
+    Floats,
+    Pointer,
+    inline,
+    kernel,
+    load,
+    pointer,
+    recast,
+    routine,
+    scratch,
+    splat,
+    stack,
+    store,
+    unpack,
+    zip_high,
+    zip_low,
+)
+
+_ROUNDS = LANES.bit_length() - 1
+_HALF = LANES // 2
+_TWO_VECTORS = 2 * LANES
+_SAMPLES_PER_THREAD = 500_000
+
+
+class _Work(NamedTuple):
+    frames: Floats
+
+
+@lru_cache(maxsize=8)
+def _tables(frame: int) -> tuple[np.ndarray, np.ndarray]:
+    """The roots of unity as pairs of floats, and where each output of the half transform ends up."""
+    digits = frame.bit_length() - 2
+    places = [int(f"{index:0{digits}b}"[::-1], 2) for index in range(frame // 2)]
+    return np.exp(-2j * np.pi * np.arange(frame // 2) / frame).astype(np.complex64).view(
+        np.float32
+    ), np.array(places)
+
+
+@inline
+def _root(roots: Pointer, index: int) -> Complex:
+    return splat(F32, roots[2 * index]), splat(F32, roots[2 * index + 1])
+
+
+@inline
+def _sum_and_difference(a: Complex, b: Complex) -> tuple[Complex, Complex]:
+    return (a[0] + b[0], a[1] + b[1]), (a[0] - b[0], a[1] - b[1])
+
+
+@routine
+def _gather(audio: Pointer, lanes: int, window: Pointer, frame: int, out: Pointer) -> None:
+    """Window `lanes` consecutive frames, and transpose them a square at a time."""
+    rows, zipped = stack(F32, LANES), stack(F32, LANES)
+    for at in range(0, frame, LANES):
+        for lane in range(LANES):
+            rows[lane] = load(audio + min(lane, lanes - 1) * (frame >> 1) + at) * load(window + at)
+        for _ in range(_ROUNDS):
+            for row in range(_HALF):
+                zipped[2 * row] = zip_low(rows[row], rows[row + _HALF])
+                zipped[2 * row + 1] = zip_high(rows[row], rows[row + _HALF])
+            for row in range(LANES):
+                rows[row] = zipped[row]
+        for row in range(LANES):
+            put(out, at + row, rows[row])
+
+
+@routine
+def _transform(values: Pointer, count: int, roots: Pointer) -> None:
+    """Decimation in frequency, in place, two halvings to a pass. The output is bit-reversed."""
+    span = count
+    while span >= 4:
+        quarter, step = span >> 2, 2 * count // span
+        for k in range(quarter):
+            once, twice = _root(roots, k * step), _root(roots, 2 * k * step)
+            thrice = product(once, twice)
+            for at in range(k, count, span):
+                even, a = _sum_and_difference(get_complex(values, at), get_complex(values, at + 2 * quarter))
+                odd, b = _sum_and_difference(
+                    get_complex(values, at + quarter), get_complex(values, at + 3 * quarter)
+                )
+                (zeroth, second), (first, third) = (
+                    _sum_and_difference(even, odd),
+                    _sum_and_difference(a, (b[1], -b[0])),
+                )
+                put_complex(values, at, zeroth)
+                put_complex(values, at + quarter, product(second, twice))
+                put_complex(values, at + 2 * quarter, product(first, once))
+                put_complex(values, at + 3 * quarter, product(third, thrice))
+        span = quarter
+    for at in range(0, count * (span - 1), 2):
+        total, difference = _sum_and_difference(get_complex(values, at), get_complex(values, at + 1))
+        put_complex(values, at, total)
+        put_complex(values, at + 1, difference)
+
+
+@inline
+def _write(out: Pointer, value: Complex, lanes: int) -> None:
+    """Store `lanes` complex numbers."""
+    spare = stack(np.float32, _TWO_VECTORS)
+    at = out if lanes == LANES else spare
+    store(at, zip_low(value[0], value[1]))
+    store(at + LANES, zip_high(value[0], value[1]))
+    for index in range(2 * lanes * (lanes < LANES)):
+        out[index] = spare[index]
+
+
+@kernel("the short-time Fourier transform")
+def _stft(
+    audio: np.ndarray,
+    start: int,
+    stop: int,
+    window: np.ndarray,
+    roots: np.ndarray,
+    places: np.ndarray,
+    lowest: int,
+    out: np.ndarray,
+    memory: np.ndarray,
+) -> None:
+    """Transform channels `start` to `stop`, counted through the whole batch."""
+    values, half = unpack(_Work, memory).frames, len(places)
+    _, bins, sensors, frames = out.shape
+    for channel in range(start, stop):
+        for first in range(0, frames, LANES):
+            lanes = min(LANES, frames - first)
+            _gather(
+                pointer(audio) + channel * audio.shape[2] + first * half,
+                lanes,
+                pointer(window),
+                2 * half,
+                values,
+            )
+            _transform(values, half, pointer(roots))
+            at = recast(pointer(out[channel // sensors, 0, channel % sensors]), np.float32) + 2 * first
+            for k in range(lowest, lowest + bins):
+                mirrored = conjugate(get_complex(values, places[half - k]))
+                even, odd = _sum_and_difference(get_complex(values, places[k]), mirrored)
+                doubled = add_product(even, (odd[1], -odd[0]), _root(pointer(roots), k))
+                _write(at + 2 * (k - lowest) * sensors * frames, scaled(doubled, splat(F32, 0.5)), lanes)
+
+
+def stft(audio: np.ndarray, window: np.ndarray, bins: range, threads: int) -> np.ndarray:
+    """From (batch, sensors, samples) to (batch, bins, sensors, frames). Frames overlap by half."""
+    blocks, sensors, length = audio.shape
+    out = np.empty((blocks, len(bins), sensors, 2 * length // len(window) - 1), np.complex64)
+
+    def run(channels: tuple[int, int]) -> None:
+        memory = scratch.take(_Work(len(window) * LANES))[1]
+        _stft(audio, *channels, window, *_tables(len(window)), bins.start, out, memory)
+
+    parallel.apply(
+        run, parallel.spans(blocks * sensors, min(threads, audio.size // _SAMPLES_PER_THREAD)), threads
+    )
+    return out

@@ -1,0 +1,84 @@
+"""Counting each lane's sources, and picking out their eigenvectors."""
+
+from typing import Any
+
+from senseline.doa.cpu.eigen import Eigen, carry_back
+from senseline.doa.cpu.lanes import LANES, any_lane, get, put
+from senseline.doa.plan import RANK_FLOOR
+from senseline.simd import (
+    F32,
+    Pointer,
+    Vector,
+    equal,
+    fma,
+    inline,
+    log,
+    maximum,
+    minimum,
+    routine,
+    select,
+    splat,
+)
+
+
+@inline
+def rank(values: Pointer, count: int, index: int) -> Vector:
+    """How many of `values` come before the one at `index`, in a stable ascending order."""
+    before, value = splat(F32, 0), get(values, index)
+    for other in range(index):
+        before = select(get(values, other) <= value, before + 1, before)
+    for other in range(index + 1, count):
+        before = select(get(values, other) < value, before + 1, before)
+    return before
+
+
+@inline
+def _pick(values: Pointer, stride: int, ranks: Pointer, count: int, wanted: int) -> Vector:
+    """Of `count` values `stride` apart, the one whose rank is `wanted`."""
+    value = splat(F32, 0)
+    for index in range(count):
+        value = select(equal(get(ranks, index), wanted), get(values, index * stride), value)
+    return value
+
+
+@routine
+def _count(values: Pointer, ranks: Pointer, setup: Any, mdl: tuple[float, float, float]) -> Vector:
+    n, sources = setup.size, splat(F32, 0)
+    if not setup.counting:
+        for index in range(n):
+            sources = select(get(values, index) > RANK_FLOOR, sources + 1, sources)
+        return sources
+
+    weight, penalty, loading = mdl
+    # In units of the least eigenvalue, the logarithms of noise are small, and lose little in cancelling.
+    unit = splat(F32, 1) / (maximum(_pick(values, 1, ranks, n, 0), 0) + loading)
+    total, logs, shortest = splat(F32, 0), splat(F32, 0), splat(F32, 1e30)
+    for noise in range(1, n + 1):
+        value = (maximum(_pick(values, 1, ranks, n, noise - 1), 0) + loading) * unit
+        total, logs = total + value, logs + log(value)
+        spread = fma(log(total / noise), noise, -logs)
+        length = fma(spread, weight, penalty * (n - noise) * (n + noise))
+        sources, shortest = select(shortest < length, sources, n - noise), minimum(length, shortest)
+    return sources
+
+
+@routine
+def signal_space(
+    work: Eigen, setup: Any, mdl: tuple[float, float, float], signal: Pointer
+) -> tuple[Vector, int]:
+    """Write the strongest eigenvectors, as zeros past a lane's count. Returns the counts and the greatest."""
+    n, ranks = setup.size, work.beside
+    for index in range(n):
+        put(ranks, index, rank(work.values, n, index))
+    sources, most = minimum(_count(work.values, ranks, setup, mdl), setup.most), 0
+    while any_lane(sources > most):
+        vector = signal + 2 * most * n * LANES
+        for i in range(n):
+            put(
+                vector,
+                2 * i,
+                select(sources > most, _pick(work.turns + i * LANES, n, ranks, n, n - 1 - most), 0),
+            )
+        carry_back(work, n, vector)
+        most += 1
+    return sources, most

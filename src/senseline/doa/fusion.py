@@ -1,0 +1,53 @@
+"""From the null spectra of many frequency bins to one spectrum, and its bearings."""
+
+import numpy as np
+
+from senseline.doa.plan import SAME_MINIMUM, Plan
+
+_SOFTENING = 1e-3  # of full scale; without it, a null that lands on a grid point would dwarf all others
+_LEAST_AGREEMENT = 6  # standard deviations
+_LEAST_HEIGHT = 0.1  # of the highest peak
+
+
+def fuse(plan: Plan, counts: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+    """One block's (elevations, azimuths) spectrum from 0 to 1, peaking at sources; zero if it has none.
+
+    Each bin with a source has one vote: its MUSIC spectrum, scaled to a peak of 1.
+    """
+    sources, nulls, size = counts[counts > 0], spectra[counts > 0], plan.size
+    if not len(sources):
+        return np.zeros(plan.grid.shape, np.float32)
+    # In noise, a bin's null spectrum follows a beta distribution. Only a source makes the bins dip together.
+    spread = np.sqrt((sources * (size - sources)).sum() / (size + 1))
+    if (size - sources).sum() - nulls.sum(axis=0).min() < _LEAST_AGREEMENT * spread:
+        return np.zeros(plan.grid.shape, np.float32)
+    nulls += _SOFTENING * size
+    return np.divide(nulls.min(axis=(1, 2), keepdims=True), nulls, out=nulls).mean(axis=0)
+
+
+def _vertex(axis: np.ndarray, values: np.ndarray, index: int, closed: bool) -> float:
+    """The lowest point of the parabola through a minimum and its neighbours."""
+    if not (closed or 0 < index < len(axis) - 1):
+        return axis[index]
+    before, after = index - 1, (index + 1) % len(axis)
+    back, forward = (axis[index] - axis[before]) % 360, (axis[after] - axis[index]) % 360
+    fall, rise = values[before] - values[index], values[after] - values[index]
+    bend = fall * forward + rise * back
+    return axis[index] + ((fall * forward**2 - rise * back**2) / (2 * bend) if bend > 0 else 0)
+
+
+def peaks(plan: Plan, spectrum: np.ndarray, most: int) -> np.ndarray:
+    """The azimuths and the elevations of up to `most` peaks, as two rows, by ascending azimuth."""
+    grid, coordinates = plan.grid, plan.phase_coordinates
+    high = grid.minima(-spectrum) & (spectrum > _LEAST_HEIGHT * spectrum.max())
+    chosen: list[tuple[int, int]] = []
+    for place in sorted(map(tuple, np.argwhere(high)), key=spectrum.__getitem__, reverse=True):
+        gaps = (coordinates[place] - coordinates[other] for other in chosen)
+        if len(chosen) < most and all(gap @ gap >= SAME_MINIMUM for gap in gaps):
+            chosen.append(place)
+    # Near a peak, it is the reciprocal that is a parabola.
+    around = grid.wrapped(
+        np.array([_vertex(grid.azimuths, 1 / spectrum[y], x, grid.closed) for y, x in chosen])
+    )
+    up = np.array([_vertex(grid.elevations, 1 / spectrum[:, x], y, False) for y, x in chosen])
+    return np.stack([around, up])[:, np.argsort(around, kind="stable")]

@@ -1,0 +1,119 @@
+"""The directions that are searched."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline.doa.array import Array, unit_vectors
+
+MAX_POINTS = 1_000_000
+_LINE_POINTS, _CIRCLE_POINTS = 256, 384  # both suit the tag format
+_PROBES = 48
+
+
+class AmbiguityWarning(UserWarning):
+    """The array cannot tell some of the searched directions apart."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Every azimuth at every elevation, in degrees. A `closed` grid wraps around in azimuth."""
+
+    azimuths: np.ndarray
+    elevations: np.ndarray
+    closed: bool
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.elevations), len(self.azimuths)
+
+    def directions(self) -> np.ndarray:
+        """(elevations, azimuths, 3) unit vectors."""
+        return unit_vectors(self.azimuths, self.elevations[:, None])
+
+    def minima(self, values: np.ndarray, beyond: float = np.inf) -> np.ndarray:
+        """Where (elevations, azimuths) `values` are above no neighbour. `beyond` lies past open edges."""
+        rows, columns = self.shape
+        padded = np.full((*values.shape[:-2], rows + 2, columns + 2), beyond if rows > 1 else np.inf)
+        padded[..., 1:-1, 1:-1] = values
+        padded[..., 1:-1, [0, -1]] = values[..., [-1, 0]] if self.closed else beyond
+        around = [padded[..., y : y + rows, x : x + columns] for y, x in product(range(3), repeat=2)]
+        return values <= np.min(around, axis=0)
+
+    def wrapped(self, azimuth: np.ndarray) -> np.ndarray:
+        """`azimuth` within the turn that a closed grid starts, as float32."""
+        if not self.closed:
+            return azimuth.astype(np.float32)
+        start = self.azimuths[0]
+        inside = ((azimuth - start) % 360 + start).astype(np.float32)
+        return np.where(inside >= start + 360, np.float32(start), inside)
+
+
+def _axis(name: str, values: ArrayLike, limit: float, least: int) -> np.ndarray:
+    axis = np.atleast_1d(values)
+    if axis.ndim != 1 or len(axis) < least or axis.dtype.kind not in "uif" or not (abs(axis) <= limit).all():
+        raise ValueError(f"{name} must list at least {least} of the angles from {-limit} to {limit} degrees")
+    if not (np.diff(axis.astype(float)) > 0).all():
+        raise ValueError(f"{name} must ascend; to cross 0°, go from a negative angle")
+    return axis.astype(float)
+
+
+def make(array: Array, wavelength: float, azimuths: ArrayLike | None, elevations: ArrayLike | None) -> Grid:
+    """Check a grid. By default it is a half plane for a line and otherwise the circle, at elevation 0."""
+    broadside = array.broadside()
+    if azimuths is None:
+        span, points = (360, _CIRCLE_POINTS) if broadside is None else (180, _LINE_POINTS)
+        # A large array gets a multiple of the usual points, so that each beam still has four.
+        points *= math.ceil(2 * array.aperture / wavelength * math.radians(span) / points)
+        if points > MAX_POINTS:
+            raise ValueError(
+                f"the array is {array.aperture / wavelength:,.0f} wavelengths across; check the units"
+            )
+        azimuths = (
+            np.arange(points) * span / points
+            if broadside is None
+            else broadside + np.linspace(-90, 90, points)
+        )
+    around = _axis("azimuths", azimuths, 720, 3)
+    up = np.zeros(1) if elevations is None else _axis("elevations", elevations, 90, 1)
+    if len(around) * len(up) > MAX_POINTS:
+        raise ValueError(f"the grid has {len(around) * len(up):,} points, over the limit of {MAX_POINTS:,}")
+    gap = around[0] + 360 - around[-1]
+    if gap < -1e-4:
+        raise ValueError("azimuths must span at most 360 degrees")
+    return Grid(around, up, bool(gap <= 1.001 * np.diff(around).max()))
+
+
+def ambiguity(grid: Grid, array: Array, wavelengths: np.ndarray) -> str | None:
+    """Name two searched directions that look alike to `array` at all `wavelengths`, if there are any.
+
+    A likeness that only grows towards the grid's edge does not count: so a half-wavelength line,
+    for which -90° and 90° are the same, is not ambiguous.
+    """
+    directions = grid.directions()
+    points = directions.reshape(-1, 3)
+    probes = np.unique(np.linspace(0, len(points) - 1, _PROBES).astype(int))
+    likeness = np.zeros((len(probes), len(points)))
+    for wavelength in (some := wavelengths[:: len(wavelengths) // 8 + 1]):
+        steering = np.exp(2j * np.pi / wavelength * points @ array.positions.T) / len(array) ** 0.5
+        likeness += abs(steering[probes].conj() @ steering.T) ** 2 / len(some)
+    step = max(np.diff(grid.azimuths).max(), np.diff(grid.elevations).max(initial=0), 1)
+    for probe, row in zip(probes, likeness, strict=True):
+        far = points @ points[probe] < math.cos(math.radians(min(2 * step, 20)))
+        if (alike := far & (row > 0.99)).any():
+            alike &= grid.minima(-row.reshape(grid.shape), beyond=-np.inf).ravel()
+            if alike.any():
+                places = (divmod(index, len(grid.azimuths)) for index in (probe, alike.argmax()))
+                a, b = (
+                    f"{grid.azimuths[x]:.1f}°"
+                    + f" at elevation {grid.elevations[y]:.1f}°" * (grid.shape[0] > 1)
+                    for y, x in places
+                )
+                return (
+                    f"the searched directions are ambiguous: this array cannot tell azimuth {a} from {b}; "
+                    "search a narrower range"
+                )
+    return None

@@ -1,0 +1,162 @@
+"""MUSIC for narrowband signals."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline import arguments, backends, parallel
+from senseline.doa import plan, samples
+from senseline.doa.array import Array
+from senseline.doa.bearings import Bearings
+from senseline.doa.samples import Samples
+
+_LEAST_TO_COUNT = 16  # samples; with fewer, or fewer than sensors, MDL finds sources in noise
+
+
+class Estimator:
+    """What the narrowband and wideband estimators share. They hold only settings, so they pickle.
+
+    Attributes
+    ----------
+    azimuths, elevations
+        The grid, in degrees. `elevations` is None unless given.
+    ambiguity
+        None, or the text of the `AmbiguityWarning` that was issued.
+    """
+
+    def __init__(
+        self, made: tuple[plan.Plan, str | None], has_elevations: bool, backend: str, threads: int | None
+    ) -> None:
+        self._plan, self.ambiguity = made
+        self.array, self.azimuths = self._plan.array, self._plan.grid.azimuths.copy()
+        self.elevations = self._plan.grid.elevations.copy() if has_elevations else None
+        backends.load("doa", backend, "spectra")
+        self.backend = backend
+        self.threads = None if threads is None else parallel.thread_count(threads)
+
+    def _run(
+        self, kernel: str, snapshots: np.ndarray, length: int, backend: str | None, threads: int | None
+    ) -> tuple[np.ndarray, ...]:
+        run = backends.load("doa", self.backend if backend is None else backend, kernel)
+        count = parallel.thread_count(self.threads if threads is None else threads)
+        return samples.analyse(run, self._plan, snapshots, length, count)
+
+    def _bearings(self, count: np.ndarray, azimuth: np.ndarray, elevation: np.ndarray) -> Bearings:
+        return Bearings(count, azimuth, None if self.elevations is None else elevation)
+
+    def _on_grid(self, spectra: np.ndarray) -> np.ndarray:
+        return spectra[:, 0] if self.elevations is None else spectra
+
+
+class Music(Estimator):
+    """Finds the directions of narrowband sources in snapshots of complex samples.
+
+    Parameters
+    ----------
+    array
+    wavelength
+        In metres.
+    azimuths
+        The ascending grid to search, in degrees. By default the half plane before a line array, and
+        otherwise the circle from 0°. A grid that goes all the way round wraps.
+    sources
+        How many to look for; by default, MDL counts them in each snapshot.
+    elevations
+        A grid of elevations to search as well.
+    gains
+        Each channel's complex gain, which is divided out.
+    forward_backward, subarrays
+        Averaging that separates coherent sources: with the mirrored array, and over this many
+        shifted parts of a uniform line, each of which costs a sensor.
+    backend
+        ``"cpu"`` or ``"reference"``, which agree to float32 rounding.
+    threads
+        The most threads to use; by default, every core that this process may use.
+    """
+
+    def __init__(
+        self,
+        array: Array,
+        wavelength: float = 1.0,
+        azimuths: ArrayLike | None = None,
+        sources: int | None = None,
+        *,
+        elevations: ArrayLike | None = None,
+        gains: ArrayLike | None = None,
+        forward_backward: bool = False,
+        subarrays: int = 1,
+        backend: str = "cpu",
+        threads: int | None = None,
+    ) -> None:
+        self.wavelength = arguments.real("wavelength", wavelength, 0, 1e12)
+        made = plan.make(
+            array,
+            np.array([self.wavelength]),
+            azimuths,
+            elevations,
+            sources,
+            gains,
+            counting=sources is None,
+            forward_backward=forward_backward,
+            subarrays=subarrays,
+        )
+        super().__init__(made, elevations is not None, backend, threads)
+        #: The fewest samples that a snapshot may have.
+        self.least_samples = max(self._plan.size, _LEAST_TO_COUNT) if sources is None else 1
+
+    def _checked(self, snapshots: Samples) -> np.ndarray:
+        array = samples.batch("snapshots", snapshots, len(self._plan.gains))
+        if array.dtype.kind != "c":
+            raise TypeError(
+                f"snapshots must be complex, not {array.dtype}; join I and Q as i + 1j * q, or for real "
+                "signals such as sound use WidebandMusic"
+            )
+        return array
+
+    def _analyse(
+        self, kernel: str, snapshots: Samples, pool: bool, backend: str | None, threads: int | None
+    ) -> tuple[np.ndarray, ...]:
+        if pool:
+            array, length = samples.pooled(map(self._side_by_side, samples.pieces(snapshots)))
+        else:
+            array = self._checked(snapshots)
+            length = array.shape[2]
+        if length < self.least_samples:
+            raise ValueError(
+                f"counting sources needs at least {self.least_samples} samples, not {length}; "
+                "use longer snapshots, or give the number of sources"
+            )
+        return self._run(kernel, array, length, backend, threads)
+
+    def _side_by_side(self, snapshots: ArrayLike) -> np.ndarray:
+        array = self._checked(snapshots)
+        samples.require_finite(array)
+        return array.transpose(1, 0, 2).copy().reshape(1, array.shape[1], -1)
+
+    def __call__(
+        self,
+        snapshots: Samples,
+        *,
+        pool: bool = False,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> Bearings:
+        """Return the bearings in each of (batch, sensors, samples) `snapshots`, or in one 2-D snapshot.
+
+        With `pool`, all the samples make one snapshot, and they may come from an iterator of arrays.
+        """
+        return self._bearings(*self._analyse("bearings", snapshots, pool, backend, threads))
+
+    def spectrum(
+        self,
+        snapshots: Samples,
+        *,
+        pool: bool = False,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> np.ndarray:
+        """Return the null spectrum, (batch, azimuths) or (batch, elevations, azimuths), as float32.
+
+        It is each direction's energy in the noise subspace: 0 at a source, and at most the number
+        of sensors, which it equals everywhere if there is no source.
+        """
+        return self._on_grid(self._analyse("spectra", snapshots, pool, backend, threads)[1])

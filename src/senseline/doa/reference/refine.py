@@ -1,0 +1,72 @@
+"""From grid minima to bearings, by Newton's method on the spectrum itself."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from senseline.doa.array import unit_vectors
+from senseline.doa.plan import ALIKE, ALIKE_AT_EDGE, EDGE_MARGIN, NEWTON_STEPS, UNSETTLED, Plan, search_limits
+
+
+class Null(NamedTuple):
+    """Where the search ended, and what it last saw."""
+
+    azimuth: float
+    elevation: float
+    depth: float
+    settled: bool
+    at_edge: bool
+    steering: np.ndarray
+
+
+def _shape_at(plan: Plan, signal: np.ndarray, azimuth: float, elevation: float) -> tuple[np.ndarray, ...]:
+    """The steering vector, the spectrum's value, and half its slope and curvature by the degree."""
+    phases = 2 * np.pi / plan.wavelengths[0] * plan.positions
+    steering = np.exp(1j * phases @ unit_vectors(azimuth, elevation))
+    sideways = unit_vectors(azimuth + 90) * np.cos(np.radians(elevation))
+    rates = np.radians([sideways, unit_vectors(azimuth, elevation + 90)]) @ phases.T  # of each sensor's phase
+
+    terms = signal.conj() * steering
+    value, first = terms.sum(axis=1), terms @ rates.T
+    second = np.einsum("km,am,bm->kab", terms, rates, rates)
+    slope = (value.conj() @ first).imag
+    # This leaves out the bending of the path itself, which would stall the search at the end of a line.
+    curvature = (np.tensordot(value.conj(), second, 1) - first.conj().T @ first).real
+    return steering, plan.size - (abs(value) ** 2).sum(), slope, curvature
+
+
+def refine(plan: Plan, signal: np.ndarray, row: int, column: int) -> Null:
+    """Descend from a grid point, by at most a cell at each step."""
+    azimuths, left, right, across = search_limits(plan.grid.azimuths, plan.grid.closed)
+    elevations, bottom, top, up = search_limits(plan.grid.elevations, False)
+    azimuth, elevation = azimuths[column], elevations[row]
+    for _ in range(NEWTON_STEPS):
+        azimuth = np.clip(azimuth, left + EDGE_MARGIN, right - EDGE_MARGIN)
+        elevation = np.clip(elevation, bottom + EDGE_MARGIN, top - EDGE_MARGIN) if up else elevation
+        steering, depth, slope, curvature = _shape_at(plan, signal, azimuth, elevation)
+        bend = max(curvature[0, 0], 1e-20)
+        gain, rise = slope[0] ** 2 / bend, 0
+        if up:  # Elevation goes first, so that azimuth can allow for where its bounds stop it.
+            coupling = curvature[0, 1] / bend
+            tilt = slope[1] - coupling * slope[0]
+            wanted = -tilt / max(curvature[1, 1] - coupling * curvature[0, 1], 1e-20)
+            rise = np.clip(elevation + np.clip(wanted, -up, up), bottom, top) - elevation
+        turn = np.clip(-(slope[0] + curvature[0, 1] * rise) / bend, -across, across)
+        azimuth, elevation = np.clip(azimuth + turn, left, right), elevation + rise
+    at_edge = azimuth in (left, right) or (
+        up > 0 and not bottom + EDGE_MARGIN < elevation < top - EDGE_MARGIN
+    )
+    return Null(azimuth, elevation, float(depth), gain < UNSETTLED * plan.size, at_edge, steering)
+
+
+def distinct(plan: Plan, nulls: list[Null], sources: int) -> list[Null]:
+    """The deepest of the settled nulls that repeat no deeper one."""
+    nulls = sorted((null for null in nulls if null.settled), key=lambda null: null.depth)
+
+    def repeats(null: Null, deeper: Null) -> bool:
+        likeness = abs(np.vdot(deeper.steering, null.steering) / plan.size) ** 2
+        return likeness > (ALIKE_AT_EDGE if null.at_edge else ALIKE)
+
+    return [null for rank, null in enumerate(nulls) if not any(repeats(null, d) for d in nulls[:rank])][
+        :sources
+    ]

@@ -1,0 +1,21 @@
+"""The null spectrum on the grid, and its minima."""
+
+import numpy as np
+
+from senseline.doa.plan import SAME_MINIMUM, SPARE_CANDIDATES, Plan
+
+
+def null_spectrum(steering: np.ndarray, signal: np.ndarray) -> np.ndarray:
+    """The energy of each steering vector that lies outside the `signal` subspace."""
+    return np.maximum(steering.shape[-1] - (abs(steering @ signal.conj().T) ** 2).sum(axis=-1), 0)
+
+
+def candidates(plan: Plan, spectrum: np.ndarray, sources: int) -> list[tuple[int, int]]:
+    """The row and column of the deepest distinct minima."""
+    deep = plan.grid.minima(spectrum) & (spectrum < plan.gate * (plan.size - sources))
+    chosen: list[tuple[int, int]] = []
+    for place in sorted(map(tuple, np.argwhere(deep)), key=spectrum.__getitem__):
+        apart = (plan.phase_coordinates[place] - plan.phase_coordinates[other] for other in chosen)
+        if len(chosen) < sources + SPARE_CANDIDATES and all(gap @ gap >= SAME_MINIMUM for gap in apart):
+            chosen.append(place)
+    return chosen

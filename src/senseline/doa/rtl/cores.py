@@ -1,0 +1,82 @@
+"""The core's parameters, and the output that the reference back end expects of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline import arguments
+from senseline.doa import tags
+from senseline.hw.core import Beats, Core, Trial, parameter
+
+
+def _frames(words: np.ndarray, **settings: int) -> Beats:
+    """(spectra, regions, bytes), with each spectrum as a frame of one line."""
+    lines = Beats.frame(words, **settings)
+    return Beats(lines.data, np.roll(lines.last, 1), lines.last, lines.settings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeaksCore(Core):
+    """MUSIC's scanner and finder: a region of float32 spectrum points in, and its tag out."""
+
+    name = "peaks"
+    points: int = parameter(256, "Points in a spectrum, up to 65,536.")
+    region: int = parameter(8, "Points in a region, and so in each word: 2 to 64.")
+    scanners: int = parameter(2, "Scanner units that the regions must divide among.")
+    finders: int = parameter(16, "Finder units that the regions must divide among.")
+
+    def __post_init__(self) -> None:
+        for name, low, high in (
+            ("points", 2, 2**16),
+            ("region", 2, 64),
+            ("scanners", 1, 2**15),
+            ("finders", 1, 2**15),
+        ):
+            object.__setattr__(self, name, arguments.integer(name, getattr(self, name), low, high))
+        if self.points % self.region:
+            raise ValueError(f"points ({self.points}) must be a multiple of region ({self.region})")
+        for name in ("scanners", "finders"):
+            if self.regions % getattr(self, name):
+                raise ValueError(
+                    f"the {self.regions} regions must be a multiple of {name} ({getattr(self, name)})"
+                )
+
+    @property
+    def regions(self) -> int:
+        return self.points // self.region
+
+    def create(self) -> Any:
+        from senseline.doa.rtl.tags import Peaks
+
+        return Peaks(self.region, self.regions)
+
+    def stimulus(self, spectra: np.ndarray, threshold: np.float32) -> Beats:
+        """(spectra, points) float32 as the core's input."""
+        words = spectra.astype("<f4").view(np.uint8).reshape(-1, self.regions, 4 * self.region)
+        return _frames(words, threshold=int(threshold.view(np.uint32)))
+
+    def trial(self, spectra: ArrayLike, threshold: float = 0.25) -> Trial:
+        """(..., points) spectra as the core's input, and the tags that it must give."""
+        values, level, _ = tags.checked(spectra, threshold, 1)
+        if values.shape[-1] != self.points or not values.size:
+            raise ValueError(
+                f"the core takes spectra of {self.points} points, not an array of shape {values.shape}"
+            )
+        scanned = tags.scan(values, threshold, self.region, backend="reference")
+        found = tags.find(values, scanned, threshold, backend="reference")
+        return Trial(
+            self.stimulus(values, level),
+            _frames(found.astype("<u2").view(np.uint8).reshape(-1, self.regions, 2)),
+        )
+
+    def examples(self) -> list[Trial]:
+        """Smooth nulls, noise, and ties among the special values of float32."""
+        random, along = np.random.default_rng(0), np.linspace(0, 1, self.points)
+        special = [-np.inf, -1, -1e-45, -0.0, 0, 1e-45, 0.25, 1, np.inf, np.nan]
+        return [
+            self.trial(4 + 4 * np.cos(np.outer([9, 25], along))),
+            self.trial(random.uniform(0, 2, (2, self.points)), 0.7),
+            *(self.trial(random.choice(special, (2, self.points)), level) for level in (0.25, 0)),
+        ]

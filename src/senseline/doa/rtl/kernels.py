@@ -1,0 +1,23 @@
+"""The public kernels, computed by simulating the core."""
+
+import numpy as np
+
+from senseline import hw
+from senseline.doa.rtl.cores import PeaksCore
+
+
+def _tags(spectra: np.ndarray, threshold: np.float32, region: int) -> np.ndarray:
+    core = PeaksCore(points=spectra.shape[1], region=region, scanners=1, finders=1)
+    output = hw.simulate(core, core.stimulus(spectra, threshold)).output
+    return output.data.copy().view("<u2").reshape(len(spectra), core.regions).astype(np.int32)
+
+
+def scan(spectra: np.ndarray, threshold: np.float32, region: int, threads: int) -> np.ndarray:
+    """1 for each region with a point below the threshold: any that the core tags at all."""
+    return _tags(spectra, threshold, region).clip(max=1)
+
+
+def find(spectra: np.ndarray, tags: np.ndarray, threshold: np.float32, threads: int) -> np.ndarray:
+    """Each tagged inner region's last minimum, in place of its tag. No such index is below 2."""
+    found = _tags(spectra, threshold, spectra.shape[1] // tags.shape[1])
+    return np.where((tags != 0) & (found > 1), found, tags)

@@ -1,0 +1,115 @@
+"""Checking samples, bringing them into float32's range, and pooling them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline.doa.plan import UNUSABLE, Plan
+
+Samples = ArrayLike | Iterator[ArrayLike]
+Kernel = Callable[[Plan, np.ndarray, int, int], tuple[np.ndarray, ...]]
+
+
+def batch(name: str, values: Samples, sensors: int) -> np.ndarray:
+    """`values` as (batch, sensors, samples). Two dimensions are a batch of one."""
+    array = np.asarray(values)
+    if array.ndim not in (2, 3):
+        raise ValueError(f"{name} must be (sensors, samples) or (batch, sensors, samples), not {array.shape}")
+    if array.shape[-2] != sensors:
+        if sensors in array.shape:
+            raise ValueError(
+                f"the axes of {name} seem swapped: the shape is {array.shape}, and the last two must be "
+                f"{sensors} sensors, then samples"
+            )
+        raise ValueError(
+            f"{name} of shape {array.shape} has {array.shape[-2]} channels, for {sensors} sensors"
+        )
+    if not array.shape[-1]:
+        raise ValueError(f"{name} has no samples")
+    return array if array.ndim == 3 else array[None]
+
+
+def _first(faulty: np.ndarray, noun: str) -> str:
+    """Name the first true entry of a (batch, sensors) mask."""
+    index, channel = np.argwhere(faulty)[0]
+    return f"channel {channel}" + f" of {noun} {index}" * (len(faulty) > 1)
+
+
+def require_finite(values: np.ndarray, noun: str = "snapshot") -> None:
+    """Raise if (batch, sensors, samples) `values` hold NaN or infinity, saying where."""
+    if (faulty := ~np.isfinite(values).all(axis=2)).any():
+        raise ValueError(f"{_first(faulty, noun)} has NaN or infinite samples")
+
+
+def require_live(values: np.ndarray, noun: str = "snapshot") -> None:
+    """Raise if a channel is all zeros while others are not. MDL would take all the rest for sources."""
+    live = np.count_nonzero(values, axis=2) > 0
+    if (dead := ~live & live.any(axis=1, keepdims=True)).any():
+        raise ValueError(f"{_first(dead, noun)} is all zeros while others are not; leave that sensor out")
+
+
+def normalised(values: np.ndarray) -> np.ndarray:
+    """Each finite snapshot, scaled by a power of two to a peak near 1."""
+    peak = np.maximum(abs(values.real), abs(values.imag)).max(axis=(1, 2), keepdims=True)
+    return values * np.ldexp(1.0, np.clip(-np.frexp(peak)[1], -1000, 1000))
+
+
+def analyse(
+    kernel: Kernel, plan: Plan, snapshots: np.ndarray, samples: int, threads: int
+) -> tuple[np.ndarray, ...]:
+    """Run a back end, whose first result is the counts. `samples` is how many each snapshot stands for.
+
+    The back end notices unusable snapshots as a side effect, so good ones pay for no checks.
+    """
+    single = snapshots
+    if snapshots.dtype != np.complex64 or not snapshots.flags.c_contiguous:
+        with np.errstate(over="ignore"):
+            single = np.ascontiguousarray(snapshots, np.complex64)
+    results = kernel(plan, single, samples, threads)
+    if UNUSABLE in results[0]:
+        require_finite(snapshots)
+        require_live(snapshots)
+        results = kernel(plan, np.ascontiguousarray(normalised(snapshots), np.complex64), samples, threads)
+        np.maximum(results[0], 0, out=results[0])  # only silence is left
+    return results
+
+
+def pooled(parts: Iterable[np.ndarray]) -> tuple[np.ndarray, int]:
+    """Join (batch, sensors, samples) `parts` along their samples, in flat memory. They must not be reused.
+
+    Returns snapshots with the covariance of the whole, and the number of samples that they stand for.
+    """
+    first, covariance, samples = None, np.zeros(()), 0
+    for part in parts:
+        samples += part.shape[2]
+        if samples == part.shape[2]:
+            first = part  # a single part needs no condensing
+            continue
+        for waiting in (part,) if first is None else (first, part):
+            precise = waiting.astype(complex)
+            covariance = covariance + precise @ precise.conj().mT
+        first = None
+    if not samples:
+        raise ValueError("there are no samples to pool")
+    if first is not None:
+        return first, samples
+    powers, vectors = np.linalg.eigh(covariance)
+    live = covariance.diagonal(axis1=1, axis2=2)[..., None] != 0
+    return vectors * np.sqrt(powers.clip(0))[:, None] * live, samples
+
+
+def pieces(source: Samples) -> Iterable[Any]:
+    """The arrays of an iterator, or else `source` as the only one."""
+    return source if isinstance(source, Iterator) else [source]
+
+
+def cut(recording: np.ndarray, block: int) -> list[np.ndarray]:
+    """A batch of one as batches of blocks, without copying. The last block takes in what is left over."""
+    if len(recording) != 1:
+        raise ValueError(f"only (sensors, samples) can be cut into blocks, not {recording.shape}")
+    _, sensors, length = recording.shape
+    regular = length // block - (length % block > 0 and length > block)
+    blocks = recording[0, :, : regular * block].reshape(sensors, regular, block).transpose(1, 0, 2)
+    return [part for part in (blocks, recording[..., regular * block :]) if part.size]

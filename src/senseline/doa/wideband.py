@@ -1,0 +1,185 @@
+"""MUSIC for real wideband signals, such as sound."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline import arguments, backends, parallel
+from senseline.doa import fusion, plan, samples
+from senseline.doa.array import Array
+from senseline.doa.bearings import Bearings
+from senseline.doa.music import Estimator
+from senseline.doa.samples import Samples
+
+SPEED_OF_SOUND = 343.0
+_PIECE = 1 << 21  # values transformed at a time, which bounds the memory in use
+# A bin is left out below these fractions of the strongest, and of the signal at all frequencies.
+# It would hold only the window's leakage or rounding, yet have a full vote.
+_LEAKAGE, _ROUNDING = 1e-5, 1e-12
+
+
+class WidebandMusic(Estimator):
+    """Finds the directions of sources in the signals of a microphone array.
+
+    A short-time Fourier transform splits them into bins, each bin gets a MUSIC spectrum of its own,
+    and those are normalised and averaged.
+
+    Parameters
+    ----------
+    array
+    sample_rate, band
+        In hertz. The band is the lowest and the highest frequency to use.
+    sources
+        The most to report. None takes the number that the bins' own counts centre on.
+    frame
+        Samples in each transform, a power of two; by default the nearest to 32 ms. Frames overlap by half.
+    speed
+        Of the waves, in metres a second.
+    azimuths, elevations, gains, backend, threads
+        As for `Music`.
+    """
+
+    def __init__(
+        self,
+        array: Array,
+        sample_rate: float = 16000,
+        band: tuple[float, float] = (500, 3500),
+        sources: int | None = 1,
+        *,
+        frame: int | None = None,
+        speed: float = SPEED_OF_SOUND,
+        azimuths: ArrayLike | None = None,
+        elevations: ArrayLike | None = None,
+        gains: ArrayLike | None = None,
+        backend: str = "cpu",
+        threads: int | None = None,
+    ) -> None:
+        rate = self.sample_rate = arguments.real("sample_rate", sample_rate, 0, 1e12)
+        usual = 2 ** min(max(round(math.log2(0.032 * rate)), 5), 13)
+        frame = arguments.integer("frame", usual if frame is None else frame, 32, 2**16)
+        if frame & (frame - 1):
+            raise ValueError(f"frame must be a power of two, not {frame}")
+        if np.shape(band) != (2,) or not 0 <= band[0] < band[1] <= rate / 2:
+            raise ValueError(
+                f"band must be two ascending frequencies up to {rate / 2:g} Hz, half the rate, not {band}"
+            )
+        # Bins 0 and 1 hold any constant offset, and the last one has no phase.
+        self._bins = range(
+            max(math.ceil(band[0] * frame / rate), 2), min(int(band[1] * frame / rate) + 1, frame // 2)
+        )
+        if not self._bins:
+            raise ValueError(
+                f"the band {band} holds no bin of a frame of {frame}; widen it, or lengthen the frame"
+            )
+        self._window = (np.sin(np.pi * np.arange(frame) / frame) ** 2).astype(np.float32)  # Hann
+        self._counts_sources = sources is None
+        #: The fewest samples that a block may have.
+        self.least_samples = frame
+
+        wavelengths = arguments.real("speed", speed, 0, 1e9) * frame / (rate * np.array(self._bins))
+        made = plan.make(array, wavelengths, azimuths, elevations, sources, gains, counting=True)
+        super().__init__(made, elevations is not None, backend, threads)
+
+    def _checked(self, audio: Samples) -> np.ndarray:
+        array = samples.batch("audio", audio, len(self.array))
+        if array.dtype.kind not in "uif":
+            raise TypeError(f"audio must be real numbers, not {array.dtype}; for complex samples use Music")
+        return array
+
+    def _transforms(
+        self, pieces: Iterator[np.ndarray], energy: np.ndarray, backend: str | None, threads: int | None
+    ) -> Iterator[np.ndarray]:
+        """(blocks x bins, sensors, frames) for each piece of the same blocks. Adds up their `energy`."""
+        stft = backends.load("doa", self.backend if backend is None else backend, "stft")
+        count, hop = (
+            parallel.thread_count(self.threads if threads is None else threads),
+            len(self._window) // 2,
+        )
+        rest, frames = None, 0
+        for piece in pieces:
+            audio = np.ascontiguousarray(piece if rest is None else np.dstack([rest, piece]), np.float32)
+            here = np.vecdot(audio, audio)
+            if not np.isfinite(here).all():
+                samples.require_finite(audio, "block")
+            energy += here
+            if (whole := max(audio.shape[2] // hop - 1, 0)) > 0:
+                bins = stft(audio, self._window, self._bins, count)
+                yield bins.reshape(-1, *bins.shape[2:])
+            rest, frames = audio[..., whole * hop :].copy(), frames + whole
+        if not frames:
+            raise ValueError(f"a block of audio needs at least one frame, which is {2 * hop} samples")
+
+    def _fused(
+        self, pieces: Iterator[np.ndarray], blocks: int, backend: str | None, threads: int | None
+    ) -> Iterator[tuple[np.ndarray, int]]:
+        """Each block's spectrum, and the most sources to take from it."""
+        energy = np.zeros((blocks, len(self.array)))
+        bins, frames = samples.pooled(self._transforms(pieces, energy, backend, threads))
+        samples.require_live(energy[..., None], "block")
+        counts, spectra = self._run("spectra", bins, frames, backend, threads)
+
+        flat = bins.reshape(blocks, len(self._bins), -1)
+        strength = np.vecdot(flat, flat).real
+        floor = np.maximum(
+            _LEAKAGE * strength.max(axis=1), _ROUNDING * len(self._window) * energy.sum(axis=1)
+        )
+        counts = np.where(strength > floor[:, None], counts.reshape(blocks, -1), 0)
+        for block, nulls in zip(counts, spectra.reshape(*counts.shape, *spectra.shape[1:]), strict=True):
+            counted = self._counts_sources and block.any()
+            yield (
+                fusion.fuse(self._plan, block, nulls),
+                int(np.median(block[block > 0])) if counted else self._plan.most,
+            )
+
+    def _blocks(
+        self, audio: Samples, block: int | None, backend: str | None, threads: int | None
+    ) -> Iterator[tuple[np.ndarray, int]]:
+        """`_fused` for every block of `audio`, a bounded amount at a time."""
+        if isinstance(audio, Iterator):
+            if block is not None:
+                raise ValueError("an iterator's pieces make one block; call once for each block instead")
+            yield from self._fused(map(self._checked, audio), 1, backend, threads)
+            return
+        batches = [self._checked(audio)]
+        if block is not None:
+            batches = samples.cut(batches[0], arguments.integer("block", block, self.least_samples, 2**62))
+        spectrum_size = len(self._bins) * math.prod(self._plan.grid.shape)
+        for batch in batches:
+            _, sensors, length = batch.shape
+            together, step = max(1, _PIECE // max(sensors * length, spectrum_size)), _PIECE // sensors
+            for group in (batch[first : first + together] for first in range(0, len(batch), together)):
+                pieces = (group[..., start : start + step] for start in range(0, length, step))
+                yield from self._fused(pieces, len(group), backend, threads)
+
+    def __call__(
+        self,
+        audio: Samples,
+        *,
+        block: int | None = None,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> Bearings:
+        """Return the bearings in (sensors, samples) `audio`: as a whole, or in each `block` of samples.
+
+        The last block takes in what is left over. `audio` may also be (blocks, sensors, samples), or
+        an iterator of consecutive pieces that make one block.
+        """
+        found = [fusion.peaks(self._plan, *fused) for fused in self._blocks(audio, block, backend, threads)]
+        angles = np.full((2, len(found), self._plan.most), np.nan, np.float32)
+        for index, pairs in enumerate(found):
+            angles[:, index, : pairs.shape[1]] = pairs
+        return self._bearings(np.array([pairs.shape[1] for pairs in found], np.int32), *angles)
+
+    def spectrum(
+        self,
+        audio: Samples,
+        *,
+        block: int | None = None,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> np.ndarray:
+        """Return each block's spectrum on the grid: up to 1 at sources, and all 0 if there are none."""
+        spectra = [spectrum for spectrum, _ in self._blocks(audio, block, backend, threads)]
+        return self._on_grid(np.array(spectra, np.float32).reshape(-1, *self._plan.grid.shape))

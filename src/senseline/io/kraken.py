@@ -1,0 +1,87 @@
+"""KrakenSDR's frames: a header of 1,024 bytes, then complex64 samples, one whole channel after another."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from senseline.io.recording import Recording, Segment
+
+_SYNC = 0x2BF7B95A
+_DATA_FRAME = 0
+_FIELDS = {
+    "sync": ("<u4", 0),
+    "frame_type": ("<u4", 4),
+    "channels": ("<u4", 28),
+    "carrier": ("<u8", 40),
+    "rate": ("<u8", 56),
+    "samples": ("<u4", 64),
+    "milliseconds": ("<u8", 72),
+    "bits": ("<u4", 100),
+    "delays_match": ("<u4", 236),
+    "phases_match": ("<u4", 240),
+    "noise_source": ("<u4", 248),
+}
+_HEADER = np.dtype({**_FIELDS, "last_word": ("<u4", 1020)})  # type: ignore[call-overload]
+
+
+def is_frame(path: Path) -> bool:
+    """Whether a file is named or starts like a frame."""
+    with path.open("rb") as file:
+        return path.suffix.lower() == ".iqf" or file.read(4) == _SYNC.to_bytes(4, "little")
+
+
+def _headers(path: Path) -> Iterator[tuple[dict[str, int], int]]:
+    """Each frame's header, and where its samples start."""
+    at, size = 0, path.stat().st_size
+    while at < size or not at:
+        if size - at < _HEADER.itemsize:
+            raise ValueError(f"{path.name} is cut off in a frame's header")
+        record = np.fromfile(path, _HEADER, 1, offset=at)[0]
+        header = {name: int(record[name]) for name in _FIELDS}
+        if header["sync"] != _SYNC:
+            raise ValueError(f"{path.name} has no KrakenSDR sync word at byte {at:,}")
+        start = at + _HEADER.itemsize
+        at = start + header["channels"] * header["samples"] * header["bits"] // 4
+        if at > size:
+            raise ValueError(f"{path.name} is cut off: its last frame lacks {at - size:,} bytes")
+        yield header, start
+
+
+def _read(path: Path, offset: int, channels: int, length: int, start: int, stop: int) -> np.ndarray:
+    rows = (offset + 8 * (channel * length + start) for channel in range(channels))
+    return np.stack([np.fromfile(path, "<c8", stop - start, offset=row) for row in rows])
+
+
+def open_frames(path: Path) -> Recording:
+    """The data frames in a file or a folder's .iqf files, less those of the calibration noise source."""
+    from natsort import natsorted
+
+    files = natsorted(path.glob("[!.]*.[iI][qQ][fF]"), key=str) if path.is_dir() else [path]
+    segments: list[Segment] = []
+    first, total, unmatched, stamp, time = None, 0, 0, 0, 0.0
+    for file in files:
+        for header, offset in _headers(file):
+            if header["frame_type"] != _DATA_FRAME or header["noise_source"] or not header["samples"]:
+                continue
+            first = first or header
+            if header["bits"] != 32:
+                raise ValueError(
+                    f"{file.name} holds raw {header['bits']}-bit samples; record the decimated frames"
+                )
+            if (header["channels"], header["rate"]) != (first["channels"], first["rate"]):
+                raise ValueError(f"the number of channels or the sample rate changes in {file.name}")
+            # Frames need not be contiguous, so their time stamps count, where they advance.
+            if header["milliseconds"] > stamp:
+                stamp, time = header["milliseconds"], (header["milliseconds"] - first["milliseconds"]) / 1000
+            elif segments and header["rate"]:
+                time += segments[-1].length / header["rate"]
+            read = partial(_read, file, offset, header["channels"], header["samples"])
+            segments.append(Segment(total, header["samples"], read, header["carrier"] or None, time))
+            total += header["samples"]
+            unmatched += not (header["delays_match"] and header["phases_match"])
+    if not first:
+        raise ValueError("it holds no KrakenSDR data frames")
+    notes = [f"{unmatched} of {len(segments)} frames are not marked as calibrated"] if unmatched else []
+    return Recording(files, first["channels"], True, segments, first["rate"] or None, notes=notes)

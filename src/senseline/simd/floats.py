@@ -1,0 +1,103 @@
+"""Operations on floating-point lanes, and the functions that are built from them."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from senseline.simd.arithmetic import select
+from senseline.simd.emit import INT32, Emitter, Operand, alike, define, has_x86_form, operation
+from senseline.simd.jit import inline
+from senseline.simd.shuffles import splat, view
+from senseline.simd.target import WIDTH
+from senseline.simd.types import F32, I32, Table, Vector, VectorType
+
+
+def _float_rule(a: types.Type, *others: types.Type) -> types.Type | None:
+    return a if alike(a, *others) is not None and isinstance(a.dtype, types.Float) else None
+
+
+define(operator.neg, _float_rule, lambda emit, a: emit.builder.fneg(a.value), VectorType)
+
+
+@operation(_float_rule, Vector)
+def fma(emit: Emitter, a: Operand, b: Operand, c: Operand) -> Any:
+    """``a * b + c``, fused where the processor can: not for results that must agree to the bit."""
+    return emit.lanewise("fmuladd", a.value, emit.cast(b, a.kind), emit.cast(c, a.kind))
+
+
+@operation(_float_rule, Vector)
+def sqrt(emit: Emitter, a: Operand) -> Any:
+    """The square roots."""
+    return emit.lanewise("sqrt", a.value)
+
+
+@operation(_float_rule, Vector)
+def absolute(emit: Emitter, a: Operand) -> Any:
+    """The magnitudes."""
+    return emit.lanewise("fabs", a.value)
+
+
+@operation(lambda a: VectorType(types.int32, a.lanes) if a.dtype == types.float32 else None, Vector)
+def round_to_int(emit: Emitter, a: Operand) -> Any:
+    """The nearest integers, ties to even, of float32 values under 2**22 in magnitude."""
+    result = emit.result.llvm
+    if has_x86_form(a) and WIDTH == 64:
+        every_lane, current_rounding = ir.IntType(16)(-1), INT32(4)
+        return emit.call(
+            "x86.avx512.mask.cvtps2dq.512", result, a.value, result(None), every_lane, current_rounding
+        )
+    if has_x86_form(a):
+        return emit.call("x86.avx.cvt.ps2dq.256", result, a.value)
+    # Floats near 1.5 * 2**23 are one apart, so the addition does the rounding.
+    shift = a.kind.llvm(1.5 * 2**23)
+    shifted = emit.builder.fadd(a.value, shift)
+    return emit.builder.sub(emit.builder.bitcast(shifted, result), emit.builder.bitcast(shift, result))
+
+
+@operation(lambda a, kind: kind.instance_type, Vector)
+def to_float(emit: Emitter, a: Operand, kind: Operand) -> Any:
+    """Convert signed integers, or floats of the other precision, to the floating-point vector `kind`."""
+    if isinstance(a.kind.dtype, types.Integer):
+        return emit.builder.sitofp(a.value, emit.result.llvm)
+    convert = emit.builder.fpext if a.kind.dtype == types.float32 else emit.builder.fptrunc
+    return convert(a.value, emit.result.llvm)
+
+
+# Series in the square of the argument, highest power first.
+_ATANH = Table(np.array([2 / (2 * n + 1) for n in reversed(range(5))], np.float32))
+_SINE, _COSINE = (
+    Table(
+        np.array([(-1) ** (n // 2) * math.tau**n / math.factorial(n) for n in range(top, -1, -2)], np.float32)
+    )
+    for top in (11, 12)
+)
+_ROOT_HALF = int(np.float32(0.5**0.5).view(np.int32))
+_LN_2 = math.log(2)
+
+
+@inline
+def log(x: Vector) -> Vector:
+    """The natural logarithm of positive, normal float32 values."""
+    exponent = (view(x, I32) - _ROOT_HALF) >> 23
+    near_one = view(view(x, I32) - (exponent << 23), F32)
+    ratio = (near_one - 1) / (near_one + 1)
+    series = splat(F32, 0)
+    for term in range(5):
+        series = fma(series, ratio * ratio, _ATANH[term])
+    return fma(to_float(exponent, F32), _LN_2, series * ratio)
+
+
+@inline
+def cos_sin_turns(turns: Vector) -> tuple[Vector, Vector]:
+    """The cosine and sine of float32 angles given in whole turns, to about 2e-7."""
+    halves = round_to_int(turns + turns)
+    rest = fma(to_float(halves, F32), -0.5, turns)
+    cos, sin = splat(F32, _COSINE[0]), splat(F32, 0)
+    for term in range(6):
+        cos, sin = fma(cos, rest * rest, _COSINE[term + 1]), fma(sin, rest * rest, _SINE[term])
+    odd = (halves & 1) > 0
+    return select(odd, -cos, cos), select(odd, -sin, sin) * rest
