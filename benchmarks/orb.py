@@ -6,7 +6,6 @@ call by call. Times are medians. Images with "kitti" in their name get 2000 feat
 
 import argparse
 import os
-import platform
 import resource
 import statistics
 import subprocess
@@ -18,27 +17,12 @@ from functools import partial
 from pathlib import Path
 
 import cv2
-import numba
 import numpy as np
+from timing import machine, race
 
-from senseline import __version__, io, orb
-from senseline.simd import target
+from senseline import io, orb
 
 Images = dict[Path, np.ndarray]
-
-
-def race(*rivals: Callable[[], object], seconds: float = 1.0) -> list[float]:
-    """Each rival's median time in milliseconds."""
-    for rival in rivals:
-        rival()
-    times: list[list[float]] = [[] for _ in rivals]
-    deadline = time.perf_counter() + seconds
-    while len(times[0]) < 9 or time.perf_counter() < deadline:
-        for rival, record in zip(rivals, times, strict=True):
-            start = time.perf_counter()
-            rival()
-            record.append(1000 * (time.perf_counter() - start))
-    return [statistics.median(record) for record in times]
 
 
 def summary(ratios: list[float]) -> str:
@@ -145,11 +129,7 @@ def main() -> None:
     arguments = parser.parse_args()
     images = {path: io.read_image(path) for path in io.find_inputs(arguments.folder)}
     cv2.setNumThreads(1)
-    print(
-        f"{target.CPU_NAME}, {target.FORMS} forms; Python {platform.python_version()}, "
-        f"senseline {__version__}, Numba {numba.__version__}, NumPy {np.__version__}, "
-        f"OpenCV {cv2.__version__}"
-    )
+    print(machine("opencv-python-headless"))
     for name in arguments.only:
         parts[name](images)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "hardware")
 
 
 class Outcome(NamedTuple):

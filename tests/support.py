@@ -82,3 +82,12 @@ def write_video(path, frames, codec="ffv1", pixels="gray", rotation=0):
             layout = "gray" if frame.dtype == np.uint8 else "gray16le" if frame.ndim == 2 else "rgb48le"
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, layout)))
         container.mux(stream.encode())
+
+
+def random_spectra(shape, seed=0):
+    """Float32 spectra with many ties, and every special value."""
+    rng = np.random.default_rng(seed)
+    special = [-np.inf, -2, -1e-45, -0.0, 0, 1e-45, 0.1, 0.25, 0.3, 5, np.inf, np.nan, -np.nan]
+    return np.where(rng.random(shape) < 0.5, rng.choice(special, shape), rng.normal(1, 1, shape)).astype(
+        np.float32
+    )

@@ -1,8 +1,9 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
-from support import needs_compiler, photo
+from support import needs_compiler, photo, random_spectra
 
 from senseline.orb.rtl import FastCore
 
@@ -44,6 +45,13 @@ def test_simulate(senseline, core, words):
     assert result["frames_per_second"] == pytest.approx(100e6 / words)
     assert result["cycles"] == words + result["latency_cycles"]
     assert Path("a.vcd").read_text().startswith("$timescale")
+
+
+@needs_compiler
+def test_simulate_peaks(senseline):
+    np.save("spectra.npy", random_spectra((5, 256)))
+    result = senseline("hw", "simulate", "peaks", "spectra.npy", "--threshold", 0.7, "--json").json
+    assert (result["equals_reference"], result["cycles_per_frame"]) == (True, 32)
 
 
 @needs_compiler

@@ -9,6 +9,9 @@ def test_demo(senseline):
     assert (done.status, result["equals_reference"]) == (0, True)
     assert result["correct_matches"] > 0.9 * result["matches"] > 200
     assert [Path(picture).read_bytes()[1:4] for picture in result["pictures"]] == [b"PNG", b"PNG"]
+    assert done.json["doa"]["right_counts"] == 256
+    assert done.json["doa"]["rms_error"] < 0.3
+    assert Path("senseline-demo/doa.png").exists()
 
 
 def test_info(senseline):

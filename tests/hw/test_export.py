@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from senseline import hw
+from senseline.doa.rtl import PeaksCore
 from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore
 
 needs_icarus = pytest.mark.skipif(not shutil.which("iverilog"), reason="Icarus Verilog is not installed")
@@ -29,6 +30,8 @@ def icarus(design, bench, standard="-g2005"):
         MomentsCore(),
         FrontendCore(),
         FrontendCore(window=15, max_width=61),
+        PeaksCore(),
+        PeaksCore(points=2, region=2, scanners=1, finders=1),
     ],
     ids=str,
 )
@@ -58,7 +61,9 @@ def test_the_testbench_fails_on_corrupted_or_missing_vectors(tmp_path):
 
 
 @needs_icarus
-@pytest.mark.parametrize("core", [FastCore(pixels_per_clock=4), MomentsCore(), FrontendCore()], ids=str)
+@pytest.mark.parametrize(
+    "core", [FastCore(pixels_per_clock=4), MomentsCore(), FrontendCore(), PeaksCore()], ids=str
+)
 def test_reset_alone_is_enough_without_initial_values(core, tmp_path):
     design, bench, *_ = hw.export(core, tmp_path)
     text, removed = re.subn(r"^(  reg .*) = .*;$", r"\1;", design.read_text(), flags=re.M)

@@ -109,6 +109,32 @@ def test_lookups():
     )
 
 
+def test_shuffles_of_the_whole_vector():
+    a, b = (random(np.int32, seed).astype(np.float32) for seed in (0, 1))
+    zipped = np.hsplit(np.dstack([a, b]).reshape(ROUNDS, -1), 2)
+    np.testing.assert_array_equal(compute(lambda a, b: simd.zip_low(a, b), a, b), zipped[0])
+    np.testing.assert_array_equal(compute(lambda a, b: simd.zip_high(a, b), a, b), zipped[1])
+    sums = np.hstack([a, b]).reshape(ROUNDS, -1, 2).sum(axis=2)
+    np.testing.assert_array_equal(compute(lambda a, b: simd.add_pairs(a, b), a, b), sums)
+    swapped = a.reshape(ROUNDS, -1, 2)[..., ::-1].reshape(a.shape)
+    np.testing.assert_array_equal(compute(lambda a, b: simd.swap_pairs(a), a, b), swapped)
+
+
+@pytest.mark.parametrize(
+    ("ours", "numpy"),
+    [
+        (lambda a, b: simd.cos_sin_turns(a)[0], lambda a, b: np.cos(2 * np.pi * a)),
+        (lambda a, b: simd.cos_sin_turns(a)[1], lambda a, b: np.sin(2 * np.pi * a)),
+        (lambda a, b: simd.log(simd.absolute(a * b)), lambda a, b: np.log(abs(a * b))),
+        (lambda a, b: simd.sqrt(simd.fma(a, a, 2)), lambda a, b: np.sqrt(a * a + 2)),
+        (lambda a, b: simd.minimum(-a, simd.maximum(b, 1)), lambda a, b: np.minimum(-a, np.maximum(b, 1))),
+    ],
+)
+def test_functions_of_floats(ours, numpy):
+    a, b = ((random(np.int32, seed) / 2**26).astype(np.float32) for seed in (0, 1))
+    np.testing.assert_allclose(compute(ours, a, b), numpy(a.astype(float), b.astype(float)), 2e-7, 3e-7)
+
+
 def test_reductions():
     a, b = random(np.int32, 0) >> 8, random(np.int32, 1)
     result = compute(lambda a, b: simd.splat(simd.I32, simd.total(a) ^ simd.smallest(b)), a, b)

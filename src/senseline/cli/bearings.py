@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from senseline.cli.console import count, printable, progress_bar
-from senseline.cli.tracking import Block
+from senseline.cli.tracking import Block, Track
 from senseline.files import atomic_write
 
 _MOST_PLOTTED = 4000  # blocks
@@ -39,7 +39,7 @@ class Log:
     gaps: int = 0
     errors: list[dict[str, str]] = field(default_factory=list)
     shown: Block | None = None
-    kept: list[tuple[float, list[float], bool]] = field(default_factory=list)
+    kept: Track = field(default_factory=list)
     stride: int = 1
 
     def watch(self, blocks: Iterator[Block], total: int, quiet: bool) -> Iterator[Block]:

@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from senseline import doa
 from senseline.cli.console import printable
 from senseline.cli.figures import save
-from senseline.cli.tracking import Block, Estimator
+from senseline.cli.tracking import Block, Estimator, Track
 
 _LINE, _MARK = "#1f5fa8", "#d1495b"
+_LABEL = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
 
 
 def _draw_spectrum(axes: Axes, block: Block, estimator: Estimator, spectrum: np.ndarray) -> None:
@@ -29,33 +30,38 @@ def _draw_spectrum(axes: Axes, block: Block, estimator: Estimator, spectrum: np.
         axes.plot(estimator.azimuths, decibels.ravel(), color=_LINE)
         axes.margins(x=0, y=0.12)
         axes.grid(alpha=0.3)
-        heights = np.interp(block.azimuth, estimator.azimuths, decibels.ravel())
+        heights = decibels.ravel()[abs(np.subtract.outer(block.azimuth, estimator.azimuths)).argmin(axis=1)]
     axes.plot(block.azimuth, heights, "o", color=_MARK, clip_on=False)
     for around, height in zip(block.azimuth, heights, strict=True):
-        axes.annotate(f"{around:.1f}°", (around, height), (7, 3), textcoords="offset points", color=_MARK)
+        axes.annotate(
+            f"{around:.1f}°", (around, height), (9, 3), textcoords="offset points", color=_MARK, bbox=_LABEL
+        )
     when = f"sample {block.sample:,}" if block.time is None else f"{block.time:g} s"
-    title = f"The block from {when}" + ("" if block.azimuth else ": no source")
+    title = f"{block.length:,} samples from {when}" + ("" if block.azimuth else ": no source")
     axes.set(title=title, xlabel="azimuth, degrees", ylabel=name)
 
 
-def draw(block: Block, track: list[tuple[float, list[float], bool]], name: str, path: Path) -> None:
-    """One `block`'s spectrum and peaks, above a `track` of times, their azimuths and whether each is a gap."""
+def _draw_track(axes: Axes, track: Track, block: Block, azimuths: np.ndarray) -> None:
+    points = np.array([(time, around) for time, found, _ in track for around in found]).reshape(-1, 2)
+    axes.update_datalim([(track[0][0], 0), (track[-1][0], 0)])
+    size = 4 if len(track) > 100 else 9
+    axes.plot(points[:, 0], points[:, 1], ".", color=_LINE, markersize=size, clip_on=False)
+    if gaps := [time for time, _, gap in track if gap]:
+        axes.vlines(gaps, 0, 1, transform=axes.get_xaxis_transform(), color=_MARK, alpha=0.5, label="gap")
+        axes.legend(loc="upper right")
+    axes.grid(alpha=0.3)
+    axes.set(title="Bearings over time", xlabel="sample" if block.time is None else "time, s")
+    axes.set(ylabel="azimuth, degrees", ylim=azimuths[[0, -1]])
+
+
+def draw(block: Block, track: Track, name: str, path: Path) -> None:
+    """One `block`'s spectrum and peaks, above the `track` if that has several blocks."""
     assert block.spectrum
     estimator, spectrum = block.spectrum()
-    figure = Figure((9, 7), dpi=110, layout="constrained")
+    panels = min(len(track), 2)
+    figure = Figure((9, 1 + 3 * panels), dpi=110, layout="constrained")
     figure.suptitle(printable(name), parse_math=False)
-    above, below = figure.subplots(2)
-    _draw_spectrum(above, block, estimator, spectrum)
-
-    points = np.array([(time, around) for time, found, _ in track for around in found]).reshape(-1, 2)
-    below.update_datalim([(track[0][0], 0), (track[-1][0], 0)])
-    below.plot(
-        points[:, 0], points[:, 1], ".", color=_LINE, markersize=4 if len(track) > 100 else 9, clip_on=False
-    )
-    if gaps := [time for time, _, gap in track if gap]:
-        below.vlines(gaps, 0, 1, transform=below.get_xaxis_transform(), color=_MARK, alpha=0.5, label="gap")
-        below.legend(loc="upper right")
-    below.grid(alpha=0.3)
-    below.set(title="Bearings over time", xlabel="sample" if block.time is None else "time, s")
-    below.set(ylabel="azimuth, degrees", ylim=estimator.azimuths[[0, -1]])
+    _draw_spectrum(figure.add_subplot(panels, 1, 1), block, estimator, spectrum)
+    if panels > 1:
+        _draw_track(figure.add_subplot(panels, 1, 2), track, block, estimator.azimuths)
     save(figure, path)

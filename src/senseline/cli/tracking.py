@@ -11,6 +11,8 @@ from senseline.doa.samples import cut
 from senseline.io.recording import Recording, Segment
 
 Estimator = doa.Music | doa.WidebandMusic
+#: For each of some blocks: its time or first sample, its azimuths, and whether it is a gap.
+Track = list[tuple[float, list[float], bool]]
 
 _VALUES_AT_A_TIME = 1 << 20
 

@@ -36,14 +36,19 @@ def _vertex(axis: np.ndarray, values: np.ndarray, index: int, closed: bool) -> f
     return axis[index] + ((fall * forward**2 - rise * back**2) / (2 * bend) if bend > 0 else 0)
 
 
-def peaks(plan: Plan, spectrum: np.ndarray, most: int) -> np.ndarray:
-    """The azimuths and the elevations of up to `most` peaks, as two rows, by ascending azimuth."""
+def peaks(plan: Plan, spectrum: np.ndarray, usual: int, most: int) -> np.ndarray:
+    """The azimuths and the elevations of up to `most` peaks, as two rows, by ascending azimuth.
+
+    Past the `usual` count of the bins, a peak must be high: it may be a source that few bins hold.
+    """
     grid, coordinates = plan.grid, plan.phase_coordinates
-    high = grid.minima(-spectrum) & (spectrum > _LEAST_HEIGHT * spectrum.max())
+    high = grid.minima(-spectrum) & (spectrum > 0)
     chosen: list[tuple[int, int]] = []
     for place in sorted(map(tuple, np.argwhere(high)), key=spectrum.__getitem__, reverse=True):
         gaps = (coordinates[place] - coordinates[other] for other in chosen)
-        if len(chosen) < most and all(gap @ gap >= SAME_MINIMUM for gap in gaps):
+        if len(chosen) >= (most if spectrum[place] > _LEAST_HEIGHT * spectrum.max() else usual):
+            break
+        if all(gap @ gap >= SAME_MINIMUM for gap in gaps):
             chosen.append(place)
     # Near a peak, it is the reciprocal that is a parabola.
     around = grid.wrapped(

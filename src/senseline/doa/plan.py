@@ -30,8 +30,13 @@ NEWTON_STEPS = 3
 UNSETTLED = 0.05
 #: A null this alike to a deeper one repeats it. One held back by the grid's edge may be its slope.
 ALIKE, ALIKE_AT_EDGE = 1 - 1e-4, 0.9
+#: Of full scale, added to the depth of a null at the grid's last azimuth, and twice at its first. The ends
+#: of a half-wavelength line are one direction, and rounding should not choose between them.
+EDGE_HANDICAP = 1e-4
 #: Degrees inside an edge at which slopes are taken. At the end of a line they would all be zero.
 EDGE_MARGIN = 0.01
+#: Degrees from an edge within which a null counts as held back by it.
+NEAR_EDGE = 0.1
 
 _MOST_TABLE_ENTRIES = 2**26
 
@@ -75,10 +80,12 @@ class Plan:
         """Those of a subarray, from its centre, which keeps phases small."""
         return self.array.positions[: self.size] - self.array.positions[: self.size].mean(axis=0)
 
-    @property
-    def gate(self) -> float:
-        """A minimum counts below this fraction of the mean level. A given count earns more trust."""
-        return 0.75 if self.counting else 0.9
+    def gate(self, sources: int) -> float:
+        """The level that a minimum must be under, as a fraction of the spectrum's mean.
+
+        A lone null may be shallow, more so if the count was given. Among several, it is a sidelobe.
+        """
+        return 0.5 if sources > 1 else 0.75 if self.counting else 0.9
 
     def steering(self, wavelength: float) -> np.ndarray:
         """(elevations, azimuths, size) responses."""
@@ -104,11 +111,12 @@ def mdl_terms(samples: int) -> tuple[float, float, float]:
 def search_limits(axis: np.ndarray, closed: bool) -> tuple[np.ndarray, float, float, float]:
     """Along one axis: where the search starts from each point, its bounds, and its longest step."""
     starts, gaps = axis.copy(), np.diff(axis)
+    step = max(gaps.max(), 0.5) if len(gaps) else 0  # on a fine grid, rounding can hide the lowest point
     if closed:
-        return starts, -1e6, 1e6, gaps.max()
+        return starts, -1e6, 1e6, step
     if len(gaps):
         starts[[0, -1]] += gaps[0] / 4, -gaps[-1] / 4
-    return starts, axis[0], axis[-1], gaps.max(initial=0)
+    return starts, axis[0], axis[-1], step
 
 
 def _gains(gains: ArrayLike | None, sensors: int) -> np.ndarray:

@@ -114,7 +114,7 @@ class WidebandMusic(Estimator):
     def _fused(
         self, pieces: Iterator[np.ndarray], blocks: int, backend: str | None, threads: int | None
     ) -> Iterator[tuple[np.ndarray, int]]:
-        """Each block's spectrum, and the most sources to take from it."""
+        """Each block's spectrum, and the median count of the bins that hold a source."""
         energy = np.zeros((blocks, len(self.array)))
         bins, frames = samples.pooled(self._transforms(pieces, energy, backend, threads))
         samples.require_live(energy[..., None], "block")
@@ -127,11 +127,8 @@ class WidebandMusic(Estimator):
         )
         counts = np.where(strength > floor[:, None], counts.reshape(blocks, -1), 0)
         for block, nulls in zip(counts, spectra.reshape(*counts.shape, *spectra.shape[1:]), strict=True):
-            counted = self._counts_sources and block.any()
-            yield (
-                fusion.fuse(self._plan, block, nulls),
-                int(np.median(block[block > 0])) if counted else self._plan.most,
-            )
+            usual = int(np.median(block[block > 0])) if block.any() else 0
+            yield fusion.fuse(self._plan, block, nulls), usual
 
     def _blocks(
         self, audio: Samples, block: int | None, backend: str | None, threads: int | None
@@ -166,7 +163,10 @@ class WidebandMusic(Estimator):
         The last block takes in what is left over. `audio` may also be (blocks, sensors, samples), or
         an iterator of consecutive pieces that make one block.
         """
-        found = [fusion.peaks(self._plan, *fused) for fused in self._blocks(audio, block, backend, threads)]
+        found = [
+            fusion.peaks(self._plan, spectrum, usual, usual if self._counts_sources else self._plan.most)
+            for spectrum, usual in self._blocks(audio, block, backend, threads)
+        ]
         angles = np.full((2, len(found), self._plan.most), np.nan, np.float32)
         for index, pairs in enumerate(found):
             angles[:, index, : pairs.shape[1]] = pairs

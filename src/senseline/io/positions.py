@@ -14,6 +14,7 @@ _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]*)")
 _AXIS = re.compile(
     r"(?:pos(?:ition)?[\W_]*)?([xyz])(?:[\W_]*(?:pos(?:ition)?|coord(?:inate)?))?(?:[\W_]+(?:in )?(\w*))?\W*"
 )
+_UNITS = re.compile(r"(?<!\d)(?<!\d )\b(mm|cm|inch|(milli|centi)met|wavel)")  # but not as in "4 cm apart"
 _MOST_BYTES = 1 << 20
 
 Row = tuple[int, list[str]]
@@ -25,7 +26,10 @@ def _rows(text: str) -> list[Row]:
     lines = [
         line.lstrip("# ") if re.match(r"#\W*x\W.*\by\b", line) else line for line in lines
     ]  # as NumPy saves it
-    lines = [re.sub(r"(^|\s)#\s.*|^#[^,;\t].*", "", line) for line in lines]
+    lines = [re.sub(r"\s#\s.*", "", line) for line in lines]
+    lines = [
+        "" if re.match(r"#(?![,;\t]|\d+[,;\t])", line) and not _UNITS.search(line) else line for line in lines
+    ]
     # The last lines of numbers are data, whatever a title holds.
     data = [line for line in lines if len(re.findall(r"\d+", line)) > 1][-2:]
     separator = next(
@@ -71,6 +75,12 @@ def _header(number: int, cells: list[str]) -> dict[str, tuple[int, str]]:
     return axes
 
 
+def _refuse_units_in_titles(titles: list[Row]) -> None:
+    for number, cells in titles:
+        if _UNITS.search(" ".join(cells)):
+            raise ValueError(f"line {number} seems to give units; put them in a header, as in x (mm), y (mm)")
+
+
 def _unnamed(rows: list[Row]) -> tuple[dict[str, tuple[int, str]], list[Row]]:
     """Without a header: the columns of numbers, and the rows from the first that has two."""
     numeric = [
@@ -79,13 +89,12 @@ def _unnamed(rows: list[Row]) -> tuple[dict[str, tuple[int, str]], list[Row]]:
     start = next((place for place, columns in enumerate(numeric) if len(columns) > 1), None)
     if start is None:
         raise ValueError("it has no rows of x, y and perhaps z")
+    _refuse_units_in_titles(rows[:start])
     for number, cells in rows[:start]:
-        if len([cell for cell in cells if cell]) > 1 or re.search(
-            r"\b(mm|cm|inch|(milli|centi)met|wavel)", cells[0]
+        if len([cell for cell in cells if cell]) >= len(numeric[start]) and not re.search(
+            r"\d", "".join(cells)
         ):
-            raise ValueError(
-                f"line {number} may name other columns or units; use a header such as x (mm), y (mm)"
-            )
+            raise ValueError(f"line {number} may name other columns than x, y and z; use those names")
     columns, rows = numeric[start], rows[start:]
     firsts = [cells[columns[0]] for _, cells in rows if len(cells) > columns[0]]
     counts_rows = any(firsts == [str(n + base) for n in range(len(rows))] for base in (0, 1))
@@ -120,6 +129,10 @@ def read_positions(path: PathLike) -> np.ndarray:
         rows = _rows(str(from_path(Path(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or ""))
         header = next((place for place, row in enumerate(rows) if _header(*row)), None)
         axes, body = _unnamed(rows) if header is None else (_header(*rows[header]), rows[header + 1 :])
+        if not body:
+            raise ValueError("it has no rows under its header")
+        if header is not None and not any(unit for _, unit in axes.values()):
+            _refuse_units_in_titles(rows[:header])
         width = len((body[0] if header is None else rows[header])[1])
         positions = np.zeros((len(body), 3))
         for sensor, (number, cells) in enumerate(body):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hardware import check, stalls
 from support import needs_compiler, noise, outside, photo
 
 from senseline import hw, io
@@ -26,22 +27,6 @@ def each(cores):
     return pytest.mark.parametrize(
         "core", cores, ids=lambda core: "-".join(map(str, [core.name, *vars(core).values()]))
     )
-
-
-def stalls(seed):
-    """Patterns for both sides: some with short gaps, some with long bursts that fill every queue."""
-    rng = np.random.default_rng(seed)
-    return {
-        side: np.append(True, (rng.random(997) < rng.choice([0.2, 0.6, 1])).repeat(rng.choice([1, 1, 70])))
-        for side in ("offer", "accept")
-    }
-
-
-def check(core, trials, **patterns):
-    stimulus, expected = map(hw.Beats.join, zip(*trials, strict=True))
-    run = hw.simulate(core, stimulus, **patterns)
-    assert (len(run.output), run.output.differences(expected), run.frame_errors) == (len(expected), 0, 0)
-    return run
 
 
 def extremes():

@@ -21,7 +21,9 @@ from senseline.doa.cpu.subspace import rank
 from senseline.doa.plan import (
     ALIKE,
     ALIKE_AT_EDGE,
+    EDGE_HANDICAP,
     EDGE_MARGIN,
+    NEAR_EDGE,
     NEWTON_STEPS,
     SPARE_CANDIDATES,
     UNSETTLED,
@@ -125,13 +127,15 @@ def newton_step(
         risen = _clip(elevation + _clip(wanted, -setup.up, setup.up), setup.bottom, setup.top)
         slope, elevation = fma(twist, risen - elevation, slope), risen
         limit = select(
-            (risen > setup.bottom + EDGE_MARGIN) & (risen < setup.top - EDGE_MARGIN), limit, ALIKE_AT_EDGE
+            (risen > setup.bottom + NEAR_EDGE) & (risen < setup.top - NEAR_EDGE), limit, ALIKE_AT_EDGE
         )
     azimuth = _clip(azimuth - _clip(slope / bend, -setup.across, setup.across), setup.left, setup.right)
 
     put(work.azimuth, slot, azimuth)
     put(work.elevation, slot, elevation)
-    put(work.limit, slot, select((azimuth > setup.left) & (azimuth < setup.right), limit, ALIKE_AT_EDGE))
+    at_first, at_last = azimuth < setup.left + NEAR_EDGE, azimuth > setup.right - NEAR_EDGE
+    put(work.limit, slot, select(at_first | at_last, splat(F32, ALIKE_AT_EDGE), limit))
+    depth = select(at_first, depth + 2 * EDGE_HANDICAP * n, select(at_last, depth + EDGE_HANDICAP * n, depth))
     return select(settled, depth, EMPTY)
 
 

@@ -122,7 +122,7 @@ def candidates(search: Search, coordinates: Pointer, sources: int, setup: Any) -
         line = spectrum + row * setup.pitch
         line[-1] = line[columns - 1] if setup.closed else np.inf
         line[columns] = line[0] if setup.closed else np.inf
-    gate = splat(F32, setup.gate * (setup.size - sources))
+    gate = splat(F32, (setup.gate if sources > 1 else setup.lone_gate) * (setup.size - sources))
     for row in range(setup.rows):
         line, found = spectrum + row * setup.pitch, 0
         for left in range(0, columns, LANES):

@@ -5,7 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline.doa.array import unit_vectors
-from senseline.doa.plan import ALIKE, ALIKE_AT_EDGE, EDGE_MARGIN, NEWTON_STEPS, UNSETTLED, Plan, search_limits
+from senseline.doa.plan import (
+    ALIKE,
+    ALIKE_AT_EDGE,
+    EDGE_HANDICAP,
+    EDGE_MARGIN,
+    NEAR_EDGE,
+    NEWTON_STEPS,
+    UNSETTLED,
+    Plan,
+    search_limits,
+)
 
 
 class Null(NamedTuple):
@@ -53,9 +63,9 @@ def refine(plan: Plan, signal: np.ndarray, row: int, column: int) -> Null:
             rise = np.clip(elevation + np.clip(wanted, -up, up), bottom, top) - elevation
         turn = np.clip(-(slope[0] + curvature[0, 1] * rise) / bend, -across, across)
         azimuth, elevation = np.clip(azimuth + turn, left, right), elevation + rise
-    at_edge = azimuth in (left, right) or (
-        up > 0 and not bottom + EDGE_MARGIN < elevation < top - EDGE_MARGIN
-    )
+    ends = 2 * (azimuth < left + NEAR_EDGE) + (azimuth > right - NEAR_EDGE)
+    depth = depth + EDGE_HANDICAP * plan.size * ends
+    at_edge = ends > 0 or (up > 0 and not bottom + NEAR_EDGE < elevation < top - NEAR_EDGE)
     return Null(azimuth, elevation, float(depth), gain < UNSETTLED * plan.size, at_edge, steering)
 
 

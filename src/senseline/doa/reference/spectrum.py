@@ -12,7 +12,7 @@ def null_spectrum(steering: np.ndarray, signal: np.ndarray) -> np.ndarray:
 
 def candidates(plan: Plan, spectrum: np.ndarray, sources: int) -> list[tuple[int, int]]:
     """The row and column of the deepest distinct minima."""
-    deep = plan.grid.minima(spectrum) & (spectrum < plan.gate * (plan.size - sources))
+    deep = plan.grid.minima(spectrum) & (spectrum < plan.gate(sources) * (plan.size - sources))
     chosen: list[tuple[int, int]] = []
     for place in sorted(map(tuple, np.argwhere(deep)), key=spectrum.__getitem__):
         apart = (plan.phase_coordinates[place] - plan.phase_coordinates[other] for other in chosen)

@@ -1,0 +1,29 @@
+"""What the benchmarks share."""
+
+import platform
+import statistics
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+
+from senseline.simd import target
+
+
+def race(*rivals: Callable[[], object], seconds: float = 1.0) -> list[float]:
+    """Each rival's median time in milliseconds."""
+    for rival in rivals:
+        rival()
+    times: list[list[float]] = [[] for _ in rivals]
+    deadline = time.perf_counter() + seconds
+    while len(times[0]) < 9 or time.perf_counter() < deadline:
+        for rival, record in zip(rivals, times, strict=True):
+            start = time.perf_counter()
+            rival()
+            record.append(1000 * (time.perf_counter() - start))
+    return [statistics.median(record) for record in times]
+
+
+def machine(*peers: str) -> str:
+    """The processor, and the versions of all that is timed."""
+    versions = ", ".join(f"{name} {version(name)}" for name in ("senseline", "numba", "numpy", *peers))
+    return f"{target.CPU_NAME}, {target.FORMS} forms; Python {platform.python_version()}, {versions}"
