@@ -27,7 +27,7 @@ def deepest_two(nulls: np.ndarray) -> np.ndarray:
 
 
 def numpy_music(snapshots: np.ndarray, steering: np.ndarray) -> np.ndarray:
-    """Batched, in single precision, with one product for the signal subspace. It neither counts nor refines."""
+    """Batched, in complex64, with one product for the signal subspace. It neither counts nor refines."""
     batch, sensors, _ = snapshots.shape
     signal = np.linalg.eigh(snapshots @ snapshots.conj().mT)[1][..., -2:]
     overlap = (signal.conj().mT.reshape(-1, sensors) @ steering).reshape(batch, 2, -1)

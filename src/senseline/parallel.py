@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from queue import SimpleQueue
 from typing import TypeVar
@@ -64,6 +65,20 @@ def apply(function: Callable[[Item], Result], items: Sequence[Item], threads: in
     finally:
         waiting.clear()
     return [results[index] for index in range(len(items))]
+
+
+def offer(job: Callable[[], None], helpers: int) -> None:
+    """Start `job` on up to `helpers` other threads, and wait for none.
+
+    The job must share its work out itself, and be whole without them: one may come late, or fail.
+    """
+
+    def attempt() -> None:
+        with suppress(Exception):
+            job()
+
+    if helpers > 0:
+        _pool.start(attempt, helpers)
 
 
 class _Pool:

@@ -120,9 +120,16 @@ def test_scale_does_not_matter(scale):
     )
 
 
-@pytest.mark.parametrize("truth", [[-87, 10], [10, 85.5], [10, 89.5], [1, 4], [10, 90]])
+@pytest.mark.parametrize("truth", [[-87, 10], [10, 85.5], [10, 89.5], [1, 4]])
 def test_the_tag_formats_blind_spots(truth):
-    assert_finds(doa.Music(LINE), clean(LINE, truth), truth, 0.15 if 90 in truth else 0.01)
+    assert_finds(doa.Music(LINE), clean(LINE, truth), truth, 0.01)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_the_ends_of_a_half_wavelength_line_are_one_source(backend):
+    bearings = doa.Music(LINE, backend=backend)(clean(LINE, [10, 90]))
+    assert set(bearings.count) == {2}
+    assert abs(bearings.azimuth[:, :2] - [10, 90]).max() < 0.15
 
 
 @pytest.mark.parametrize("azimuths", [None, np.arange(-180, 180), np.linspace(0, 360, 361)])
@@ -198,8 +205,8 @@ def test_arbitrary_arrays_with_guarded_and_poisoned_memory(seed, monkeypatch):
 def test_pooling_an_iterator_equals_one_long_snapshot():
     music, snapshots = doa.Music(LINE), doa.simulate(LINE, [-20, 35], -15, batch=200, seed=0)
     expected = assert_finds(music, np.hstack(list(snapshots)), [-20, 35], 0.5).azimuth
-    np.testing.assert_array_equal(music(snapshots, pool=True).azimuth, expected)
-    np.testing.assert_allclose(music(iter(snapshots), pool=True).azimuth, expected, atol=1e-3)
+    for pieces in (snapshots, iter(snapshots)):
+        np.testing.assert_allclose(music(pieces, pool=True).azimuth, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """MUSIC for narrowband signals."""
 
+from collections.abc import Callable, Iterator
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -33,12 +36,11 @@ class Estimator:
         self.backend = backend
         self.threads = None if threads is None else parallel.thread_count(threads)
 
-    def _run(
-        self, kernel: str, snapshots: np.ndarray, length: int, backend: str | None, threads: int | None
-    ) -> tuple[np.ndarray, ...]:
-        run = backends.load("doa", self.backend if backend is None else backend, kernel)
-        count = parallel.thread_count(self.threads if threads is None else threads)
-        return samples.analyse(run, self._plan, snapshots, length, count)
+    def _load(self, kernel: str, backend: str | None) -> Callable[..., Any]:
+        return backends.load("doa", self.backend if backend is None else backend, kernel)
+
+    def _threads(self, threads: int | None) -> int:
+        return parallel.thread_count(self.threads if threads is None else threads)
 
     def _bearings(self, count: np.ndarray, azimuth: np.ndarray, elevation: np.ndarray) -> Bearings:
         return Bearings(count, azimuth, None if self.elevations is None else elevation)
@@ -116,7 +118,8 @@ class Music(Estimator):
         self, kernel: str, snapshots: Samples, pool: bool, backend: str | None, threads: int | None
     ) -> tuple[np.ndarray, ...]:
         if pool:
-            array, length = samples.pooled(map(self._side_by_side, samples.pieces(snapshots)))
+            pieces = snapshots if isinstance(snapshots, Iterator) else [snapshots]
+            array, length = samples.pooled(map(self._side_by_side, pieces))
         else:
             array = self._checked(snapshots)
             length = array.shape[2]
@@ -125,12 +128,12 @@ class Music(Estimator):
                 f"counting sources needs at least {self.least_samples} samples, not {length}; "
                 "use longer snapshots, or give the number of sources"
             )
-        return self._run(kernel, array, length, backend, threads)
+        return samples.analyse(self._load(kernel, backend), self._plan, array, length, self._threads(threads))
 
     def _side_by_side(self, snapshots: ArrayLike) -> np.ndarray:
         array = self._checked(snapshots)
         samples.require_finite(array)
-        return array.transpose(1, 0, 2).copy().reshape(1, array.shape[1], -1)
+        return array.transpose(1, 0, 2).reshape(1, array.shape[1], -1)
 
     def __call__(
         self,

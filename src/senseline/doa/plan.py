@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,6 +37,16 @@ EDGE_HANDICAP = 1e-4
 EDGE_MARGIN = 0.01
 #: Degrees from an edge within which a null counts as held back by it.
 NEAR_EDGE = 0.1
+
+# Wideband.
+#: A bin below this fraction of the strongest holds only the window's leakage, and gets no vote.
+LEAKAGE = 1e-5
+#: Of full scale, added to each bin's nulls. Otherwise one that lands on a grid point would dwarf all others.
+SOFTENING = 1e-3
+#: Standard deviations by which the bins must dip together, for a block to have a source.
+LEAST_AGREEMENT = 6
+#: Of the highest peak, for one beyond the bins' usual count.
+LEAST_HEIGHT = 0.1
 
 _MOST_TABLE_ENTRIES = 2**26
 
@@ -98,6 +108,7 @@ class Plan:
         return 2 * np.pi / self.wavelengths[0] * self.grid.directions() @ spread.T
 
 
+@lru_cache
 def mdl_terms(samples: int) -> tuple[float, float, float]:
     """MDL's weight of evidence, its penalty for each parameter, and what is added to each eigenvalue.
 

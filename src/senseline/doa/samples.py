@@ -1,7 +1,6 @@
 """Checking samples, bringing them into float32's range, and pooling them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,7 +67,9 @@ def analyse(
         with np.errstate(over="ignore"):
             single = np.ascontiguousarray(snapshots, np.complex64)
     results = kernel(plan, single, samples, threads)
-    if UNUSABLE in results[0]:
+    if UNUSABLE in (
+        results[0].tolist() if len(single) < 64 else results[0]
+    ):  # a list is quicker while it is short
         require_finite(snapshots)
         require_live(snapshots)
         results = kernel(plan, np.ascontiguousarray(normalised(snapshots), np.complex64), samples, threads)
@@ -77,32 +78,19 @@ def analyse(
 
 
 def pooled(parts: Iterable[np.ndarray]) -> tuple[np.ndarray, int]:
-    """Join (batch, sensors, samples) `parts` along their samples, in flat memory. They must not be reused.
+    """Join (batch, sensors, samples) `parts` along their samples, in flat memory.
 
-    Returns snapshots with the covariance of the whole, and the number of samples that they stand for.
+    Returns square snapshots with the covariance of the whole, and the number of samples that they stand for.
     """
-    first, covariance, samples = None, np.zeros(()), 0
+    covariance, samples = np.zeros(()), 0
     for part in parts:
-        samples += part.shape[2]
-        if samples == part.shape[2]:
-            first = part  # a single part needs no condensing
-            continue
-        for waiting in (part,) if first is None else (first, part):
-            precise = waiting.astype(complex)
-            covariance = covariance + precise @ precise.conj().mT
-        first = None
+        precise = part.astype(complex)
+        covariance, samples = covariance + precise @ precise.conj().mT, samples + part.shape[2]
     if not samples:
         raise ValueError("there are no samples to pool")
-    if first is not None:
-        return first, samples
     powers, vectors = np.linalg.eigh(covariance)
-    live = covariance.diagonal(axis1=1, axis2=2)[..., None] != 0
-    return vectors * np.sqrt(powers.clip(0))[:, None] * live, samples
-
-
-def pieces(source: Samples) -> Iterable[Any]:
-    """The arrays of an iterator, or else `source` as the only one."""
-    return source if isinstance(source, Iterator) else [source]
+    live = covariance.diagonal(axis1=1, axis2=2)[..., None] != 0  # a dead channel stays exactly so
+    return np.ascontiguousarray(vectors * np.sqrt(powers.clip(0))[:, None] * live), samples
 
 
 def cut(recording: np.ndarray, block: int) -> list[np.ndarray]:

@@ -1,13 +1,13 @@
 """MUSIC for real wideband signals, such as sound."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, backends, parallel
-from senseline.doa import fusion, plan, samples
+from senseline import arguments
+from senseline.doa import plan, samples
 from senseline.doa.array import Array
 from senseline.doa.bearings import Bearings
 from senseline.doa.music import Estimator
@@ -15,9 +15,7 @@ from senseline.doa.samples import Samples
 
 SPEED_OF_SOUND = 343.0
 _PIECE = 1 << 21  # values transformed at a time, which bounds the memory in use
-# A bin is left out below these fractions of the strongest, and of the signal at all frequencies.
-# It would hold only the window's leakage or rounding, yet have a full vote.
-_LEAKAGE, _ROUNDING = 1e-5, 1e-12
+_ROUNDING = 1e-12  # a bin with less than this of the energy at all frequencies holds only rounding
 
 
 class WidebandMusic(Estimator):
@@ -89,57 +87,55 @@ class WidebandMusic(Estimator):
         return array
 
     def _transforms(
-        self, pieces: Iterator[np.ndarray], energy: np.ndarray, backend: str | None, threads: int | None
+        self, pieces: Iterable[np.ndarray], energy: np.ndarray, backend: str | None, threads: int
     ) -> Iterator[np.ndarray]:
         """(blocks x bins, sensors, frames) for each piece of the same blocks. Adds up their `energy`."""
-        stft = backends.load("doa", self.backend if backend is None else backend, "stft")
-        count, hop = (
-            parallel.thread_count(self.threads if threads is None else threads),
-            len(self._window) // 2,
-        )
+        stft, hop = self._load("stft", backend), len(self._window) // 2
         rest, frames = None, 0
         for piece in pieces:
             audio = np.ascontiguousarray(piece if rest is None else np.dstack([rest, piece]), np.float32)
-            here = np.vecdot(audio, audio)
-            if not np.isfinite(here).all():
+            energy += np.vecdot(audio, audio)
+            if not math.isfinite(energy.sum()):
                 samples.require_finite(audio, "block")
-            energy += here
-            if (whole := max(audio.shape[2] // hop - 1, 0)) > 0:
-                bins = stft(audio, self._window, self._bins, count)
+                raise ValueError("the samples are too large for float32; scale them down")
+            if whole := max(audio.shape[2] // hop - 1, 0):
+                bins = stft(audio, self._window, self._bins, threads)
                 yield bins.reshape(-1, *bins.shape[2:])
             rest, frames = audio[..., whole * hop :].copy(), frames + whole
         if not frames:
             raise ValueError(f"a block of audio needs at least one frame, which is {2 * hop} samples")
 
     def _fused(
-        self, pieces: Iterator[np.ndarray], blocks: int, backend: str | None, threads: int | None
-    ) -> Iterator[tuple[np.ndarray, int]]:
-        """Each block's spectrum, and the median count of the bins that hold a source."""
+        self, pieces: Iterable[np.ndarray], blocks: int, backend: str | None, threads: int
+    ) -> tuple[np.ndarray, ...]:
+        """The counts, azimuths, elevations and spectra of blocks that come in consecutive `pieces`."""
         energy = np.zeros((blocks, len(self.array)))
-        bins, frames = samples.pooled(self._transforms(pieces, energy, backend, threads))
-        samples.require_live(energy[..., None], "block")
-        counts, spectra = self._run("spectra", bins, frames, backend, threads)
+        transforms = self._transforms(pieces, energy, backend, threads)
+        if isinstance(pieces, list) and len(pieces) == 1:
+            [bins] = transforms
+            frames = bins.shape[2]
+        else:
+            bins, frames = samples.pooled(transforms)
+        if not energy.all():
+            samples.require_live(energy[..., None], "block")
+        bins = np.ascontiguousarray(bins, np.complex64)
+        counts, spectra = samples.analyse(self._load("spectra", backend), self._plan, bins, frames, threads)
+        floors = energy.sum(axis=1) * (_ROUNDING * len(self._window))
+        return self._load("fuse", backend)(self._plan, bins, counts, spectra, floors, self._counts_sources)
 
-        flat = bins.reshape(blocks, len(self._bins), -1)
-        strength = np.vecdot(flat, flat).real
-        floor = np.maximum(
-            _LEAKAGE * strength.max(axis=1), _ROUNDING * len(self._window) * energy.sum(axis=1)
-        )
-        counts = np.where(strength > floor[:, None], counts.reshape(blocks, -1), 0)
-        for block, nulls in zip(counts, spectra.reshape(*counts.shape, *spectra.shape[1:]), strict=True):
-            usual = int(np.median(block[block > 0])) if block.any() else 0
-            yield fusion.fuse(self._plan, block, nulls), usual
-
-    def _blocks(
+    def _groups(
         self, audio: Samples, block: int | None, backend: str | None, threads: int | None
-    ) -> Iterator[tuple[np.ndarray, int]]:
+    ) -> Iterator[tuple[np.ndarray, ...]]:
         """`_fused` for every block of `audio`, a bounded amount at a time."""
+        count = self._threads(threads)
         if isinstance(audio, Iterator):
             if block is not None:
                 raise ValueError("an iterator's pieces make one block; call once for each block instead")
-            yield from self._fused(map(self._checked, audio), 1, backend, threads)
+            yield self._fused(map(self._checked, audio), 1, backend, count)
             return
         batches = [self._checked(audio)]
+        if not len(batches[0]):
+            raise ValueError("audio has no blocks")
         if block is not None:
             batches = samples.cut(batches[0], arguments.integer("block", block, self.least_samples, 2**62))
         spectrum_size = len(self._bins) * math.prod(self._plan.grid.shape)
@@ -147,8 +143,8 @@ class WidebandMusic(Estimator):
             _, sensors, length = batch.shape
             together, step = max(1, _PIECE // max(sensors * length, spectrum_size)), _PIECE // sensors
             for group in (batch[first : first + together] for first in range(0, len(batch), together)):
-                pieces = (group[..., start : start + step] for start in range(0, length, step))
-                yield from self._fused(pieces, len(group), backend, threads)
+                pieces = [group[..., start : start + step] for start in range(0, length, step)]
+                yield self._fused(pieces, len(group), backend, count)
 
     def __call__(
         self,
@@ -163,14 +159,8 @@ class WidebandMusic(Estimator):
         The last block takes in what is left over. `audio` may also be (blocks, sensors, samples), or
         an iterator of consecutive pieces that make one block.
         """
-        found = [
-            fusion.peaks(self._plan, spectrum, usual, usual if self._counts_sources else self._plan.most)
-            for spectrum, usual in self._blocks(audio, block, backend, threads)
-        ]
-        angles = np.full((2, len(found), self._plan.most), np.nan, np.float32)
-        for index, pairs in enumerate(found):
-            angles[:, index, : pairs.shape[1]] = pairs
-        return self._bearings(np.array([pairs.shape[1] for pairs in found], np.int32), *angles)
+        groups = (group[:3] for group in self._groups(audio, block, backend, threads))
+        return self._bearings(*map(np.concatenate, zip(*groups, strict=True)))
 
     def spectrum(
         self,
@@ -181,5 +171,6 @@ class WidebandMusic(Estimator):
         threads: int | None = None,
     ) -> np.ndarray:
         """Return each block's spectrum on the grid: up to 1 at sources, and all 0 if there are none."""
-        spectra = [spectrum for spectrum, _ in self._blocks(audio, block, backend, threads)]
-        return self._on_grid(np.array(spectra, np.float32).reshape(-1, *self._plan.grid.shape))
+        return self._on_grid(
+            np.concatenate([group[3] for group in self._groups(audio, block, backend, threads)])
+        )

@@ -23,6 +23,7 @@ from senseline.simd.jit import inline, kernel, routine
 from senseline.simd.memory import (
     SPILL,
     append_lanes,
+    fetch_add,
     load,
     load_first,
     load_pieces,
@@ -79,6 +80,7 @@ __all__ = [
     "dot_pairs",
     "equal",
     "excess",
+    "fetch_add",
     "fma",
     "inline",
     "interleave_high",

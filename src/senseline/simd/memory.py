@@ -131,6 +131,13 @@ def prefetch(emit: Emitter, at: Operand) -> None:
     emit.call("prefetch.p0", ir.VoidType(), at.value, reading, second_level, data)
 
 
+@operation(lambda at, amount: types.int64, int)
+def fetch_add(emit: Emitter, at: Operand, amount: Operand) -> Any:
+    """Add to the integer at `at` atomically, and return what it was. Earlier writes are seen first."""
+    before = emit.builder.atomic_rmw("add", at.value, emit.cast(amount, at.kind.dtype), "seq_cst")
+    return emit.cast(Operand(before, at.kind.dtype), types.int64)
+
+
 def _pieces_rule(base: PointerType, starts: PointerType, size: types.Type) -> types.Type | None:
     return VectorType.native(base.dtype) if isinstance(size, types.IntegerLiteral) else None
 

@@ -133,8 +133,7 @@ def _tile(step: Callable[[Pointer, Pointer], None], rows: int, pairs: int) -> Ca
             for at in range(first, whole, LANES):
                 for row in range(rows):
                     x[row] = load(snapshot + starts[row] + at)
-                prefetch(ahead + 2 * at)
-                prefetch(ahead + 2 * at + LANES)
+                prefetch(ahead + at)
                 step(sums, x)
             if run % LANES:
                 for row in range(rows):
@@ -158,23 +157,26 @@ _tile_within, _tile_between = _tile(_within, 4, 6), _tile(_between, 6, 8)
 
 
 @routine
-def sum_tiles(snapshot: Pointer, sensors: int, length: int, out: Pointer) -> None:
-    """Write the sums of a snapshot with `length` floats in each channel. Meanwhile, fetch the next one."""
-    starts = stack(np.int64, 6)
-    ahead, last_pair = snapshot + sensors * length, 2 * sensors - 2
-    fetched = 0
+def sum_tiles(snapshot: Pointer, sensors: int, length: int, ahead: Pointer, out: Pointer) -> None:
+    """Write the sums of a snapshot with `length` floats in each channel.
+
+    Meanwhile, each tile fetches one channel of the snapshot at `ahead`.
+    """
+    starts, tile = stack(np.int64, 6), 0
     for top in range(0, sensors, 4):
         for row in range(4):
             starts[row] = min(top + row, sensors - 1) * length  # past the last sensor, sums are not used
-        _tile_within(snapshot, starts, length, ahead + min(fetched, last_pair) * length, out)
-        out, fetched = out + TILE, fetched + 2
+        _tile_within(snapshot, starts, length, ahead + min(tile, sensors - 1) * length, out + tile * TILE)
+        tile += 1
         for pair in range(top, min(top + 4, sensors), 2):
             starts[4], starts[5] = pair * length, min(pair + 1, sensors - 1) * length
             for left in range(0, top, 4):
                 for row in range(4):
                     starts[row] = (left + row) * length
-                _tile_between(snapshot, starts, length, ahead + min(fetched, last_pair) * length, out)
-                out, fetched = out + TILE, fetched + 2
+                _tile_between(
+                    snapshot, starts, length, ahead + min(tile, sensors - 1) * length, out + tile * TILE
+                )
+                tile += 1
 
 
 @routine

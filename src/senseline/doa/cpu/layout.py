@@ -19,6 +19,8 @@ class Tables(NamedTuple):
     coordinates: Floats
     starts: Floats  # the azimuth and elevation from which each grid point is refined
     positions: Floats  # in wavelengths
+    azimuths: Floats
+    elevations: Floats
 
 
 class Work(NamedTuple):
@@ -29,6 +31,7 @@ class Work(NamedTuple):
     eigen: eigen.Eigen
     signal: Floats
     sources: Floats
+    totals: Floats  # over wideband bins, or for each
     search: spectrum.Search
     nulls: refine.Nulls
 
@@ -71,11 +74,21 @@ def _make(plan: Plan) -> Layout:
         plan.phase_coordinates,
         np.dstack(np.meshgrid(azimuths, elevations)),
         plan.positions / plan.wavelengths[0],
+        grid.azimuths,
+        grid.elevations,
     )
     tables = Tables(mixing, steering, *(np.ascontiguousarray(table, np.float32) for table in others))
     signal = 2 * plan.most * plan.size * LANES
+    totals = max(len(steering), len(azimuths) * len(elevations))
     sizes = Work(
-        sums, sums * LANES, eigen.sizes(plan.size), signal, LANES, spectrum.sizes(plan), refine.sizes(plan)
+        sums,
+        sums * LANES,
+        eigen.sizes(plan.size),
+        signal,
+        LANES,
+        totals,
+        spectrum.sizes(plan),
+        refine.sizes(plan),
     )
     return Layout(setup, tables, addresses(tables), sizes)
 

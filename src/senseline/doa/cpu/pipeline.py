@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 
 from senseline import parallel
-from senseline.doa.cpu.covariance import assemble, sum_tiles
+from senseline.doa.cpu.covariance import TILE, assemble, sum_tiles
 from senseline.doa.cpu.eigen import decompose
 from senseline.doa.cpu.lanes import LANES, put
 from senseline.doa.cpu.layout import Tables, Work, layout
 from senseline.doa.cpu.refine import EMPTY, choose, refine
 from senseline.doa.cpu.spectrum import candidates, first_point, null_spectrum
 from senseline.doa.cpu.subspace import signal_space
-from senseline.doa.plan import UNUSABLE, Plan, mdl_terms
+from senseline.doa.plan import SPARE_CANDIDATES, UNUSABLE, Plan, mdl_terms
 from senseline.simd import (
     F32,
     Pointer,
+    fetch_add,
     kernel,
     load,
     pointer,
@@ -29,12 +30,14 @@ from senseline.simd import (
 )
 
 _NOTHING = np.empty((0, 0, 0), np.float32)
-_SAMPLES_PER_PART = 128 * 1024  # about 0.1 ms of work, which is what waking a thread can cost
+_MOST_FETCHED = 80_000  # floats in a vector of snapshots, if two are to fit the second-level cache
+_SAMPLES_PER_THREAD = 128 * 1024  # about 0.1 ms of work, which is what waking a thread can cost
 
 
 @routine
 def _subspaces(
     snapshots: Pointer,
+    ahead: Pointer,
     lanes: int,
     length: int,
     mdl: tuple[float, float, float],
@@ -47,7 +50,8 @@ def _subspaces(
         for index in range(setup.sums):
             put(work.sums, index, splat(F32, 0))
     for lane in range(lanes):
-        sum_tiles(snapshots + lane * setup.sensors * length, setup.sensors, length, work.tiles)
+        start = lane * setup.sensors * length
+        sum_tiles(snapshots + start, setup.sensors, length, ahead + start, work.tiles)
         for index in range(setup.sums):
             work.sums[index * LANES + lane] = work.tiles[index]
     usable = assemble(work.sums, table.mixing, setup, work.eigen.matrix)
@@ -60,22 +64,27 @@ def _subspaces(
 @routine
 def _write_spectrum(steering: Pointer, lane: int, work: Work, setup: Any, out: Pointer) -> None:
     spectrum = first_point(work.search, setup)
-    null_spectrum(steering, work.signal + lane, int(work.sources[lane]), setup, spectrum)
+    null_spectrum(steering, work.signal + lane, int(work.sources[lane]), setup, spectrum, steering, 0)
     for row in range(setup.rows):
         for column in range(setup.columns):
             out[row * setup.columns + column] = spectrum[row * setup.pitch + column]
 
 
 @routine
-def _fill_slots(lanes: int, work: Work, table: Tables, setup: Any) -> int:
+def _fill_slots(lanes: int, ahead: Pointer, length: int, work: Work, table: Tables, setup: Any) -> int:
     """Put each lane's candidates into slots, and return the number of slots."""
-    nulls, slots = work.nulls, 0
+    nulls, slots, spectrum = work.nulls, 0, first_point(work.search, setup)
+    fetched = min(setup.sums // TILE, setup.sensors)  # channels, while the tiles were summed
     for lane in range(lanes):
         sources = int(work.sources[lane])
         if sources < 1:
             continue
-        null_spectrum(table.steering, work.signal + lane, sources, setup, first_point(work.search, setup))
-        for slot in range(candidates(work.search, table.coordinates, sources, setup)):
+        rest, wanted = ahead + (lane * setup.sensors + fetched) * length, (setup.sensors - fetched) * length
+        null_spectrum(table.steering, work.signal + lane, sources, setup, spectrum, rest, wanted)
+        gate = (setup.gate if sources > 1 else setup.lone_gate) * (setup.size - sources)
+        for slot in range(
+            candidates(work.search, table.coordinates, sources + SPARE_CANDIDATES, gate, setup)
+        ):
             if slot == slots:
                 put(nulls.azimuth, slot, splat(F32, 0))
                 put(nulls.elevation, slot, splat(F32, 0))
@@ -102,11 +111,30 @@ def _write_bearings(
     return count
 
 
+@routine
+def _locate(
+    lanes: int,
+    slots: int,
+    most: int,
+    work: Work,
+    table: Tables,
+    setup: Any,
+    counts: Pointer,
+    azimuths: Pointer,
+    elevations: Pointer,
+) -> None:
+    refine(work.nulls, slots, work.signal, most, table.positions, setup)
+    choose(work.nulls, slots, load(work.sources), setup)
+    for lane in range(lanes):
+        found = _write_bearings(
+            lane, slots, work, setup, azimuths + lane * setup.most, elevations + lane * setup.most
+        )
+        counts[lane] = UNUSABLE if work.sources[lane] < 0 else found
+
+
 @kernel("MUSIC")
 def _analyse(
     snapshots: np.ndarray,
-    start: int,
-    stop: int,
     mdl: tuple[float, float, float],
     setups: np.ndarray,
     tables: np.ndarray,
@@ -114,52 +142,62 @@ def _analyse(
     counts: np.ndarray,
     angles: np.ndarray,
     spectra: np.ndarray,
+    waits: bool,
 ) -> None:
-    """Write the counts and `spectra` of snapshots `start` to `stop`; if that is empty, their `angles`."""
-    setup, table, work = pointer(setups)[0], unpack(Tables, tables), unpack(Work, memory)
-    length = 2 * snapshots.shape[2]
-    for first in range(start, stop, LANES):
-        lanes, samples = (
-            min(LANES, stop - first),
-            recast(pointer(snapshots), np.float32) + first * setup.sensors * length,
-        )
-        most = _subspaces(samples, lanes, length, mdl, work, table, setup)
-        if spectra.size:
-            for index in range(first, first + lanes):
-                steering = table.steering + index % setup.wavelengths * setup.table_size
-                _write_spectrum(steering, index - first, work, setup, pointer(spectra[index]))
-                pointer(counts)[index] = int(work.sources[index - first])
-            continue
+    """Write the snapshots' counts and `spectra`; or if that is empty, their `angles`.
 
-        slots = _fill_slots(lanes, work, table, setup)
-        refine(work.nulls, slots, work.signal, most, table.positions, setup)
-        choose(work.nulls, slots, load(work.sources), setup)
-        for lane in range(lanes):
-            azimuths = pointer(angles) + (first + lane) * setup.most
-            found = _write_bearings(lane, slots, work, setup, azimuths, azimuths + len(counts) * setup.most)
-            pointer(counts)[first + lane] = UNUSABLE if work.sources[lane] < 0 else found
+    Threads share the work through two counters at the end of `counts`: of snapshots claimed, and
+    of those done. The caller's thread `waits` here for the last, which is quicker than being woken.
+    """
+    setup, table, work = pointer(setups)[0], unpack(Tables, tables), unpack(Work, memory)
+    total, length = len(snapshots), 2 * snapshots.shape[2]
+    claimed, done = pointer(counts) + total, pointer(counts) + total + 1
+    values, size = recast(pointer(snapshots), np.float32), setup.sensors * length
+    first = fetch_add(claimed, LANES)
+    while first < total:
+        # The next snapshots are claimed early, so that memory can deliver them during the arithmetic.
+        following = fetch_add(claimed, LANES) if LANES * size <= _MOST_FETCHED else -1
+        ahead = values + size * (following if 0 <= following < total else first)
+        lanes, out = min(LANES, total - first), pointer(counts) + first
+        most = _subspaces(values + first * size, ahead, lanes, length, mdl, work, table, setup)
+        if spectra.size:
+            for lane in range(lanes):
+                steering = table.steering + (first + lane) % setup.wavelengths * setup.table_size
+                _write_spectrum(steering, lane, work, setup, pointer(spectra[first + lane]))
+                out[lane] = int(work.sources[lane])
+        else:
+            slots = _fill_slots(lanes, ahead, length, work, table, setup)
+            azimuths, elevations = pointer(angles[0, first]), pointer(angles[1, first])
+            _locate(lanes, slots, most, work, table, setup, out, azimuths, elevations)
+        fetch_add(done, lanes)
+        first = following if following >= 0 else fetch_add(claimed, LANES)
+    while waits and fetch_add(done, 0) < total:
+        pass
 
 
 def _run(
     plan: Plan, snapshots: np.ndarray, samples: int, threads: int, angles: np.ndarray, spectra: np.ndarray
 ) -> np.ndarray:
-    known, mdl, counts = layout(plan), mdl_terms(samples), np.empty(len(snapshots), np.int32)
+    known, counts = layout(plan), np.zeros(len(snapshots) + 2, np.int32)
 
-    def run(groups: tuple[int, int]) -> None:
-        start, stop = groups[0] * LANES, min(groups[1] * LANES, len(snapshots))
+    def run(waits: bool = False) -> None:
         memory = scratch.take(known.sizes)[1]
         _analyse(
-            snapshots, start, stop, mdl, known.setup, known.table_addresses, memory, counts, angles, spectra
+            snapshots,
+            mdl_terms(samples),
+            known.setup,
+            known.table_addresses,
+            memory,
+            counts,
+            angles,
+            spectra,
+            waits,
         )
 
-    groups = -(-len(snapshots) // LANES)
-    if threads == 1 or groups == 1:
-        run((0, groups))
-    else:  # Several parts for each thread, so that one that wakes late takes fewer.
-        parallel.apply(
-            run, parallel.spans(groups, min(4 * threads, snapshots.size // _SAMPLES_PER_PART)), threads
-        )
-    return counts
+    if len(snapshots) > LANES:
+        parallel.offer(run, min(threads, snapshots.size // _SAMPLES_PER_THREAD) - 1)
+    run(waits=True)
+    return counts[:-2]
 
 
 def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> tuple[np.ndarray, ...]:

@@ -19,6 +19,7 @@ from senseline.simd import (
     load,
     maximum,
     minimum,
+    prefetch,
     routine,
     splat,
     store,
@@ -68,9 +69,11 @@ def first_point(search: Search, setup: Any) -> Pointer:
 
 
 @routine
-def null_spectrum(steering: Pointer, signal: Pointer, sources: int, setup: Any, out: Pointer) -> None:
-    """Write the spectrum of the lane that `signal` points into."""
-    n = setup.size
+def null_spectrum(
+    steering: Pointer, signal: Pointer, sources: int, setup: Any, out: Pointer, ahead: Pointer, wanted: int
+) -> None:
+    """Write the spectrum of the lane that `signal` points into, and fetch `wanted` floats at `ahead`."""
+    n, fetched = setup.size, 0
     for row in range(setup.rows):
         for left in range(0, setup.columns, BLOCK):
             e0 = e1 = e2 = e3 = splat(F32, 0)
@@ -82,6 +85,8 @@ def null_spectrum(steering: Pointer, signal: Pointer, sources: int, setup: Any, 
                         (splat(F32, at[0]), splat(F32, at[LANES])),
                         steering + 2 * sensor * BLOCK,
                     )
+                    prefetch(ahead + min(fetched, wanted))
+                    fetched += LANES
                     a = add_product(a, get_complex(responses, 0), weight)
                     b = add_product(b, get_complex(responses, 1), weight)
                     c = add_product(c, get_complex(responses, 2), weight)
@@ -115,14 +120,13 @@ def _offer(search: Search, coordinates: Pointer, count: int, room: int, place: i
 
 
 @routine
-def candidates(search: Search, coordinates: Pointer, sources: int, setup: Any) -> int:
-    """List the deepest distinct minima in `search.places`, and return their number."""
+def candidates(search: Search, coordinates: Pointer, room: int, gate: float, setup: Any) -> int:
+    """List up to `room` of the deepest distinct minima under `gate` in `search.places`, and count them."""
     spectrum, columns, count = first_point(search, setup), setup.columns, 0
     for row in range(setup.rows):
         line = spectrum + row * setup.pitch
         line[-1] = line[columns - 1] if setup.closed else np.inf
         line[columns] = line[0] if setup.closed else np.inf
-    gate = splat(F32, (setup.gate if sources > 1 else setup.lone_gate) * (setup.size - sources))
     for row in range(setup.rows):
         line, found = spectrum + row * setup.pitch, 0
         for left in range(0, columns, LANES):
@@ -136,5 +140,5 @@ def candidates(search: Search, coordinates: Pointer, sources: int, setup: Any) -
             column = search.minima[index]
             if column < columns:
                 place = row * columns + column
-                count = _offer(search, coordinates, count, sources + SPARE_CANDIDATES, place, line[column])
+                count = _offer(search, coordinates, count, room, place, line[column])
     return count

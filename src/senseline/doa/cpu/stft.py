@@ -4,6 +4,7 @@ A real frame's even and odd samples pose as the parts of a complex one of half t
 the wanted bins are untangled from its transform.
 """
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -48,6 +49,10 @@ _SAMPLES_PER_THREAD = 500_000
 
 class _Work(NamedTuple):
     frames: Floats
+
+
+class _Result(NamedTuple):
+    bins: Floats
 
 
 @lru_cache(maxsize=8)
@@ -162,9 +167,14 @@ def _stft(
 
 
 def stft(audio: np.ndarray, window: np.ndarray, bins: range, threads: int) -> np.ndarray:
-    """From (batch, sensors, samples) to (batch, bins, sensors, frames). Frames overlap by half."""
+    """From (batch, sensors, samples) to (batch, bins, sensors, frames). Frames overlap by half.
+
+    The result lasts until this thread's next call: new memory would cost more in page faults than the work.
+    """
     blocks, sensors, length = audio.shape
-    out = np.empty((blocks, len(bins), sensors, 2 * length // len(window) - 1), np.complex64)
+    shape = blocks, len(bins), sensors, 2 * length // len(window) - 1
+    floats = 2 * math.prod(shape)
+    out = scratch.take(_Result(floats))[0].bins[:floats].view(np.complex64).reshape(shape)
 
     def run(channels: tuple[int, int]) -> None:
         memory = scratch.take(_Work(len(window) * LANES))[1]

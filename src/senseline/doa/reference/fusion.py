@@ -1,15 +1,13 @@
 """From the null spectra of many frequency bins to one spectrum, and its bearings."""
 
+import statistics
+
 import numpy as np
 
-from senseline.doa.plan import SAME_MINIMUM, Plan
-
-_SOFTENING = 1e-3  # of full scale; without it, a null that lands on a grid point would dwarf all others
-_LEAST_AGREEMENT = 6  # standard deviations
-_LEAST_HEIGHT = 0.1  # of the highest peak
+from senseline.doa.plan import LEAKAGE, LEAST_AGREEMENT, LEAST_HEIGHT, SAME_MINIMUM, SOFTENING, Plan
 
 
-def fuse(plan: Plan, counts: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+def _vote(plan: Plan, counts: np.ndarray, spectra: np.ndarray) -> np.ndarray:
     """One block's (elevations, azimuths) spectrum from 0 to 1, peaking at sources; zero if it has none.
 
     Each bin with a source has one vote: its MUSIC spectrum, scaled to a peak of 1.
@@ -19,9 +17,9 @@ def fuse(plan: Plan, counts: np.ndarray, spectra: np.ndarray) -> np.ndarray:
         return np.zeros(plan.grid.shape, np.float32)
     # In noise, a bin's null spectrum follows a beta distribution. Only a source makes the bins dip together.
     spread = np.sqrt((sources * (size - sources)).sum() / (size + 1))
-    if (size - sources).sum() - nulls.sum(axis=0).min() < _LEAST_AGREEMENT * spread:
+    if (size - sources).sum() - nulls.sum(axis=0).min() < LEAST_AGREEMENT * spread:
         return np.zeros(plan.grid.shape, np.float32)
-    nulls += _SOFTENING * size
+    nulls += SOFTENING * size
     return np.divide(nulls.min(axis=(1, 2), keepdims=True), nulls, out=nulls).mean(axis=0)
 
 
@@ -36,7 +34,7 @@ def _vertex(axis: np.ndarray, values: np.ndarray, index: int, closed: bool) -> f
     return axis[index] + ((fall * forward**2 - rise * back**2) / (2 * bend) if bend > 0 else 0)
 
 
-def peaks(plan: Plan, spectrum: np.ndarray, usual: int, most: int) -> np.ndarray:
+def _peaks(plan: Plan, spectrum: np.ndarray, usual: int, most: int) -> np.ndarray:
     """The azimuths and the elevations of up to `most` peaks, as two rows, by ascending azimuth.
 
     Past the `usual` count of the bins, a peak must be high: it may be a source that few bins hold.
@@ -46,7 +44,7 @@ def peaks(plan: Plan, spectrum: np.ndarray, usual: int, most: int) -> np.ndarray
     chosen: list[tuple[int, int]] = []
     for place in sorted(map(tuple, np.argwhere(high)), key=spectrum.__getitem__, reverse=True):
         gaps = (coordinates[place] - coordinates[other] for other in chosen)
-        if len(chosen) >= (most if spectrum[place] > _LEAST_HEIGHT * spectrum.max() else usual):
+        if len(chosen) >= (most if spectrum[place] > LEAST_HEIGHT * spectrum.max() else usual):
             break
         if all(gap @ gap >= SAME_MINIMUM for gap in gaps):
             chosen.append(place)
@@ -56,3 +54,24 @@ def peaks(plan: Plan, spectrum: np.ndarray, usual: int, most: int) -> np.ndarray
     )
     up = np.array([_vertex(grid.elevations, 1 / spectrum[:, x], y, False) for y, x in chosen])
     return np.stack([around, up])[:, np.argsort(around, kind="stable")]
+
+
+def fuse(
+    plan: Plan, bins: np.ndarray, counts: np.ndarray, spectra: np.ndarray, floors: np.ndarray, counting: bool
+) -> tuple[np.ndarray, ...]:
+    """Each block's number of bearings, their azimuths and elevations, and its spectrum.
+
+    Bins with less energy than their block's floor do not vote. With `counting`, a block has as many
+    bearings as the median count of those that do.
+    """
+    angles = np.full((2, len(floors), plan.most), np.nan, np.float32)
+    fused = np.empty((len(floors), *plan.grid.shape), np.float32)
+    for block, rows in enumerate(np.arange(len(bins)).reshape(len(floors), -1)):
+        energies = (abs(bins[rows].astype(complex)) ** 2).sum(axis=(1, 2))
+        votes = counts[rows] * (energies > max(floors[block], LEAKAGE * energies.max()))
+        fused[block] = _vote(plan, votes, spectra[rows])
+        if fused[block].any():
+            usual = statistics.median_low(votes[votes > 0].tolist())
+            pairs = _peaks(plan, fused[block], usual, usual if counting else plan.most)
+            angles[:, block, : pairs.shape[1]] = pairs
+    return np.isfinite(angles[0]).sum(axis=1, dtype=np.int32), *angles, fused

@@ -1,0 +1,197 @@
+"""From the null spectra of many frequency bins to one spectrum and its bearings, by the reference's rules."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from senseline.doa.cpu.lanes import LANES
+from senseline.doa.cpu.layout import Tables, Work, layout
+from senseline.doa.cpu.spectrum import Search, candidates, first_point
+from senseline.doa.plan import LEAKAGE, LEAST_AGREEMENT, LEAST_HEIGHT, SOFTENING, Plan
+from senseline.simd import (
+    F32,
+    Pointer,
+    fma,
+    inline,
+    kernel,
+    load_first,
+    pointer,
+    recast,
+    routine,
+    scratch,
+    splat,
+    stack,
+    store,
+    unpack,
+)
+
+
+@inline
+def _least(values: Pointer, count: int) -> np.float32:
+    """The least of floats that are not negative. Those order as their bits do, which vectorises."""
+    least, room = 2**31 - 1, stack(np.int32, 1)
+    for index in range(count):
+        least = min(least, recast(values, np.int32)[index])
+    room[0] = least
+    return recast(room, np.float32)[0]
+
+
+@routine
+def _silence_faint(
+    bins: Pointer, length: int, count: int, floor: float, counts: Pointer, energies: Pointer
+) -> None:
+    """Zero the counts of bins that are too faint to vote."""
+    lanes = stack(np.float32, LANES)
+    for index in range(count):
+        squares = splat(F32, 0)
+        for at in range(0, length, LANES):
+            values = load_first(bins + index * length + at, length - at)
+            squares = fma(values, values, squares)
+        store(lanes, squares)
+        energies[index] = 0
+        for lane in range(LANES):
+            energies[index] += lanes[lane]
+        floor = max(floor, LEAKAGE * energies[index])
+    for index in range(count):
+        counts[index] *= energies[index] > floor
+
+
+@routine
+def _vote(nulls: Pointer, counts: Pointer, setup: Any, depths: Pointer, fused: Pointer) -> int:
+    """Write one block's spectrum. Returns the median count of the bins that voted, or 0 if they disagree."""
+    points, size = setup.rows * setup.columns, setup.size
+    soft, voters, level, variance = np.float32(SOFTENING * size), 0, 0, 0
+    for point in range(points):
+        depths[point] = fused[point] = 0
+    for index in range(setup.wavelengths):
+        if counts[index]:
+            voters, level = voters + 1, level + size - counts[index]
+            variance += counts[index] * (size - counts[index])
+            null = nulls + index * points
+            least = _least(null, points) + soft
+            for point in range(points):
+                depths[point] += null[point]
+                fused[point] += least / (null[point] + soft)
+
+    agreed = voters > 0 and level - _least(depths, points) >= LEAST_AGREEMENT * math.sqrt(
+        variance / (size + 1)
+    )
+    for point in range(points):
+        fused[point] *= np.float32(1 / voters if agreed else 0)
+    usual = reached = 0
+    while agreed and 2 * reached < voters:
+        usual += 1
+        for index in range(setup.wavelengths):
+            reached += counts[index] == usual
+    return usual
+
+
+@inline
+def _vertex(axis: Pointer, count: int, values: Pointer, stride: int, index: int, closed: int) -> float:
+    """The lowest point of the parabola through a minimum and its neighbours."""
+    if not (closed or 0 < index < count - 1):
+        return axis[index]
+    before, after = (index - 1) % count, (index + 1) % count
+    back, forward = (axis[index] - axis[before]) % 360, (axis[after] - axis[index]) % 360
+    fall, rise = (
+        values[before * stride] - values[index * stride],
+        values[after * stride] - values[index * stride],
+    )
+    bend = fall * forward + rise * back
+    return axis[index] + ((fall * forward**2 - rise * back**2) / (2 * bend) if bend > 0 else 0)
+
+
+@routine
+def _peaks(
+    fused: Pointer,
+    usual: int,
+    most: int,
+    search: Search,
+    table: Tables,
+    setup: Any,
+    azimuths: Pointer,
+    elevations: Pointer,
+) -> int:
+    """Write the angles of a block's peaks by ascending azimuth, and return their number."""
+    nulls = first_point(search, setup)
+    for row in range(setup.rows):
+        for column in range(setup.columns):
+            nulls[row * setup.pitch + column] = np.float32(1) / fused[row * setup.columns + column]
+    found, count = candidates(search, table.coordinates, most, 1e30, setup), 0
+    for slot in range(found):
+        higher, depth = 0, search.depths[slot]
+        for other in range(found):
+            higher += search.depths[other] < depth or (search.depths[other] == depth and other < slot)
+        if higher >= usual and _least(search.depths, found) <= LEAST_HEIGHT * depth:
+            continue
+        row, column = divmod(search.places[slot], setup.columns)
+        around = _vertex(table.azimuths, setup.columns, nulls + row * setup.pitch, 1, column, setup.closed)
+        if setup.closed:
+            around = (around - setup.start) % 360 + setup.start
+            around = around if np.float32(around) < setup.start + 360 else setup.start
+        place = count
+        while place and azimuths[place - 1] > around:
+            azimuths[place], elevations[place] = azimuths[place - 1], elevations[place - 1]
+            place -= 1
+        azimuths[place], elevations[place] = (
+            around,
+            _vertex(table.elevations, setup.rows, nulls + column, setup.pitch, row, 0),
+        )
+        count += 1
+    return count
+
+
+@kernel("wideband fusion")
+def _fuse(
+    bins: np.ndarray,
+    counts: np.ndarray,
+    spectra: np.ndarray,
+    floors: np.ndarray,
+    counting: bool,
+    setups: np.ndarray,
+    tables: np.ndarray,
+    memory: np.ndarray,
+    found: np.ndarray,
+    angles: np.ndarray,
+    fused: np.ndarray,
+) -> None:
+    setup, table, work = pointer(setups)[0], unpack(Tables, tables), unpack(Work, memory)
+    for block in range(len(found)):
+        first, out = block * setup.wavelengths, pointer(fused[block])
+        votes, values = pointer(counts) + first, recast(pointer(bins[first]), np.float32)
+        _silence_faint(
+            values, 2 * bins[first].size, setup.wavelengths, pointer(floors)[block], votes, work.totals
+        )
+        usual = _vote(pointer(spectra[first]), votes, setup, work.totals, out)
+        azimuths, elevations = pointer(angles[0, block]), pointer(angles[1, block])
+        for index in range(setup.most):
+            azimuths[index] = elevations[index] = np.nan
+        most = usual if counting else setup.most
+        pointer(found)[block] = (
+            _peaks(out, usual, most, work.search, table, setup, azimuths, elevations) if usual else 0
+        )
+
+
+def fuse(
+    plan: Plan, bins: np.ndarray, counts: np.ndarray, spectra: np.ndarray, floors: np.ndarray, counting: bool
+) -> tuple[np.ndarray, ...]:
+    """Each block's number of bearings, their azimuths and elevations, and its spectrum."""
+    known, blocks = layout(plan), len(floors)
+    found, angles = np.empty(blocks, np.int32), np.empty((2, blocks, plan.most), np.float32)
+    fused = np.empty((blocks, *plan.grid.shape), np.float32)
+    memory = scratch.take(known.sizes)[1]
+    _fuse(
+        bins,
+        counts,
+        spectra,
+        floors,
+        counting,
+        known.setup,
+        known.table_addresses,
+        memory,
+        found,
+        angles,
+        fused,
+    )
+    return found, angles[0], angles[1], fused
