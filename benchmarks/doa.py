@@ -35,7 +35,7 @@ def numpy_music(snapshots: np.ndarray, steering: np.ndarray) -> np.ndarray:
 
 
 def batches() -> None:
-    print(f"\nBatch of 1024, µs per snapshot {'ours':>10} {'NumPy':>8} {'ratio':>7}")
+    print(f"\nBatch of 1024, µs per snapshot {'ours':>10} {'NumPy':>8} {'ratio':>7} {'ours alone':>11}")
     for sensors in (4, 5, 8, 16, 32):
         array = doa.Array.linear(sensors, 0.5)
         snapshots = doa.simulate(array, TRUTH, batch=1024, seed=0)
@@ -43,7 +43,8 @@ def batches() -> None:
         theirs = partial(numpy_music, snapshots, array.steering(GRID).T.astype(np.complex64))
         assert np.median(abs(ours().azimuth[:, :2] - theirs())) < 0.4
         a, b = np.array(race(ours, theirs, seconds=3)) * 1000 / 1024
-        print(f"{sensors:2} sensors x 128 samples {a:17.2f} {b:8.2f} {b / a:6.1f}x")
+        alone = race(ours)[0] * 1000 / 1024  # with no rival to push the input out of the cache
+        print(f"{sensors:2} sensors x 128 samples {a:17.2f} {b:8.2f} {b / a:6.1f}x {alone:11.2f}")
 
 
 def single() -> None:

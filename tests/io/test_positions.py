@@ -31,6 +31,10 @@ def test_tables_as_people_type_them(tmp_path, text, encoding):
     [
         ("", "no rows"),
         ("x,y\n", "no rows"),
+        ("nan,0.125\n0.5,0.25\n1,1\n", "line 1: x is 'nan'"),
+        ("n/a,1,2\n0.5,0.25,0\n", "line 1: x is 'n/a'"),
+        ("#DIV/0!,0.125\n0.5,0.25\n1,1\n", "line 1: x is"),
+        ("x,y\n(0.5),1\n", "line 2: x is"),
         ("x,y\n0,0\n1,O.5\n", "line 3: y is 'o.5'"),
         ("x,y,z\n0,0,0\n1,1\n", "line 3: z is ''"),
         ("x,y\n0,0\n0,5,1,5\n", "line 3 has more cells"),

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,9 @@ _AXIS = re.compile(
     r"(?:pos(?:ition)?[\W_]*)?([xyz])(?:[\W_]*(?:pos(?:ition)?|coord(?:inate)?))?(?:[\W_]+(?:in )?(\w*))?\W*"
 )
 _UNITS = re.compile(r"(?<!\d)(?<!\d )\b(mm|cm|inch|(milli|centi)met|wavel)")  # but not as in "4 cm apart"
+_COMMENT = re.compile(
+    r"#(?!\d*[,;\t]|div/0!|n/a|value!|ref!|num!|name\?)"
+)  # not a label, or a spreadsheet's error
 _MOST_BYTES = 1 << 20
 
 Row = tuple[int, list[str]]
@@ -22,14 +26,15 @@ Row = tuple[int, list[str]]
 
 def _rows(text: str) -> list[Row]:
     """Each line that is not empty or a comment, with its number and its cells."""
-    lines = [line.replace("\N{MINUS SIGN}", "-").lower().strip(" \xa0") for line in text.splitlines()]
+    lines = [
+        line.replace("\N{MINUS SIGN}", "-").lower().strip(" ")
+        for line in unicodedata.normalize("NFKC", text).splitlines()
+    ]
     lines = [
         line.lstrip("# ") if re.match(r"#\W*x\W.*\by\b", line) else line for line in lines
     ]  # as NumPy saves it
     lines = [re.sub(r"\s#\s.*", "", line) for line in lines]
-    lines = [
-        "" if re.match(r"#(?![,;\t]|\d+[,;\t])", line) and not _UNITS.search(line) else line for line in lines
-    ]
+    lines = ["" if _COMMENT.match(line) and not _UNITS.search(line) else line for line in lines]
     # The last lines of numbers are data, whatever a title holds.
     data = [line for line in lines if len(re.findall(r"\d+", line)) > 1][-2:]
     separator = next(
@@ -50,7 +55,7 @@ def _rows(text: str) -> list[Row]:
 
 def _length(cell: str, unit: str) -> float | None:
     """Metres, from a number that may have a decimal comma and a unit of its own."""
-    found = _NUMBER.fullmatch(cell.strip("()[]").replace(",", "."))
+    found = _NUMBER.fullmatch(cell.replace(",", "."))
     return float(found[1]) * METRES[found[2] or unit] if found and found[2] in METRES else None
 
 
@@ -81,21 +86,30 @@ def _refuse_units_in_titles(titles: list[Row]) -> None:
             raise ValueError(f"line {number} seems to give units; put them in a header, as in x (mm), y (mm)")
 
 
+def _is_data(cells: list[str], numeric: list[int]) -> bool:
+    """Whether a row without a header is numbers, perhaps damaged, and not a title such as "Array 3"."""
+    return len(cells) > 1 and (
+        len(numeric) > 1 or any(re.search(r"[-.,]\d|^0$", cells[index]) for index in numeric)
+    )
+
+
 def _unnamed(rows: list[Row]) -> tuple[dict[str, tuple[int, str]], list[Row]]:
-    """Without a header: the columns of numbers, and the rows from the first that has two."""
+    """Without a header: the columns of numbers, and the rows from the first of data."""
     numeric = [
         [index for index, cell in enumerate(cells) if _length(cell, "") is not None] for _, cells in rows
     ]
-    start = next((place for place, columns in enumerate(numeric) if len(columns) > 1), None)
-    if start is None:
+    start = next((place for place, columns in enumerate(numeric) if _is_data(rows[place][1], columns)), None)
+    columns = sorted({index for found in numeric[start or 0 :] for index in found})
+    if start is None or len(columns) < 2:
         raise ValueError("it has no rows of x, y and perhaps z")
     _refuse_units_in_titles(rows[:start])
     for number, cells in rows[:start]:
-        if len([cell for cell in cells if cell]) >= len(numeric[start]) and not re.search(
-            r"\d", "".join(cells)
-        ):
+        if len([cell for cell in cells if cell]) >= len(columns) and not re.search(r"\d", "".join(cells)):
             raise ValueError(f"line {number} may name other columns than x, y and z; use those names")
-    columns, rows = numeric[start], rows[start:]
+    rows = rows[start:]
+    # A column of digits that never make a number is no label: the checks below will name it.
+    digits = (index for index, cell in enumerate(rows[0][1]) if re.fullmatch(r"[\W\d]*\d[.,]\d[\W\d]*", cell))
+    columns = sorted({*columns, *digits})
     firsts = [cells[columns[0]] for _, cells in rows if len(cells) > columns[0]]
     counts_rows = any(firsts == [str(n + base) for n in range(len(rows))] for base in (0, 1))
     if counts_rows and len(columns) == 4:

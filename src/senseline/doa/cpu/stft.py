@@ -30,6 +30,7 @@ from senseline.simd import (
     kernel,
     load,
     pointer,
+    prefetch,
     recast,
     routine,
     scratch,
@@ -82,6 +83,8 @@ def _gather(audio: Pointer, lanes: int, window: Pointer, frame: int, out: Pointe
     for at in range(0, frame, LANES):
         for lane in range(LANES):
             rows[lane] = load(audio + min(lane, lanes - 1) * (frame >> 1) + at) * load(window + at)
+        for line in range(_HALF):  # the next frames
+            prefetch(audio + (LANES + 1) * (frame >> 1) + at * _HALF + line * LANES)
         for _ in range(_ROUNDS):
             for row in range(_HALF):
                 zipped[2 * row] = zip_low(rows[row], rows[row + _HALF])
@@ -126,6 +129,8 @@ def _write(out: Pointer, value: Complex, lanes: int) -> None:
     """Store `lanes` complex numbers."""
     spare = stack(np.float32, _TWO_VECTORS)
     at = out if lanes == LANES else spare
+    prefetch(out + _TWO_VECTORS)  # there are too many rows for the processor to follow
+    prefetch(out + 3 * LANES)
     store(at, zip_low(value[0], value[1]))
     store(at + LANES, zip_high(value[0], value[1]))
     for index in range(2 * lanes * (lanes < LANES)):
