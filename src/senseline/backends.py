@@ -11,6 +11,7 @@ BACKENDS = {
     "reference": "plain NumPy, written to be read",
     "rtl": "the generated hardware, simulated clock by clock",
 }
+SOFTWARE = ("cpu", "reference")
 
 
 @cache

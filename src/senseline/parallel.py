@@ -8,6 +8,8 @@ from itertools import pairwise
 from queue import SimpleQueue
 from typing import TypeVar
 
+import numpy as np
+
 from senseline import arguments
 
 Item = TypeVar("Item")
@@ -67,18 +69,22 @@ def apply(function: Callable[[Item], Result], items: Sequence[Item], threads: in
     return [results[index] for index in range(len(items))]
 
 
-def offer(job: Callable[[], None], helpers: int) -> None:
-    """Start `job` on up to `helpers` other threads, and wait for none.
+def share(job: Callable[[np.ndarray, bool], Result], threads: int) -> Result:
+    """Run ``job(counters, waits)`` here and on others of `threads` threads, and return this one's result.
 
-    The job must share its work out itself, and be whole without them: one may come late, or fail.
+    The job is compiled code that claims its pieces by adding to ``counters[0]``, and counts those done
+    in ``counters[1]``. This thread `waits` in there for the last, which is quicker than being woken.
+    So a helper may come late, or fail before it begins, and nothing is lost.
     """
+    counters = np.zeros(3, np.int64)  # the third is the job's own
 
     def attempt() -> None:
         with suppress(Exception):
-            job()
+            job(counters, False)
 
-    if helpers > 0:
-        _pool.start(attempt, helpers)
+    if threads > 1:
+        _pool.start(attempt, threads - 1)
+    return job(counters, True)
 
 
 class _Pool:

@@ -29,14 +29,14 @@ def azimuths(done):
     return [[round(angle) for angle in block["azimuth"]] for block in done.json["blocks"]]
 
 
-def kraken(samples, frame_type=0, milliseconds=0, noise_source=0, carrier=CARRIER):
+def kraken(samples, frame_type=0, milliseconds=0, noise_source=0, in_sync=1):
     header = bytearray(1024)
     struct.pack_into("<II16sII", header, 0, 0x2BF7B95A, frame_type, b"k5", 0, len(samples))
     struct.pack_into(
-        "<QQQIxxxxQ", header, 40, int(carrier), 2_400_000, 1_000_000, samples.shape[1], milliseconds
+        "<QQQIxxxxQ", header, 40, int(CARRIER), 2_400_000, 1_000_000, samples.shape[1], milliseconds
     )
     struct.pack_into("<II", header, 96, 3, 32)
-    struct.pack_into("<IIII", header, 236, 1, 1, 6, noise_source)
+    struct.pack_into("<IIII", header, 236, 1, in_sync, 6, noise_source)
     return bytes(header) + samples.astype("<c8").tobytes()
 
 
@@ -100,6 +100,7 @@ def test_kraken_data_frames_only(senseline):
         kraken(iq(0)[:, :0], frame_type=1),
         kraken(iq(10, 1024), milliseconds=5000),
         kraken(iq(0), noise_source=1),
+        kraken(iq(0), in_sync=0),
         kraken(iq(-30, 1024), milliseconds=5500),
     ]
     Path("frames").mkdir()
@@ -144,6 +145,34 @@ def test_simulated_sound(senseline):
     for _ in range(2):
         assert senseline("doa-simulate", "s.wav", "--array", "circle-cw:6:5cm", "--azimuth", 70).status == 0
     assert azimuths(senseline("doa", "s.wav", "--array", "circle:6:50mm", "--whole", "--json")) == [[290]]
+
+
+def test_sigmf_with_an_offset_dates_and_a_carrier_at_zero(senseline):
+    steady = LINE.steering(20, 0, WAVELENGTH) * 900 + doa.simulate(LINE, [], samples=2048, seed=0)[0].T * 9
+    captures = [
+        {"core:sample_start": 5000 + 1024 * n, "core:datetime": f"2026-01-01T00:0{n}:00Z"} for n in (0, 1)
+    ]
+    write_sigmf("a", steady.copy().view(float).astype("<i2"), "ci16_le", 4, captures, **{"core:offset": 5000})
+    done = senseline("doa", "a.sigmf-meta", "--array", SHORT_FORM, "--keep-dc", "--json")
+    assert (azimuths(done), [block["time"] for block in done.json["blocks"]]) == ([[20], [20]], [0, 60])
+
+
+def test_a_faint_channel_earns_advice(senseline):
+    signal = iq(10)
+    signal[2] = doa.simulate(LINE, [], samples=4096, seed=5)[0, 0] / 10
+    np.save("a.npy", signal)
+    assert "give --sources" in senseline("doa", "a.npy", "--array", "line:4:0.5wl").err
+
+
+@pytest.mark.parametrize("block", [50, 128, 300])
+def test_blocks_need_not_follow_the_saved_snapshots(senseline, block):
+    np.save("flat.npy", iq(10, 1280))
+    np.save("cut.npy", iq(10, 1280).reshape(4, 10, 128).transpose(1, 0, 2))
+    flat, cut = (
+        senseline("doa", name, "--array", "line:4:0.5wl", "--block", block).out
+        for name in ("flat.npy", "cut.npy")
+    )
+    assert flat == cut != ""
 
 
 def test_one_bad_block_is_a_gap(senseline):

@@ -245,7 +245,7 @@ def damaged(value, where=np.s_[2, 5, 77]):
     [
         (damaged(np.nan), "channel 5 of snapshot 2 has NaN"),
         (damaged(np.inf), "channel 5 of snapshot 2 has NaN or infinite"),
-        (damaged(0, np.s_[1, 3]), "channel 3 of snapshot 1 is all zeros"),
+        (damaged(0, np.s_[1, 3]), "channel 3 of snapshot 1 is silent"),
         (damaged(0).mT, "swapped"),
         (damaged(0)[:, :7], "7 channels, for 8 sensors"),
         (damaged(0).real, "must be complex"),

@@ -56,6 +56,21 @@ def test_sources(truth, snr_db, sources, within):
     np.testing.assert_allclose(bearings.azimuth[0, : len(truth)], truth, atol=within)
 
 
+def test_of_two_talkers_one_is_reported_not_a_place_between():
+    small = doa.Array.circular(4, 0.032)
+    bearings = found(
+        doa.WidebandMusic(small), doa.simulate_audio(small, [0.5, 90], samples=40_000, seed=0), block=8000
+    )
+    assert bearings.azimuth.shape == (5, 1)
+    assert abs(bearings.azimuth - [0.5, 90]).min(axis=1).max() < 0.5
+
+
+def test_a_slope_at_the_zenith_is_no_source():
+    audio = doa.simulate_audio(MICS, [100], 0, elevations=60, seed=0)
+    bearings = found(doa.WidebandMusic(MICS, sources=2, elevations=np.arange(0, 91, 5)), audio)
+    assert (bearings.count[0], bearings.elevation[0, 0]) == (1, pytest.approx(60, abs=2))
+
+
 def test_a_pure_tone_and_elevation():
     lead = MICS.positions @ doa.array.unit_vectors(130, 35) / 343
     tone = np.sin(2 * np.pi * 1234 * (np.arange(16000) / 16000 + lead[:, None]))
@@ -103,7 +118,10 @@ def test_real_recordings(path):
         ({}, lambda audio: audio[:, :500], "at least one frame"),
         ({}, lambda audio: audio * 1j, "use Music"),
         ({}, lambda audio: np.where(audio > 3, np.nan, audio), "NaN"),
-        ({}, lambda audio: audio * np.arange(6)[:, None], "channel 0 is all zeros"),
+        ({}, lambda audio: audio * np.arange(6)[:, None], "channel 0 is silent"),
+        ({}, lambda audio: np.vstack([audio[:5], 0 * audio[5] - 1]), "channel 5 is silent"),
+        ({}, lambda audio: audio * 1e-25, "too small"),
+        ({"speed": 0.343}, np.copy, "check its units"),
         ({"band": (500, 9000)}, np.copy, "half the rate"),
         ({"band": (505, 510)}, np.copy, "no bin"),
         ({"frame": 500}, np.copy, "power of two"),

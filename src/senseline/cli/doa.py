@@ -14,6 +14,8 @@ from senseline.cli.outputs import Guard
 from senseline.cli.tracking import Tracker
 from senseline.doa.wideband import SPEED_OF_SOUND
 
+_BAND = (500, 3500)
+
 
 def _option(panel: str, text: str, **more: Any) -> Any:
     return typer.Option(help=text, rich_help_panel=panel, **more)
@@ -60,7 +62,16 @@ def command(
     ] = None,
     forward_backward: Annotated[bool, _option("Radio", "Average with the mirrored array.")] = False,
     subarrays: Annotated[int, _option("Radio", "Smooth over this many parts of a line.")] = 1,
-    band: Annotated[tuple[float, float], _option("Sound", "From and to, in hertz.")] = (500, 3500),
+    remove_dc: Annotated[
+        bool | None,
+        typer.Option(
+            "--remove-dc/--keep-dc",
+            help="Subtract each block's mean.",
+            show_default="for integer SigMF",
+            rich_help_panel="Radio",
+        ),
+    ] = None,
+    band: Annotated[tuple[float, float], _option("Sound", "From and to, in hertz.")] = _BAND,
     speed: Annotated[float, _option("Sound", "Of sound, in metres a second.")] = SPEED_OF_SOUND,
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
@@ -84,6 +95,8 @@ def command(
         "backend": backend,
         "threads": threads,
     }
+    if opened.is_complex and (band, speed) != (_BAND, SPEED_OF_SOUND):
+        raise ValueError("the samples are complex, as for radio; --band and --speed are for real ones")
     if opened.is_complex:
         common |= {"sources": sources, "forward_backward": forward_backward, "subarrays": subarrays}
     elif carrier or forward_backward or subarrays > 1 or geometry.in_wavelengths:
@@ -98,10 +111,11 @@ def command(
     size = block or doa_setup.usual_block(opened, rate)
     if size < least and not whole:
         raise ValueError(f"blocks of {size} samples are too short; give --block {least} or more")
-    for note in notes:
-        warn(f"warning: {note}")
 
-    tracker, log = Tracker(opened, used, rate, estimator), bearings.Log()
+    tracker, log = (
+        Tracker(opened, used, rate, estimator, opened.has_offset if remove_dc is None else remove_dc, notes),
+        bearings.Log(),
+    )
     blocks = log.watch(
         tracker.whole() if whole else tracker.blocks(size),
         len(opened),
@@ -114,6 +128,8 @@ def command(
         "errors": log.errors,
     }
     bearings.deliver(blocks, log, output, kind, facts if as_json else None)
+    for note in notes:
+        warn(f"warning: {note}")
     if log.gaps and not log.errors:
         warn(f"warning: {count(log.gaps, 'block')} of {log.blocks:,} could not be used; see the gaps")
     if plot and log.shown and not log.errors:

@@ -11,8 +11,8 @@ import numpy as np
 from senseline import doa
 from senseline.cli import arrays
 from senseline.cli.console import count
-from senseline.cli.tracking import Estimator
-from senseline.io.recording import Recording
+from senseline.cli.tracking import AnyMusic
+from senseline.io.segments import Recording
 
 
 def _numbers(name: str, text: str, kind: type) -> list[Any]:
@@ -27,7 +27,7 @@ def span(limits: tuple[float, float] | None, step: float) -> np.ndarray | None:
         return None
     if not 0 <= limits[1] - limits[0] <= 360:
         raise ValueError(
-            f"a range of angles goes upwards by at most 360, not from {limits[0]:g} to {limits[1]:g}"
+            f"a range goes upwards by at most 360°, as in -30 30, not from {limits[0]:g} to {limits[1]:g}"
         )
     return np.linspace(*limits, math.ceil((limits[1] - limits[0]) / step) + 1)
 
@@ -84,14 +84,14 @@ def estimators(
     rate: float | None,
     settings: dict[str, Any],
     notes: list[str],
-) -> Callable[[float | None], Estimator]:
+) -> Callable[[float | None], AnyMusic]:
     """A function from a segment's own carrier to its estimator. Any ambiguity is added to `notes`."""
 
     @lru_cache(maxsize=64)
-    def at(wavelength: float | None) -> Estimator:
+    def at(wavelength: float | None) -> AnyMusic:
         with warnings.catch_warnings(action="ignore", category=doa.AmbiguityWarning):
             if wavelength:
-                made: Estimator = doa.Music(geometry.array, wavelength, **settings)
+                made: AnyMusic = doa.Music(geometry.array, wavelength, **settings)
             elif rate:
                 made = doa.WidebandMusic(geometry.array, rate, **settings)
             else:
@@ -100,7 +100,7 @@ def estimators(
             notes.append(f"{made.ambiguity} (--azimuths FROM TO)")
         return made
 
-    def estimator(own: float | None) -> Estimator:
+    def estimator(own: float | None) -> AnyMusic:
         if not is_complex or geometry.in_wavelengths:
             return at(1.0 if is_complex else None)
         if not (frequency := carrier or own):

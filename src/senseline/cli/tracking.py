@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from senseline import doa
-from senseline.doa.samples import cut
-from senseline.io.recording import Recording, Segment
+from senseline.doa.samples import BadSamples, cut
+from senseline.io.segments import Recording, Segment
 
-Estimator = doa.Music | doa.WidebandMusic
+AnyMusic = doa.Music | doa.WidebandMusic
 #: For each of some blocks: its time or first sample, its azimuths, and whether it is a gap.
 Track = list[tuple[float, list[float], bool]]
 
@@ -27,7 +27,7 @@ class Block:
     azimuth: list[float] = field(default_factory=list)
     elevation: list[float] | None = None
     gap: str | None = None
-    spectrum: Callable[[], tuple[Estimator, np.ndarray]] | None = None
+    spectrum: Callable[[], tuple[AnyMusic, np.ndarray]] | None = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ class Tracker:
     recording: Recording
     channels: list[int]
     sample_rate: float | None
-    estimator: Callable[[float | None], Estimator]
+    estimator: Callable[[float | None], AnyMusic]
+    removes_offset: bool
+    notes: list[str]
 
     def _read(self, segment: Segment, start: int, stop: int) -> np.ndarray:
         samples = segment.read(start, stop)
@@ -45,7 +47,7 @@ class Tracker:
 
     def _centred(self, samples: np.ndarray) -> np.ndarray:
         """A converter's offset is alike in all channels, and would be a source."""
-        if not (self.recording.has_offset and self.recording.is_complex):
+        if not (self.removes_offset and self.recording.is_complex):
             return samples
         return samples - samples.mean(axis=-1, keepdims=True, dtype=complex).astype(samples.dtype)
 
@@ -55,11 +57,23 @@ class Tracker:
         start = segment.first / self.sample_rate if segment.time is None else segment.time
         return round(start + offset / self.sample_rate, 9)
 
+    def _check_count(self, estimator: AnyMusic, snapshots: Any, found: doa.Bearings, **pool: Any) -> None:
+        """Note it if MDL sees signals that have no direction, since the bearings are then in doubt."""
+        if not (isinstance(estimator, doa.Music) and estimator.sources is None):
+            return
+        counted = estimator.count_signals(snapshots, **pool)
+        saturated = (counted == found.azimuth.shape[1]) & (counted > 1)
+        if np.mean(saturated | (counted > found.count + 1)) > 0.5:
+            self.notes.append(
+                f"about {np.median(counted):.0f} signals were counted, perhaps reflections, uneven "
+                "noise or a faint channel; if the bearings are scattered or missing, give --sources"
+            )
+
     def _batch(self, segment: Segment, offset: int, batch: np.ndarray) -> Iterator[Block]:
         estimator, length = self.estimator(segment.carrier), batch.shape[2]
         try:
             found = estimator(batch)
-        except ValueError as error:
+        except BadSamples as error:
             if len(batch) == 1:
                 yield Block(segment.first + offset, length, self._time(segment, offset), gap=str(error))
             else:  # halve it until the bad block stands alone
@@ -67,6 +81,8 @@ class Tracker:
                 yield from self._batch(segment, offset, batch[:half])
                 yield from self._batch(segment, offset + half * length, batch[half:])
             return
+        if segment is self.recording.segments[0] and not offset:
+            self._check_count(estimator, batch, found)
         for index, start in enumerate(range(offset, offset + len(batch) * length, length)):
             spectrum = _spectrum(estimator, batch[index])
             yield Block(
@@ -101,10 +117,11 @@ class Tracker:
                 for start in range(0, segment.length, step):
                     yield self._centred(self._read(segment, start, min(start + step, segment.length)))
 
-        def spectrum() -> tuple[Estimator, np.ndarray]:
+        def spectrum() -> tuple[AnyMusic, np.ndarray]:
             return estimator, estimator.spectrum(pieces(), **pool)[0]
 
         found = estimator(pieces(), **pool)
+        self._check_count(estimator, pieces(), found, **pool)
         yield Block(
             segments[0].first,
             len(self.recording),
@@ -115,7 +132,7 @@ class Tracker:
         )
 
 
-def _spectrum(estimator: Estimator, samples: np.ndarray) -> Callable[[], tuple[Estimator, np.ndarray]]:
+def _spectrum(estimator: AnyMusic, samples: np.ndarray) -> Callable[[], tuple[AnyMusic, np.ndarray]]:
     return lambda: (estimator, estimator.spectrum(samples)[0])
 
 

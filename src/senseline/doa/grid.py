@@ -37,11 +37,15 @@ class Grid:
     def minima(self, values: np.ndarray, beyond: float = np.inf) -> np.ndarray:
         """Where (elevations, azimuths) `values` are above no neighbour. `beyond` lies past open edges."""
         rows, columns = self.shape
-        padded = np.full((*values.shape[:-2], rows + 2, columns + 2), beyond if rows > 1 else np.inf)
+        padded = np.full((rows + 2, columns + 2), beyond if rows > 1 else np.inf)
         padded[..., 1:-1, 1:-1] = values
         padded[..., 1:-1, [0, -1]] = values[..., [-1, 0]] if self.closed else beyond
         around = [padded[..., y : y + rows, x : x + columns] for y, x in product(range(3), repeat=2)]
-        return values <= np.min(around, axis=0)
+        lowest = np.min(around, axis=0)
+        for row, beside in ((0, 1), (-1, -2)):  # a pole is one direction, with a whole row for neighbours
+            if rows > 1 and abs(self.elevations[row]) == 90:
+                lowest[row] = np.minimum(lowest[row], values[beside].min())
+        return values <= lowest
 
     def wrapped(self, azimuth: np.ndarray) -> np.ndarray:
         """`azimuth` within the turn that a closed grid starts, as float32."""
@@ -98,8 +102,10 @@ def ambiguity(grid: Grid, array: Array, wavelengths: np.ndarray) -> str | None:
     probes = np.unique(np.linspace(0, len(points) - 1, _PROBES).astype(int))
     likeness = np.zeros((len(probes), len(points)))
     for wavelength in (some := wavelengths[:: len(wavelengths) // 8 + 1]):
-        steering = np.exp(2j * np.pi / wavelength * points @ array.positions.T) / len(array) ** 0.5
-        likeness += abs(steering[probes].conj() @ steering.T) ** 2 / len(some)
+        steering = array.steering(grid.azimuths, grid.elevations[:, None], wavelength).reshape(
+            len(points), -1
+        )
+        likeness += abs(steering[probes].conj() @ steering.T / len(array)) ** 2 / len(some)
     step = max(np.diff(grid.azimuths).max(), np.diff(grid.elevations).max(initial=0), 1)
     for probe, row in zip(probes, likeness, strict=True):
         far = points @ points[probe] < math.cos(math.radians(min(2 * step, 20)))

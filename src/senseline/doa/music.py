@@ -102,6 +102,7 @@ class Music(Estimator):
             subarrays=subarrays,
         )
         super().__init__(made, elevations is not None, backend, threads)
+        self.sources = sources
         #: The fewest samples that a snapshot may have.
         self.least_samples = max(self._plan.size, _LEAST_TO_COUNT) if sources is None else 1
 
@@ -124,7 +125,7 @@ class Music(Estimator):
             array = self._checked(snapshots)
             length = array.shape[2]
         if length < self.least_samples:
-            raise ValueError(
+            raise samples.BadSamples(
                 f"counting sources needs at least {self.least_samples} samples, not {length}; "
                 "use longer snapshots, or give the number of sources"
             )
@@ -163,3 +164,14 @@ class Music(Estimator):
         of sensors, which it equals everywhere if there is no source.
         """
         return self._on_grid(self._analyse("spectra", snapshots, pool, backend, threads)[1])
+
+    def count_signals(
+        self,
+        snapshots: Samples,
+        *,
+        pool: bool = False,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> np.ndarray:
+        """Return the size of each snapshot's signal subspace, whether or not every signal has a direction."""
+        return self._analyse("spectra", snapshots, pool, backend, threads)[0]

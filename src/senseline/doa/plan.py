@@ -99,7 +99,7 @@ class Plan:
 
     def steering(self, wavelength: float) -> np.ndarray:
         """(elevations, azimuths, size) responses."""
-        return np.exp(2j * np.pi / wavelength * self.grid.directions() @ self.positions.T)
+        return Array(self.positions).steering(self.grid.azimuths, self.grid.elevations[:, None], wavelength)
 
     @cached_property
     def phase_coordinates(self) -> np.ndarray:

@@ -11,9 +11,15 @@ Samples = ArrayLike | Iterator[ArrayLike]
 Kernel = Callable[[Plan, np.ndarray, int, int], tuple[np.ndarray, ...]]
 
 
+class BadSamples(ValueError):
+    """The samples themselves are at fault, not their shape or the settings."""
+
+
 def batch(name: str, values: Samples, sensors: int) -> np.ndarray:
     """`values` as (batch, sensors, samples). Two dimensions are a batch of one."""
     array = np.asarray(values)
+    if array.ndim == 0 and isinstance(values, Iterator):
+        raise TypeError(f"{name} may be an iterator only with pool=True")
     if array.ndim not in (2, 3):
         raise ValueError(f"{name} must be (sensors, samples) or (batch, sensors, samples), not {array.shape}")
     if array.shape[-2] != sensors:
@@ -39,14 +45,14 @@ def _first(faulty: np.ndarray, noun: str) -> str:
 def require_finite(values: np.ndarray, noun: str = "snapshot") -> None:
     """Raise if (batch, sensors, samples) `values` hold NaN or infinity, saying where."""
     if (faulty := ~np.isfinite(values).all(axis=2)).any():
-        raise ValueError(f"{_first(faulty, noun)} has NaN or infinite samples")
+        raise BadSamples(f"{_first(faulty, noun)} has NaN or infinite samples")
 
 
 def require_live(values: np.ndarray, noun: str = "snapshot") -> None:
     """Raise if a channel is all zeros while others are not. MDL would take all the rest for sources."""
     live = np.count_nonzero(values, axis=2) > 0
     if (dead := ~live & live.any(axis=1, keepdims=True)).any():
-        raise ValueError(f"{_first(dead, noun)} is all zeros while others are not; leave that sensor out")
+        raise BadSamples(f"{_first(dead, noun)} is silent while others are not; leave that sensor out")
 
 
 def normalised(values: np.ndarray) -> np.ndarray:

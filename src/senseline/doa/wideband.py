@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,8 @@ from senseline.doa.samples import Samples
 
 SPEED_OF_SOUND = 343.0
 _PIECE = 1 << 21  # values transformed at a time, which bounds the memory in use
+_UNREPORTED = 2
+_ENERGIES = 1e-24, 1e30  # of a block, for float32 to hold its bins'
 _ROUNDING = 1e-12  # a bin with less than this of the energy at all frequencies holds only rounding
 
 
@@ -61,7 +64,7 @@ class WidebandMusic(Estimator):
             raise ValueError(f"frame must be a power of two, not {frame}")
         if np.shape(band) != (2,) or not 0 <= band[0] < band[1] <= rate / 2:
             raise ValueError(
-                f"band must be two ascending frequencies up to {rate / 2:g} Hz, half the rate, not {band}"
+                f"give a band (--band) that ascends to at most {rate / 2:g} Hz, half the rate, not {band}"
             )
         # Bins 0 and 1 hold any constant offset, and the last one has no phase.
         self._bins = range(
@@ -78,7 +81,15 @@ class WidebandMusic(Estimator):
 
         wavelengths = arguments.real("speed", speed, 0, 1e9) * frame / (rate * np.array(self._bins))
         made = plan.make(array, wavelengths, azimuths, elevations, sources, gains, counting=True)
-        super().__init__(made, elevations is not None, backend, threads)
+        if array.aperture > speed * frame / rate / 2:
+            raise ValueError(
+                f"the array is {array.aperture:g} m across, more than a wave travels in half a frame; "
+                "check its units, or lengthen the frame"
+            )
+        # Bins may count more sources than are reported, or two talkers would merge into one between them.
+        self._reported = made[0].most
+        roomy = replace(made[0], most=min(self._reported + _UNREPORTED, len(array) - 1))
+        super().__init__((roomy, made[1]), elevations is not None, backend, threads)
 
     def _checked(self, audio: Samples) -> np.ndarray:
         array = samples.batch("audio", audio, len(self.array))
@@ -87,9 +98,14 @@ class WidebandMusic(Estimator):
         return array
 
     def _transforms(
-        self, pieces: Iterable[np.ndarray], energy: np.ndarray, backend: str | None, threads: int
+        self,
+        pieces: Iterable[np.ndarray],
+        energy: np.ndarray,
+        varies: np.ndarray,
+        backend: str | None,
+        threads: int,
     ) -> Iterator[np.ndarray]:
-        """(blocks x bins, sensors, frames) for each piece of the same blocks. Adds up their `energy`."""
+        """(blocks x bins, sensors, frames) for each piece. Notes `energy` and what `varies`."""
         stft, hop = self._load("stft", backend), len(self._window) // 2
         rest, frames = None, 0
         for piece in pieces:
@@ -97,31 +113,39 @@ class WidebandMusic(Estimator):
             energy += np.vecdot(audio, audio)
             if not math.isfinite(energy.sum()):
                 samples.require_finite(audio, "block")
-                raise ValueError("the samples are too large for float32; scale them down")
+            # Comparing three samples shows most channels to be alive.
+            varies |= (audio[..., :1] != audio[..., :: max(audio.shape[2] // 2 - 1, 1)]).any(axis=2)
+            if not varies.all():
+                varies |= (audio[..., :1] != audio).any(axis=2)
             if whole := max(audio.shape[2] // hop - 1, 0):
                 bins = stft(audio, self._window, self._bins, threads)
                 yield bins.reshape(-1, *bins.shape[2:])
             rest, frames = audio[..., whole * hop :].copy(), frames + whole
         if not frames:
-            raise ValueError(f"a block of audio needs at least one frame, which is {2 * hop} samples")
+            raise samples.BadSamples(f"a block of audio needs at least one frame, which is {2 * hop} samples")
 
     def _fused(
         self, pieces: Iterable[np.ndarray], blocks: int, backend: str | None, threads: int
     ) -> tuple[np.ndarray, ...]:
         """The counts, azimuths, elevations and spectra of blocks that come in consecutive `pieces`."""
         energy = np.zeros((blocks, len(self.array)))
-        transforms = self._transforms(pieces, energy, backend, threads)
+        varies = np.zeros(energy.shape, bool)
+        transforms = self._transforms(pieces, energy, varies, backend, threads)
         if isinstance(pieces, list) and len(pieces) == 1:
             [bins] = transforms
             frames = bins.shape[2]
         else:
             bins, frames = samples.pooled(transforms)
-        if not energy.all():
-            samples.require_live(energy[..., None], "block")
+        if not varies.all():
+            samples.require_live(varies[..., None], "block")
+        if energy.max() > _ENERGIES[1] or energy.min(where=varies, initial=1) < _ENERGIES[0]:
+            raise samples.BadSamples("the samples are too large or too small for float32; scale them")
         bins = np.ascontiguousarray(bins, np.complex64)
         counts, spectra = samples.analyse(self._load("spectra", backend), self._plan, bins, frames, threads)
         floors = energy.sum(axis=1) * (_ROUNDING * len(self._window))
-        return self._load("fuse", backend)(self._plan, bins, counts, spectra, floors, self._counts_sources)
+        return self._load("fuse", backend)(
+            self._plan, bins, counts, spectra, floors, self._reported, self._counts_sources
+        )
 
     def _groups(
         self, audio: Samples, block: int | None, backend: str | None, threads: int | None

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from senseline.io.recording import Recording, Segment
+from senseline.io.segments import Recording, Segment
 
 _SYNC = 0x2BF7B95A
 _DATA_FRAME = 0
@@ -60,7 +61,7 @@ def open_frames(path: Path) -> Recording:
 
     files = natsorted(path.glob("[!.]*.[iI][qQ][fF]"), key=str) if path.is_dir() else [path]
     segments: list[Segment] = []
-    first, total, unmatched, stamp, time = None, 0, 0, 0, 0.0
+    first, total, stamp, time, calibrated = None, 0, 0, 0.0, []
     for file in files:
         for header, offset in _headers(file):
             if header["frame_type"] != _DATA_FRAME or header["noise_source"] or not header["samples"]:
@@ -80,8 +81,14 @@ def open_frames(path: Path) -> Recording:
             read = partial(_read, file, offset, header["channels"], header["samples"])
             segments.append(Segment(total, header["samples"], read, header["carrier"] or None, time))
             total += header["samples"]
-            unmatched += not (header["delays_match"] and header["phases_match"])
+            calibrated.append(header["delays_match"] and header["phases_match"])
     if not first:
         raise ValueError("it holds no KrakenSDR data frames")
-    notes = [f"{unmatched} of {len(segments)} frames are not marked as calibrated"] if unmatched else []
+    # If no frame is marked, the recorder may just not set the flags.
+    notes = [] if any(calibrated) else ["no frame is marked as calibrated, so the bearings may be wrong"]
+    if any(calibrated) and not all(calibrated):
+        notes = [
+            f"{calibrated.count(0)} of {len(segments)} data frames are not calibrated, and were left out"
+        ]
+        segments = list(compress(segments, calibrated))
     return Recording(files, first["channels"], True, segments, first["rate"] or None, notes=notes)

@@ -8,7 +8,7 @@ import numpy as np
 from senseline.files import PathLike
 from senseline.io import kraken, sigmf_files
 from senseline.io.errors import reading
-from senseline.io.recording import Recording, Segment
+from senseline.io.segments import Recording, Segment
 
 _UNKNOWN_LENGTH = 0x7FFF0000  # a WAV file that was written to a pipe claims at least this
 
@@ -58,10 +58,13 @@ def _open_npy(path: Path) -> Recording:
         )  # a fresh mapping, so that pages already read are let go
         if mapped.ndim == 2:
             return np.array(mapped[:, start:stop])
-        snapshots = mapped[start // length : -(-stop // length)]
-        return np.array(snapshots.transpose(1, 0, 2), order="C").reshape(channels, -1)[:, start % length :][
-            :, : stop - start
-        ]
+        first, last = start // length, (stop - 1) // length
+        if first == last:
+            return np.array(mapped[first, :, start - first * length : stop - first * length])
+        between = mapped[first + 1 : last].transpose(1, 0, 2).reshape(channels, -1)
+        return np.hstack(
+            [mapped[first, :, start - first * length :], between, mapped[last, :, : stop - last * length]]
+        )
 
     segments = [Segment(0, count * length, read)]
     return Recording(

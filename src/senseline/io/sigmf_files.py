@@ -1,6 +1,7 @@
 """SigMF recordings and collections, with the ``spatial`` extension's geometry and phase offsets."""
 
 import warnings
+from datetime import datetime
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from senseline.io.recording import Recording, Segment
+from senseline.io.segments import Recording, Segment
 
 _GEOMETRY = "spatial:element_geometry"
 
@@ -28,7 +29,25 @@ def _load(path: Path) -> Any:
 
 
 def _capture(stream: Any, sample: int) -> dict[str, Any]:
-    return stream.get_capture_info(sample) if stream.get_captures() else {}
+    """The capture that holds a sample, counted from the start of the file."""
+    earlier = (capture for capture in reversed(stream.get_captures()) if _start(stream, capture) <= sample)
+    return next(earlier, {})
+
+
+def _start(stream: Any, capture: dict[str, Any]) -> int:
+    """Indices should count from the stream's offset, but not every writer's do."""
+    offset = stream.get_global_field("core:offset", 0)
+    return capture["core:sample_start"] - (
+        offset if stream.get_captures()[0]["core:sample_start"] >= offset else 0
+    )
+
+
+def _time(stream: Any, sample: int) -> float | None:
+    """Seconds from the first capture to the one at `sample`, if both are dated and differ."""
+    stamps = [_capture(stream, at).get("core:datetime") for at in (0, sample)]
+    if None in stamps or stamps[0] == stamps[1]:
+        return None
+    return (datetime.fromisoformat(str(stamps[1])) - datetime.fromisoformat(str(stamps[0]))).total_seconds()
 
 
 def _positions(streams: list[Any], shared: list[Any] | None) -> np.ndarray | None:
@@ -76,9 +95,11 @@ def open_sigmf(path: Path) -> Recording:
             raise ValueError(f"{name.name} has no .sigmf-data file beside it")
         if any(capture.get("core:header_bytes") for capture in stream.get_captures()[1:]):
             raise ValueError(f"{name.name} has headers among its samples, which is not supported")
+        if len({str(capture[_GEOMETRY]) for capture in stream.get_captures() if _GEOMETRY in capture}) > 1:
+            raise ValueError(f"the geometry in {name.name} changes between captures, which is not supported")
 
     length = _agreed("length, so one may be cut off", [stream.sample_count for stream in streams]) or 0
-    starts = {0} | {capture["core:sample_start"] for stream in streams for capture in stream.get_captures()}
+    starts = {0} | {_start(stream, capture) for stream in streams for capture in stream.get_captures()}
     if max(starts) > length:
         raise ValueError("it is cut off before its last capture")
     segments = []
@@ -86,15 +107,29 @@ def open_sigmf(path: Path) -> Recording:
         captures = [_capture(stream, first) for stream in streams]
         if not any("spatial:calibration" in capture for capture in captures):
             carrier = _agreed("frequency", [capture.get("core:frequency") for capture in captures])
-            segments.append(Segment(first, stop - first, partial(_read, streams, first), carrier or None))
+            segments.append(
+                Segment(
+                    first,
+                    stop - first,
+                    partial(_read, streams, first),
+                    float(carrier or 0) or None,
+                    _time(streams[0], first),
+                )
+            )
+    if length and not segments:
+        raise ValueError("all its captures are marked as calibration")
+    channels = sum(stream.num_channels for stream in streams)
+    if channels == 1:
+        raise ValueError(
+            "it has one channel; for a recording of each channel, name their .sigmf-collection, unpacked"
+        )
+    rate = _agreed("sample rate", [stream.get_global_field("core:sample_rate") for stream in streams])
     return Recording(
         files=[path, *names, *(stream.data_file for stream in streams if stream.data_file)],
-        channels=sum(stream.num_channels for stream in streams),
+        channels=channels,
         is_complex=_agreed("being complex", [stream.is_complex_data for stream in streams]),
         segments=segments,
-        sample_rate=_agreed(
-            "sample rate", [stream.get_global_field("core:sample_rate") for stream in streams]
-        ),
+        sample_rate=float(rate or 0) or None,
         positions=_positions(streams, shared),
         has_offset=any(stream.get_global_field("core:datatype")[1] in "iu" for stream in streams),
     )

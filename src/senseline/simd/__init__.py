@@ -7,6 +7,7 @@ instruction also has a portable form, which gives the same values.
 from senseline.simd.arithmetic import (
     bits,
     dot_pairs,
+    dot_quads,
     equal,
     excess,
     maximum,
@@ -27,11 +28,13 @@ from senseline.simd.memory import (
     load,
     load_first,
     load_pieces,
+    load_widened,
     pointer,
     prefetch,
     recast,
     stack,
     store,
+    store_narrowed,
 )
 from senseline.simd.shuffles import (
     add_pairs,
@@ -48,7 +51,7 @@ from senseline.simd.shuffles import (
     zip_low,
 )
 from senseline.simd.target import WIDTH, WINDOW
-from senseline.simd.types import F32, F64, I8, I16, I32, U8, U16, U32, Pointer, Table, Vector
+from senseline.simd.types import F32, F64, I8, I16, I32, I64, U8, U16, U32, Pointer, Table, Vector
 
 __all__ = [
     "F32",
@@ -56,6 +59,7 @@ __all__ = [
     "I8",
     "I16",
     "I32",
+    "I64",
     "SPILL",
     "U8",
     "U16",
@@ -78,6 +82,7 @@ __all__ = [
     "bits",
     "cos_sin_turns",
     "dot_pairs",
+    "dot_quads",
     "equal",
     "excess",
     "fetch_add",
@@ -89,6 +94,7 @@ __all__ = [
     "load",
     "load_first",
     "load_pieces",
+    "load_widened",
     "log",
     "lookup",
     "lookup_across",
@@ -109,6 +115,7 @@ __all__ = [
     "sqrt",
     "stack",
     "store",
+    "store_narrowed",
     "swap_pairs",
     "to_float",
     "total",

@@ -18,8 +18,8 @@ from senseline.simd.emit import (
     resized,
     suffix,
 )
-from senseline.simd.target import WIDTH
-from senseline.simd.types import Vector, VectorType
+from senseline.simd.target import HAS_VNNI, WIDTH
+from senseline.simd.types import I16, Vector, VectorType
 
 # Each operator's LLVM instruction for unsigned, signed and floating-point lanes.
 _INSTRUCTIONS = {
@@ -150,6 +150,21 @@ def dot_pairs(emit: Emitter, a: Operand, b: Operand) -> Any:
     products = emit.builder.mul(emit.widen(a, width), emit.widen(b, width))
     even, odd = (emit.shuffle(products, products, range(first, a.kind.lanes, 2)) for first in (0, 1))
     return emit.builder.add(even, odd)
+
+
+@operation(lambda total, a, b: total, Vector)
+def dot_quads(emit: Emitter, total: Operand, a: Operand, b: Operand) -> Any:
+    """int32 `total` plus, in each lane, the four products of uint8 `a` and int8 `b`. Nothing saturates."""
+    builder, result = emit.builder, emit.result.llvm
+    if HAS_VNNI:
+        words = (builder.bitcast(operand.value, result) for operand in (a, b))
+        return emit.call(f"x86.avx512.vpdpbusd.{8 * WIDTH}", result, total.value, *words)
+    unsigned, signed = (builder.bitcast(operand.value, I16.llvm) for operand in (a, b))
+    eight = I16.llvm(8)
+    even = builder.and_(unsigned, I16.llvm(255)), builder.ashr(builder.shl(signed, eight), eight)
+    odd = builder.lshr(unsigned, eight), builder.ashr(signed, eight)
+    sums = (dot_pairs(emit, Operand(x, I16), Operand(w, I16)) for x, w in (even, odd))
+    return builder.add(total.value, builder.add(*sums))
 
 
 def _reduce(emit: Emitter, name: str, a: Operand) -> Any:

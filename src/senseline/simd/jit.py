@@ -42,16 +42,21 @@ def routine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     return cast(Callable[Arguments, Result], numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
 
 
-def _general_type(argument: object) -> Any:
+def _general_type(argument: object, strided: bool) -> Any:
     """The type to compile for. Arrays count as read-only, which admits both sorts: pointers write."""
     kind = numba.typeof(argument)
-    return kind.copy(readonly=True) if isinstance(argument, np.ndarray) else kind
+    if not isinstance(argument, np.ndarray):
+        return kind
+    return kind.copy(readonly=True, layout="A") if strided else kind.copy(readonly=True)
 
 
-def kernel(title: str) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+def kernel(
+    title: str, strided: bool = False
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
     """Compile a function that Python calls, always with the same types. It runs without the GIL.
 
     The first call loads the machine code from the cache, or announces `title` and compiles it.
+    Arrays are contiguous, except that with `strided` the first may have any layout.
     """
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -67,7 +72,9 @@ def kernel(title: str) -> Callable[[Callable[Arguments, Result]], Callable[Argum
                     "first use only" if cache.path else "set NUMBA_CACHE_DIR to a writable folder to keep it"
                 )
                 _log.warning("senseline: compiling %s for this processor (%s)", title, note)
-                signature = tuple(map(_general_type, arguments))
+                signature = tuple(
+                    _general_type(each, strided and not place) for place, each in enumerate(arguments)
+                )
                 dispatcher.compile(signature)
                 cache.save(dispatcher.overloads[signature])
             dispatcher.disable_compile()

@@ -11,7 +11,7 @@ from numba.core.imputils import lower_constant
 
 from senseline.simd.emit import INT32, INT64, Emitter, Operand, define, operation, suffix
 from senseline.simd.target import HAS_BYTE_COMPRESS
-from senseline.simd.types import Pointer, PointerType, Table, Vector, VectorType
+from senseline.simd.types import I32, Pointer, PointerType, Table, Vector, VectorType
 
 #: How many elements `append_lanes` may overwrite past those it counts.
 SPILL = 16
@@ -122,6 +122,21 @@ def load_first(emit: Emitter, at: Operand, count: Operand) -> Any:
 def store(emit: Emitter, at: Operand, vector: Operand) -> None:
     """Write `vector` at `at`."""
     _write(emit, at.value, vector.value)
+
+
+@operation(lambda at: I32, Vector)
+def load_widened(emit: Emitter, at: Operand) -> Any:
+    """An int32 vector from as many narrower integers."""
+    narrow = VectorType(at.kind.dtype, I32.lanes)
+    return emit.widen(Operand(_read(emit, at.value, narrow.llvm), narrow), 32)
+
+
+@operation(_store_rule, type(None))
+def store_narrowed(emit: Emitter, at: Operand, vector: Operand) -> None:
+    """Write the low bits of each lane, as the narrower integers that `at` points to."""
+    _write(
+        emit, at.value, emit.builder.trunc(vector.value, VectorType(at.kind.dtype, vector.kind.lanes).llvm)
+    )
 
 
 @operation(_store_rule, type(None))

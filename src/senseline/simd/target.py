@@ -36,3 +36,5 @@ FORMS = {64: "AVX-512", 32: "AVX2", 16: "portable"}[WIDTH]
 WINDOW = 64 if WIDTH == 64 and "avx512vbmi" in FEATURES else 16
 #: Whether one instruction squeezes chosen bytes together.
 HAS_BYTE_COMPRESS = WIDTH == 64 and "avx512vbmi2" in FEATURES
+#: Whether one instruction adds four products of bytes.
+HAS_VNNI = {64: "avx512vnni", 32: "avxvnni", 16: ""}[WIDTH] in FEATURES

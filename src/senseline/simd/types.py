@@ -51,6 +51,7 @@ U8, I8, U16, I16, U32, I32, F32 = (
     VectorType.native(getattr(types, name))
     for name in ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32")
 )
+I64 = VectorType.native(types.int64)
 #: As many lanes as `F32`, so two registers.
 F64 = VectorType(types.float64, F32.lanes)
 

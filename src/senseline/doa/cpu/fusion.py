@@ -148,7 +148,7 @@ def _fuse(
     counts: np.ndarray,
     spectra: np.ndarray,
     floors: np.ndarray,
-    counting: bool,
+    by_median: bool,
     setups: np.ndarray,
     tables: np.ndarray,
     memory: np.ndarray,
@@ -165,20 +165,26 @@ def _fuse(
         )
         usual = _vote(pointer(spectra[first]), votes, setup, work.totals, out)
         azimuths, elevations = pointer(angles[0, block]), pointer(angles[1, block])
-        for index in range(setup.most):
+        for index in range(angles.shape[2]):
             azimuths[index] = elevations[index] = np.nan
-        most = usual if counting else setup.most
+        most = usual if by_median else angles.shape[2]
         pointer(found)[block] = (
             _peaks(out, usual, most, work.search, table, setup, azimuths, elevations) if usual else 0
         )
 
 
 def fuse(
-    plan: Plan, bins: np.ndarray, counts: np.ndarray, spectra: np.ndarray, floors: np.ndarray, counting: bool
+    plan: Plan,
+    bins: np.ndarray,
+    counts: np.ndarray,
+    spectra: np.ndarray,
+    floors: np.ndarray,
+    most: int,
+    by_median: bool,
 ) -> tuple[np.ndarray, ...]:
     """Each block's number of bearings, their azimuths and elevations, and its spectrum."""
     known, blocks = layout(plan), len(floors)
-    found, angles = np.empty(blocks, np.int32), np.empty((2, blocks, plan.most), np.float32)
+    found, angles = np.empty(blocks, np.int32), np.empty((2, blocks, most), np.float32)
     fused = np.empty((blocks, *plan.grid.shape), np.float32)
     memory = scratch.take(known.sizes)[1]
     _fuse(
@@ -186,7 +192,7 @@ def fuse(
         counts,
         spectra,
         floors,
-        counting,
+        by_median,
         known.setup,
         known.table_addresses,
         memory,

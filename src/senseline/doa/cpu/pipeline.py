@@ -142,16 +142,16 @@ def _analyse(
     counts: np.ndarray,
     angles: np.ndarray,
     spectra: np.ndarray,
+    counters: np.ndarray,
     waits: bool,
 ) -> None:
     """Write the snapshots' counts and `spectra`; or if that is empty, their `angles`.
 
-    Threads share the work through two counters at the end of `counts`: of snapshots claimed, and
-    of those done. The caller's thread `waits` here for the last, which is quicker than being woken.
+    Threads claim them as `parallel.share` describes.
     """
     setup, table, work = pointer(setups)[0], unpack(Tables, tables), unpack(Work, memory)
     total, length = len(snapshots), 2 * snapshots.shape[2]
-    claimed, done = pointer(counts) + total, pointer(counts) + total + 1
+    claimed, done = pointer(counters), pointer(counters) + 1
     values, size = recast(pointer(snapshots), np.float32), setup.sensors * length
     first = fetch_add(claimed, LANES)
     while first < total:
@@ -178,26 +178,25 @@ def _analyse(
 def _run(
     plan: Plan, snapshots: np.ndarray, samples: int, threads: int, angles: np.ndarray, spectra: np.ndarray
 ) -> np.ndarray:
-    known, counts = layout(plan), np.zeros(len(snapshots) + 2, np.int32)
+    known, mdl, counts = layout(plan), mdl_terms(samples), np.empty(len(snapshots), np.int32)
 
-    def run(waits: bool = False) -> None:
+    def job(counters: np.ndarray, waits: bool) -> None:
         memory = scratch.take(known.sizes)[1]
         _analyse(
             snapshots,
-            mdl_terms(samples),
+            mdl,
             known.setup,
             known.table_addresses,
             memory,
             counts,
             angles,
             spectra,
+            counters,
             waits,
         )
 
-    if len(snapshots) > LANES:
-        parallel.offer(run, min(threads, snapshots.size // _SAMPLES_PER_THREAD) - 1)
-    run(waits=True)
-    return counts[:-2]
+    parallel.share(job, min(threads, snapshots.size // _SAMPLES_PER_THREAD) if len(snapshots) > LANES else 1)
+    return counts
 
 
 def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> tuple[np.ndarray, ...]:

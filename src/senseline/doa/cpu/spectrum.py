@@ -128,10 +128,14 @@ def candidates(search: Search, coordinates: Pointer, room: int, gate: float, set
         line[-1] = line[columns - 1] if setup.closed else np.inf
         line[columns] = line[0] if setup.closed else np.inf
     for row in range(setup.rows):
-        line, found = spectrum + row * setup.pitch, 0
+        line, found, ceiling = spectrum + row * setup.pitch, 0, gate
+        south, north = row == 0 and setup.bottom == -90, row == setup.rows - 1 and setup.top == 90
+        if setup.rows > 1 and (south or north):  # a pole has a whole row for neighbours
+            for column in range(columns):
+                ceiling = min(ceiling, line[column + (setup.pitch if south else -setup.pitch)])
         for left in range(0, columns, LANES):
             at = line + left
-            lowest = minimum(minimum(load(at - 1), load(at + 1)), gate)
+            lowest = minimum(minimum(load(at - 1), load(at + 1)), ceiling)
             if setup.rows > 1:
                 for near in (at - setup.pitch * (row > 0), at + setup.pitch * (row < setup.rows - 1)):
                     lowest = minimum(minimum(lowest, load(near)), minimum(load(near - 1), load(near + 1)))

@@ -57,14 +57,20 @@ def _peaks(plan: Plan, spectrum: np.ndarray, usual: int, most: int) -> np.ndarra
 
 
 def fuse(
-    plan: Plan, bins: np.ndarray, counts: np.ndarray, spectra: np.ndarray, floors: np.ndarray, counting: bool
+    plan: Plan,
+    bins: np.ndarray,
+    counts: np.ndarray,
+    spectra: np.ndarray,
+    floors: np.ndarray,
+    most: int,
+    by_median: bool,
 ) -> tuple[np.ndarray, ...]:
     """Each block's number of bearings, their azimuths and elevations, and its spectrum.
 
-    Bins with less energy than their block's floor do not vote. With `counting`, a block has as many
-    bearings as the median count of those that do.
+    Bins with less energy than their block's floor do not vote. A block has up to `most` bearings; or
+    if `by_median`, up to the median count of those that do.
     """
-    angles = np.full((2, len(floors), plan.most), np.nan, np.float32)
+    angles = np.full((2, len(floors), most), np.nan, np.float32)
     fused = np.empty((len(floors), *plan.grid.shape), np.float32)
     for block, rows in enumerate(np.arange(len(bins)).reshape(len(floors), -1)):
         energies = (abs(bins[rows].astype(complex)) ** 2).sum(axis=(1, 2))
@@ -72,6 +78,6 @@ def fuse(
         fused[block] = _vote(plan, votes, spectra[rows])
         if fused[block].any():
             usual = statistics.median_low(votes[votes > 0].tolist())
-            pairs = _peaks(plan, fused[block], usual, usual if counting else plan.most)
+            pairs = _peaks(plan, fused[block], min(usual, most), usual if by_median else most)
             angles[:, block, : pairs.shape[1]] = pairs
     return np.isfinite(angles[0]).sum(axis=1, dtype=np.int32), *angles, fused
