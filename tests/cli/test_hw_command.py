@@ -19,6 +19,7 @@ def test_list(senseline):
         "moments",
         "frontend",
         "peaks",
+        "conv",
     ]
     assert "--pixels-per-clock" in senseline("hw", "list").out
 

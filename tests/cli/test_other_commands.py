@@ -12,6 +12,8 @@ def test_demo(senseline):
     assert done.json["doa"]["right_counts"] == 256
     assert done.json["doa"]["rms_error"] < 0.3
     assert Path("senseline-demo/doa.png").exists()
+    assert done.json["conv"]["equals_reference"]
+    assert Path("senseline-demo/conv.png").exists()
 
 
 def test_info(senseline):

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from senseline import hw
+from senseline.conv.rtl import ConvCore
 from senseline.doa.rtl import PeaksCore
 from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore
 
@@ -31,6 +32,7 @@ def icarus(design, bench, standard="-g2005"):
         FrontendCore(),
         FrontendCore(window=15, max_width=61),
         PeaksCore(),
+        ConvCore(height=3, width=4),
         PeaksCore(points=2, region=2, scanners=1, finders=1),
     ],
     ids=str,

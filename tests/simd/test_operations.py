@@ -79,6 +79,14 @@ def test_dot_pairs(left, right, wide):
     np.testing.assert_array_equal(compute(lambda a, b: simd.dot_pairs(a, b), a, b, wide), expected)
 
 
+def test_dot_quads_does_not_saturate():
+    a, b = random(np.uint8, 0) | 128, random(np.int8, 1)
+    b[:2] = [[127], [-128]]
+    expected = 7 + (a.astype(int) * b).reshape(ROUNDS, -1, 4).sum(axis=2)
+    result = compute(lambda a, b: simd.dot_quads(simd.splat(simd.I32, 7), a, b), a, b, np.int32)
+    np.testing.assert_array_equal(result, expected)
+
+
 def test_rounding_takes_ties_to_even():
     a = (random(np.int32, 0) >> 24).astype(np.float32)
     result = compute(lambda a, b: simd.round_to_int(a / b), a, np.full_like(a, 4), np.int32)

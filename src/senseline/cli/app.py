@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from senseline import __version__
-from senseline.cli import demo, doa, doa_simulate, hw, info, match, orb
+from senseline.cli import classify, demo, doa, doa_simulate, hw, info, match, orb
 from senseline.cli.console import report, warn
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -15,6 +15,7 @@ app.command("orb")(orb.command)
 app.command("match")(match.command)
 app.command("doa")(doa.command)
 app.command("doa-simulate")(doa_simulate.command)
+app.command("classify")(classify.command)
 app.add_typer(hw.app, name="hw")
 app.command("demo")(demo.command)
 app.command("info")(info.command)
@@ -41,7 +42,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="PIL")
     try:
         app(prog_name="senseline")
-    except (MemoryError, OSError, ValueError) as error:
+    except (ImportError, MemoryError, OSError, ValueError) as error:
         message = str(error) or "out of memory"
         warn(f"error: {message}")
         if "--json" in sys.argv:

@@ -2,20 +2,27 @@
 
 import statistics
 import timeit
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import typer
-from PIL import Image
+from PIL import Image, ImageOps
 
-from senseline import doa, io, orb
+from senseline import conv, doa, io, orb
 from senseline.cli import options
 from senseline.cli.console import report
 from senseline.cli.tracking import Block, angles
 
 _TURN = 25  # degrees
 _TOLERANCE = 5  # pixels
+
+
+def _photograph() -> Path:
+    from matplotlib import get_data_path
+
+    return Path(get_data_path(), "sample_data", "grace_hopper.jpg")
 
 
 def _lands_true(ends: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -26,12 +33,10 @@ def _lands_true(ends: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _orb(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any], list[str]]:
-    from matplotlib import get_data_path
-
     from senseline.cli import plots
 
     extractor = orb.Extractor(backend=backend, threads=threads)
-    photograph = io.read_image(Path(get_data_path(), "sample_data", "grace_hopper.jpg"))
+    photograph = io.read_image(_photograph())
     turned = np.asarray(Image.fromarray(photograph).rotate(_TURN, Image.Resampling.BICUBIC))
     features, others = extractor(photograph), extractor(turned)
     milliseconds = 1000 * statistics.median(timeit.repeat(lambda: extractor(photograph), number=1, repeat=15))
@@ -95,6 +100,36 @@ def _doa(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any
     ]
 
 
+def _kernels() -> np.ndarray:
+    """64 of 3x5x5, like those that first layers learn: edges and bars at 8 angles, in 4 mixes of colour."""
+    y, x = np.mgrid[-2:3, -2:3]
+    along = np.array([x * np.cos(angle) + y * np.sin(angle) for angle in np.arange(8) * np.pi / 8])
+    shapes = np.array([np.sin(along), np.cos(1.8 * along)]) * np.exp(-(x * x + y * y) / 6)
+    mixes = np.array([[1, 1, 1], [1, -1, 0], [-0.5, -0.5, 1], [-1, 0, 1]])
+    kernels = np.einsum("mc,sayx->msacyx", mixes, shapes - shapes.mean(axis=(2, 3), keepdims=True))
+    return np.rint(127 * kernels / abs(kernels).max()).astype(np.int8).reshape(64, 3, 5, 5)
+
+
+def _conv(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any], list[str]]:
+    from senseline.cli import conv_plots
+
+    small = ImageOps.fit(Image.fromarray(io.read_image(_photograph(), colour=True)), (32, 32))
+    x, weights = np.ascontiguousarray(np.asarray(small).transpose(2, 0, 1))[None], _kernels()
+    make = partial(conv.Conv2d, weights, padding=2, input_zero_point=128, backend=backend, threads=threads)
+    layer = make(requantize=conv.Requantize(127 / abs(make()(x)).max(axis=(0, 2, 3)), zero_point=128))
+    maps = layer(x)
+    microseconds = 1e6 * statistics.median(timeit.repeat(lambda: layer(x), number=1, repeat=15))
+    exact = np.array_equal(maps, layer(x, backend="reference"))
+    picture = output / "conv.png"
+    conv_plots.draw_maps(x[0], weights, maps[0], picture)
+    return {"microseconds": microseconds, "equals_reference": exact, "pictures": [str(picture)]}, [
+        "Integer convolution in the shape of CIFAR-10's first layer, on the same photograph",
+        f"  64 maps in {microseconds:.0f} microseconds on the {backend} back end",
+        f"  {'equal to' if exact else 'DIFFERENT FROM'} the NumPy reference, compared bit for bit",
+        f"Picture in {picture}",
+    ]
+
+
 def command(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The folder for the pictures.", metavar="DIR")
@@ -103,10 +138,8 @@ def command(
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find and match features in a photograph, follow two radio sources, and draw it all."""
-    (features, orb_lines), (bearings, doa_lines) = (
-        _orb(output, backend, threads),
-        _doa(output, backend, threads),
-    )
-    report(as_json, {"orb": features, "doa": bearings}, orb_lines + doa_lines)
-    raise typer.Exit(0 if features["equals_reference"] else 1)
+    """Match features in a photograph, follow two radio sources, run a convolution, and draw it all."""
+    parts = {"orb": _orb, "doa": _doa, "conv": _conv}
+    documents, lines = zip(*(part(output, backend, threads) for part in parts.values()), strict=True)
+    report(as_json, dict(zip(parts, documents, strict=True)), (line for part in lines for line in part))
+    raise typer.Exit(0 if all(document.get("equals_reference", True) for document in documents) else 1)

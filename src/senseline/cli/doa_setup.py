@@ -11,15 +11,9 @@ import numpy as np
 from senseline import doa
 from senseline.cli import arrays
 from senseline.cli.console import count
+from senseline.cli.options import numbers
 from senseline.cli.tracking import AnyMusic
 from senseline.io.segments import Recording
-
-
-def _numbers(name: str, text: str, kind: type) -> list[Any]:
-    try:
-        return [kind(part) for part in text.split(",")]
-    except ValueError:
-        raise ValueError(f"--{name} takes numbers with commas between, not {text!r}") from None
 
 
 def span(limits: tuple[float, float] | None, step: float) -> np.ndarray | None:
@@ -34,7 +28,7 @@ def span(limits: tuple[float, float] | None, step: float) -> np.ndarray | None:
 
 def geometry(text: str | None, recording: Recording, picked: str | None) -> tuple[arrays.Geometry, list[int]]:
     """The array, and the channels that belong to its sensors."""
-    channels = _numbers("channels", picked, int) if picked else range(recording.channels)
+    channels = numbers("channels", picked, int) if picked else range(recording.channels)
     if picked and (
         len(set(channels)) < len(channels) or not all(0 <= n < recording.channels for n in channels)
     ):
@@ -70,8 +64,8 @@ def usual_block(recording: Recording, rate: float | None) -> int:
 
 def calibration(gains: str | None, phases: str | None, channels: int) -> np.ndarray:
     """Each channel's complex gain."""
-    sizes = _numbers("gains", gains, float) if gains else [1] * channels
-    degrees = _numbers("phases", phases, float) if phases else [0] * channels
+    sizes = numbers("gains", gains, float) if gains else [1] * channels
+    degrees = numbers("phases", phases, float) if phases else [0] * channels
     if not len(sizes) == len(degrees) == channels:
         raise ValueError(f"--gains and --phases take {channels} numbers, one for each channel")
     return np.array(sizes) * np.exp(1j * np.radians(degrees))

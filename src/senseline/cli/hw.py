@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import Field, asdict, fields
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,7 @@ def _summary(kind: type[hw.Core]) -> str:
 
 
 def _describe(core: hw.Core) -> dict[str, Any]:
-    return {"core": core.name, "parameters": asdict(core)}
+    return {"core": core.name, "parameters": core.parameters()}
 
 
 @app.command("list")
@@ -35,7 +35,10 @@ def list_cores(as_json: options.Json = False) -> None:
     """Show the cores and their parameters."""
     cores, lines = [], []
     for kind in CORES:
-        known = {field.name: {"default": field.default, **field.metadata} for field in fields(kind)}
+        known = {
+            field.name: {"default": field.default, "description": field.metadata["description"]}
+            for field in fields(kind)
+        }
         cores.append({"name": kind.name, "description": _summary(kind), "parameters": known})
         lines.append(f"{kind.name}: {_summary(kind)}")
         for name, facts in known.items():
@@ -89,6 +92,7 @@ def _simulate(
         "latency_cycles": finished - int(run.taken_at[len(stimulus) - 1]),
         "clock_mhz": clock_mhz,
         "frames_per_second": rate,
+        **core.figures(period),
         "vcd": vcd and str(vcd),
     }
     verdict = f"DIFFERS FROM the reference in {count(wrong, 'word')}" if wrong else "equals the reference"
@@ -97,6 +101,7 @@ def _simulate(
         f"  {document['cycles']:,} cycles from the first word in to the last word out",
         f"  latency {document['latency_cycles']:,} cycles, from the last word in to the last word out",
         f"  a frame every {period:,} cycles: {rate:,.1f} frames/s at {clock_mhz:g} MHz",
+        *(f"  {name.replace('_', ' ')}: {value:.4g}" for name, value in core.figures(period).items()),
         *([f"Waveforms in {vcd}"] if vcd else []),
     ]
     report(as_json, document, lines)
@@ -134,21 +139,19 @@ def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     }
 
 
+def _core_option(field: Field[Any]) -> inspect.Parameter:
+    kind, described = field.metadata["option"] or field.type, field.metadata["description"]
+    annotation = Annotated[kind, typer.Option(help=described, rich_help_panel="Core")]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation
+    )
+
+
 def _command(action: Callable[..., None], kind: type[hw.Core]) -> Callable[..., None]:
     """`action` as a function of the core's parameters, its own, and those of the trial if it takes one."""
     takes_trial = "trial" in inspect.signature(action).parameters
     for_trial, for_action = _parameters(CORES[kind]) if takes_trial else {}, _parameters(action)
-    for_core = {
-        field.name: inspect.Parameter(
-            field.name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=field.default,
-            annotation=Annotated[
-                field.type, typer.Option(help=field.metadata["description"], rich_help_panel="Core")
-            ],
-        )
-        for field in fields(kind)
-    }
+    for_core = {field.name: _core_option(field) for field in fields(kind)}
 
     def command(**values: Any) -> None:
         def pick(names: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -23,3 +23,11 @@ Plot = Annotated[Path | None, Option(help="Draw a picture: .png, .jpg, .svg or .
 Backend = Annotated[str, Option(help="cpu, or reference for plain NumPy.")]
 Threads = Annotated[int | None, Option(min=1, help="The most threads to use.", show_default="every core")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, for scripts.")]
+
+
+def numbers(name: str, text: str, kind: type) -> list[Any]:
+    """The value of the option `name`, which is a list with commas."""
+    try:
+        return [kind(part) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"--{name} takes numbers with commas between, not {text!r}") from None

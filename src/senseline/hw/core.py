@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -28,12 +28,17 @@ class Beats:
     settings: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def frame(cls, words: np.ndarray, **settings: int) -> "Beats":
-        """One frame, from bytes of the shape (lines, words in a line, bytes in a word)."""
-        first, last = np.zeros((2, *words.shape[:2]), bool)
-        first[:1, :1] = last[:, -1:] = True
+    def frames(cls, words: np.ndarray, **settings: int) -> "Beats":
+        """From bytes of the shape (frames, lines, words in a line, bytes in a word)."""
+        first, last = np.zeros((2, *words.shape[:3]), bool)
+        first[:, :1, :1] = last[..., -1:] = True
         steady = {name: np.broadcast_to(value, first.size) for name, value in settings.items()}
-        return cls(words.reshape(first.size, words.shape[2]), first.ravel(), last.ravel(), steady)
+        return cls(words.reshape(first.size, words.shape[3]), first.ravel(), last.ravel(), steady)
+
+    @classmethod
+    def frame(cls, words: np.ndarray, **settings: int) -> "Beats":
+        """`frames` for just one."""
+        return cls.frames(words[None], **settings)
 
     @classmethod
     def join(cls, parts: Iterable["Beats"]) -> "Beats":
@@ -63,9 +68,9 @@ class Trial(NamedTuple):
     expected: Beats
 
 
-def parameter(default: Any, description: str) -> Any:
-    """A field of a `Core`. The command line makes an option of it."""
-    return field(default=default, metadata={"description": description})
+def parameter(default: Any, description: str, option: Any = None) -> Any:
+    """A field of a `Core`. The command line makes an option of it, with its type or that of `option`."""
+    return field(default=default, metadata={"description": description, "option": option})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +86,17 @@ class Core(ABC):
     def patience(self) -> int:
         """The most clocks that the core may work without moving a word. Simulation ends after that."""
         return 256
+
+    def parameters(self) -> dict[str, Any]:
+        """The fields, as JSON can hold them."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {
+            name: value if isinstance(value, int | None) else str(value) for name, value in values.items()
+        }
+
+    def figures(self, cycles_per_frame: int) -> dict[str, float]:
+        """Anything more that ``hw simulate`` should report."""
+        return {}
 
     @abstractmethod
     def create(self) -> Any:

@@ -5,6 +5,7 @@ from senseline.io.images import read_image, read_mask
 from senseline.io.inputs import find_inputs, read_frames
 from senseline.io.positions import read_positions
 from senseline.io.recordings import open_recording
+from senseline.io.text import read_text
 
 __all__ = [
     "find_inputs",
@@ -13,5 +14,6 @@ __all__ = [
     "read_image",
     "read_mask",
     "read_positions",
+    "read_text",
     "to_grey",
 ]

@@ -43,8 +43,8 @@ class Depth:
     def __init__(self, bits: int | None) -> None:
         self._bits = None if bits is None else arguments.integer("bits", bits, 8, 16)
 
-    def to_grey(self, samples: np.ndarray) -> np.ndarray:
-        """Grey from uint16 grey or RGB `samples`."""
+    def to_bytes(self, samples: np.ndarray) -> np.ndarray:
+        """uint16 `samples` as uint8."""
         peak = int(samples.max())
         if self._bits is None and peak:
             if needed := next((depth for depth in _SENSOR_DEPTHS if peak < 1 << depth), None):
@@ -58,4 +58,4 @@ class Depth:
             raise ValueError(
                 f"its largest value, {peak}, does not fit --bits {bits}; it needs {peak.bit_length()}"
             )
-        return to_grey((samples >> (bits - 8)).astype(np.uint8))
+        return (samples >> (bits - 8)).astype(np.uint8)

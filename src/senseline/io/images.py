@@ -84,20 +84,22 @@ def _samples(image: ImageFile.ImageFile, path: PathLike, page: int) -> np.ndarra
     return samples.astype(np.uint16)
 
 
-def _grey(image: ImageFile.ImageFile, path: PathLike, page: int, depth: Depth) -> np.ndarray:
+def _picture(image: ImageFile.ImageFile, path: PathLike, page: int, depth: Depth) -> Image.Image:
     samples = _samples(image, path, page)
-    return depth.to_grey(samples) if isinstance(samples, np.ndarray) else to_grey(samples)
+    return Image.fromarray(depth.to_bytes(samples)) if isinstance(samples, np.ndarray) else samples
 
 
-def read_image(path: PathLike, *, bits: int | None = None) -> np.ndarray:
+def read_image(path: PathLike, *, bits: int | None = None, colour: bool = False) -> np.ndarray:
     """Return an image file as a 2-D uint8 array, turned upright by its EXIF orientation.
 
-    Colour becomes grey as by `to_grey`. A 16-bit file gives the top 8 of its `bits` bits: all 16
+    With `colour` it is (height, width, 3) RGB instead; otherwise colour becomes grey as by `to_grey`.
+    A 16-bit file gives the top 8 of its `bits` bits: all 16
     by default, but a file whose values suggest fewer is refused until `bits` says how many.
     """
     depth = Depth(bits)
     with reading(path), _opened(path) as image:
-        return _grey(image, path, 0, depth)
+        picture = _picture(image, path, 0, depth)
+        return np.array(picture.convert("RGBA").convert("RGB")) if colour else to_grey(picture)
 
 
 def read_mask(path: PathLike) -> np.ndarray:
@@ -126,4 +128,4 @@ def read_pages(path: PathLike, depth: Depth) -> Iterator[np.ndarray]:
         for page in range(getattr(image, "n_frames", 1)):
             image.seek(page)
             limits.check_size(*image.size)
-            yield _grey(image, path, page, depth)
+            yield to_grey(_picture(image, path, page, depth))

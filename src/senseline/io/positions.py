@@ -3,12 +3,12 @@
 import csv
 import re
 import unicodedata
-from pathlib import Path
 
 import numpy as np
 
 from senseline.files import PathLike
 from senseline.io.errors import reading
+from senseline.io.text import read_text
 
 METRES = {"": 1, "m": 1, "metres": 1, "meters": 1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "inches": 0.0254}
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]*)")
@@ -19,7 +19,6 @@ _UNITS = re.compile(r"(?<!\d)(?<!\d )\b(mm|cm|inch|(milli|centi)met|wavel)")  # 
 _COMMENT = re.compile(
     r"#(?!\d*[,;\t]|div/0!|n/a|value!|ref!|num!|name\?)"
 )  # not a label, or a spreadsheet's error
-_MOST_BYTES = 1 << 20
 
 Row = tuple[int, list[str]]
 
@@ -135,12 +134,8 @@ def read_positions(path: PathLike) -> np.ndarray:
     The columns are x, y and optionally z. A header may name them in any order, among other
     columns, and with a unit as in ``x (mm)``.
     """
-    from charset_normalizer import from_path
-
     with reading(path):
-        if Path(path).stat().st_size > _MOST_BYTES:
-            raise ValueError("it is too large to be a table of positions")
-        rows = _rows(str(from_path(Path(path), cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or ""))
+        rows = _rows(read_text(path))
         header = next((place for place, row in enumerate(rows) if _header(*row)), None)
         axes, body = _unnamed(rows) if header is None else (_header(*rows[header]), rows[header + 1 :])
         if not body:

@@ -21,9 +21,9 @@ _SLACK = 0.5  # seconds by which a whole file may fall short of its stated lengt
 def _grey(frame: Any, depth: Depth) -> np.ndarray:
     limits.check_size(frame.width, frame.height)
     if frame.format.name.startswith("gray16"):
-        pixels = depth.to_grey(frame.to_ndarray())
+        pixels = to_grey(depth.to_bytes(frame.to_ndarray()))
     elif frame.format.components[0].bits == 16:
-        pixels = depth.to_grey(frame.to_ndarray(format="rgb48le"))
+        pixels = to_grey(depth.to_bytes(frame.to_ndarray(format="rgb48le")))
     elif frame.format.name == "gray":
         pixels = frame.to_ndarray()
     else:

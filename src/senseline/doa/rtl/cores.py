@@ -11,12 +11,6 @@ from senseline.doa import tags
 from senseline.hw.core import Beats, Core, Trial, parameter
 
 
-def _frames(words: np.ndarray, **settings: int) -> Beats:
-    """(spectra, regions, bytes), with each spectrum as a frame of one line."""
-    lines = Beats.frame(words, **settings)
-    return Beats(lines.data, np.roll(lines.last, 1), lines.last, lines.settings)
-
-
 @dataclass(frozen=True, kw_only=True)
 class PeaksCore(Core):
     """MUSIC's scanner and finder: a region of float32 spectrum points in, and its tag out."""
@@ -54,8 +48,8 @@ class PeaksCore(Core):
 
     def stimulus(self, spectra: np.ndarray, threshold: np.float32) -> Beats:
         """(spectra, points) float32 as the core's input."""
-        words = spectra.astype("<f4").view(np.uint8).reshape(-1, self.regions, 4 * self.region)
-        return _frames(words, threshold=int(threshold.view(np.uint32)))
+        words = spectra.astype("<f4").view(np.uint8).reshape(-1, 1, self.regions, 4 * self.region)
+        return Beats.frames(words, threshold=int(threshold.view(np.uint32)))
 
     def trial(self, spectra: ArrayLike, threshold: float = 0.25) -> Trial:
         """(..., points) spectra as the core's input, and the tags that it must give."""
@@ -68,7 +62,7 @@ class PeaksCore(Core):
         found = tags.find(values, scanned, threshold, backend="reference")
         return Trial(
             self.stimulus(values, level),
-            _frames(found.astype("<u2").view(np.uint8).reshape(-1, self.regions, 2)),
+            Beats.frames(found.astype("<u2").view(np.uint8).reshape(-1, 1, self.regions, 2)),
         )
 
     def examples(self) -> list[Trial]:

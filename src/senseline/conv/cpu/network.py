@@ -1,0 +1,116 @@
+"""A whole network for each image, in one call of compiled code."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from senseline import parallel
+from senseline.conv.cpu import steps
+from senseline.conv.cpu.convolution import PRODUCTS_PER_THREAD
+from senseline.conv.cpu.program import INPUT, OUTPUT, Program
+from senseline.conv.cpu.tiles import Tables, convolve_band
+from senseline.conv.layer import Runner
+from senseline.conv.model import Model
+from senseline.simd import (
+    Bytes,
+    Pointer,
+    addresses,
+    fetch_add,
+    kernel,
+    pointer,
+    recast,
+    routine,
+    scratch,
+    unpack,
+)
+
+
+class _Work(NamedTuple):
+    arena: Bytes
+    padded: Bytes
+
+
+@routine
+def _infer(image: Pointer, program: np.ndarray, convolutions: np.ndarray, work: _Work, out: Pointer) -> int:
+    """Returns whether a NaN was met."""
+    met = 0
+    for index in range(len(program)):
+        numbers, floats, table = unpack(steps.Step, program[index])
+        step = numbers[0]
+        source = image if step.source == INPUT else work.arena + step.source
+        target = out if step.target == OUTPUT else work.arena + step.target
+        if step.kind == steps.CONVOLVE:
+            tables = unpack(Tables, convolutions[step.variant])
+            for top in range(0, tables.setup[0].out_height, tables.setup[0].band):
+                convolve_band(source, top, tables, work.padded, target)
+        elif step.kind == steps.COPY:
+            steps.copy(source, step, target)
+        elif step.kind == steps.ADD:
+            steps.add(source, work.arena + step.other, step, target)
+        elif step.kind == steps.LOOKUP:
+            for at in range(step.size):
+                target[at] = table[source[at]]
+        elif step.kind == steps.SOFTMAX:
+            steps.softmax(recast(source, np.float32), step, recast(target, np.float32))
+        elif step.kind == steps.QUANTIZE:
+            met |= steps.quantize(recast(source, np.float32), step, target)
+        elif step.kind == steps.DEQUANTIZE:
+            steps.dequantize(source, step, floats, recast(target, np.float32))
+        elif step.kind == steps.ADJUST:
+            steps.adjust(recast(source, np.float32), step, floats, recast(target, np.float32))
+        else:
+            steps.pool(source, step, floats, target)
+    return met
+
+
+@kernel("networks")
+def _run(
+    images: np.ndarray,
+    program: np.ndarray,
+    convolutions: np.ndarray,
+    memory: np.ndarray,
+    out: np.ndarray,
+    counters: np.ndarray,
+    waits: bool,
+) -> int:
+    """Claim images until none is left, as `parallel.share` describes. Returns how many held a NaN."""
+    work, claimed = unpack(_Work, memory), pointer(counters)
+    index = fetch_add(claimed, 1)
+    while index < len(images):
+        fetch_add(
+            claimed + 2, _infer(pointer(images[index]), program, convolutions, work, pointer(out[index]))
+        )
+        fetch_add(claimed + 1, 1)
+        index = fetch_add(claimed, 1)
+    while waits and fetch_add(claimed + 1, 0) < len(images):
+        pass
+    return fetch_add(claimed + 2, 0)
+
+
+def network(model: Model, like: np.ndarray) -> Runner:
+    """What runs `model` on contiguous batches."""
+    program, result = Program(model), model.output
+    step_addresses = np.array(list(map(addresses, program.steps)))
+    convolutions = np.array(list(map(addresses, program.convolutions)), np.uintp).reshape(
+        -1, len(Tables._fields)
+    )
+    sizes, widths = (
+        _Work(program.arena, program.padded),
+        (math.prod(model.input.shape), math.prod(result.shape)),
+    )
+
+    def run(x: np.ndarray, threads: int) -> np.ndarray:
+        out = np.empty((len(x), *result.shape), result.dtype)
+        images, results = x.reshape(-1, widths[0]).view(np.uint8), out.reshape(-1, widths[1]).view(np.uint8)
+
+        def job(counters: np.ndarray, waits: bool) -> int:
+            return _run(
+                images, step_addresses, convolutions, scratch.take(sizes)[1], results, counters, waits
+            )
+
+        if parallel.share(job, min(threads, len(x) * program.products // PRODUCTS_PER_THREAD)):
+            raise ValueError("the input holds NaN")
+        return out
+
+    return run

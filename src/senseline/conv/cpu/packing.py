@@ -1,0 +1,133 @@
+"""Weights in the order in which the 8-bit kernel meets them, and where it finds their pixels.
+
+Output channels go in *strips* of a few vectors. A strip's sum is a list of *steps*, each of which
+multiplies four neighbouring bytes of the padded image by four weights of every channel. So kernel
+size, dilation, groups and the image's layout are all just a table of offsets.
+"""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from senseline.conv.cpu.tiles import LANES, MOST_PIXELS, SETUP, STRIP_VECTORS, Tables
+from senseline.conv.layer import Conv2d
+from senseline.simd import WIDTH
+from senseline.simd.scratch import aligned_copy
+
+#: A weight beyond int8 takes up to three steps, which covers uint8 less any zero point.
+WIDEST_WEIGHT = 3 * 127
+_BAND_BYTES = 256 << 10  # of padded input and of output, to stay in the second-level cache
+
+
+class _Packed(NamedTuple):
+    weights: np.ndarray
+    taps: np.ndarray  # for each step: the kernel's row and column, and the first channel
+    strips: np.ndarray  # for each: its first channel, its vectors and its steps
+
+
+def suits(layer: Conv2d, dtype: np.dtype) -> bool:
+    """Whether the 8-bit kernel gives the exact accumulators."""
+    narrow = dtype.itemsize == 1 and abs(layer.weights).max() <= WIDEST_WEIGHT
+    return bool(narrow and layer.accumulator(dtype) == np.int32)
+
+
+def _runs_along_rows(layer: Conv2d) -> bool:
+    """Whether steps go on from one pixel's channels into the next's, so that RGB wastes no fourth byte."""
+    return layer.inputs % 4 != 0 and layer.groups == 1 and layer.sliding.dilation[1] == 1
+
+
+def _strip(layer: Conv2d, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The taps and (steps, count, 4) weights of `count` channels from `first`."""
+    rows, columns = layer.sliding.kernel
+    group_inputs, group_outputs = layer.inputs // layer.groups, layer.outputs // layer.groups
+    starts = np.arange(first, min(first + count, layer.outputs)) // group_outputs * group_inputs
+    lowest = starts[0] // 4 * 4
+    dense = np.zeros((rows, columns, starts[-1] + group_inputs - lowest, count), np.int16)
+    for lane, start in enumerate(starts - lowest):
+        dense[:, :, start : start + group_inputs, lane] = layer.weights[first + lane].transpose(1, 2, 0)
+    if _runs_along_rows(layer):
+        dense = dense.reshape(rows, 1, -1, count)
+    dense = np.pad(dense, ((0, 0), (0, 0), (0, -dense.shape[2] % 4), (0, 0)))
+    left = dense.reshape(-1, 4, count).transpose(0, 2, 1)
+    taps = np.indices((*dense.shape[:2], dense.shape[2] // 4)).reshape(3, -1).T * [1, 1, 4] + [0, 0, lowest]
+
+    parts = [(taps[:0], left[:0])]
+    while (needed := left.any(axis=(1, 2))).any():
+        taps, left = taps[needed], left[needed]
+        parts.append((taps, left.clip(-128, 127)))
+        left = left - parts[-1][1]
+    return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+
+
+def _pack(layer: Conv2d) -> _Packed:
+    strips, taps, weights, first = [], [], [], 0
+    while first < layer.outputs:
+        # A wider strip would take in more groups, and with them more zeros.
+        useful = -(-min(layer.outputs - first, layer.outputs // layer.groups) // LANES)
+        vectors = next(count for count in STRIP_VECTORS if count <= useful)
+        where, values = _strip(layer, first, vectors * LANES)
+        strips.append((first, vectors, len(where)))
+        taps.append(where)
+        weights.append(values.ravel())
+        first += vectors * LANES
+    return _Packed(
+        aligned_copy(np.concatenate(weights), np.int8), np.concatenate(taps), np.array(strips, np.int32)
+    )
+
+
+_packed: WeakKeyDictionary[Conv2d, _Packed] = WeakKeyDictionary()
+
+
+def plan(
+    layer: Conv2d,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    signed: bool,
+    stored_signed: bool,
+    lift: int = 0,
+) -> tuple[Tables, int]:
+    """The tables for (channels, height, width) images of bytes, and the scratch bytes that they need.
+
+    A `signed` image is worked on as unsigned, 128 higher; unless `stored_signed`, it comes that way.
+    `lift` is added to requantised results.
+    """
+    packed = _packed.get(layer) or _packed.setdefault(layer, _pack(layer))
+    sliding, channels, result = layer.sliding, shape[0], layer.requantize
+    (out_height, out_width), padded_width = sliding.output(shape[1:]), sliding.padded(shape[1:])[1]
+    row_bytes = max(sliding.stride[0] * padded_width * channels, out_width * layer.outputs)
+    bands = -(-out_height // max(1, _BAND_BYTES // row_bytes))
+    band = -(-out_height // bands)
+    rows = (band - 1) * sliding.stride[0] + sliding.span[0]
+
+    # Planar images are interleaved only four channels at a time, which is all that a step needs.
+    blocked = strides[2] == 1 and strides[0] != 1 and not _runs_along_rows(layer)
+    pixel, plane = (4, (4 * rows * padded_width + 4 * WIDTH) | WIDTH) if blocked else (channels, 4)
+    y, x, channel = packed.taps.T
+    steps = (y * sliding.dilation[0] * padded_width + x * sliding.dilation[1]) * pixel + channel // 4 * plane
+    corners = np.add.outer(
+        np.arange(band) * sliding.stride[0] * padded_width, np.arange(out_width) * sliding.stride[1]
+    )
+
+    fill, quantized = layer.input_zero_point + 128 * signed, result and result.dtype.itemsize == 1
+    numbers = (
+        *(*shape, *strides, 128 * stored_signed, fill),
+        *(*sliding.padding[:2], padded_width, sliding.stride[0], sliding.span[0], band, blocked, plane),
+        *(layer.outputs, out_height, out_width, len(packed.strips), bool(quantized)),
+        *((result.zero_point + lift, result.low + lift, result.high + lift) if result else (0, 0, 0)),
+    )
+    spare = 0, STRIP_VECTORS[0] * LANES
+    # Sums may wrap on the way. The true one fits, so it comes out right.
+    bias = np.pad(layer.bias - fill * layer.weights.sum(axis=(1, 2, 3)), spare).astype(np.int32)
+    tables = Tables(
+        setup=np.array([numbers], SETUP),
+        strips=packed.strips,
+        steps=steps.astype(np.int64),
+        pixels=np.pad(corners.ravel() * pixel, (0, MOST_PIXELS)).astype(np.int64),
+        weights=packed.weights.view(np.uint8),
+        bias=aligned_copy(bias, np.int32),
+        scale=aligned_copy(
+            np.pad(np.broadcast_to(result.scale if result else 1, layer.outputs), spare), np.float32
+        ),
+    )
+    return tables, (-(-channels // 4) * plane if blocked else rows * padded_width * channels) + 4 * WIDTH

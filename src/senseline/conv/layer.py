@@ -1,0 +1,174 @@
+"""One convolution layer."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from senseline import arguments, backends, parallel
+from senseline.conv import geometry
+from senseline.conv.geometry import Size
+from senseline.conv.requantize import Requantize
+
+_REMEMBERED = 16  # shapes of input
+
+Runner = Callable[[np.ndarray, int], np.ndarray]
+
+
+class Prepared:
+    """What a back end prepares itself for, once for each kind of input. Pickling leaves that behind."""
+
+    def __init__(self, kernel: str, backend: str, threads: int | None) -> None:
+        backends.load("conv", backend, kernel)
+        self._kernel, self.backend = kernel, backend
+        self.threads = None if threads is None else parallel.thread_count(threads)
+        self._runners: dict[tuple[Any, ...], Runner] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_runners": {}}
+
+    def _check(self, x: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _run(self, x: np.ndarray, backend: str | None, threads: int | None) -> np.ndarray:
+        key = self.backend if backend is None else backend, x.dtype, x.shape[1:], x.strides[1:]
+        runner = self._runners.get(key)
+        if runner is None:
+            self._check(x)
+            if len(self._runners) >= _REMEMBERED:
+                self._runners.clear()
+            runner = self._runners[key] = backends.load("conv", key[0], self._kernel)(self, x)
+        return runner(x, parallel.thread_count(self.threads if threads is None else threads))
+
+
+def _integers(name: str, values: ArrayLike, low: int, high: int) -> np.ndarray:
+    array = np.asarray(values)
+    if array.dtype.kind not in "iu":
+        raise TypeError(f"{name} must be integers, not {array.dtype}; quantise them first")
+    if array.size and not low <= int(array.min()) <= int(array.max()) <= high:
+        raise ValueError(f"{name} must fit {high.bit_length()} bits")
+    copy = array.astype(np.int64)
+    copy.flags.writeable = False
+    return copy
+
+
+class Conv2d(Prepared):
+    """Exact integer cross-correlation: the bias, plus the sum of each weight times (x - zero point).
+
+    Parameters
+    ----------
+    weights
+        (outputs, inputs / groups, height, width) integers of up to 32 bits. They are copied.
+    bias
+        An integer for each output channel.
+    stride, dilation
+        A number, or (down, across).
+    padding
+        Those, or (top, left, bottom, right). It counts as the zero point.
+    groups
+    input_zero_point
+    requantize
+        None gives the raw accumulators, of the type that `accumulator` names.
+    backend
+        ``"cpu"``, ``"reference"`` or ``"rtl"``. All give the same bits.
+    threads
+        The most threads to use; by default, every core that this process may use.
+    """
+
+    def __init__(
+        self,
+        weights: ArrayLike,
+        bias: ArrayLike | None = None,
+        stride: Size = 1,
+        padding: Size = 0,
+        dilation: Size = 1,
+        groups: int = 1,
+        input_zero_point: int = 0,
+        requantize: Requantize | None = None,
+        *,
+        backend: str = "cpu",
+        threads: int | None = None,
+    ) -> None:
+        self.weights = _integers("weights", weights, -(2**31), 2**32 - 1)
+        if self.weights.ndim != 4 or not self.weights.size:
+            raise ValueError(
+                f"weights must be (outputs, inputs / groups, height, width), not {self.weights.shape}"
+            )
+        self.outputs = len(self.weights)
+        self.bias = _integers(
+            "bias", np.zeros(self.outputs, int) if bias is None else bias, -(2**63), 2**63 - 1
+        )
+        if self.bias.shape != (self.outputs,):
+            raise ValueError(f"bias must have the shape ({self.outputs},), not {self.bias.shape}")
+        self.sliding = geometry.sliding(self.weights.shape[2:], stride, dilation, padding)
+        self.groups = arguments.integer("groups", groups, 1, self.outputs)
+        if self.outputs % self.groups:
+            raise ValueError(f"the {self.outputs} outputs do not divide into {self.groups} groups")
+        self.inputs = self.weights.shape[1] * self.groups
+        self.input_zero_point = arguments.integer(
+            "input_zero_point", np.asarray(input_zero_point)[()], -(2**31), 2**32 - 1
+        )
+        if requantize is not None and not isinstance(requantize, Requantize):
+            raise TypeError(f"requantize must be a conv.Requantize or None, not {requantize!r}")
+        if requantize and requantize.scale.size not in (1, self.outputs):
+            raise ValueError(
+                f"requantize has {requantize.scale.size} scales, for {self.outputs} output channels"
+            )
+        self.requantize = requantize
+        super().__init__("convolution", backend, threads)
+
+    def __repr__(self) -> str:
+        kernel, stride = ("x".join(map(str, pair)) for pair in self.sliding[:2])
+        result = self.requantize or "raw"
+        return f"<Conv2d: {self.inputs} to {self.outputs} channels, {kernel}, stride {stride}, {result}>"
+
+    def bounds(self, dtype: DTypeLike) -> tuple[int, int]:
+        """The least and the greatest accumulator that any input of `dtype` can give."""
+        kind: Any = np.dtype(dtype)
+        if kind.kind not in "iu" or kind.itemsize > 4 or not kind.isnative:
+            raise TypeError(f"the input must be integers of 8 to 32 bits, not {kind}; convert it with astype")
+        below, above = (
+            int(limit) - self.input_zero_point for limit in (np.iinfo(kind).min, np.iinfo(kind).max)
+        )
+        if not below <= 0 <= above:
+            raise ValueError(f"input_zero_point {self.input_zero_point} is outside the range of {kind}")
+        plus, minus = (
+            self.weights.clip(*side).sum(axis=(1, 2, 3)).astype(object) for side in ((0, None), (None, 0))
+        )
+        bias = self.bias.astype(object)
+        return min(bias + plus * below + minus * above), max(bias + plus * above + minus * below)
+
+    def accumulator(self, dtype: DTypeLike) -> np.dtype:
+        """int32 if no input of `dtype` can overflow that, else int64. What could overflow both is refused."""
+        low, high = self.bounds(dtype)
+        for kind in (np.int32, np.int64):
+            if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
+                return np.dtype(kind)
+        raise ValueError(
+            f"with {np.dtype(dtype)} input these weights could overflow 64 bits; use a narrower type"
+        )
+
+    def output_type(self, dtype: DTypeLike) -> np.dtype:
+        """The type of the result, for input of `dtype`."""
+        accumulator = self.accumulator(dtype)
+        return self.requantize.dtype if self.requantize else accumulator
+
+    def _check(self, x: np.ndarray) -> None:
+        if x.ndim != 4 or x.shape[1] != self.inputs:
+            last = "; for channels last, pass x.transpose(0, 3, 1, 2)" * (
+                x.ndim == 4 and x.shape[3] == self.inputs
+            )
+            raise ValueError(f"the input must be (batch, {self.inputs}, height, width), not {x.shape}{last}")
+        self.accumulator(x.dtype)
+        sizes = (
+            (self.inputs, *self.sliding.padded(x.shape[2:])),
+            (self.outputs, *self.sliding.output(x.shape[2:])),
+        )
+        if max(map(math.prod, sizes)) > geometry.MAX_VALUES:
+            raise ValueError(f"one image or its result is over the limit of {geometry.MAX_VALUES:,} values")
+
+    def __call__(self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None) -> np.ndarray:
+        """Convolve (batch, inputs, height, width) integers in any memory order; the result has its own."""
+        return self._run(np.asarray(x), backend, threads)

@@ -1,0 +1,67 @@
+"""A quantised network."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline.conv.layer import Prepared
+from senseline.conv.layers import Convolution, Layer, Tensor
+from senseline.files import PathLike
+
+
+class Model(Prepared):
+    """A network as a list of `layers`, from `input` to `output`. Those have a `shape` and a `dtype`."""
+
+    def __init__(
+        self,
+        layers: list[Layer],
+        source: Tensor,
+        result: Tensor,
+        *,
+        backend: str = "cpu",
+        threads: int | None = None,
+    ) -> None:
+        self.layers, self.input, self.output = layers, source, result
+        super().__init__("network", backend, threads)
+
+    def __repr__(self) -> str:
+        ends = (f"{tensor.dtype} {tensor.shape}" for tensor in (self.input, self.output))
+        return f"<Model: {len(self.layers)} layers, {' to '.join(ends)}>"
+
+    @property
+    def convolutions(self) -> dict[str, Convolution]:
+        """The convolution and dense layers by name. Each has a `Conv2d` as its `convolution`."""
+        return {layer.name: layer for layer in self.layers if isinstance(layer, Convolution)}
+
+    def _check(self, x: np.ndarray) -> None:
+        if x.shape[1:] != self.input.shape:
+            raise ValueError(
+                f"the model takes (batch, {', '.join(map(str, self.input.shape))}), not {x.shape}"
+            )
+        if x.dtype != self.input.dtype:
+            raise TypeError(
+                f"the model takes {self.input.dtype}, not {x.dtype}; scale the input as it was trained"
+            )
+
+    def __call__(self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None) -> np.ndarray:
+        """Return the model's first output for a batch. A model that takes float32 takes any real numbers."""
+        array = np.asarray(x)
+        converts = self.input.dtype.kind == "f" and array.dtype.kind in "uif"
+        return self._run(np.ascontiguousarray(array, np.float32 if converts else None), backend, threads)
+
+
+def load(
+    path: PathLike, *, shape: Sequence[int] | None = None, backend: str = "cpu", threads: int | None = None
+) -> Model:
+    """Read a quantised ONNX file, in QDQ or QOperator form. Anything unsupported is refused here, by name.
+
+    `shape` is the input's, without the batch, for a file that leaves it open.
+    """
+    try:
+        from senseline.conv.onnx import lower
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            "models need the onnx package: install senseline's 'onnx' extra, or pip install onnx"
+        ) from error
+    return Model(*lower(path, shape), backend=backend, threads=threads)

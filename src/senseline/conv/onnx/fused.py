@@ -1,0 +1,65 @@
+"""The QOperator form. Each is a standard operator between DequantizeLinear and QuantizeLinear."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from senseline.conv.onnx import operators, values
+from senseline.conv.onnx.operators import Attributes
+from senseline.conv.onnx.values import Builder, Unsupported, Value
+
+
+def _finish(build: Builder, result: Value, like: Any, scale: Any, zero_point: Any) -> Value:
+    """With no scale, the result stays float. With no zero point, it has the type of the input `like`."""
+    if scale is None:
+        return result
+    return operators.quantize(
+        build, {}, result, scale, np.zeros((), like.dtype) if zero_point is None else zero_point
+    )
+
+
+def _weighted(
+    lower: Callable[..., Value], axis: int, build: Builder, attributes: Attributes, *inputs: Any
+) -> Value:
+    """The input's triple, the weights', then the result's scale and zero point, and a bias."""
+    scale, zero_point, bias = (*inputs[6:], None, None, None)[:3]
+    x, kernel = (
+        operators.dequantize(build, {}, *inputs[:3]),
+        values.weights(inputs[3], inputs[4], inputs[5], axis),
+    )
+    return _finish(build, lower(build, attributes, x, kernel, bias), inputs[0], scale, zero_point)
+
+
+def _gemm(build: Builder, attributes: Attributes, *inputs: Any) -> Value:
+    bias, scale, zero_point = (*inputs[6:], None, None, None)[:3]
+    axis = 0 if attributes.get("transB") else 1
+    return _weighted(operators.dense, axis, build, attributes, *inputs[:6], scale, zero_point, bias)
+
+
+def _add(build: Builder, attributes: Attributes, *inputs: Any) -> Value:
+    a, b = (operators.dequantize(build, {}, *inputs[first : first + 3]) for first in (0, 3))
+    return _finish(build, operators.arithmetic("add", build, {}, a, b), inputs[0], *(*inputs[6:], None)[:2])
+
+
+def _unary(lower: Callable[..., Value], build: Builder, attributes: Attributes, *inputs: Any) -> Value:
+    if attributes.get("channels_last"):
+        raise Unsupported("it has channels last, after a runtime's optimiser; use the model from before that")
+    result = lower(build, attributes, operators.dequantize(build, {}, *inputs[:3]))
+    return _finish(build, result, inputs[0], *(*inputs[3:], None)[:2])
+
+
+STANDARD: dict[str, Callable[..., Value]] = {
+    "QLinearConv": partial(_weighted, operators.convolution, 0),
+    "QLinearMatMul": partial(_weighted, operators.dense, 1),
+}
+MICROSOFT: dict[str, Callable[..., Value]] = {
+    "QGemm": _gemm,
+    "QLinearAdd": _add,
+    "QLinearAveragePool": partial(_unary, operators.average_pool),
+    "QLinearGlobalAveragePool": partial(_unary, operators.average_pool),
+    "QLinearSoftmax": partial(_unary, operators.softmax),
+    "QuantizeLinear": operators.quantize,
+    "DequantizeLinear": operators.dequantize,
+}

@@ -1,0 +1,23 @@
+"""Integer cross-correlation."""
+
+import numpy as np
+
+from senseline.conv.layer import Conv2d, Runner
+
+
+def convolve(layer: Conv2d, x: np.ndarray) -> np.ndarray:
+    """Sum over the kernel's taps in int64, which the layer has proved to be wide enough."""
+    batch, (height, width) = len(x), layer.sliding.output(x.shape[2:])
+    weights = layer.weights.reshape(layer.groups, -1, *layer.weights.shape[1:])
+    total = np.zeros((batch, layer.groups, weights.shape[1], height * width), np.int64)
+    for row, column, under in layer.sliding.taps(x.astype(np.int64) - layer.input_zero_point, fill=0):
+        total += weights[..., row, column] @ under.reshape(
+            batch, layer.groups, weights.shape[2], height * width
+        )
+    total = total.reshape(batch, layer.outputs, height, width) + layer.bias[:, None, None]
+    return layer.requantize(total) if layer.requantize else total.astype(layer.accumulator(x.dtype))
+
+
+def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
+    """What runs `layer` on inputs `like` this one."""
+    return lambda x, threads: convolve(layer, x)

@@ -1,0 +1,57 @@
+"""Each layer of a network. Every step with floats is rounded to float32."""
+
+import numpy as np
+
+from senseline.conv import layers
+from senseline.conv.layer import Runner
+from senseline.conv.model import Model
+from senseline.conv.reference.convolution import convolve
+
+
+def _real(values: np.ndarray, scaling: layers.Scaling) -> np.ndarray:
+    return (values.astype(np.float32) - scaling.zero_point) * scaling.scale
+
+
+def _apply(layer: layers.Layer, x: np.ndarray, other: np.ndarray) -> np.ndarray:
+    match layer:
+        case layers.Convolution(convolution=convolution):
+            return convolve(convolution, x)
+        case layers.Add(scalings=(first, second), result=result):
+            return result.rounded((_real(x, first) + _real(other, second)) / result.scale)
+        case layers.Lookup(table=table):
+            return table[x.astype(int) - np.iinfo(x.dtype).min]
+        case layers.MaxPool(sliding=sliding):
+            return np.max([under for _, _, under in sliding.taps(x, np.iinfo(x.dtype).min)], axis=0)
+        case layers.AveragePool(sliding=sliding, scaling=scaling, result=result):
+            total = np.sum(
+                [under for _, _, under in sliding.taps(x.astype(int) - scaling.zero_point, 0)], axis=0
+            )
+            return result.rounded(total.astype(np.float32) * scaling.scale / layer.counts / result.scale)
+        case layers.Reshape():
+            return x.reshape(len(x), *layer.output.shape)
+        case layers.Transpose(order=order):
+            return x.transpose(0, *np.add(order, 1))
+        case layers.Softmax(axis=axis):
+            powers = np.exp(x.astype(float) - x.max(axis=axis + 1, keepdims=True))
+            return (powers / powers.sum(axis=axis + 1, keepdims=True)).astype(np.float32)
+        case layers.Quantize(result=result):
+            if np.isnan(x).any():
+                raise ValueError("the input holds NaN")
+            return result.rounded(x / result.scale)
+        case layers.Dequantize(scale=scale, zero_point=zero_point):
+            return (x.astype(int) - zero_point).astype(np.float32) * scale
+        case layers.Adjust(operation=operation, constant=constant):
+            return getattr(np, operation)(x, constant)
+    raise NotImplementedError(layer)
+
+
+def network(model: Model, like: np.ndarray) -> Runner:
+    """What runs `model`."""
+
+    def run(x: np.ndarray, threads: int) -> np.ndarray:
+        values = {model.input: x}
+        for layer in model.layers:
+            values[layer.output] = _apply(layer, values[layer.inputs[0]], values[layer.inputs[-1]])
+        return values[model.output].copy()
+
+    return run

@@ -1,0 +1,57 @@
+"""From accumulators back to small integers."""
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from senseline import arguments
+
+
+class Requantize:
+    """``clip(rint(float32(accumulator) * float32(scale)) + zero_point)``, with ties to even.
+
+    Parameters
+    ----------
+    scale
+        Positive: one number, or one for each output channel. For a quantised network it is
+        ``input_scale * weight_scale / output_scale``, worked out in float32.
+    zero_point
+    dtype
+        An integer type of 8 or 16 bits.
+    limits
+        The lowest and highest output; by default those of `dtype`. A lowest of `zero_point` is a ReLU.
+    """
+
+    def __init__(
+        self,
+        scale: ArrayLike,
+        zero_point: int = 0,
+        dtype: DTypeLike = np.uint8,
+        *,
+        limits: tuple[int, int] | None = None,
+    ) -> None:
+        with np.errstate(over="ignore"):
+            self.scale = np.array(scale, np.float32)
+        if self.scale.ndim > 1 or not (np.isfinite(self.scale) & (self.scale > 0)).all():
+            raise ValueError("scale must be one positive, finite float32, or a list of one for each channel")
+        self.scale.flags.writeable = False
+        self.dtype: np.dtype = np.dtype(dtype)
+        if self.dtype not in (np.uint8, np.int8, np.uint16, np.int16):
+            raise TypeError(f"dtype must be an integer type of 8 or 16 bits, not {self.dtype}")
+        least, most = int(np.iinfo(self.dtype.name).min), int(np.iinfo(self.dtype.name).max)
+        self.zero_point = arguments.integer("zero_point", np.asarray(zero_point)[()], least, most)
+        low, high = (least, most) if limits is None else limits
+        self.low = arguments.integer("the lower limit", low, least, most)
+        self.high = arguments.integer("the upper limit", high, self.low, most)
+
+    def __repr__(self) -> str:
+        scale = f"{self.scale.item():g}" if self.scale.size == 1 else f"<{self.scale.size} scales>"
+        return f"Requantize({scale}, {self.zero_point}, {self.dtype})"
+
+    def rounded(self, values: np.ndarray) -> np.ndarray:
+        """The last steps: float32 `values` rounded, moved by the zero point, and clipped."""
+        return np.clip(np.rint(values) + self.zero_point, self.low, self.high).astype(self.dtype)
+
+    def __call__(self, accumulators: np.ndarray) -> np.ndarray:
+        """Requantise (..., channels, height, width) `accumulators`."""
+        with np.errstate(over="ignore"):
+            return self.rounded(accumulators.astype(np.float32) * self.scale.reshape(-1, 1, 1))

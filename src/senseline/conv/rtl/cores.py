@@ -1,0 +1,141 @@
+"""The core's parameters, and the output that the reference back end expects of it."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline import arguments
+from senseline.conv.layer import Conv2d
+from senseline.conv.model import load
+from senseline.conv.requantize import Requantize
+from senseline.hw.core import Beats, Core, Trial, parameter
+
+_MOST_WEIGHTS = 2**18
+_MOST_SIDE = 8192
+
+
+def example_layer() -> Conv2d:
+    """The shape of CIFAR-10's first layer, with random weights: 3 to 64 channels, 5x5, padding 2."""
+    random = np.random.default_rng(0)
+    weights, bias = random.integers(-127, 128, (64, 3, 5, 5)), random.integers(-20_000, 20_000, 64)
+    return Conv2d(
+        weights,
+        bias,
+        padding=2,
+        input_zero_point=127,
+        requantize=Requantize(random.uniform(4e-4, 1e-3, 64), 128),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvCore(Core):
+    """An 8-bit convolution layer: a pixel's channels in, and an output pixel's channels out."""
+
+    name = "conv"
+    model: Path | None = parameter(
+        None, "A quantised ONNX file. Without one, an example layer with random weights."
+    )
+    layer: Any = parameter(None, "The name of the model's layer; by default its first.", option=str | None)
+    height: int | None = parameter(None, "Of the input; by default the model's, or 32.")
+    width: int | None = parameter(None, "Likewise.")
+    signed: bool = parameter(False, "Whether the input is int8. A model says so itself.")
+    multipliers: int = parameter(50, "The most to use. Fewer take more clocks for each pixel.")
+
+    def __post_init__(self) -> None:
+        layer, size, signed = self.layer or example_layer(), (32, 32), bool(self.signed)
+        if self.model is not None:
+            known = load(self.model, backend="reference").convolutions
+            if not (chosen := known.get(self.layer or next(iter(known), ""))):
+                raise ValueError(
+                    f"the model has no layer {self.layer!r}; choose from {', '.join(map(repr, known))}"
+                )
+            [source] = chosen.inputs
+            layer, size, signed = (
+                chosen.convolution,
+                (source.shape[1], source.shape[2]),
+                source.dtype == np.int8,
+            )
+        if not isinstance(layer, Conv2d):
+            raise ValueError("layer must be a Conv2d, or with a model the name of one of its layers")
+        sides = {
+            "height": size[0] if self.height is None else self.height,
+            "width": size[1] if self.width is None else self.width,
+        }
+        checked = {name: arguments.integer(name, side, 1, _MOST_SIDE) for name, side in sides.items()}
+        multipliers = arguments.integer("multipliers", self.multipliers, 1, 2**13)
+        for name, value in {**checked, "layer": layer, "signed": signed, "multipliers": multipliers}.items():
+            object.__setattr__(self, name, value)
+        layer.sliding.output(self.size)
+        if layer.accumulator(self.dtype) != np.int32 or layer.outputs * self.taps > _MOST_WEIGHTS:
+            raise ValueError(f"the core takes up to {_MOST_WEIGHTS:,} weights, whose sums must fit 32 bits")
+
+    @property
+    def size(self) -> tuple[int, int]:
+        assert self.height and self.width
+        return self.height, self.width
+
+    @property
+    def dtype(self) -> np.dtype:
+        """Of the input."""
+        return np.dtype(np.int8 if self.signed else np.uint8)
+
+    @property
+    def taps(self) -> int:
+        """The values in a window. Every filter is multiplied by all of them, so groups save nothing."""
+        return self.layer.inputs * math.prod(self.layer.sliding.kernel)
+
+    @property
+    def folding(self) -> tuple[int, int]:
+        """How many filters, and how many taps of each, go in a clock: the fastest, and then the smallest."""
+        choices = []
+        for filters in range(1, min(self.multipliers, self.layer.outputs) + 1):
+            if self.layer.outputs % filters == 0:
+                slices = -(-self.taps // (self.multipliers // filters))
+                taps = -(-self.taps // slices)
+                if filters <= taps or slices == 1:  # each filter costs an accumulator and a requantiser
+                    choices.append((self.layer.outputs // filters * slices, filters * taps, filters, taps))
+        return min(choices)[2:]
+
+    @property
+    def patience(self) -> int:
+        """Queued windows, and a whole padded frame, may pass before the next word moves."""
+        return (
+            super().patience
+            + math.prod(self.layer.sliding.padded(self.size))
+            + 2 * self.layer.outputs * self.taps
+        )
+
+    def figures(self, cycles_per_frame: int) -> dict[str, float]:
+        used, pixels = math.prod(self.folding), math.prod(self.layer.sliding.output(self.size))
+        return {
+            "multipliers": used,
+            "multipliers_busy": pixels * self.layer.weights.size / (used * cycles_per_frame),
+        }
+
+    def create(self) -> Any:
+        from senseline.conv.rtl.layer import Convolution
+
+        return Convolution(self)
+
+    def words(self, images: np.ndarray) -> np.ndarray:
+        """(batch, channels, height, width) values as (batch, height, width, bytes)."""
+        return np.ascontiguousarray(images.transpose(0, 2, 3, 1)).view(np.uint8)
+
+    def trial(self, images: ArrayLike) -> Trial:
+        """(batch, channels, height, width) frames as the core's input, and the output that they must give."""
+        x, wanted = np.asarray(images), (self.layer.inputs, *self.size)
+        if x.shape[1:] != wanted or x.dtype != self.dtype or not len(x):
+            raise ValueError(f"the core takes a batch of {self.dtype} {wanted}, not {x.dtype} {x.shape}")
+        return Trial(
+            Beats.frames(self.words(x)), Beats.frames(self.words(self.layer(x, backend="reference")))
+        )
+
+    def examples(self) -> list[Trial]:
+        """Noise, whose lower half has only the extreme values."""
+        x = np.random.default_rng(0).integers(0, 256, (1, self.layer.inputs, *self.size), np.uint8)
+        x[:, :, self.size[0] // 2 + 1 :] = (x[:, :, self.size[0] // 2 + 1 :] > 127) * np.uint8(255)
+        return [self.trial((x ^ np.uint8(128 * self.signed)).view(self.dtype))]

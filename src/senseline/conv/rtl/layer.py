@@ -1,0 +1,179 @@
+"""The ``conv`` core: framer, padder, windows, slicer, and the multipliers."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import Cat, Module, Mux, Shape, Signal, Value
+from amaranth.lib import data, memory, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from senseline.conv.layer import Conv2d
+from senseline.conv.rtl.cores import ConvCore
+from senseline.conv.rtl.requantize import factors, requantize
+from senseline.conv.rtl.windows import Slicer, Windows
+from senseline.hw.blocks import streams
+from senseline.hw.blocks.framer import Framer
+from senseline.hw.blocks.padder import Padder
+from senseline.hw.blocks.pipeline import Pipeline
+from senseline.hw.blocks.stages import Stages
+from senseline.hw.blocks.sums import Term, add_up
+
+
+def _dense_weights(layer: Conv2d) -> np.ndarray:
+    """(outputs, taps) in the order of a window, with zeros between groups."""
+    own = (
+        np.arange(layer.outputs)[:, None] * layer.groups // layer.outputs
+        == np.arange(layer.inputs) * layer.groups // layer.inputs
+    )
+    dense = np.tile(layer.weights, (1, layer.groups, 1, 1)) * own[..., None, None]
+    return dense.transpose(0, 2, 3, 1).reshape(layer.outputs, -1)
+
+
+def _look_up(stages: Stages, name: str, rows: list[list[int]], address: Value) -> list[Value]:
+    """A row of a constant table, two clocks on."""
+    shape = Shape.cast(range(min(0, *map(min, rows)), max(1, *map(max, rows)) + 1))
+    row = data.ArrayLayout(shape, len(rows[0]))
+    stages.m.submodules[f"rom_{name}"] = rom = memory.Memory(shape=row, depth=max(len(rows), 2), init=rows)
+    port = rom.read_port()
+    stages.m.d.comb += port.addr.eq(address)
+    stages.register()
+    return list(row(stages.register(**{name: port.data.as_value()})[0]))
+
+
+class Products(Pipeline):
+    """Multiplies slices of a window by some filters' weights, and gathers an output pixel.
+
+    The taps are unsigned, as a signed input is moved up by 128. The bias takes in the zero point.
+    """
+
+    def __init__(self, core: ConvCore, sliced: data.Layout, bits: int) -> None:
+        self._core, self._bits = core, bits
+        super().__init__(sliced, streams.beat(bits * core.layer.outputs))
+
+    def _sums(self, stages: Stages, word: Any) -> list[Value]:
+        """Each filter's sum over one slice."""
+        (filters, taps), dense = self._core.folding, _dense_weights(self._core.layer)
+        dense = np.pad(dense, ((0, 0), (0, -dense.shape[1] % taps)))
+        steps = (
+            dense.reshape(-1, filters, dense.shape[1] // taps, taps)
+            .transpose(0, 2, 1, 3)
+            .reshape(-1, filters * taps)
+        )
+        pixels = stages.keep(word.taps.as_value(), "taps")
+        weights = _look_up(stages, "weights", steps.tolist(), word.step)
+        values = list(word.taps.shape()(pixels())) * filters
+        [products] = stages.register(
+            product=[value * weight for value, weight in zip(values, weights, strict=True)]
+        )
+        lows, highs = (
+            (255 * steps.min(axis=0).clip(max=0)).tolist(),
+            (255 * steps.max(axis=0).clip(min=1)).tolist(),
+        )
+        terms = list(map(Term, products, lows, highs))
+        return [
+            term.value
+            for term in add_up(stages, [terms[first : first + taps] for first in range(0, len(terms), taps)])
+        ]
+
+    def compute(self, stages: Stages, word: Any, result: Any) -> Value:
+        m, core, layer, filters = stages.m, self._core, self._core.layer, self._core.folding[0]
+        low, high = layer.bounds(core.dtype)
+        tag = stages.keep([word.open, word.round], "tag")
+        ending, closing = (
+            stages.keep([word.final, word.first, word.last], "ending"),
+            stages.keep(word.close, "close"),
+        )
+        bias = layer.bias - (layer.input_zero_point + 128 * core.signed) * layer.weights.sum(axis=(1, 2, 3))
+        sums, biases = stages.side_by_side(
+            partial(self._sums, word=word),
+            partial(_look_up, name="bias", rows=bias.reshape(-1, filters).tolist(), address=word.round),
+        )
+
+        # A total may wrap on the way. The true one fits, so it comes out right.
+        opens, round_ = tag()
+        totals = [Signal(range(min(low, -1), max(high, 1) + 1), name="total", reset_less=True) for _ in sums]
+        with m.If(stages.valid):
+            m.d.sync += [
+                total.eq(Mux(opens, start, total) + part)
+                for total, start, part in zip(totals, biases, sums, strict=True)
+            ]
+        [round_] = stages.register(round=round_)
+
+        outputs = totals
+        if layer.requantize:
+            scales, shift = factors(layer.requantize, layer.outputs, max(-low, high))
+            later = stages.keep(totals, "total")
+            rows = [scales[first : first + filters] for first in range(0, layer.outputs, filters)]
+            chosen = _look_up(stages, "scales", rows, round_)
+            rounding = partial(requantize, shift=shift, result=layer.requantize)
+            outputs = stages.side_by_side(
+                *(partial(rounding, total=t, factor=f) for t, f in zip(later(), chosen, strict=True))
+            )
+
+        gathered = Signal(self._bits * layer.outputs, reset_less=True)
+        fresh = Signal(data.ArrayLayout(self._bits, filters))
+        m.d.comb += [fresh[index].eq(value) for index, value in enumerate(outputs)]
+        with m.If(stages.valid & closing()):
+            m.d.sync += gathered.eq(Cat(gathered, fresh)[-len(gathered) :])
+        stages.register()
+        final, first, last = ending()
+        m.d.comb += result.eq(Cat(gathered, first, last))
+        return stages.valid & final
+
+
+class Convolution(wiring.Component):
+    """One layer, on frames of a fixed size.
+
+    Members
+    -------
+    i : In(stream)
+        A pixel, with channel 0 in the low byte.
+    o : Out(stream)
+        An output pixel likewise, with as many bytes to a channel as the layer's result has.
+    frame_error : Out(1)
+        High for a clock for each word that does not fit the frame.
+    """
+
+    def __init__(self, core: ConvCore) -> None:
+        self._core, self._bits = core, 8 * core.layer.output_type(core.dtype).itemsize
+        self._pixel = data.ArrayLayout(8 * core.layer.inputs, 1)
+        result = streams.beat(self._bits * core.layer.outputs)
+        ports = {"i": In(stream.Signature(streams.beat(self._pixel))), "o": Out(stream.Signature(result))}
+        super().__init__({**ports, "frame_error": Out(1)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m, core, layer = Module(), self._core, self._core.layer
+        lift, ones = 128 * core.signed, int.from_bytes(bytes([1] * layer.inputs))
+        m.submodules.framer = framer = Framer(self._pixel, core.size[1], setting=0)
+        m.d.comb += [
+            framer.height.eq(core.size[0]),
+            framer.width.eq(core.size[1]),
+            self.frame_error.eq(framer.error),
+        ]
+        m.d.comb += [
+            framer.i.payload.eq(self.i.payload.as_value() ^ lift * ones),
+            framer.i.valid.eq(self.i.valid),
+        ]
+        m.d.comb += self.i.ready.eq(framer.i.ready)
+
+        filters, taps = core.folding
+        padder = Padder(
+            framer.o.payload.shape(), core.size, layer.sliding.padding, (layer.input_zero_point + lift) * ones
+        )
+        windows = Windows(padder.o.payload.shape(), layer.sliding, core.size)
+        slicer = Slicer(windows.o.payload.shape(), taps, layer.outputs // filters)
+        products = Products(core, slicer.o.payload.shape(), self._bits)
+        source = framer.o
+        chain: dict[str, Any] = {
+            "padder": padder,
+            "windows": windows,
+            "slicer": slicer,
+            "products": products,
+        }
+        for name, block in chain.items():
+            m.submodules[name] = block
+            wiring.connect(m, source, block.i)
+            source = block.o
+        wiring.connect(m, source, wiring.flipped(self.o))
+        return m

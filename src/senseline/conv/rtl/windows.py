@@ -1,0 +1,84 @@
+"""From padded pixels to the window of each output pixel, and those a slice at a time."""
+
+from typing import Any
+
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from senseline.conv.geometry import Sliding
+from senseline.hw.blocks import streams
+from senseline.hw.blocks.pipeline import Pipeline
+from senseline.hw.blocks.stages import Stages
+from senseline.hw.blocks.window import line_buffer, window
+
+
+class Windows(Pipeline):
+    """Each window as a beat, by row, column and channel. The queue feeds the multipliers between lines."""
+
+    def __init__(self, padded: data.Layout, sliding: Sliding, size: tuple[int, int]) -> None:
+        self._sliding, self._size = sliding, size
+        super().__init__(padded, streams.beat(padded["pixel"].width * sliding.kernel[0] * sliding.kernel[1]))
+
+    def _ends_window(self, stages: Stages, axis: int, position: Value, steps: Value) -> Value:
+        """Whether a window ends at `position`, which moves on after each word in which `steps` holds."""
+        first, stride = self._sliding.span[axis] - 1, self._sliding.stride[axis]
+        counted = Signal(range(stride))
+        phase = Mux(position == first, 0, counted)
+        with stages.m.If(stages.valid & steps):
+            stages.m.d.sync += counted.eq(Mux(phase == stride - 1, 0, phase + 1))
+        return (position >= first) & (phase == 0)
+
+    def compute(self, stages: Stages, word: Any, result: Any) -> Value:
+        sliding, width = self._sliding, self._sliding.padded(self._size)[1]
+        rows, columns = sliding.span
+        last_x = columns - 1 + (sliding.output(self._size)[1] - 1) * sliding.stride[1]
+        wanted = self._ends_window(stages, 0, word.y, word.x == width - 1) & self._ends_window(
+            stages, 1, word.x, Value.cast(1)
+        )
+        later = stages.keep(
+            [wanted, (word.x == columns - 1) & (word.y == rows - 1), word.x == last_x], "place"
+        )
+        column = [[word.pixel]]
+        if rows > 1:
+            column = line_buffer(stages, [word.pixel], word.x, rows=rows, max_words=width, min_words=width)
+        patch = window(stages, [column[0][:: sliding.dilation[0]]], columns)[:: sliding.dilation[1]]
+        wanted, first, last = later()
+        stages.m.d.comb += result.eq(Cat(*(Cat(row) for row in zip(*patch, strict=True)), first, last))
+        return stages.valid & wanted
+
+
+class Slicer(wiring.Component):
+    """Holds each window while it is sent `rounds` times over, `taps` bytes at a time.
+
+    Members
+    -------
+    i : In(stream)
+    o : Out(stream)
+        `taps`, with the `step` and `round` that they are in; whether they `open` or `close` a
+        round; and whether they are the window's `final` ones, which carry its `first` and `last`.
+    """
+
+    def __init__(self, windows: data.Layout, taps: int, rounds: int) -> None:
+        self._slices, self._rounds = -(-windows["data"].width // (8 * taps)), rounds
+        counts = {"step": range(self._slices * rounds + 1), "round": range(rounds + 1)}
+        flags = dict.fromkeys(("open", "close", "final", "first", "last"), 1)
+        sliced = data.StructLayout({"taps": data.ArrayLayout(8, taps), **counts, **flags})
+        super().__init__({"i": In(stream.Signature(windows)), "o": Out(stream.Signature(sliced))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m, word, out = Module(), self.i.payload, self.o.payload
+        part, step, round_ = Signal(range(self._slices)), Signal.like(out.step), Signal.like(out.round)
+        close, final = part == self._slices - 1, step == self._slices * self._rounds - 1
+        bits = len(out.taps.as_value())
+        with m.Switch(part):
+            for index in range(self._slices):
+                with m.Case(index):
+                    m.d.comb += out.taps.eq(word.data[index * bits : (index + 1) * bits])
+        m.d.comb += [out.step.eq(step), out.round.eq(round_), out.open.eq(part == 0), out.close.eq(close)]
+        m.d.comb += [out.final.eq(final), out.first.eq(word.first), out.last.eq(word.last)]
+        m.d.comb += [self.o.valid.eq(self.i.valid), self.i.ready.eq(self.o.ready & final)]
+        with m.If(self.o.valid & self.o.ready):
+            m.d.sync += [part.eq(Mux(close, 0, part + 1)), step.eq(Mux(final, 0, step + 1))]
+            m.d.sync += round_.eq(Mux(final, 0, round_ + close))
+        return m

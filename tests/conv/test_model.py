@@ -1,0 +1,190 @@
+import pickle
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from networks import Graph, run_onnxruntime, values
+from onnx.reference import ReferenceEvaluator
+from support import outside
+
+from senseline import conv
+
+U8, I8, ONE = np.uint8, np.int8, np.float32(1)
+
+
+def checked(path, x):
+    """The output, once both back ends agree on it."""
+    model = conv.load(path)
+    result = model(x)
+    np.testing.assert_allclose(result, model(x, backend="reference"), rtol=1e-7, strict=True)
+    return result
+
+
+def weights(graph, shape, axis=0, dtype=I8, zero_point=0):
+    """Per-channel scales that are powers of two, so that floats compute them exactly."""
+    scales = (2.0 ** -(7 + np.arange(shape[axis]) % 3)).astype(np.float32)
+    zero_points = (zero_point + np.arange(shape[axis]) * bool(zero_point)).astype(dtype)
+    return graph.DequantizeLinear(values(shape, dtype, len(graph.nodes)), scales, zero_points, axis=axis)
+
+
+@pytest.mark.parametrize("kind", [U8, I8])
+def test_a_qdq_network_equals_onnxruntime(tmp_path, kind):
+    g = Graph((9, 12, 3))
+    x = g.qdq(
+        g.Transpose(g.Mul(g.Sub("x", np.float32([1, 2, 3])), np.float32(0.5)), perm=[0, 3, 1, 2]), 1, kind(9)
+    )
+    bias = (values(20, I8) / 4).astype(np.float32)
+    first = g.qdq(
+        g.Relu(g.Conv(x, weights(g, (20, 3, 3, 3)), bias, auto_pad="SAME_LOWER", strides=[2, 2])), 1, kind(3)
+    )
+    spread = g.Conv(first, weights(g, (20, 1, 2, 2), 0, U8, 100), group=20, auto_pad="SAME_UPPER")
+    second = g.qdq(g.Clip(spread, np.float32(-30), np.float32(50)), 0.5, kind(70))
+    total = g.qdq(g.Relu(g.Add(first, second)), 2, kind(0))
+    pooled = g.qdq(g.MaxPool(total, kernel_shape=[2, 3], strides=[2, 2], ceil_mode=1), 4, kind(5))
+    mean = g.qdq(g.AveragePool(pooled, kernel_shape=[2, 2]), 1, kind(0))
+    flat = g.Reshape(mean, g.Concat(g.Shape(mean, end=1), np.array([-1]), axis=0))
+    hidden = g.qdq(
+        g.Add(g.MatMul(flat, weights(g, (80, 17), 1)), np.arange(17, dtype=np.float32)), 8, kind(60)
+    )
+    g.Gemm(hidden, weights(g, (10, 17)), np.ones(10, np.float32), transB=1)
+    path, images = g.save(tmp_path / "m.onnx"), values((5, 9, 12, 3), U8).astype(np.float32)
+    expected = run_onnxruntime(path, images)
+    assert len(np.unique(expected)) > 40
+    np.testing.assert_array_equal(checked(path, images), expected)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(conv.load(path)))(images.astype(U8)), expected)
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_what_onnxruntimes_quantiser_writes(tmp_path, form, per_channel):
+    from onnxruntime import quantization
+
+    rng, g = np.random.default_rng(0), Graph((3, 12, 12))
+
+    def normal(*shape):
+        return rng.normal(0, 0.3, shape).astype(np.float32)
+
+    first = g.Relu(g.Conv("x", normal(8, 3, 3, 3), normal(8), pads=[1] * 4))
+    total = g.Add(first, g.Conv(first, normal(8, 8, 1, 1)))
+    pooled = g.GlobalAveragePool(
+        g.AveragePool(g.MaxPool(total, kernel_shape=[2, 2]), kernel_shape=[3, 3], strides=[2, 2])
+    )
+    g.Softmax(g.Gemm(g.Flatten(pooled), normal(6, 8), normal(6), transB=1))
+    floats, images = g.save(tmp_path / "float.onnx"), normal(30, 3, 12, 12) * normal(30, 1, 1, 1) * 9
+    with pytest.raises(ValueError, match=r"node 'Conv_0' .*float model.*quantize_static"):
+        conv.load(floats)
+
+    class Reader(quantization.CalibrationDataReader):
+        def get_next(self, batches=iter([{"x": images}])):  # noqa: B008
+            return next(batches, None)
+
+    onnx.save(onnx.shape_inference.infer_shapes(onnx.load(floats)), floats)
+    options = {
+        "quant_format": quantization.QuantFormat[form],
+        "per_channel": per_channel,
+        "reduce_range": True,
+    }
+    quantization.quantize_static(
+        floats, tmp_path / "m.onnx", Reader(), activation_type=quantization.QuantType.QUInt8, **options
+    )
+    difference = abs(checked(tmp_path / "m.onnx", images) - run_onnxruntime(tmp_path / "m.onnx", images))
+    assert difference.max() < 0.03
+    assert difference.mean() < 0.002
+
+
+def node_tests():
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings(action="ignore"):
+        return collect_testcases(None)
+
+
+def test_onnxs_own_node_tests(tmp_path):
+    """Pooling's attributes on integers, and the quantised operators as they stand."""
+    ran = set()
+    for case in node_tests():
+        [node, *more], (inputs, outputs) = case.model.graph.node, case.data_sets[0]
+        x, g = inputs[0] if inputs else None, None
+        attributes = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
+        if more or not isinstance(x, np.ndarray):
+            continue
+        if node.op_type in {"MaxPool", "AveragePool", "GlobalAveragePool"} and x.ndim == 4:
+            x, g = values(x.shape, U8).astype(np.float32), Graph(x.shape[1:])
+            g.qdq(getattr(g, node.op_type)(g.qdq("x", 1, U8(0)), **attributes), 1, U8(0))
+            expected = ReferenceEvaluator(node, opsets={"": 22}).run(None, {node.input[0]: x})[0]
+        elif node.op_type == "QLinearConv" or (
+            node.op_type == "QLinearMatMul" and x.ndim == 2 and inputs[1].dtype == np.float32
+        ):
+            g, expected = Graph(x.shape[1:], x.dtype), outputs[0]
+            getattr(g, node.op_type)("x", *inputs[1:], **attributes)
+        if g:
+            result = checked(g.save(tmp_path / "m.onnx"), x)
+            np.testing.assert_allclose(result, expected, atol=0.5001, err_msg=case.name)
+            ran.add(case.name)
+    assert len(ran) > 25
+    assert {"test_maxpool_2d_ceil", "test_averagepool_2d_same_lower", "test_qlinearconv"} <= ran
+
+
+@pytest.mark.parametrize("axis", [1, 2, -1])
+def test_softmax_along_any_axis(tmp_path, axis):
+    g = Graph((3, 4, 5), I8)
+    g.Softmax(g.DequantizeLinear("x", np.float32(0.05), I8(3)), axis=axis)
+    path, x = g.save(tmp_path / "m.onnx"), values((2, 3, 4, 5), I8)
+    np.testing.assert_allclose(checked(path, x), run_onnxruntime(path, x), atol=1e-6)
+
+
+@pytest.mark.parametrize("path", outside("conv/*.onnx"))
+def test_trained_networks(path):
+    images, recorded = (
+        np.load(path.with_name("cifar10-sample.npz"))["images"],
+        np.load(path.with_suffix(".expected.npz"))["output"],
+    )
+    model = conv.load(path, threads=2)
+    x = (images ^ 128).view(I8) if model.input.dtype == I8 else images.transpose(0, 3, 1, 2)
+    result = model(x)
+    assert np.mean(result.argmax(axis=1) == recorded.argmax(axis=1)) >= 0.99
+    np.testing.assert_array_equal(result[:5], model(x[:5], backend="reference"))
+    if "qop" in path.name:
+        np.testing.assert_array_equal(result, recorded)
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda g, x: g.Sigmoid(x), r"node 'Sigmoid_2' \(Sigmoid\).*not supported.*extract_model"),
+        (lambda g, x: g.DynamicQuantizeLinear(x), "quantize_static"),
+        (lambda g, x: g.Conv(x, np.ones((2, 2, 1, 1), np.float32)), "float model"),
+        (lambda g, x: g.Conv(x, weights(g, (2, 2, 1, 1), axis=1)), "another axis"),
+        (lambda g, x: g.Conv(x, weights(g, (2, 3, 1, 1))), "take 3 channels"),
+        (lambda g, x: g.Reshape(x, np.array([-1, 4])), "mixes the batch"),
+        (lambda g, x: g.Transpose(x), "moves the batch"),
+        (lambda g, x: g.Add(x, x), "not followed by QuantizeLinear"),
+        (lambda g, x: g.QuantizeLinear(x, ONE, np.int16(0)), "int16"),
+        (lambda g, x: g.QuantizeLinear(x, np.ones(2, np.float32), np.zeros(2, U8)), "per tensor"),
+        (lambda g, x: g.Conv(x), r"node 'Conv_2'.*not valid"),
+    ],
+)
+def test_the_unsupported_is_refused_at_load_by_name(tmp_path, build, message):
+    g = Graph((2, 4, 4))
+    build(g, g.qdq("x", 1, U8(0)))
+    with pytest.raises(ValueError, match=message):
+        conv.load(g.save(tmp_path / "m.onnx"))
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_open_sizes_and_bad_input(tmp_path, backend):
+    g = Graph((2, "height", "width"))
+    g.qdq("x", 2, U8(0))
+    with pytest.raises(ValueError, match="shape="):
+        conv.load(g.save(tmp_path / "m.onnx"))
+    model = conv.load(tmp_path / "m.onnx", shape=(2, 1, 2), backend=backend)
+    assert model([[[[3, 5]], [[-np.inf, np.inf]]]]).ravel().tolist() == [4, 4, 0, 510]
+    with pytest.raises(ValueError, match="NaN"):
+        model([[[[3, 5]], [[0, np.nan]]]])
+    with pytest.raises(ValueError, match=r"takes \(batch, 2, 1, 2\)"):
+        model(np.zeros((2, 1, 2)))
+    for data in (b"", b"not a model", (tmp_path / "m.onnx").read_bytes()[:60]):
+        (tmp_path / "bad.onnx").write_bytes(data)
+        with pytest.raises(ValueError, match="cannot read"):
+            conv.load(tmp_path / "bad.onnx")
