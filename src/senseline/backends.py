@@ -21,5 +21,5 @@ def load(subject: str, backend: str, kernel: str) -> Callable[..., Any]:
         raise ValueError(f"there is no back end {backend!r}; choose from {', '.join(BACKENDS)}")
     module = import_module(f"senseline.{subject}.{backend}")
     if kernel not in module.__all__:
-        raise ValueError(f"the {backend} back end has no {subject}.{kernel}")
+        raise ValueError(f"the {backend} back end has no {subject}.{kernel}; use {' or '.join(SOFTWARE)}")
     return getattr(module, kernel)

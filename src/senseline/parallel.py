@@ -74,7 +74,8 @@ def share(job: Callable[[np.ndarray, bool], Result], threads: int) -> Result:
 
     The job is compiled code that claims its pieces by adding to ``counters[0]``, and counts those done
     in ``counters[1]``. This thread `waits` in there for the last, which is quicker than being woken.
-    So a helper may come late, or fail before it begins, and nothing is lost.
+    So a helper may fail before it begins, or come after this call has returned: `job` must itself
+    hold everything whose address it passes.
     """
     counters = np.zeros(3, np.int64)  # the third is the job's own
 

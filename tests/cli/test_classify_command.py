@@ -56,7 +56,7 @@ def test_errors(senseline):
     assert "2 labels" in senseline("classify", "float.onnx", "a.png", "--labels", "labels.txt").err
     assert "as an ONNX model" in senseline("classify", "a.png", "a.png").err
     assert (
-        "choose from 'Conv_3'"
+        "choose from 0: 'Conv_3'"
         in senseline("hw", "export", "conv", "--model", "float.onnx", "--layer", "x", "-o", "rtl").err
     )
 

@@ -1,4 +1,6 @@
+import gc
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,7 +9,8 @@ from networks import Graph, run_onnxruntime, values
 from scipy.signal import correlate
 from support import guarded
 
-from senseline import conv
+from senseline import conv, parallel
+from senseline.conv.cpu import packing
 from senseline.simd import scratch
 
 backends = pytest.mark.parametrize("backend", ["cpu", "reference"])
@@ -147,6 +150,29 @@ def test_requantising_rounds_ties_to_even_and_clips(backend):
     halves, huge = conv.Conv2d(np.ones((2, 1, 1, 1), int), requantize=result, backend=backend)(x)[0, :, 0]
     assert halves.tolist() == [-2, -2, -2, -1, -1, -1, 0, 1, 1, 1, 2, 3, 3, 3, 4, 5]
     assert huge.tolist() == [-2] * 8 + [1] + [127] * 7
+
+
+def test_a_late_helper_finds_its_tables_after_the_layer_is_gone(monkeypatch):
+    late, weights, x = [], values((64, 3, 5, 5), np.int8), values((32, 3, 32, 32), np.uint8)
+    monkeypatch.setattr(parallel._pool, "start", lambda job, copies: late.append(job))
+    plan, tables = packing.plan, []
+
+    def watched(*arguments):
+        made = plan(*arguments)
+        tables.append(weakref.ref(made[0].setup))
+        return made
+
+    monkeypatch.setattr(packing, "plan", watched)
+    conv.Conv2d(weights, padding=2, threads=2)(x)
+    gc.collect()
+    assert (len(late), tables[0]() is not None) == (1, True)
+
+
+def test_settings_cannot_change_behind_the_packed_weights():
+    layer = conv.Conv2d(np.ones((1, 1, 1, 1), int), requantize=conv.Requantize(1))
+    for owner, name in ((layer, "weights"), (layer, "requantize"), (layer.requantize, "scale")):
+        with pytest.raises(AttributeError, match="cannot be changed"):
+            setattr(owner, name, None)
 
 
 def test_bands_threads_pickling_and_empty_batches():

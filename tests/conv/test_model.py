@@ -93,6 +93,18 @@ def test_what_onnxruntimes_quantiser_writes(tmp_path, form, per_channel):
     assert difference.mean() < 0.002
 
 
+def test_pruned_channels_loose_constants_and_a_mean(tmp_path):
+    g = Graph((2, 4, 4), U8)
+    kernel = g.DequantizeLinear(
+        values((3, 2, 1, 1), I8, limit=2), np.float32([1, 0, 1e-9]), np.zeros(3, I8), axis=0
+    )
+    mixed = g.Conv(g.DequantizeLinear("x", ONE), kernel, np.float32([0, 7, -5]))
+    shifted = g.qdq(g.Add(mixed, np.full((3, 1, 1), 0.3, np.float32)), 0.125, U8(128))
+    g.qdq(g.ReduceMean(shifted, np.array([2, -1]), keepdims=0), 0.125, U8(128))
+    path, x = g.save(tmp_path / "m.onnx"), values((4, 2, 4, 4), U8, limit=3)
+    np.testing.assert_array_equal(checked(path, x), run_onnxruntime(path, x))
+
+
 def node_tests():
     from onnx.backend.test.case.node import collect_testcases
 
@@ -158,6 +170,10 @@ def test_trained_networks(path):
         (lambda g, x: g.Conv(x, weights(g, (2, 2, 1, 1), axis=1)), "another axis"),
         (lambda g, x: g.Conv(x, weights(g, (2, 3, 1, 1))), "take 3 channels"),
         (lambda g, x: g.Reshape(x, np.array([-1, 4])), "mixes the batch"),
+        (lambda g, x: g.Flatten(x, axis=0), "mixes the batch"),
+        (lambda g, x: g.Transpose(x, perm=[0, 1, 1, 1]), "no order"),
+        (lambda g, x: g.Softmax(x, axis=5), "out of bounds"),
+        (lambda g, x: g.Conv(x, g.DequantizeLinear(np.ones((2, 2, 1, 1), I8), -ONE)), "negative"),
         (lambda g, x: g.Transpose(x), "moves the batch"),
         (lambda g, x: g.Add(x, x), "not followed by QuantizeLinear"),
         (lambda g, x: g.QuantizeLinear(x, ONE, np.int16(0)), "int16"),

@@ -45,7 +45,7 @@ class _Preprocessing:
             )
         with np.errstate(all="ignore"):
             values = (np.arange(256)[:, None] / divide - means) / spreads * np.ones(self._channels)
-        if not np.isfinite(values).all():
+        if not (abs(values) < 1e38).all():
             raise ValueError("--divide, --mean and --std must be finite, and only the mean may be zero")
         if dtype.kind != "f":
             values, limits = np.rint(values), np.iinfo(dtype)
@@ -105,7 +105,10 @@ def command(
     if sum(size > 1 for size in network.output.shape) > 1:
         raise ValueError(f"the model's output, {network.output.shape}, is not a score for each class")
     names = _names(labels, max(network.output.shape))
-    files = [file for given in images for file in io.find_inputs(given) or [given]]
+    found = {given: io.find_inputs(given) for given in images}
+    if empty := [given for given, inside in found.items() if not inside]:
+        raise ValueError(f"{empty[0]} holds no images")
+    files = [file for inside in found.values() for file in inside]
     results, errors, lines = [], [], []
     with progress_bar() as bar:
         for file in bar.track(files, description=""):

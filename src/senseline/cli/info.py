@@ -23,7 +23,9 @@ def command(as_json: options.Json = False) -> None:
     from senseline.simd import target
 
     features = sorted(name for name in target.FEATURES if name.startswith(_VECTOR_FEATURES))
-    packages = {name: _version(name) for name in ("numpy", "numba", "llvmlite", "pillow", "av", "amaranth")}
+    packages = {
+        name: _version(name) for name in ("numpy", "numba", "llvmlite", "pillow", "av", "amaranth", "onnx")
+    }
     threads = parallel.thread_count(None)
     document = {
         "version": __version__,
@@ -45,5 +47,6 @@ def command(as_json: options.Json = False) -> None:
         f"Packages   {', '.join(f'{name} {version}' for name, version in packages.items() if version)}",
         f"Video      {'yes' if packages['av'] else 'no: it needs the video extra'}",
         f"Hardware   {'yes' if packages['amaranth'] else 'no: it needs the hw extra'}",
+        f"ONNX       {'yes' if packages['onnx'] else 'no: it needs the onnx extra'}",
     ]
     report(as_json, document, lines)

@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike, DTypeLike
 from senseline import arguments, backends, parallel
 from senseline.conv import geometry
 from senseline.conv.geometry import Size
-from senseline.conv.requantize import Requantize
+from senseline.conv.requantize import Requantize, SetOnce
 
 _REMEMBERED = 16  # shapes of input
 
 Runner = Callable[[np.ndarray, int], np.ndarray]
 
 
-class Prepared:
+class Prepared(SetOnce):
     """What a back end prepares itself for, once for each kind of input. Pickling leaves that behind."""
 
     def __init__(self, kernel: str, backend: str, threads: int | None) -> None:

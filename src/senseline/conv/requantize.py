@@ -6,7 +6,16 @@ from numpy.typing import ArrayLike, DTypeLike
 from senseline import arguments
 
 
-class Requantize:
+class SetOnce:
+    """Attributes cannot be replaced, since back ends keep what they have prepared from them."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in vars(self):
+            raise AttributeError(f"{name} cannot be changed; make a new {type(self).__name__}")
+        super().__setattr__(name, value)
+
+
+class Requantize(SetOnce):
     """``clip(rint(float32(accumulator) * float32(scale)) + zero_point)``, with ties to even.
 
     Parameters

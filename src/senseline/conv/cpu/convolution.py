@@ -58,11 +58,11 @@ def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
     dtype = layer.output_type(like.dtype) if tables.setup["requantized"] else np.dtype(np.int32)
     finish = None if tables.setup["requantized"] else layer.requantize
 
-    def run(x: np.ndarray, threads: int, keep: Tables = tables) -> np.ndarray:
+    def run(x: np.ndarray, threads: int) -> np.ndarray:
         out = np.empty((len(x), *shape), dtype)
         images, results = x.view(np.uint8), out.view(np.uint8)
 
-        def job(counters: np.ndarray, waits: bool) -> None:
+        def job(counters: np.ndarray, waits: bool, alive: Tables = tables) -> None:
             _convolve(images, table_addresses, scratch.take(sizes)[1], results, counters, waits)
 
         parallel.share(job, min(threads, len(x) * products // PRODUCTS_PER_THREAD))

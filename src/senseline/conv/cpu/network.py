@@ -104,7 +104,7 @@ def network(model: Model, like: np.ndarray) -> Runner:
         out = np.empty((len(x), *result.shape), result.dtype)
         images, results = x.reshape(-1, widths[0]).view(np.uint8), out.reshape(-1, widths[1]).view(np.uint8)
 
-        def job(counters: np.ndarray, waits: bool) -> int:
+        def job(counters: np.ndarray, waits: bool, alive: Program = program) -> int:
             return _run(
                 images, step_addresses, convolutions, scratch.take(sizes)[1], results, counters, waits
             )

@@ -109,18 +109,28 @@ def plan(
         np.arange(band) * sliding.stride[0] * padded_width, np.arange(out_width) * sliding.stride[1]
     )
 
-    fill, quantized = layer.input_zero_point + 128 * signed, result and result.dtype.itemsize == 1
-    numbers = (
-        *(*shape, *strides, 128 * stored_signed, fill),
-        *(*sliding.padding[:2], padded_width, sliding.stride[0], sliding.span[0], band, blocked, plane),
-        *(layer.outputs, out_height, out_width, len(packed.strips), bool(quantized)),
-        *((result.zero_point + lift, result.low + lift, result.high + lift) if result else (0, 0, 0)),
+    fill = layer.input_zero_point + 128 * signed
+    setup = np.zeros(1, SETUP)
+    setup[["channels", "height", "width", "channel_stride", "row_stride", "column_stride"]] = (
+        *shape,
+        *strides,
     )
+    setup[["flip", "fill", "top", "left"]] = 128 * stored_signed, fill, *sliding.padding[:2]
+    setup[["padded_width", "down", "span"]] = padded_width, sliding.stride[0], sliding.span[0]
+    setup[["band", "blocked", "plane", "strips"]] = band, blocked, plane, len(packed.strips)
+    setup[["outputs", "out_height", "out_width"]] = layer.outputs, out_height, out_width
+    if result and result.dtype.itemsize == 1:
+        setup[["requantized", "zero_point", "low", "high"]] = (
+            1,
+            result.zero_point + lift,
+            result.low + lift,
+            result.high + lift,
+        )
     spare = 0, STRIP_VECTORS[0] * LANES
     # Sums may wrap on the way. The true one fits, so it comes out right.
     bias = np.pad(layer.bias - fill * layer.weights.sum(axis=(1, 2, 3)), spare).astype(np.int32)
     tables = Tables(
-        setup=np.array([numbers], SETUP),
+        setup=setup,
         strips=packed.strips,
         steps=steps.astype(np.int64),
         pixels=np.pad(corners.ravel() * pixel, (0, MOST_PIXELS)).astype(np.int64),

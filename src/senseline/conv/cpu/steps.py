@@ -61,8 +61,6 @@ class Step(NamedTuple):
 @routine
 def copy(source: Pointer, step: Any, target: Pointer) -> None:
     """From any strides to none, inverting the bits `variant` of bytes."""
-    if step.size == 0:
-        return
     if step.item == 1 and step.depth == step.height == 1 and step.column_stride == 1:
         return copy_bytes(source, target, step.width, step.variant)
     index = 0

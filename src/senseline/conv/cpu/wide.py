@@ -33,7 +33,7 @@ def _sum(
 
 def prepare(layer: Conv2d, like: np.ndarray) -> Runner:
     """What runs `layer` on inputs `like` this one."""
-    sliding, each, accumulator = layer.sliding, layer.outputs // layer.groups, layer.output_type(like.dtype)
+    sliding, each, dtype = layer.sliding, layer.outputs // layer.groups, layer.output_type(like.dtype)
     (height, width), pitch = sliding.output(like.shape[2:]), sliding.padded(like.shape[2:])[1] * layer.inputs
     channel, y, x = np.indices(layer.weights.shape[1:], np.int64).reshape(3, -1)
     taps = y * sliding.dilation[0] * pitch + x * sliding.dilation[1] * layer.inputs + channel
@@ -47,7 +47,7 @@ def prepare(layer: Conv2d, like: np.ndarray) -> Runner:
     bias, finish, zero_point = layer.bias, layer.requantize, layer.input_zero_point
 
     def run(batch: np.ndarray, threads: int) -> np.ndarray:
-        out = np.empty((len(batch), height, width, len(bias)), accumulator).transpose(0, 3, 1, 2)
+        out = np.empty((len(batch), height, width, len(bias)), dtype).transpose(0, 3, 1, 2)
 
         def one(index: int) -> None:
             centred = np.ascontiguousarray(batch[index].transpose(1, 2, 0), np.int64) - zero_point

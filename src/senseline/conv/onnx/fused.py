@@ -38,9 +38,11 @@ def _gemm(build: Builder, attributes: Attributes, *inputs: Any) -> Value:
     return _weighted(operators.dense, axis, build, attributes, *inputs[:6], scale, zero_point, bias)
 
 
-def _add(build: Builder, attributes: Attributes, *inputs: Any) -> Value:
+def _binary(operation: str, build: Builder, attributes: Attributes, *inputs: Any) -> Value:
     a, b = (operators.dequantize(build, {}, *inputs[first : first + 3]) for first in (0, 3))
-    return _finish(build, operators.arithmetic("add", build, {}, a, b), inputs[0], *(*inputs[6:], None)[:2])
+    return _finish(
+        build, operators.arithmetic(operation, build, {}, a, b), inputs[0], *(*inputs[6:], None)[:2]
+    )
 
 
 def _unary(lower: Callable[..., Value], build: Builder, attributes: Attributes, *inputs: Any) -> Value:
@@ -56,7 +58,8 @@ STANDARD: dict[str, Callable[..., Value]] = {
 }
 MICROSOFT: dict[str, Callable[..., Value]] = {
     "QGemm": _gemm,
-    "QLinearAdd": _add,
+    "QLinearAdd": partial(_binary, "add"),
+    "QLinearMul": partial(_binary, "multiply"),
     "QLinearAveragePool": partial(_unary, operators.average_pool),
     "QLinearGlobalAveragePool": partial(_unary, operators.average_pool),
     "QLinearSoftmax": partial(_unary, operators.softmax),

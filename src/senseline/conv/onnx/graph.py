@@ -19,6 +19,13 @@ from senseline.files import PathLike
 _OPERATORS = {"": operators.STANDARD | fused.STANDARD, "com.microsoft": fused.MICROSOFT}
 _OPERATORS["ai.onnx"] = _OPERATORS[""]
 _MOST_OPEN = 2**16  # the size of a given axis
+_REMEDIES = {
+    **dict.fromkeys(
+        ["DynamicQuantizeLinear", "ConvInteger", "MatMulInteger", "DynamicQuantizeMatMul"], QUANTISE
+    ),
+    "Pad": "move its padding into the pads of the convolution after it, before quantising",
+    "BatchNormalization": "fold it into the convolution before it, as onnxruntime's quant_pre_process does",
+}
 #: What exporters use to work out shapes and to prepare weights.
 _FOLDED = {
     *("Constant", "Identity", "Cast", "Shape", "Gather", "Slice", "Concat", "Squeeze", "Unsqueeze"),
@@ -97,8 +104,9 @@ def _lower(build: Builder, node: Any, known: dict[str, Value]) -> Value:
     if node.op_type == "Transpose" and isinstance(inputs[0], Weights):
         return Weights(*(part.transpose(attributes.get("perm")) if part.ndim else part for part in inputs[0]))
     if not (operator := _OPERATORS.get(node.domain, {}).get(node.op_type)):
-        dynamic = node.op_type.startswith("Dynamic") or node.op_type.endswith("Integer")
-        remedy = QUANTISE if dynamic else "fold it away, or cut the model there with onnx.utils.extract_model"
+        remedy = _REMEDIES.get(
+            node.op_type, "replace it, or cut the model there with onnx.utils.extract_model"
+        )
         raise Unsupported(f"this operator is not supported; {remedy}")
     return operator(build, attributes, *inputs)
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 from onnx import helper
 
 from senseline.conv import layers
@@ -30,6 +31,7 @@ from senseline.conv.requantize import Requantize
 Attributes = dict[str, Any]
 
 _WIDEST_WEIGHT = 255
+_MIXES_BATCH = "it mixes the batch with other axes; keep the batch first"
 
 
 def quantize(build: Builder, attributes: Attributes, x: Value, scale: Any, zero_point: Any = None) -> Tensor:
@@ -72,11 +74,12 @@ def _convolved(
         groups,
         x.scaling.zero_point,
     )
-    if abs(kernel.values).max() > _WIDEST_WEIGHT or make().accumulator(x.tensor.dtype) != np.int32:
+    raw = make()
+    if abs(kernel.values).max() > _WIDEST_WEIGHT or raw.accumulator(x.tensor.dtype) != np.int32:
         raise Unsupported(f"its weights are wider than 8 bits, or its sums than 32; {QUANTISE}")
     inputs = (*x.shape, 1, 1) if dense else x.shape
-    if make().inputs != inputs[0]:
-        raise Unsupported(f"its weights take {make().inputs} channels, and its input has {inputs[0]}")
+    if raw.inputs != inputs[0]:
+        raise Unsupported(f"its weights take {raw.inputs} channels, and its input has {inputs[0]}")
     shape = (outputs, *window.output(inputs[1:]))
     final = shape[:1] if dense else shape
 
@@ -108,6 +111,10 @@ def _convolved(
         by_channel = more.reshape(outputs, -1) if more.shape == final else None
         if by_channel is None or (by_channel != by_channel[:, :1]).any():
             return None
+        with np.errstate(all="ignore"):
+            counts = by_channel[:, 0].astype(float) / unit
+        if not np.allclose(counts, np.rint(counts), rtol=1e-6, atol=1e-3):  # then floats are more faithful
+            return None
         build.name = name
         return _convolved(build, x, kernel, window, groups, bias + _in_units(by_channel[:, 0], unit), dense)
 
@@ -129,13 +136,20 @@ def _in_units(bias: Value | None, unit: np.ndarray) -> Any:
 
 
 def _layer(
-    build: Builder, x: Value, kernel: Weights, bias: Value | None, *settings: Any, dense: bool
+    build: Builder, x: Value, kernel: Weights, bias: Value | None, window: Sliding, groups: int, dense: bool
 ) -> Pending:
     real = build.real(x)
+    if isinstance(bias, np.ndarray) and bias.dtype == FLOAT:
+        # A pruned channel's scale is too fine to count its bias in, so it gets a coarser one.
+        least = (abs(bias).reshape(-1, 1, 1, 1) / (real.scaling.scale * 2**30)).astype(np.float32)
+        if (least > kernel.scale).any():
+            scale = np.maximum(kernel.scale, least) * np.ones((len(kernel.values), 1, 1, 1), np.float32)
+            kernel = Weights(
+                np.rint(kernel.values * (kernel.scale / scale.clip(1e-38))).astype(np.int64), scale
+            )
     counts = np.zeros(len(kernel.values), np.int64) + _in_units(
         bias, real.scaling.scale * kernel.scale.ravel()
     )
-    window, groups = settings
     return _convolved(build, real, kernel, window, groups, counts, dense)
 
 
@@ -149,6 +163,8 @@ def convolution(
     build: Builder, attributes: Attributes, x: Any, weights: Value, bias: Value | None = None
 ) -> Pending:
     kernel = _weights(weights)
+    if list(attributes.get("kernel_shape", kernel.values.shape[2:])) != list(kernel.values.shape[2:]):
+        raise Unsupported("its kernel_shape is not that of its weights")
     window = windows.sliding(attributes, kernel.values.shape[2:], x.shape)
     return _layer(build, x, kernel, bias, window, attributes.get("group", 1), dense=False)
 
@@ -228,7 +244,7 @@ def average_pool(build: Builder, attributes: Attributes, x: Value) -> Pending:
 
 def softmax(build: Builder, attributes: Attributes, x: Any) -> Tensor:
     modern = attributes.get("opset", build.opset) >= 13
-    axis = attributes.get("axis", -1 if modern else 1) % (len(x.shape) + 1) - 1
+    axis = normalize_axis_index(attributes.get("axis", -1 if modern else 1), len(x.shape) + 1) - 1
     if axis < 0:
         raise Unsupported("it runs over the batch; use the axis of the classes")
     if modern:
@@ -251,14 +267,37 @@ def _reshaping(change: Callable[[np.ndarray, Attributes, Any], np.ndarray]) -> C
             whole, attributes, attributes.get("axes") if argument is None else argument.tolist()
         ).shape
         if shape[:1] != (build.batch,):
-            raise Unsupported("it mixes the batch with other axes; keep the batch first")
+            raise Unsupported(_MIXES_BATCH)
         return build.moved(x, shape[1:], layers.Reshape)
 
     return lower
 
 
+def _flatten(x: np.ndarray, attributes: Attributes, _: Any) -> np.ndarray:
+    if not (before := x.shape[: attributes.get("axis", 1)]):
+        raise Unsupported(_MIXES_BATCH)
+    return x.reshape(math.prod(before), -1)
+
+
+def _unsqueeze(x: np.ndarray, _: Attributes, axes: list[int]) -> np.ndarray:
+    if {0, -x.ndim - len(axes)} & set(axes):
+        raise Unsupported(_MIXES_BATCH)
+    return np.expand_dims(x, tuple(axes))
+
+
+def reduce_mean(build: Builder, attributes: Attributes, x: Any, axes: Any = None) -> Value:
+    """Over height and width, it is global average pooling."""
+    over = {axis % 4 for axis in (attributes.get("axes", []) if axes is None else axes.tolist())}
+    if len(x.shape) != 3 or over != {2, 3}:
+        raise Unsupported("only the mean over height and width is supported, as in GlobalAveragePool")
+    pooled = average_pool(build, {}, x)
+    return pooled if attributes.get("keepdims", 1) else build.moved(pooled, x.shape[:1], layers.Reshape)
+
+
 def transpose(build: Builder, attributes: Attributes, x: Any) -> Value:
     first, *rest = attributes.get("perm", range(len(x.shape), -1, -1))
+    if sorted([first, *rest]) != list(range(len(x.shape) + 1)):
+        raise Unsupported(f"perm {[first, *rest]} is no order of its input's {len(x.shape) + 1} axes")
     if first:
         raise Unsupported("it moves the batch axis; keep the batch first")
     order = tuple(axis - 1 for axis in rest)
@@ -280,18 +319,17 @@ STANDARD: dict[str, Callable[..., Value]] = {
     "MaxPool": max_pool,
     "AveragePool": average_pool,
     "GlobalAveragePool": average_pool,
+    "ReduceMean": reduce_mean,
     "Softmax": softmax,
     "Transpose": transpose,
     "Reshape": _reshaping(
         lambda x, _, sizes: x.reshape([size or x.shape[i] for i, size in enumerate(sizes)])
     ),
-    "Flatten": _reshaping(
-        lambda x, attributes, _: x.reshape(math.prod(x.shape[: attributes.get("axis", 1)]), -1)
-    ),
+    "Flatten": _reshaping(_flatten),
     "Squeeze": _reshaping(
         lambda x, _, axes: x.squeeze(tuple(axes or [i for i in range(1, x.ndim) if x.shape[i] == 1]))
     ),
-    "Unsqueeze": _reshaping(lambda x, _, axes: np.expand_dims(x, tuple(axes))),
+    "Unsqueeze": _reshaping(_unsqueeze),
     "Identity": lambda build, attributes, x: x,
     "Dropout": lambda build, attributes, x, *unused: x,
     "Shape": lambda build, attributes, x: np.array((build.batch, *x.shape), np.int64)[

@@ -79,6 +79,8 @@ def weights(values: Any, scale: Any, zero_point: Any, axis: int) -> Weights:
         raise Unsupported("its weights or their scales are computed at run time; they must be constants")
     if values.dtype.kind not in "iu" or scale.dtype != FLOAT or scale.ndim > 1:
         raise Unsupported(f"its weights are {values.dtype}, scaled by {scale.dtype}{scale.shape}; {QUANTISE}")
+    if not (np.isfinite(scale) & (scale >= 0)).all():
+        raise Unsupported("a scale is negative or not finite; move any sign into the weights")
 
     def along(part: np.ndarray) -> np.ndarray:
         return (
@@ -146,7 +148,9 @@ class Builder:
             raise Unsupported("it takes a float32 tensor that depends on the model's input")
         value = self.pending(value)
         if not value.as_floats:
-            raise Unsupported(f"a sum or an average before it is not followed by QuantizeLinear; {QUANTISE}")
+            raise Unsupported(
+                f"the result of a sum or an average is not followed by QuantizeLinear; {QUANTISE}"
+            )
         return self.clipped(value.as_floats(), *value.limits)
 
     def clipped(self, tensor: Tensor, low: float, high: float) -> Tensor:

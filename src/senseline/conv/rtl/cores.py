@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from senseline import arguments
 from senseline.conv.layer import Conv2d
+from senseline.conv.layers import Convolution
 from senseline.conv.model import load
 from senseline.conv.requantize import Requantize
 from senseline.hw.core import Beats, Core, Trial, parameter
@@ -31,6 +32,23 @@ def example_layer() -> Conv2d:
     )
 
 
+def _choose(layers: list[Convolution], wanted: object) -> Convolution:
+    """The layer with this name, else this number, else the only one whose name holds this text."""
+    text = "0" if wanted is None else str(wanted)
+    numbered = [layer for number, layer in enumerate(layers) if str(number) == text]
+    found = (
+        [layer for layer in layers if layer.name == text]
+        or numbered
+        or [layer for layer in layers if text in layer.name]
+    )
+    if len(found) != 1:
+        listed = "; ".join(
+            f"{n}: {layer.name[-40:]!r} {layer.convolution.weights.shape}" for n, layer in enumerate(layers)
+        )
+        raise ValueError(f"{len(found)} of the model's layers match {text!r}; choose from {listed}")
+    return found[0]
+
+
 @dataclass(frozen=True, kw_only=True)
 class ConvCore(Core):
     """An 8-bit convolution layer: a pixel's channels in, and an output pixel's channels out."""
@@ -39,20 +57,22 @@ class ConvCore(Core):
     model: Path | None = parameter(
         None, "A quantised ONNX file. Without one, an example layer with random weights."
     )
-    layer: Any = parameter(None, "The name of the model's layer; by default its first.", option=str | None)
+    layer: Any = parameter(
+        None, "The model's layer: its name, part of that, or its number from 0.", option=str | None
+    )
     height: int | None = parameter(None, "Of the input; by default the model's, or 32.")
     width: int | None = parameter(None, "Likewise.")
     signed: bool = parameter(False, "Whether the input is int8. A model says so itself.")
     multipliers: int = parameter(50, "The most to use. Fewer take more clocks for each pixel.")
 
     def __post_init__(self) -> None:
-        layer, size, signed = self.layer or example_layer(), (32, 32), bool(self.signed)
+        layer, size, signed = (
+            example_layer() if self.layer is None else self.layer,
+            (32, 32),
+            bool(self.signed),
+        )
         if self.model is not None:
-            known = load(self.model, backend="reference").convolutions
-            if not (chosen := known.get(self.layer or next(iter(known), ""))):
-                raise ValueError(
-                    f"the model has no layer {self.layer!r}; choose from {', '.join(map(repr, known))}"
-                )
+            chosen = _choose(list(load(self.model, backend="reference").convolutions.values()), self.layer)
             [source] = chosen.inputs
             layer, size, signed = (
                 chosen.convolution,
@@ -60,7 +80,9 @@ class ConvCore(Core):
                 source.dtype == np.int8,
             )
         if not isinstance(layer, Conv2d):
-            raise ValueError("layer must be a Conv2d, or with a model the name of one of its layers")
+            raise ValueError(
+                "a layer's name or number needs a model (--model); otherwise layer must be a Conv2d"
+            )
         sides = {
             "height": size[0] if self.height is None else self.height,
             "width": size[1] if self.width is None else self.width,
@@ -117,9 +139,9 @@ class ConvCore(Core):
         }
 
     def create(self) -> Any:
-        from senseline.conv.rtl.layer import Convolution
+        from senseline.conv.rtl.layer import Layer
 
-        return Convolution(self)
+        return Layer(self)
 
     def words(self, images: np.ndarray) -> np.ndarray:
         """(batch, channels, height, width) values as (batch, height, width, bytes)."""

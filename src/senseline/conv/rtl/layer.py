@@ -122,7 +122,7 @@ class Products(Pipeline):
         return stages.valid & final
 
 
-class Convolution(wiring.Component):
+class Layer(wiring.Component):
     """One layer, on frames of a fixed size.
 
     Members
