@@ -70,7 +70,8 @@ def test_reset_alone_is_enough_without_initial_values(core, tmp_path):
     design, bench, *_ = hw.export(core, tmp_path)
     text, removed = re.subn(r"^(  reg .*) = .*;$", r"\1;", design.read_text(), flags=re.M)
     design.write_text(text)
-    assert removed > 100
+    assert removed
+    assert not re.search(r"^ *reg .*=", text, re.M)
     assert icarus(design, bench)[1].startswith("PASS")
 
 

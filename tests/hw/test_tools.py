@@ -16,7 +16,8 @@ from senseline.hw.blocks.pipeline import Pipeline
 class Multiply(Pipeline):
     def compute(self, stages, word, result):
         [word] = stages.register(word=word)
-        stages.m.d.comb += [result.eq(word), result.data.eq(word.data[:16] * word.data[16:])]
+        stages.m.d.comb += [result.first.eq(word.first), result.last.eq(word.last)]
+        stages.m.d.comb += [result.data.eq(word.data[:16] * word.data[16:])]
         return stages.valid
 
 

@@ -46,7 +46,7 @@ def read_video(path: PathLike, depth: Depth) -> Iterator[np.ndarray]:
                 raise ValueError("it has no video stream")
             stream = container.streams.best("video")
             assert isinstance(stream, av.VideoStream)
-            limits.check_size(stream.width, stream.height)
+            limits.check_size(stream.codec_context.width, stream.codec_context.height)
             count, reached = 0, 0.0
             for packet in container.demux():
                 if (start := packet.dts if packet.pts is None else packet.pts) is not None:
