@@ -65,6 +65,15 @@ def test_of_two_talkers_one_is_reported_not_a_place_between():
     assert abs(bearings.azimuth - [0.5, 90]).min(axis=1).max() < 0.5
 
 
+@pytest.mark.parametrize("radius", [0.03, 0.2])
+def test_a_bins_width_is_no_second_source(radius):
+    array = doa.Array.circular(6, radius)
+    for azimuth in (17.3, 130, 250.6):
+        audio = doa.simulate_audio(array, [azimuth], 100, seed=0)
+        bearings = found(doa.WidebandMusic(array, sources=None), audio)
+        assert (bearings.count[0], bearings.azimuth[0, 0]) == (1, pytest.approx(azimuth, abs=0.05))
+
+
 def test_a_slope_at_the_zenith_is_no_source():
     audio = doa.simulate_audio(MICS, [100], 0, elevations=60, seed=0)
     bearings = found(doa.WidebandMusic(MICS, sources=2, elevations=np.arange(0, 91, 5)), audio)

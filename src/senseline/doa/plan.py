@@ -69,6 +69,8 @@ class Plan:
         The most sources.
     counting
         Whether MDL counts the sources, or there are taken to be `most`.
+    floor
+        An eigenvalue must be above this to be a source.
     """
 
     array: Array
@@ -79,6 +81,7 @@ class Plan:
     opposites: np.ndarray | None
     most: int
     counting: bool
+    floor: float = RANK_FLOOR
 
     @cached_property
     def size(self) -> int:

@@ -81,14 +81,18 @@ class WidebandMusic(Estimator):
 
         wavelengths = arguments.real("speed", speed, 0, 1e9) * frame / (rate * np.array(self._bins))
         made = plan.make(array, wavelengths, azimuths, elevations, sources, gains, counting=True)
-        if array.aperture > speed * frame / rate / 2:
+        crossing = array.aperture / speed * rate / frame  # in frames
+        if crossing > 0.5:
             raise ValueError(
                 f"the array is {array.aperture:g} m across, more than a wave travels in half a frame; "
                 "check its units, or lengthen the frame"
             )
         # Bins may count more sources than are reported, or two talkers would merge into one between them.
         self._reported = made[0].most
-        roomy = replace(made[0], most=min(self._reported + _UNREPORTED, len(array) - 1))
+        most = min(self._reported + _UNREPORTED, len(array) - 1)
+        # A bin has width, so one source's phases spread a little, which must not count as a second source.
+        floor = min(max((math.tau * crossing) ** 2 / 10, plan.RANK_FLOOR), 0.05)
+        roomy = replace(made[0], most=most, floor=floor)
         super().__init__((roomy, made[1]), elevations is not None, backend, threads)
 
     def _checked(self, audio: Samples) -> np.ndarray:

@@ -66,7 +66,13 @@ def _make(plan: Plan) -> Layout:
         "table_size": steering[0].size,
     }
     bounds = {"left": left, "right": right, "across": across, "bottom": bottom, "top": top, "up": up}
-    reals = {"gate": plan.gate(2), "lone_gate": plan.gate(1), "start": grid.azimuths[0], **bounds}
+    reals = {
+        "gate": plan.gate(2),
+        "floor": plan.floor,
+        "lone_gate": plan.gate(1),
+        "start": grid.azimuths[0],
+        **bounds,
+    }
     fields = [*((name, np.int64) for name in integers), *((name, np.float64) for name in reals)]
     setup = np.array([(*integers.values(), *reals.values())], fields)
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from senseline.doa.cpu.eigen import Eigen, carry_back
 from senseline.doa.cpu.lanes import LANES, any_lane, get, put
-from senseline.doa.plan import RANK_FLOOR
 from senseline.simd import (
     F32,
     Pointer,
@@ -44,10 +43,11 @@ def _pick(values: Pointer, stride: int, ranks: Pointer, count: int, wanted: int)
 @routine
 def _count(values: Pointer, ranks: Pointer, setup: Any, mdl: tuple[float, float, float]) -> Vector:
     n, sources = setup.size, splat(F32, 0)
+    most = sources
+    for index in range(n):
+        most = select(get(values, index) > setup.floor, most + 1, most)
     if not setup.counting:
-        for index in range(n):
-            sources = select(get(values, index) > RANK_FLOOR, sources + 1, sources)
-        return sources
+        return most
 
     weight, penalty, loading = mdl
     # In units of the least eigenvalue, the logarithms of noise are small, and lose little in cancelling.
@@ -59,7 +59,7 @@ def _count(values: Pointer, ranks: Pointer, setup: Any, mdl: tuple[float, float,
         spread = fma(log(total / noise), noise, -logs)
         length = fma(spread, weight, penalty * (n - noise) * (n + noise))
         sources, shortest = select(shortest < length, sources, n - noise), minimum(length, shortest)
-    return sources
+    return minimum(sources, most)
 
 
 @routine
