@@ -72,8 +72,8 @@ def apply(function: Callable[[Item], Result], items: Sequence[Item], threads: in
 def share(job: Callable[[np.ndarray, bool], Result], threads: int) -> Result:
     """Run ``job(counters, waits)`` here and on others of `threads` threads, and return this one's result.
 
-    The job is compiled code that claims its pieces by adding to ``counters[0]``, and counts those done
-    in ``counters[1]``. This thread `waits` in there for the last, which is quicker than being woken.
+    The job is compiled code that claims and finishes its pieces through `simd.counters`. This thread
+    `waits` in there for the last, which is quicker than being woken.
     So a helper may fail before it begins, or come after this call has returned: `job` must itself
     hold everything whose address it passes.
     """

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from senseline import arguments, backends, parallel
+from senseline import arguments, backends
 from senseline.conv import geometry
 from senseline.conv.geometry import Size
 from senseline.conv.requantize import Requantize, SetOnce
@@ -17,13 +17,12 @@ _REMEMBERED = 16  # shapes of input
 Runner = Callable[[np.ndarray, int], np.ndarray]
 
 
-class Prepared(SetOnce):
+class Prepared(SetOnce, backends.Defaults):
     """What a back end prepares itself for, once for each kind of input. Pickling leaves that behind."""
 
     def __init__(self, kernel: str, backend: str, threads: int | None) -> None:
-        backends.load("conv", backend, kernel)
-        self._kernel, self.backend = kernel, backend
-        self.threads = None if threads is None else parallel.thread_count(threads)
+        super().__init__("conv", kernel, backend, threads)
+        self._kernel = kernel
         self._runners: dict[tuple[Any, ...], Runner] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -33,14 +32,15 @@ class Prepared(SetOnce):
         raise NotImplementedError
 
     def _run(self, x: np.ndarray, backend: str | None, threads: int | None) -> np.ndarray:
-        key = self.backend if backend is None else backend, x.dtype, x.shape[1:], x.strides[1:]
+        backend = self.backend if backend is None else backend
+        key = backend, x.dtype, x.shape[1:], x.strides[1:]
         runner = self._runners.get(key)
         if runner is None:
             self._check(x)
             if len(self._runners) >= _REMEMBERED:
                 self._runners.clear()
-            runner = self._runners[key] = backends.load("conv", key[0], self._kernel)(self, x)
-        return runner(x, parallel.thread_count(self.threads if threads is None else threads))
+            runner = self._runners[key] = self._load(self._kernel, backend)(self, x)
+        return runner(x, self._threads(threads))
 
 
 def _integers(name: str, values: ArrayLike, low: int, high: int) -> np.ndarray:

@@ -1,12 +1,11 @@
 """MUSIC for narrowband signals."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, backends, parallel
+from senseline import arguments, backends
 from senseline.doa import plan, samples
 from senseline.doa.array import Array
 from senseline.doa.bearings import Bearings
@@ -15,7 +14,7 @@ from senseline.doa.samples import Samples
 _LEAST_TO_COUNT = 16  # samples; with fewer, or fewer than sensors, MDL finds sources in noise
 
 
-class Estimator:
+class Estimator(backends.Defaults):
     """What the narrowband and wideband estimators share. They hold only settings, so they pickle.
 
     Attributes
@@ -32,15 +31,7 @@ class Estimator:
         self._plan, self.ambiguity = made
         self.array, self.azimuths = self._plan.array, self._plan.grid.azimuths.copy()
         self.elevations = self._plan.grid.elevations.copy() if has_elevations else None
-        backends.load("doa", backend, "spectra")
-        self.backend = backend
-        self.threads = None if threads is None else parallel.thread_count(threads)
-
-    def _load(self, kernel: str, backend: str | None) -> Callable[..., Any]:
-        return backends.load("doa", self.backend if backend is None else backend, kernel)
-
-    def _threads(self, threads: int | None) -> int:
-        return parallel.thread_count(self.threads if threads is None else threads)
+        super().__init__("doa", "spectra", backend, threads)
 
     def _bearings(self, count: np.ndarray, azimuth: np.ndarray, elevation: np.ndarray) -> Bearings:
         return Bearings(count, azimuth, None if self.elevations is None else elevation)

@@ -18,7 +18,7 @@ from senseline.orb.parameters import Parameters
 _HELD_PER_THREAD = 32  # images that `batch` draws from an iterator at a time
 
 
-class Extractor:
+class Extractor(backends.Defaults):
     """Finds and describes features exactly as ORB-SLAM3 v1.0 does.
 
     An extractor holds only its settings, so threads may share it, and it survives fork and pickling.
@@ -59,10 +59,7 @@ class Extractor:
         self.parameters = Parameters(
             n_features, scale_factor, n_levels, threshold, min_threshold, lapping_area
         )
-        backends.load("orb", backend, "extract")
-        self.backend = backend
-        # None stays None, so that a pickled extractor counts the cores of the machine it arrives on.
-        self.threads = None if threads is None else parallel.thread_count(threads)
+        super().__init__("orb", "extract", backend, threads)
 
     def __repr__(self) -> str:
         settings = asdict(self.parameters) | {"backend": self.backend, "threads": self.threads}
@@ -81,7 +78,7 @@ class Extractor:
         `mask`, of the image's shape, is non-zero where features may lie; the whole quota is spent
         there. `backend` and `threads` replace the extractor's own for this call.
         """
-        run = backends.load("orb", self.backend if backend is None else backend, "extract")
+        run = self._load("extract", backend)
         pixels = checks.image(image)
         allowed = None if mask is None else checks.mask(mask, pixels.shape)
         arrays = run(pixels, allowed, self.parameters, self._threads(threads))
@@ -112,9 +109,6 @@ class Extractor:
             run = partial(self, mask=mask, backend=backend, threads=each)
             results += parallel.apply(run, group, count)
         return results
-
-    def _threads(self, threads: int | None) -> int:
-        return parallel.thread_count(self.threads if threads is None else threads)
 
 
 def _groups(images: Iterable[ArrayLike], size: int) -> Iterator[list[ArrayLike]]:

@@ -8,7 +8,8 @@ from senseline import parallel
 from senseline.conv.cpu import packing, wide
 from senseline.conv.cpu.tiles import Tables, convolve_band
 from senseline.conv.layer import Conv2d, Runner
-from senseline.simd import Bytes, addresses, fetch_add, kernel, pointer, recast, scratch, unpack
+from senseline.simd import Bytes, addresses, kernel, pointer, recast, scratch, unpack
+from senseline.simd.counters import claim, finish, wait_for
 
 PRODUCTS_PER_THREAD = 50_000_000  # about 0.1 ms of work, which is what waking a thread can cost
 
@@ -30,7 +31,7 @@ def _convolve(
     table, padded = unpack(Tables, tables), unpack(_Work, memory).padded
     setup = table.setup[0]
     bands = (setup.out_height + setup.band - 1) // setup.band
-    job = fetch_add(pointer(counters), 1)
+    job = claim(pointer(counters), 1)
     while job < len(images) * bands:
         index = job // bands
         convolve_band(
@@ -40,10 +41,10 @@ def _convolve(
             padded,
             recast(pointer(out[index]), np.uint8),
         )
-        fetch_add(pointer(counters) + 1, 1)
-        job = fetch_add(pointer(counters), 1)
-    while waits and fetch_add(pointer(counters) + 1, 0) < len(images) * bands:
-        pass
+        finish(pointer(counters), 1)
+        job = claim(pointer(counters), 1)
+    if waits:
+        wait_for(pointer(counters), len(images) * bands)
 
 
 def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
@@ -56,7 +57,7 @@ def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
     shape = *layer.sliding.output(like.shape[2:]), layer.outputs
     products = shape[0] * shape[1] * layer.weights.size
     dtype = layer.output_type(like.dtype) if tables.setup["requantized"] else np.dtype(np.int32)
-    finish = None if tables.setup["requantized"] else layer.requantize
+    afterwards = None if tables.setup["requantized"] else layer.requantize
 
     def run(x: np.ndarray, threads: int) -> np.ndarray:
         out = np.empty((len(x), *shape), dtype)
@@ -66,6 +67,6 @@ def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
             _convolve(images, table_addresses, scratch.take(sizes)[1], results, counters, waits)
 
         parallel.share(job, min(threads, len(x) * products // PRODUCTS_PER_THREAD))
-        return finish(out.transpose(0, 3, 1, 2)) if finish else out.transpose(0, 3, 1, 2)
+        return afterwards(out.transpose(0, 3, 1, 2)) if afterwards else out.transpose(0, 3, 1, 2)
 
     return run

@@ -24,6 +24,7 @@ from senseline.simd import (
     scratch,
     unpack,
 )
+from senseline.simd.counters import claim, finish, wait_for
 
 
 class _Work(NamedTuple):
@@ -75,17 +76,17 @@ def _run(
     waits: bool,
 ) -> int:
     """Claim images until none is left, as `parallel.share` describes. Returns how many held a NaN."""
-    work, claimed = unpack(_Work, memory), pointer(counters)
-    index = fetch_add(claimed, 1)
+    work, shared = unpack(_Work, memory), pointer(counters)
+    index = claim(shared, 1)
     while index < len(images):
         fetch_add(
-            claimed + 2, _infer(pointer(images[index]), program, convolutions, work, pointer(out[index]))
+            shared + 2, _infer(pointer(images[index]), program, convolutions, work, pointer(out[index]))
         )
-        fetch_add(claimed + 1, 1)
-        index = fetch_add(claimed, 1)
-    while waits and fetch_add(claimed + 1, 0) < len(images):
-        pass
-    return fetch_add(claimed + 2, 0)
+        finish(shared, 1)
+        index = claim(shared, 1)
+    if waits:
+        wait_for(shared, len(images))
+    return fetch_add(shared + 2, 0)
 
 
 def network(model: Model, like: np.ndarray) -> Runner:

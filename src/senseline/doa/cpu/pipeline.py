@@ -16,7 +16,6 @@ from senseline.doa.plan import SPARE_CANDIDATES, UNUSABLE, Plan, mdl_terms
 from senseline.simd import (
     F32,
     Pointer,
-    fetch_add,
     kernel,
     load,
     pointer,
@@ -28,6 +27,7 @@ from senseline.simd import (
     store,
     unpack,
 )
+from senseline.simd.counters import claim, finish, wait_for
 
 _NOTHING = np.empty((0, 0, 0), np.float32)
 _MOST_FETCHED = 80_000  # floats in a vector of snapshots, if two are to fit the second-level cache
@@ -151,12 +151,12 @@ def _analyse(
     """
     setup, table, work = pointer(setups)[0], unpack(Tables, tables), unpack(Work, memory)
     total, length = len(snapshots), 2 * snapshots.shape[2]
-    claimed, done = pointer(counters), pointer(counters) + 1
+    shared = pointer(counters)
     values, size = recast(pointer(snapshots), np.float32), setup.sensors * length
-    first = fetch_add(claimed, LANES)
+    first = claim(shared, LANES)
     while first < total:
         # The next snapshots are claimed early, so that memory can deliver them during the arithmetic.
-        following = fetch_add(claimed, LANES) if LANES * size <= _MOST_FETCHED else -1
+        following = claim(shared, LANES) if LANES * size <= _MOST_FETCHED else -1
         ahead = values + size * (following if 0 <= following < total else first)
         lanes, out = min(LANES, total - first), pointer(counts) + first
         most = _subspaces(values + first * size, ahead, lanes, length, mdl, work, table, setup)
@@ -169,10 +169,10 @@ def _analyse(
             slots = _fill_slots(lanes, ahead, length, work, table, setup)
             azimuths, elevations = pointer(angles[0, first]), pointer(angles[1, first])
             _locate(lanes, slots, most, work, table, setup, out, azimuths, elevations)
-        fetch_add(done, lanes)
-        first = following if following >= 0 else fetch_add(claimed, LANES)
-    while waits and fetch_add(done, 0) < total:
-        pass
+        finish(shared, lanes)
+        first = following if following >= 0 else claim(shared, LANES)
+    if waits:
+        wait_for(shared, total)
 
 
 def _run(

@@ -4,7 +4,8 @@ import statistics
 
 import numpy as np
 
-from senseline.doa.plan import LEAKAGE, LEAST_AGREEMENT, LEAST_HEIGHT, SAME_MINIMUM, SOFTENING, Plan
+from senseline.doa.plan import LEAKAGE, LEAST_AGREEMENT, LEAST_HEIGHT, SOFTENING, Plan
+from senseline.doa.reference.spectrum import distinct_minima
 
 
 def _vote(plan: Plan, counts: np.ndarray, spectra: np.ndarray) -> np.ndarray:
@@ -39,15 +40,9 @@ def _peaks(plan: Plan, spectrum: np.ndarray, usual: int, most: int) -> np.ndarra
 
     Past the `usual` count of the bins, a peak must be high: it may be a source that few bins hold.
     """
-    grid, coordinates = plan.grid, plan.phase_coordinates
-    high = grid.minima(-spectrum) & (spectrum > 0)
-    chosen: list[tuple[int, int]] = []
-    for place in sorted(map(tuple, np.argwhere(high)), key=spectrum.__getitem__, reverse=True):
-        gaps = (coordinates[place] - coordinates[other] for other in chosen)
-        if len(chosen) >= (most if spectrum[place] > LEAST_HEIGHT * spectrum.max() else usual):
-            break
-        if all(gap @ gap >= SAME_MINIMUM for gap in gaps):
-            chosen.append(place)
+    grid, tallest = plan.grid, distinct_minima(plan, -spectrum, spectrum > 0, most)
+    high = LEAST_HEIGHT * spectrum.max()
+    chosen = [place for rank, place in enumerate(tallest) if rank < usual or spectrum[place] > high]
     # Near a peak, it is the reciprocal that is a parabola.
     around = grid.wrapped(
         np.array([_vertex(grid.azimuths, 1 / spectrum[y], x, grid.closed) for y, x in chosen])
