@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests compile the GPU kernels, with or without a GPU. For an older driver, use GPU=cuda12.
+GPU ?= $(if $(filter Linux,$(shell uname)),cuda13)
 
 .PHONY: demo test lint clean
 
@@ -26,5 +28,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/has-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --disable-pip-version-check --quiet --editable '.[dev]'
+	$(BIN)/pip install --disable-pip-version-check --quiet --editable '.[dev$(GPU:%=,%)]'
 	touch $@ .venv/has-core

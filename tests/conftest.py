@@ -1,10 +1,14 @@
 import json
+import shutil
 import sys
 from typing import NamedTuple
 
+import emulator
 import pytest
 
 pytest.register_assert_rewrite("support", "hardware")
+
+from support import SIMULATED  # noqa: E402
 
 
 class Outcome(NamedTuple):
@@ -15,6 +19,23 @@ class Outcome(NamedTuple):
     @property
     def json(self):
         return json.loads(self.out)
+
+
+@pytest.fixture(scope="module")
+def cupy(tmp_path_factory):
+    """CuPy if there is a GPU, else the emulator in its place. Under Numba's simulator, None."""
+    if SIMULATED:
+        yield None
+        return
+    pytest.importorskip("numba_cuda", reason="needs the cuda12 or cuda13 extra")
+    real = pytest.importorskip("cupy")
+    if real.cuda.is_available():
+        yield real
+        return
+    if not shutil.which("c++"):
+        pytest.skip("without a GPU, needs a C++ compiler")
+    with pytest.MonkeyPatch.context() as patch, emulator.installed(patch, tmp_path_factory.mktemp("cuda")):
+        yield emulator.cupy
 
 
 @pytest.fixture

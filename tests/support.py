@@ -13,10 +13,14 @@ import numpy as np
 import pytest
 import skimage.data
 
+from senseline import orb
+
 ROOT = Path(__file__).parent.parent
 #: Real frames and ORB-SLAM3's output for them. Their licences keep them out of the repository.
 OUTSIDE_DATA = Path(os.environ.get("SENSELINE_TEST_DATA", ROOT.parent / "shared" / "data"))
 needs_compiler = pytest.mark.skipif(not shutil.which("c++"), reason="simulation needs a C++ compiler")
+SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+full_size = pytest.mark.skipif(SIMULATED, reason="too slow for Numba's simulator, or needs device arrays")
 ARRAYS = ("xy", "angle", "response", "size", "octave", "descriptors")
 
 
@@ -42,6 +46,13 @@ def assert_same_features(actual, expected):
     for name in ARRAYS:
         wanted = expected[name] if hasattr(expected, "keys") else getattr(expected, name)
         np.testing.assert_array_equal(getattr(actual, name), wanted, err_msg=name, strict=True)
+
+
+def assert_equals_recorded(image, path, backend):
+    recorded = np.load(path)
+    names = ("nfeatures", "scale_factor", "nlevels", "ini_threshold", "min_threshold")
+    extractor = orb.Extractor(*(recorded[name].item() for name in names), backend=backend)
+    assert_same_features(extractor(image), recorded)
 
 
 def assert_same_corners(actual, expected):

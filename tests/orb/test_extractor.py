@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import skimage.data
 from PIL import Image
-from support import assert_same_features, noise, outside, photo
+from support import assert_equals_recorded, assert_same_features, noise, outside, photo
 
 from senseline import io, orb
 from senseline.orb import plan
@@ -14,13 +14,6 @@ from senseline.orb.reference.cells import candidates
 from senseline.orb.reference.pyramid import resize
 
 backends = pytest.mark.parametrize("backend", ["cpu", "reference"])
-
-
-def assert_equals_recorded(image, path, backend):
-    recorded = np.load(path)
-    names = ("nfeatures", "scale_factor", "nlevels", "ini_threshold", "min_threshold")
-    extractor = orb.Extractor(*(recorded[name].item() for name in names), backend=backend)
-    assert_same_features(extractor(image), recorded)
 
 
 def checked(image, mask=None, **options):

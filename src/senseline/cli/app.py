@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from senseline import __version__
+from senseline.backends import Unavailable
 from senseline.cli import classify, demo, doa, doa_simulate, hw, info, match, orb
 from senseline.cli.console import report, warn
 
@@ -42,7 +43,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="PIL")
     try:
         app(prog_name="senseline")
-    except (ImportError, MemoryError, OSError, ValueError) as error:
+    except (ImportError, MemoryError, OSError, Unavailable, ValueError) as error:
         message = str(error) or "out of memory"
         warn(f"error: {message}")
         if "--json" in sys.argv:

@@ -20,7 +20,7 @@ LappingArea = Annotated[
 
 Bits = Annotated[int | None, Option(min=8, max=16, help="How many bits the values of 16-bit files use.")]
 Plot = Annotated[Path | None, Option(help="Draw a picture: .png, .jpg, .svg or .pdf.", metavar="FILE")]
-Backend = Annotated[str, Option(help="cpu, or reference for plain NumPy.")]
+Backend = Annotated[str, Option(help="cpu, cuda for an NVIDIA GPU, or reference for plain NumPy.")]
 Threads = Annotated[int | None, Option(min=1, help="The most threads to use.", show_default="every core")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, for scripts.")]
 

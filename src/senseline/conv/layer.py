@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from senseline import arguments, backends
+from senseline import arguments, backends, devices
 from senseline.conv import geometry
 from senseline.conv.geometry import Size
 from senseline.conv.requantize import Requantize, SetOnce
@@ -32,7 +32,7 @@ class Prepared(SetOnce, backends.Defaults):
         raise NotImplementedError
 
     def _run(self, x: np.ndarray, backend: str | None, threads: int | None) -> np.ndarray:
-        backend = self.backend if backend is None else backend
+        backend = self._backend(backend)
         key = backend, x.dtype, x.shape[1:], x.strides[1:]
         runner = self._runners.get(key)
         if runner is None:
@@ -72,7 +72,7 @@ class Conv2d(Prepared):
     requantize
         None gives the raw accumulators, of the type that `accumulator` names.
     backend
-        ``"cpu"``, ``"reference"`` or ``"rtl"``. All give the same bits.
+        ``"cpu"``, ``"cuda"``, ``"reference"`` or ``"rtl"``. All give the same bits.
     threads
         The most threads to use; by default, every core that this process may use.
     """
@@ -171,4 +171,4 @@ class Conv2d(Prepared):
 
     def __call__(self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None) -> np.ndarray:
         """Convolve (batch, inputs, height, width) integers in any memory order; the result has its own."""
-        return self._run(np.asarray(x), backend, threads)
+        return self._run(devices.asarray(x, self._backend(backend)), backend, threads)

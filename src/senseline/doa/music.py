@@ -1,11 +1,11 @@
 """MUSIC for narrowband signals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, backends
+from senseline import arguments, backends, devices
 from senseline.doa import plan, samples
 from senseline.doa.array import Array
 from senseline.doa.bearings import Bearings
@@ -25,13 +25,15 @@ class Estimator(backends.Defaults):
         None, or the text of the `AmbiguityWarning` that was issued.
     """
 
+    _needs = "spectra"  # the kernel that a back end must have
+
     def __init__(
         self, made: tuple[plan.Plan, str | None], has_elevations: bool, backend: str, threads: int | None
     ) -> None:
         self._plan, self.ambiguity = made
         self.array, self.azimuths = self._plan.array, self._plan.grid.azimuths.copy()
         self.elevations = self._plan.grid.elevations.copy() if has_elevations else None
-        super().__init__("doa", "spectra", backend, threads)
+        super().__init__("doa", self._needs, backend, threads)
 
     def _bearings(self, count: np.ndarray, azimuth: np.ndarray, elevation: np.ndarray) -> Bearings:
         return Bearings(count, azimuth, None if self.elevations is None else elevation)
@@ -61,7 +63,7 @@ class Music(Estimator):
         Averaging that separates coherent sources: with the mirrored array, and over this many
         shifted parts of a uniform line, each of which costs a sensor.
     backend
-        ``"cpu"`` or ``"reference"``, which agree to float32 rounding.
+        ``"cpu"``, ``"cuda"`` or ``"reference"``, which agree to float32 rounding.
     threads
         The most threads to use; by default, every core that this process may use.
     """
@@ -97,8 +99,8 @@ class Music(Estimator):
         #: The fewest samples that a snapshot may have.
         self.least_samples = max(self._plan.size, _LEAST_TO_COUNT) if sources is None else 1
 
-    def _checked(self, snapshots: Samples) -> np.ndarray:
-        array = samples.batch("snapshots", snapshots, len(self._plan.gains))
+    def _checked(self, snapshots: Samples, backend: str) -> np.ndarray:
+        array = samples.batch("snapshots", snapshots, len(self._plan.gains), backend)
         if array.dtype.kind != "c":
             raise TypeError(
                 f"snapshots must be complex, not {array.dtype}; join I and Q as i + 1j * q, or for real "
@@ -109,11 +111,13 @@ class Music(Estimator):
     def _analyse(
         self, kernel: str, snapshots: Samples, pool: bool, backend: str | None, threads: int | None
     ) -> tuple[np.ndarray, ...]:
+        backend = self._backend(backend)
         if pool:
-            pieces = snapshots if isinstance(snapshots, Iterator) else [snapshots]
-            array, length = samples.pooled(map(self._side_by_side, pieces))
+            array, length = self._pooled(
+                snapshots if isinstance(snapshots, Iterator) else [snapshots], backend
+            )
         else:
-            array = self._checked(snapshots)
+            array = self._checked(snapshots, backend)
             length = array.shape[2]
         if length < self.least_samples:
             raise samples.BadSamples(
@@ -122,10 +126,19 @@ class Music(Estimator):
             )
         return samples.analyse(self._load(kernel, backend), self._plan, array, length, self._threads(threads))
 
-    def _side_by_side(self, snapshots: ArrayLike) -> np.ndarray:
-        array = self._checked(snapshots)
-        samples.require_finite(array)
-        return array.transpose(1, 0, 2).reshape(1, array.shape[1], -1)
+    def _pooled(self, pieces: Iterable[ArrayLike], backend: str) -> tuple[np.ndarray, int]:
+        """`samples.pooled`, which runs on the host. Its snapshot goes to where the last piece was."""
+        last = np.empty(0)
+
+        def side_by_side(piece: ArrayLike) -> np.ndarray:
+            nonlocal last
+            last = self._checked(piece, backend)
+            array = devices.to_host(last)
+            samples.require_finite(array)
+            return array.transpose(1, 0, 2).reshape(1, array.shape[1], -1)
+
+        snapshot, length = samples.pooled(map(side_by_side, pieces))
+        return devices.beside(last, snapshot), length
 
     def __call__(
         self,

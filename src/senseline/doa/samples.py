@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
+from senseline import devices
 from senseline.doa.plan import UNUSABLE, Plan
 
 Samples = ArrayLike | Iterator[ArrayLike]
@@ -15,9 +16,9 @@ class BadSamples(ValueError):
     """The samples themselves are at fault, not their shape or the settings."""
 
 
-def batch(name: str, values: Samples, sensors: int) -> np.ndarray:
+def batch(name: str, values: Samples, sensors: int, backend: str = "cpu") -> np.ndarray:
     """`values` as (batch, sensors, samples). Two dimensions are a batch of one."""
-    array = np.asarray(values)
+    array = devices.asarray(values, backend)
     if array.ndim == 0 and isinstance(values, Iterator):
         raise TypeError(f"{name} may be an iterator only with pool=True")
     if array.ndim not in (2, 3):
@@ -71,16 +72,17 @@ def analyse(
     single = snapshots
     if snapshots.dtype != np.complex64 or not snapshots.flags.c_contiguous:
         with np.errstate(over="ignore"):
-            single = np.ascontiguousarray(snapshots, np.complex64)
+            single = devices.contiguous(snapshots, np.complex64)
     results = kernel(plan, single, samples, threads)
-    if UNUSABLE in (
-        results[0].tolist() if len(single) < 64 else results[0]
-    ):  # a list is quicker while it is short
-        require_finite(snapshots)
-        require_live(snapshots)
-        results = kernel(plan, np.ascontiguousarray(normalised(snapshots), np.complex64), samples, threads)
-        np.maximum(results[0], 0, out=results[0])  # only silence is left
-    return results
+    counts = devices.to_host(results[0])
+    if UNUSABLE not in (counts.tolist() if len(counts) < 64 else counts):  # a short list is quicker
+        return results
+    on_host = devices.to_host(snapshots)
+    require_finite(on_host)
+    require_live(on_host)
+    scaled = np.ascontiguousarray(normalised(on_host), np.complex64)
+    counts, *others = kernel(plan, devices.beside(snapshots, scaled), samples, threads)
+    return devices.beside(snapshots, devices.to_host(counts).clip(0)), *others  # only silence is left
 
 
 def pooled(parts: Iterable[np.ndarray]) -> tuple[np.ndarray, int]:

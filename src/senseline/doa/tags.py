@@ -3,19 +3,21 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, backends, parallel
+from senseline import arguments, backends, devices, parallel
 
 
-def checked(spectrum: ArrayLike, threshold: float, region: int) -> tuple[np.ndarray, np.float32, int]:
+def checked(
+    spectrum: ArrayLike, threshold: float, region: int, backend: str = "cpu"
+) -> tuple[np.ndarray, np.float32, int]:
     """The spectrum's real part as contiguous float32, the threshold in float32, and the region's length."""
-    values = np.asarray(spectrum)
+    values = devices.asarray(spectrum, backend)
     if values.ndim == 0 or values.dtype.kind not in "uifc":
         raise TypeError(f"spectrum must be an array of numbers, not {values.dtype} of shape {values.shape}")
     points = arguments.integer("the number of points", values.shape[-1], 1, 2**24)
     if points % (region := arguments.integer("region", region, 1, 2**24)):
         raise ValueError(f"the spectrum's {points} points are not a multiple of the region length, {region}")
     level = np.float32(arguments.real("threshold", threshold, -3e38, 3e38))
-    return np.ascontiguousarray(values.real, np.float32), level, region
+    return devices.contiguous(values.real, np.float32), level, region
 
 
 def scan(
@@ -31,7 +33,7 @@ def scan(
     `spectrum` is (..., points). It is compared in float32, and any imaginary part is ignored.
     """
     run = backends.load("doa", backend, "scan")
-    values, level, region = checked(spectrum, threshold, region)
+    values, level, region = checked(spectrum, threshold, region, backend)
     tags = run(values.reshape(-1, values.shape[-1]), level, region, parallel.thread_count(threads))
     return tags.reshape(*values.shape[:-1], values.shape[-1] // region)
 
@@ -51,17 +53,18 @@ def find(
     Regions tagged 0, and the first and last, stay as they are. `region` follows from the shapes.
     """
     run = backends.load("doa", backend, "find")
-    given, shape = np.asarray(tags), np.shape(spectrum)
+    given, spectrum = devices.asarray(tags, backend), devices.asarray(spectrum, backend)
+    shape = spectrum.shape
     if region is None:
         region = max(1, shape[-1] // given.shape[-1]) if shape and given.shape and given.shape[-1] else 1
-    values, level, region = checked(spectrum, threshold, region)
+    values, level, region = checked(spectrum, threshold, region, backend)
     if given.shape != (wanted := (*shape[:-1], shape[-1] // region)):
         raise ValueError(
             f"tags of shape {given.shape} do not fit a spectrum of {shape} in regions of {region}"
         )
     with np.errstate(invalid="ignore"):
-        whole = np.ascontiguousarray(given.real, np.int32)
-    if given.dtype != np.int32 and not np.array_equal(whole, given.real):
+        whole = devices.contiguous(given.real, np.int32)
+    if given.dtype != np.int32 and not (whole == given.real).all():
         raise ValueError("tags must be whole numbers, as scan gives them")
     rows = values.reshape(-1, shape[-1]), whole.reshape(-1, wanted[-1])
     return run(*rows, level, parallel.thread_count(threads)).reshape(wanted)

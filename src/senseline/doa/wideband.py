@@ -42,6 +42,8 @@ class WidebandMusic(Estimator):
         As for `Music`.
     """
 
+    _needs = "fuse"
+
     def __init__(
         self,
         array: Array,

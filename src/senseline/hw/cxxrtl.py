@@ -2,13 +2,12 @@
 
 import ctypes
 import hashlib
-import os
 import platform
 import tempfile
 from importlib import resources
 from pathlib import Path
 
-from senseline.files import atomic_write
+from senseline import cache
 from senseline.hw import tools
 from senseline.hw.design import TO_VERILOG, Design
 
@@ -22,7 +21,6 @@ _TO_CXX = (
     "write_cxxrtl -g0 design.cc",
 )
 _FLAGS = ("-std=c++17", "-O2", "-DCXXRTL_NDEBUG", "-shared", "-fPIC")
-_SEAL_BYTES = 32
 
 
 def _cxx(name: str) -> str:
@@ -65,8 +63,6 @@ def _compile(design: Design, compiler: list[str]) -> bytes:
 
 def load(design: Design) -> ctypes.CDLL:
     """The simulator of `design`, from the cache if it is there and whole."""
-    from platformdirs import user_cache_path
-
     compiler = tools.compiler()
     versions = (
         tools.version("yosys"),
@@ -75,16 +71,11 @@ def load(design: Design) -> ctypes.CDLL:
     )
     recipe = design.rtlil, _DRIVER.read_text(), _ports_header(design), TO_VERILOG, _TO_CXX, compiler, _FLAGS
     key = hashlib.sha256(repr((recipe, versions)).encode()).hexdigest()[:32]
-    folder = Path(os.environ.get("SENSELINE_CACHE_DIR") or user_cache_path("senseline"))
-    path = folder.absolute() / f"{design.core.name}-{key}.so"
-
-    # Loading a cut-off library kills the process, so each file ends with its own digest.
-    saved = path.read_bytes() if path.exists() else b""
-    if hashlib.sha256(saved[:-_SEAL_BYTES]).digest() != saved[-_SEAL_BYTES:]:
+    path = cache.folder() / f"{design.core.name}-{key}.so"
+    if cache.read(path) is None:  # loading a cut-off library would kill the process
         library = _compile(design, compiler)
         try:
-            with atomic_write(path) as file:
-                file.write(library + hashlib.sha256(library).digest())
+            cache.write(path, library)
         except OSError as error:
             raise OSError(f"{error}; set SENSELINE_CACHE_DIR to a writable folder") from error
     try:

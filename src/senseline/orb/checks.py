@@ -1,11 +1,11 @@
-"""Checks of what the public functions take. Arrays come back C-contiguous."""
+"""Checks of what the public functions take. Arrays come back C-contiguous, in the memory they were in."""
 
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, limits
+from senseline import arguments, devices, limits
 from senseline.orb.tables import DESCRIPTOR_BYTES, MAX_WINDOW, PATCH_RADIUS, ring
 
 MAX_DESCRIPTORS = 8_000_000
@@ -13,16 +13,16 @@ MAX_DESCRIPTORS = 8_000_000
 _BYTE = np.dtype(np.uint8)
 
 
-def image(pixels: ArrayLike) -> np.ndarray:
+def image(pixels: ArrayLike, backend: str = "cpu") -> np.ndarray:
     """A grey image."""
-    array = np.asarray(pixels)
+    array = devices.asarray(pixels, backend)
     if array is not pixels and getattr(pixels, "mode", None) == "P":
         raise TypeError("image is a Pillow image of palette indices; use senseline.io.to_grey(image)")
     if array.ndim != 2 or array.dtype != _BYTE:
         raise _not_grey(pixels, array)
     height, width = array.shape
     limits.check_size(width, height)
-    return np.ascontiguousarray(array)
+    return devices.contiguous(array)
 
 
 def _not_grey(pixels: object, array: np.ndarray) -> Exception:
@@ -58,42 +58,42 @@ def ring_test(threshold: int, arc: int | None, window: int) -> tuple[int, int, i
     return arguments.integer("threshold", threshold, 0, 255), arc, window
 
 
-def mask(allowed: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+def mask(allowed: ArrayLike, shape: tuple[int, ...], backend: str) -> np.ndarray:
     """A mask for an image of `shape`, as bytes that are non-zero where features may lie."""
-    array = np.asarray(allowed)
+    array = devices.asarray(allowed, backend)
     if array.dtype.kind not in "bui":
         raise TypeError(f"mask must hold booleans or integers, not {array.dtype}; pass mask > 0")
     if array.shape != shape:
         raise ValueError(f"mask must have the image's shape {shape}, not {array.shape}")
-    return np.ascontiguousarray(array if array.itemsize == 1 else array != 0).view(np.uint8)
+    return devices.contiguous(array if array.itemsize == 1 else array != 0).view(np.uint8)
 
 
-def patch_centres(xy: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+def patch_centres(xy: ArrayLike, shape: tuple[int, ...], backend: str) -> np.ndarray:
     """(N, 2) int32 positions whose patches lie inside an image of `shape`."""
-    array = np.asarray(xy)
+    array = devices.asarray(xy, backend)
     if array.shape == (0,):
         array = array.reshape(0, 2)
     if array.ndim != 2 or array.shape[1] != 2 or array.dtype.kind not in "uif":
         raise ValueError(f"xy must be numbers of shape (N, 2), not {array.dtype} of shape {array.shape}")
-    if array.dtype.kind == "f" and not np.array_equal(array, np.rint(array)):
+    if array.dtype.kind == "f" and not (array == np.rint(array)).all():
         raise ValueError("xy must be whole pixel positions; round them with np.rint(xy)")
-    outside = (array < PATCH_RADIUS) | (array >= np.array(shape[::-1]) - PATCH_RADIUS)
+    outside = (array < PATCH_RADIUS) | (array >= devices.beside(array, np.array(shape[::-1]) - PATCH_RADIUS))
     if outside.any():
         index = int(outside.any(axis=1).argmax())
         raise ValueError(
             f"xy[{index}] = {array[index].tolist()} is not {PATCH_RADIUS} pixels inside the "
             f"{shape[1]}x{shape[0]} image; drop the points near the border, or pad the image"
         )
-    return np.require(array, np.int32, ["C", "A"])
+    return array.astype(np.int32, order="C")
 
 
-def descriptors(name: str, rows: ArrayLike) -> np.ndarray:
+def descriptors(name: str, rows: ArrayLike, backend: str) -> np.ndarray:
     """(N, 32) uint8 descriptors."""
-    array = np.asarray(rows)
+    array = devices.asarray(rows, backend)
     if array.dtype != np.uint8:
         raise TypeError(f"{name} must be a uint8 array such as features.descriptors, not {array.dtype}")
     if array.ndim != 2 or array.shape[1] != DESCRIPTOR_BYTES:
         raise ValueError(f"{name} must have the shape (N, {DESCRIPTOR_BYTES}), not {array.shape}")
     if len(array) > MAX_DESCRIPTORS:
         raise ValueError(f"{name} has {len(array):,} rows, over the limit of {MAX_DESCRIPTORS:,}")
-    return np.ascontiguousarray(array)
+    return devices.contiguous(array)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import backends, parallel
+from senseline import backends, devices, parallel
 from senseline.orb import checks
 
 
@@ -55,11 +55,12 @@ def fast(
         Keep only corners that score strictly more than their eight neighbours.
     """
     run = backends.load("orb", backend, "fast")
-    pixels = checks.image(image)
+    pixels = checks.image(image, backend)
     threshold, arc, window = checks.ring_test(threshold, arc, window)
     count = parallel.thread_count(threads)
     if min(pixels.shape) < window:
-        return Corners(np.empty((0, 2), np.int32), np.empty(0, np.int32))
+        empty = devices.library(pixels).empty
+        return Corners(empty((0, 2), np.int32), empty(0, np.int32))
     return Corners(*run(pixels, threshold, arc, window, bool(nms), count))
 
 
@@ -72,5 +73,5 @@ def moments(
     are whole numbers at least 15 pixels from the border.
     """
     run = backends.load("orb", backend, "moments")
-    pixels = checks.image(image)
-    return run(pixels, checks.patch_centres(xy, pixels.shape), parallel.thread_count(threads))
+    pixels = checks.image(image, backend)
+    return run(pixels, checks.patch_centres(xy, pixels.shape, backend), parallel.thread_count(threads))

@@ -1,21 +1,22 @@
 """ORB-SLAM3's feature extractor."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
-from itertools import islice
-from typing import Any
+from itertools import groupby, islice
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import backends, parallel
+from senseline import backends, devices, parallel
 from senseline.orb import checks
-from senseline.orb.arrays import ARRAYS, lapping_last
 from senseline.orb.features import Features
 from senseline.orb.parameters import Parameters
 
 _HELD_PER_THREAD = 32  # images that `batch` draws from an iterator at a time
+_STACKED_BYTES = 2**28  # of separate images that are copied into one stack
 
 
 class Extractor(backends.Defaults):
@@ -39,7 +40,7 @@ class Extractor(backends.Defaults):
         Features whose x lies in this inclusive interval go to the end of the arrays, in reverse
         order. ORB-SLAM3 passes (0, 0) for rectified stereo and RGB-D, and (0, 1000) for one camera.
     backend
-        ``"cpu"`` or ``"reference"``. Both give the same bits.
+        ``"cpu"``, ``"cuda"`` or ``"reference"``. All give the same bits.
     threads
         The most threads to use; by default, every core that this process may use.
     """
@@ -78,12 +79,14 @@ class Extractor(backends.Defaults):
         `mask`, of the image's shape, is non-zero where features may lie; the whole quota is spent
         there. `backend` and `threads` replace the extractor's own for this call.
         """
-        run = self._load("extract", backend)
-        pixels = checks.image(image)
-        allowed = None if mask is None else checks.mask(mask, pixels.shape)
-        arrays = run(pixels, allowed, self.parameters, self._threads(threads))
-        arrays = lapping_last(arrays, *self.parameters.lapping_area)
-        return Features(**dict(zip(ARRAYS, arrays, strict=True)), parameters=self.parameters)
+        run, backend = self._load("extract", backend), self._backend(backend)
+        pixels = checks.image(image, backend)
+        allowed = None if mask is None else checks.mask(mask, pixels.shape, backend)
+        return self._features(run(pixels, allowed, self.parameters, self._threads(threads)))
+
+    def _features(self, arrays: list[np.ndarray]) -> Features:
+        xy, angle, response, size, octave, descriptors = arrays
+        return Features(xy, angle, response, size, octave, descriptors, self.parameters)
 
     def batch(
         self,
@@ -93,34 +96,63 @@ class Extractor(backends.Defaults):
         backend: str | None = None,
         threads: int | None = None,
     ) -> list[Features]:
-        """Return the features of each image, in order, with one image on each thread at a time.
+        """Return the features of each image, in order.
 
         `images` is a 3-D array or any iterable of 2-D arrays, which may differ in size. `mask`
-        applies to all of them.
+        applies to all of them. Threads take an image each; a GPU takes a stack at once.
         """
-        if isinstance(images, np.ndarray) and images.ndim == 2:
+        backend, count = self._backend(backend), self._threads(threads)
+        if devices.on_gpu(images):
+            images = devices.asarray(images, backend)
+        shape: tuple[int, ...] = getattr(images, "shape", ())
+        if len(shape) == 2:
             raise ValueError("batch takes several images; for one, call the extractor itself")
-        if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] in (3, 4):
-            checks.image(images)  # one colour image, which is refused with its remedy
-        count = self._threads(threads)
+        if len(shape) == 3 and shape[2] in (3, 4):
+            checks.image(
+                cast(ArrayLike, images), backend
+            )  # one colour image, which is refused with its remedy
         results: list[Features] = []
-        for group in _groups(images, _HELD_PER_THREAD * count):
-            each = max(1, count // len(group))
-            run = partial(self, mask=mask, backend=backend, threads=each)
-            results += parallel.apply(run, group, count)
+        for group in _groups(images, _HELD_PER_THREAD * count, backend):
+            if backends.has("orb", backend, "extract_stack"):
+                for stack in _stacks(group, backend):
+                    allowed = None if mask is None else checks.mask(mask, stack.shape[1:], backend)
+                    results += map(
+                        self._features, self._load("extract_stack", backend)(stack, allowed, self.parameters)
+                    )
+            else:
+                run = partial(self, mask=mask, backend=backend, threads=max(1, count // len(group)))
+                results += parallel.apply(run, group, count)
         return results
 
 
-def _groups(images: Iterable[ArrayLike], size: int) -> Iterator[list[ArrayLike]]:
-    """Non-empty lists of images: all at once if they are in memory already, else `size` at a time."""
-    if isinstance(images, list | tuple | np.ndarray):
+def _groups(images: Any, size: int, backend: str) -> Iterator[Any]:
+    """Non-empty sequences of images: all at once if they are in memory already, else `size` at a time."""
+    if isinstance(images, list | tuple | np.ndarray) or devices.on_gpu(images):
         if len(images):
-            yield list(images)
+            yield images
         return
     # A camera's iterator may refill one buffer for every frame, so each is copied as it arrives.
-    copies = (checks.image(image).copy() for image in images)
+    copies = (_copy(checks.image(image, backend)) for image in images)
     while group := list(islice(copies, size)):
-        yield list(group)
+        yield group
+
+
+def _copy(image: np.ndarray) -> np.ndarray:
+    copy = image.copy()
+    devices.finish(copy)
+    return copy
+
+
+def _stacks(images: Any, backend: str) -> Iterator[np.ndarray]:
+    """Checked images as 3-D arrays: the one that they are, or one for each run of a size."""
+    if getattr(images, "ndim", 0) == 3:
+        checks.image(images[0], backend)
+        yield images
+        return
+    checked = (checks.image(image, backend) for image in images)
+    for (library, shape), run in groupby(checked, lambda image: (devices.library(image), image.shape)):
+        while frames := list(islice(run, max(1, _STACKED_BYTES // max(math.prod(shape), 1)))):
+            yield library.stack(frames)
 
 
 def extract(image: ArrayLike, mask: ArrayLike | None = None, **options: Any) -> Features:

@@ -2,12 +2,13 @@
 
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
 
+from senseline import devices
 from senseline.files import PathLike, atomic_write
 from senseline.orb.arrays import ARRAYS
 from senseline.orb.parameters import Parameters
@@ -54,7 +55,13 @@ class Features:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Features):
             return NotImplemented
-        return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in ARRAYS)
+        ours, theirs = self.to_host(), other.to_host()
+        return all(np.array_equal(getattr(ours, name), getattr(theirs, name)) for name in ARRAYS)
+
+    def to_host(self) -> Self:
+        """Return these features in NumPy arrays, which they are in already unless the image was on a GPU."""
+        arrays: dict[str, Any] = {name: devices.to_host(getattr(self, name)) for name in ARRAYS}
+        return replace(self, **arrays)
 
     def to_opencv(self) -> tuple[list[Any], np.ndarray]:
         """Return ``(keypoints, descriptors)``, as OpenCV's ``detectAndCompute`` does."""
@@ -62,17 +69,19 @@ class Features:
             import cv2
         except ImportError as error:
             raise ImportError("to_opencv() needs OpenCV: pip install opencv-python-headless") from error
-        columns = (*self.xy.T, self.size, self.angle, self.response, self.octave)
+        host = self.to_host()
+        columns = (*host.xy.T, host.size, host.angle, host.response, host.octave)
         rows = zip(*(column.tolist() for column in columns), strict=True)
-        return [cv2.KeyPoint(*row) for row in rows], self.descriptors
+        return [cv2.KeyPoint(*row) for row in rows], host.descriptors
 
     def save(self, path: PathLike) -> None:
         """Write to exactly `path`, atomically: as CSV if it ends in ``.csv``, else as NumPy's ``.npz``."""
+        host = self.to_host()
         with atomic_write(path) as file:
             if Path(path).suffix.lower() == ".csv":
-                self._write_csv(file)
+                host._write_csv(file)
             else:
-                arrays = {name: getattr(self, name) for name in ARRAYS}
+                arrays = {name: getattr(host, name) for name in ARRAYS}
                 np.savez(file, **arrays, **asdict(self.parameters), format_version=FORMAT_VERSION)
 
     def _write_csv(self, file: BinaryIO) -> None:

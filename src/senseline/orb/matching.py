@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, backends, parallel
+from senseline import arguments, backends, devices, parallel
 from senseline.orb import checks
 
 
@@ -49,15 +49,17 @@ def match(
         Keep a pair only if the row of `desc_a` is also the nearest to the row of `desc_b`.
     """
     run = backends.load("orb", backend, "nearest")
-    a, b = checks.descriptors("desc_a", desc_a), checks.descriptors("desc_b", desc_b)
+    a, b = checks.descriptors("desc_a", desc_a, backend), checks.descriptors("desc_b", desc_b, backend)
     ratio = None if ratio is None else arguments.real("ratio", ratio, 0, 1)
-    count = parallel.thread_count(threads)
+    count, library = parallel.thread_count(threads), devices.library(a)
     if not (len(a) and len(b)):
-        return Matches(np.empty((0, 2), np.int32), np.empty(0, np.int32))
+        return Matches(library.empty((0, 2), np.int32), library.empty(0, np.int32))
 
     nearest, distance, second_distance, nearest_in_a = run(a, b, count)
-    rows = np.arange(len(a), dtype=np.int32)
-    keep = nearest_in_a[nearest] == rows if cross_check else np.ones(len(a), bool)
+    rows = library.arange(len(a), dtype=np.int32)
+    keep = nearest_in_a[nearest] == rows if cross_check else library.ones(len(a), bool)
     if ratio is not None and len(b) > 1:
         keep &= distance < ratio * second_distance
-    return Matches(np.stack([rows[keep], nearest[keep]], axis=1), distance[keep])
+    matches = Matches(library.stack([rows[keep], nearest[keep]], axis=1), distance[keep])
+    devices.finish(a)
+    return matches

@@ -35,10 +35,25 @@ class Level(NamedTuple):
         """The patch's side in pixels of the original image."""
         return int(np.float32(PATCH_SIZE) * self.scale)
 
+    @property
+    def root_count(self) -> int:
+        """How many nodes the quadtree begins with, side by side."""
+        width, height = self.area
+        return max(1, math.floor(float(np.float32(width) / np.float32(height)) + 0.5))
+
+    def most_candidates(self, rows: int) -> int:
+        """A bound for that many rows of any image: peaks touch only across the edge of a cell."""
+        cell_width, cell_height = self.cell
+        return (self.width + self.width // cell_width + 1) * (rows + rows // cell_height + 1) // 4
+
+    @property
+    def most_nodes(self) -> int:
+        """A bound on the quadtree's nodes alive at once, and so on the level's keypoints."""
+        return min(max(self.quota + 3, 4 * self.root_count), self.most_candidates(self.height))
+
     def roots(self) -> tuple[np.ndarray, np.ndarray]:
         """The edges of the quadtree's roots, and the root that each x of the area belongs to."""
-        width, height = self.area
-        count = max(1, math.floor(float(np.float32(width) / np.float32(height)) + 0.5))
+        width, count = self.area[0], self.root_count
         step = np.float32(width) / np.float32(count)
         edges = step * np.arange(count + 1, dtype=np.float32)
         owners = np.arange(width, dtype=np.float32) / step

@@ -23,6 +23,11 @@ DISC_HALF_WIDTHS = (15, 15, 15, 15, 14, 14, 14, 13, 13, 12, 11, 10, 9, 8, 6, 3)
 ARCTAN = (np.float32(57.283627), np.float32(-18.667446), np.float32(8.9140005), np.float32(-2.5397246))
 ARCTAN_EPSILON = np.float32(2.22e-16)
 RADIANS_PER_DEGREE = np.float32(math.pi / 180)
+#: Taylor series of sin(t) / t and cos(t) in t squared, highest power first: exact in float64 to pi / 4.
+SINE_SERIES = tuple((-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(9)))
+COSINE_SERIES = tuple((-1) ** n / math.factorial(2 * n) for n in reversed(range(9)))
+#: pi / 2 as the sum of two floats, the first so short that its small multiples are exact.
+QUARTER_TURN = (1.5707963267341256, 6.077100506506192e-11)
 
 BLUR_TAPS = (18, 34, 48, 56, 48, 34, 18)
 

@@ -67,18 +67,12 @@ class Columns(NamedTuple):
     cell: UInt16s
 
 
-def most_candidates(level: Level, height: int) -> int:
-    """A bound for `height` rows: peaks touch only across the edge of a cell."""
-    cell_width, cell_height = level.cell
-    return (level.width + level.width // cell_width + 1) * (height + height // cell_height + 1) // 4
-
-
 def work_sizes(level: Level) -> CellWork:
     """The scratch memory that `level` needs."""
     rows, width = level.cell[1], level.width - 2 * BORDER
     pitch = map_pitch(width)
     vectors = rows * pitch // WIDTH
-    return CellWork(map_size(rows, width), vectors, vectors, pitch, most_candidates(level, rows) + SPILL)
+    return CellWork(map_size(rows, width), vectors, vectors, pitch, level.most_candidates(rows) + SPILL)
 
 
 def columns(level: Level, threshold: int) -> Columns:

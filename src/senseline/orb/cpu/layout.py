@@ -67,12 +67,12 @@ def _largest(sizes: list[Any]) -> Any:
     return type(sizes[0])(*map(max, zip(*sizes, strict=True)))
 
 
-def _work_sizes(levels: list[plan.Level], roots: list[int]) -> Work:
+def _work_sizes(levels: list[plan.Level]) -> Work:
     first = levels[0]
     # Two spare rows cover the offset of the first pixel, and the rows that descriptors load but do not use.
     canvas = _stride(first) * (first.height + 2 * pyramid.MIRRORED + 2)
-    tree = _largest(list(map(quadtree.work_sizes, levels, roots)))
-    most = sum(map(quadtree.most_nodes, levels, roots)) + LANES
+    tree = _largest(list(map(quadtree.work_sizes, levels)))
+    most = sum(level.most_nodes for level in levels) + LANES
     return Work(
         canvas=canvas,
         other_canvas=canvas,
@@ -94,17 +94,16 @@ def layout(parameters: Parameters, shape: tuple[int, ...]) -> Layout | None:
     # One map of strengths serves both thresholds. A score of 0 is never above a neighbour's.
     lowest = max(1, min(parameters.threshold, parameters.min_threshold))
     weak = max(parameters.threshold - lowest, 0)  # the greatest strength that falls short of `threshold`
-    roots = [len(level.roots()[0]) - 1 for level in levels]
     records, tables = [], []
-    for above, level, count in zip([levels[0], *levels], levels, roots, strict=False):
-        depth = quadtree.bin_depth(level, count)
+    for above, level in zip([levels[0], *levels], levels, strict=False):
+        depth = quadtree.bin_depth(level)
         geometry = level.width, level.height, _stride(level), level.quota, *level.cell
-        records.append((*geometry, weak, count, depth, level.scale, level.keypoint_size))
+        records.append((*geometry, weak, level.root_count, depth, level.scale, level.keypoint_size))
         tables.append(
             Tables(
                 pyramid.taps(above, level), cells.columns(level, lowest), quadtree.bin_tables(level, depth)
             )
         )
     return Layout(
-        np.array(records, _LEVEL), tables, np.stack(list(map(addresses, tables))), _work_sizes(levels, roots)
+        np.array(records, _LEVEL), tables, np.stack(list(map(addresses, tables))), _work_sizes(levels)
     )

@@ -6,7 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline import parallel
-from senseline.orb.tables import ARCTAN, ARCTAN_EPSILON, PATCH_RADIUS, RADIANS_PER_DEGREE, disc
+from senseline.orb.tables import (
+    ARCTAN,
+    ARCTAN_EPSILON,
+    COSINE_SERIES,
+    PATCH_RADIUS,
+    QUARTER_TURN,
+    RADIANS_PER_DEGREE,
+    SINE_SERIES,
+    disc,
+)
 from senseline.simd import (
     F32,
     F64,
@@ -71,11 +80,7 @@ def _patch_tables() -> tuple[Table, ...]:
 
 _PIECE_X, _PIECE_Y, _X_WEIGHTS, _Y_WEIGHTS = _patch_tables()
 
-# Taylor series of sin(t) / t and cos(t) in t squared, highest power first: exact in float64 to pi / 4.
-_SINE = Table(np.array([(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(9))]))
-_COSINE = Table(np.array([(-1) ** n / math.factorial(2 * n) for n in reversed(range(9))]))
-# pi / 2 as the sum of two floats, the first so short that its small multiples are exact.
-_QUARTER_TURN = (1.5707963267341256, 6.077100506506192e-11)
+_SINE, _COSINE = Table(np.array(SINE_SERIES)), Table(np.array(COSINE_SERIES))
 
 
 @routine
@@ -117,7 +122,7 @@ def cos_sin(degrees: Vector) -> tuple[Vector, Vector]:
     radians = degrees * RADIANS_PER_DEGREE
     quarters = round_to_int(radians * (2 / math.pi))
     turned = to_float(quarters, F64)
-    rest = to_float(radians, F64) - turned * _QUARTER_TURN[0] - turned * _QUARTER_TURN[1]
+    rest = to_float(radians, F64) - turned * QUARTER_TURN[0] - turned * QUARTER_TURN[1]
     square = rest * rest
     even = odd = splat(F64, 0)
     for term in range(9):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from senseline import parallel
-from senseline.orb.arrays import join
+from senseline.orb.arrays import join, lapping_last
 from senseline.orb.cpu.blur import blur_around
 from senseline.orb.cpu.cells import candidates, keep_allowed, score_of
 from senseline.orb.cpu.descriptor import describe
@@ -118,6 +118,6 @@ def extract(
             descriptors[: DESCRIPTOR_BYTES * count].reshape(count, DESCRIPTOR_BYTES).copy(),
         ]
 
-    if threads == 1 or image.size < _PIXELS_FOR_THREADS:
-        return run((0, len(plan.levels)))
-    return join(parallel.apply(run, _shares(plan.levels, min(threads, _MOST_THREADS)), threads))
+    alone = threads == 1 or image.size < _PIXELS_FOR_THREADS
+    shares = [(0, len(plan.levels))] if alone else _shares(plan.levels, min(threads, _MOST_THREADS))
+    return lapping_last(join(parallel.apply(run, shares, threads)), *parameters.lapping_area)

@@ -9,7 +9,6 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from senseline.orb.cpu.cells import most_candidates
 from senseline.orb.cpu.introsort import sort
 from senseline.orb.cpu.score import position
 from senseline.orb.plan import Level
@@ -40,22 +39,16 @@ class Bins(NamedTuple):
     edges: Int32s  # of the roots
 
 
-def bin_depth(level: Level, roots: int) -> int:
+def bin_depth(level: Level) -> int:
     """How many splits the bins stand for: enough that evenly spread points meet the quota."""
-    return next(
-        (depth for depth in range(_DEEPEST_BINS) if roots * 4**depth >= 3 * level.quota), _DEEPEST_BINS
-    )
+    enough = (depth for depth in range(_DEEPEST_BINS) if level.root_count * 4**depth >= 3 * level.quota)
+    return next(enough, _DEEPEST_BINS)
 
 
-def most_nodes(level: Level, roots: int) -> int:
-    """A bound on the nodes alive at once, and so on the level's keypoints."""
-    return min(max(level.quota + 3, 4 * roots), most_candidates(level, level.height))
-
-
-def work_sizes(level: Level, roots: int) -> TreeWork:
+def work_sizes(level: Level) -> TreeWork:
     """The scratch memory that `level` needs."""
-    alive, offsets = most_nodes(level, roots), roots * 4 ** bin_depth(level, roots) + 2
-    return TreeWork(most_candidates(level, level.height), offsets, 2 * alive + 4, alive + 1, alive + 1)
+    alive, offsets = level.most_nodes, level.root_count * 4 ** bin_depth(level) + 2
+    return TreeWork(level.most_candidates(level.height), offsets, 2 * alive + 4, alive + 1, alive + 1)
 
 
 def bin_tables(level: Level, depth: int) -> Bins:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from senseline.orb import plan
-from senseline.orb.arrays import join
+from senseline.orb.arrays import join, lapping_last
 from senseline.orb.parameters import Parameters
 from senseline.orb.reference.blur import blur
 from senseline.orb.reference.cells import allowed, candidates
@@ -36,4 +36,4 @@ def extract(
                 describe(blur(image), xy, angle),
             ]
         )
-    return join(parts)
+    return lapping_last(join(parts), *parameters.lapping_area)

@@ -1,0 +1,45 @@
+"""Files of compiled code. Each ends with a seal, so that one that is stale or cut off is never loaded."""
+
+import hashlib
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from senseline.files import atomic_write
+
+_PACKAGE = Path(__file__).parent
+_SEAL_BYTES = 32
+
+
+def folder() -> Path:
+    """Where GPU kernels and hardware simulators are kept."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("SENSELINE_CACHE_DIR") or user_cache_path("senseline")).absolute()
+
+
+@cache
+def source_digest(source: Path, layer: str) -> bytes:
+    """A digest of what can go into a kernel in the file `source`: its subject, and the package `layer`."""
+    subject = next((parent for parent in source.parents if parent.parent == _PACKAGE), source.parent)
+    digest = hashlib.sha256()
+    for root in (_PACKAGE / layer, subject):
+        for path in sorted([*root.rglob("*.py"), *root.rglob("*.txt")]):
+            digest.update(path.read_bytes())
+    return digest.digest()
+
+
+def read(path: Path, stamp: bytes = b"") -> bytes | None:
+    """What `write` kept with the same `stamp`, or None."""
+    with suppress(OSError):
+        data = path.read_bytes()
+        if hashlib.sha256(stamp + data[:-_SEAL_BYTES]).digest() == data[-_SEAL_BYTES:]:
+            return data[:-_SEAL_BYTES]
+    return None
+
+
+def write(path: Path, code: bytes, stamp: bytes = b"") -> None:
+    """Keep `code`, atomically."""
+    with atomic_write(path) as file:
+        file.write(code + hashlib.sha256(stamp + code).digest())

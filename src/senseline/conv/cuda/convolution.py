@@ -1,0 +1,29 @@
+"""One layer on a batch: the choice of form, and the batch's portions."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from senseline import gpu
+from senseline.conv.cuda import packing, wide
+from senseline.conv.layer import Conv2d, Runner
+
+
+def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
+    """What runs `layer` on inputs of the type and image shape of `like`."""
+    form = packing if packing.suits(layer, like) else wide
+    result = (*layer.sliding.output(like.shape[2:]), layer.outputs), layer.output_type(like.dtype)
+    sample = np.empty((0, *like.shape[1:]), like.dtype)  # holding `like` would keep the caller's memory
+
+    @cache
+    def prepared(gpu_number: int) -> tuple[Callable[[np.ndarray, np.ndarray], None], int]:
+        made = form.prepare(layer, sample)
+        gpu.finish()  # calls on other streams will read its tables too
+        return made
+
+    def run(x: np.ndarray, threads: int) -> np.ndarray:
+        launch, scratch = prepared(gpu.current_gpu())
+        return gpu.apply(launch, [x], [result], scratch)[0].transpose(0, 3, 1, 2)
+
+    return run

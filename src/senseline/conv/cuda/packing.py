@@ -1,0 +1,81 @@
+"""Laying a layer out for the fast form."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from senseline import gpu
+from senseline.conv.cuda import requantize, tiles
+from senseline.conv.cuda.padding import Padding, pad
+from senseline.conv.cuda.tiles import CHANNELS, PIXELS, Tables
+from senseline.conv.layer import Conv2d
+
+
+def _padded_shape(layer: Conv2d, size: tuple[int, ...]) -> tuple[int, ...]:
+    """The planes, rows and words of a padded image. Rows are long enough for a whole last tile."""
+    sliding = layer.sliding
+    outputs = gpu.blocks_for(sliding.output(size)[1], PIXELS) * PIXELS
+    planes = layer.groups * gpu.blocks_for(layer.weights.shape[1], 4)
+    return planes, sliding.padded(size)[0], (outputs - 1) * sliding.stride[1] + sliding.span[1]
+
+
+def suits(layer: Conv2d, like: np.ndarray) -> bool:
+    """Whether the fast form is exact for this input, and would not work mostly on nothing."""
+    return bool(
+        like.itemsize == 1
+        and -128 <= layer.weights.min() <= layer.weights.max() <= 127
+        and layer.accumulator(like.dtype) == np.int32
+        and layer.weights.size // math.prod(layer.sliding.kernel) // layer.groups > 1
+        and math.prod(_padded_shape(layer, like.shape[2:])) < 2**31
+    )
+
+
+def _by_column(layer: Conv2d, values: np.ndarray) -> np.ndarray:
+    """(outputs, ...) as (columns, channels, ...), with each group's last column filled up with zeros."""
+    groups = values.reshape(layer.groups, -1, *values.shape[1:])
+    spare = [(0, 0), (0, -groups.shape[1] % CHANNELS), *[(0, 0)] * (values.ndim - 1)]
+    return np.pad(groups, spare).reshape(-1, CHANNELS, *values.shape[1:])
+
+
+def _tables(layer: Conv2d, zero_point: int) -> Tables:
+    _, inputs, height, width = layer.weights.shape
+    planes = gpu.blocks_for(inputs, 4)
+    weights = _by_column(
+        layer, np.pad(layer.weights, ((0, 0), (0, -inputs % 4), (0, 0), (0, 0))).astype(np.int8)
+    )
+    columns = len(weights)
+    weights = weights.reshape(columns, CHANNELS // 2, 2, planes, 4, height * width).transpose(
+        3, 5, 1, 0, 2, 4
+    )
+    words = np.ascontiguousarray(weights).reshape(-1, CHANNELS // 2, 8 * columns).view("<i8")
+    bias = (layer.bias - zero_point * layer.weights.sum(axis=(1, 2, 3))).astype(np.int32)
+    arrays = words, _by_column(layer, bias).T, _by_column(layer, requantize.scales(layer)).T
+    sizes = columns // layer.groups, layer.outputs // layer.groups, planes, height
+    return Tables._make(
+        [
+            *(gpu.upload(np.ascontiguousarray(array)) for array in arrays),
+            requantize.rounding(layer),
+            *map(np.uint32, (*sizes, layer.sliding.stride[0], layer.sliding.dilation[0])),
+        ]
+    )
+
+
+def prepare(layer: Conv2d, like: np.ndarray) -> tuple[Callable[[np.ndarray, np.ndarray], None], int]:
+    """What launches the fast form from images to channels-last results, and its scratch bytes for each."""
+    sliding, flip = layer.sliding, 128 * (like.dtype == np.int8)
+    table, shape = _tables(layer, layer.input_zero_point + flip), _padded_shape(layer, like.shape[2:])
+    numbers = layer.weights.shape[1], table.group_planes, layer.input_zero_point + flip, flip
+    padding = Padding._make([*map(np.int32, sliding.padding[:2]), *map(np.uint32, numbers)])
+    whole, size = bool(table.group_outputs % CHANNELS == 0), layer.output_type(like.dtype).itemsize
+    convolve = tiles.kernel(sliding.kernel[1], sliding.stride[1], sliding.dilation[1], size, whole)
+
+    def launch(images: np.ndarray, out: np.ndarray) -> None:
+        padded = gpu.empty((len(images), *shape), np.uint32)
+        pad(images, padding, padded)
+        jobs = out.shape[1] * gpu.blocks_for(out.shape[2], PIXELS) * table.bias.shape[1]
+        convolve[gpu.blocks_for(jobs, tiles.THREADS), len(out)](
+            padded, table, out.view(np.int64) if whole else out
+        )
+
+    return launch, 4 * math.prod(shape)

@@ -1,0 +1,45 @@
+"""Images of any layout as padded planes of words, each of which holds four channels of one pixel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from senseline import gpu
+from senseline.gpu import at, cuda, u32
+
+_THREADS = gpu.block_size(256)
+
+
+class Padding(NamedTuple):
+    """Signed pixels are made unsigned by `flip`, which moves the zero point with them."""
+
+    top: np.int32
+    left: np.int32
+    channels: np.uint32  # in a group
+    planes: np.uint32  # for a group
+    fill: np.uint32
+    flip: np.uint32
+
+
+@gpu.kernel("convolution's padding", _THREADS)
+def _pad(images: np.ndarray, how: Padding, out: np.ndarray) -> None:
+    _, planes, height, width = out.shape
+    index, image = u32(cuda.grid(1)), at(cuda.blockIdx.y)
+    line, column = u32(index // u32(width)), u32(index % u32(width))
+    plane, row = u32(line // u32(height)), u32(line % u32(height))
+    if plane >= planes:
+        return
+    y, x, first = row - int(how.top), column - int(how.left), 4 * u32(plane % how.planes)
+    inside, word = 0 <= y < images.shape[2] and 0 <= x < images.shape[3], u32(0)
+    for byte in range(4):
+        value = u32(how.fill)
+        if inside and first + byte < how.channels:
+            channel = u32(plane // how.planes) * u32(how.channels) + first + byte
+            value = u32(u32(images[image, at(channel), at(y), at(x)]) & 255 ^ how.flip)
+        word = u32(word | value << 8 * byte)
+    out[image, plane, row, column] = word
+
+
+def pad(images: np.ndarray, how: Padding, out: np.ndarray) -> None:
+    """Fill the (batch, planes, height, width) words of `out`."""
+    _pad[gpu.blocks_for(out.size // len(out), _THREADS), len(out)](images, how, out)

@@ -1,0 +1,53 @@
+"""Arrays that may be on a GPU. They are typed as NumPy's, which CuPy's imitate. Only they import CuPy."""
+
+from typing import Any
+
+import numpy as np
+
+_GPU_MEMORY = (2, 13)  # DLPack's codes for CUDA memory, plain and managed
+
+
+def on_gpu(value: Any) -> bool:
+    """Whether `value` is an array in a GPU's memory, from any library."""
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
+        return False
+    return value.__dlpack_device__()[0] in _GPU_MEMORY
+
+
+def asarray(value: Any, backend: str) -> np.ndarray:
+    """`value` as a NumPy array; or for the cuda back end, if it is on the GPU, as a CuPy view of it."""
+    if backend == "cuda" and on_gpu(value):
+        from senseline.gpu.memory import adopt
+
+        return adopt(value)
+    return np.asarray(value)
+
+
+def library(array: np.ndarray) -> Any:
+    """NumPy or CuPy: the one that `array` belongs to."""
+    if isinstance(array, np.ndarray):
+        return np
+    import cupy
+
+    return cupy
+
+
+def contiguous(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """`array` in C order and as `dtype`, where it is. It is copied only if it must be."""
+    return library(array).ascontiguousarray(array, dtype)
+
+
+def to_host(array: Any) -> np.ndarray:
+    """A NumPy or CuPy array as NumPy's."""
+    return array if isinstance(array, np.ndarray) else array.get()
+
+
+def beside(other: np.ndarray, array: np.ndarray) -> np.ndarray:
+    """`array`, in the memory that `other` is in."""
+    return to_host(array) if isinstance(other, np.ndarray) else library(other).asarray(array)
+
+
+def finish(array: np.ndarray) -> None:
+    """If `array` is on the GPU, wait for the work that is queued there."""
+    if not isinstance(array, np.ndarray):
+        library(array).cuda.get_current_stream().synchronize()

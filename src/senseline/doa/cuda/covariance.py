@@ -1,0 +1,103 @@
+"""From a snapshot to the covariance that is decomposed. Each lane owns every `team`-th entry of the triangle.
+
+The matrix is stored by columns: ``matrix[j, i]`` is the entry in row i and column j.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from senseline.doa.cuda.layout import CHUNK, Setup
+from senseline.doa.cuda.numbers import ZERO, add_inner, scaled
+from senseline.doa.plan import LEAST_ENERGY, MOST_ENERGY
+from senseline.gpu import at, device, f32, f64, i32, team_sum, team_sync, u32
+
+_PITCH = CHUNK + 1
+
+
+@device
+def correlate(
+    snapshot: np.ndarray,
+    pairs: np.ndarray,
+    buffer: np.ndarray,
+    totals: np.ndarray,
+    sensors: int,
+    lane: int,
+    team: int,
+) -> None:
+    """Sum the lane's entries: within a chunk in float32, and over the chunks in float64."""
+    entries, length = sensors * (sensors + 1) // 2, snapshot.shape[1]
+    for own in range(len(totals)):
+        totals[own] = 0
+    for start in range(0, length, CHUNK):
+        for turn in range((sensors * CHUNK + team - 1) // team):
+            sensor, sample = u32(turn * team + lane) // u32(CHUNK), u32(turn * team + lane) % u32(CHUNK)
+            if sensor < sensors:
+                inside = start + sample < length
+                buffer[at(sensor * _PITCH + sample)] = (
+                    snapshot[sensor, at(start + sample)] if inside else ZERO
+                )
+        team_sync(team)
+        for own in range(len(totals)):
+            entry = at(min(own * team + lane, entries - 1))
+            row, column, total = u32(pairs[entry, 0]) * _PITCH, u32(pairs[entry, 1]) * _PITCH, ZERO
+            for sample in range(CHUNK):
+                total = add_inner(total, buffer[at(column + sample)], buffer[at(row + sample)])
+            totals[own] += total
+        team_sync(team)
+
+
+@device
+def _store(pairs: np.ndarray, totals: np.ndarray, matrix: np.ndarray, n: int, lane: int, team: int) -> None:
+    """Spread the entries of a triangle of order `n` over `matrix`, scaled to a trace of 1."""
+    trace = f64(0)
+    for own in range(len(totals)):
+        entry = at(own * team + lane)
+        if entry < n * (n + 1) // 2 and pairs[entry, 0] == pairs[entry, 1]:
+            trace += totals[own].real
+    scale = 1 / team_sum(trace, f64, team)
+    team_sync(team)
+    for own in range(len(totals)):
+        entry = at(own * team + lane)
+        if entry < n * (n + 1) // 2:
+            row, column, value = pairs[entry, 0], pairs[entry, 1], scaled(totals[own], scale)
+            value = complex(f32(value.real), f32(0 if row == column else value.imag))
+            matrix[column, row], matrix[row, column] = value, value.conjugate()
+    team_sync(team)
+
+
+@device
+def _averaged(matrix: np.ndarray, opposites: np.ndarray, row: int, column: int, subarrays: int) -> Any:
+    total = ZERO
+    for shift in range(subarrays):
+        total += matrix[at(column + shift), at(row + shift)]
+        if len(opposites):
+            total += matrix[at(i32(opposites[row]) + shift), at(i32(opposites[column]) + shift)]
+    return total
+
+
+@device
+def prepare(
+    setup: Setup, totals: np.ndarray, matrix: np.ndarray, sensors: int, size: int, lane: int, team: int
+) -> bool:
+    """Calibrate and average the sums into `matrix`, or return False if the snapshot is unusable."""
+    energy, silent = f64(0), i32(0)
+    for own in range(len(totals)):
+        entry = at(own * team + lane)
+        if entry < sensors * (sensors + 1) // 2:
+            if setup.pairs[entry, 0] == setup.pairs[entry, 1]:
+                energy, silent = energy + totals[own].real, i32(silent + (totals[own].real == 0))
+            totals[own] *= setup.calibration[entry]
+    energy, silent = team_sum(energy, f64, team), team_sum(silent, i32, team)
+    if silent or not LEAST_ENERGY < energy < MOST_ENERGY:
+        return False
+
+    _store(setup.pairs, totals, matrix, sensors, lane, team)
+    if size < sensors or len(setup.opposites):
+        for own in range(len(totals)):
+            entry = at(own * team + lane)
+            if entry < size * (size + 1) // 2:
+                row, column = u32(setup.pairs[entry, 0]), u32(setup.pairs[entry, 1])
+                totals[own] = _averaged(matrix, setup.opposites, row, column, sensors - size + 1)
+        _store(setup.pairs, totals, matrix, size, lane, team)
+    return True

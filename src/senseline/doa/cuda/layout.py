@@ -1,0 +1,126 @@
+"""A plan as tables and numbers that kernels read, and the shape of the team that takes one snapshot."""
+
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from senseline import gpu
+from senseline.doa.plan import SPARE_CANDIDATES, Plan, search_limits
+
+#: Samples that a team holds at a time. Their rows are one longer, which spreads them over the banks.
+CHUNK = 16
+#: The floats kept for each candidate.
+NULL_FIELDS = 8
+_MOST_HELD = 1024  # points of a spectrum that stays in shared memory
+_BLOCK_BYTES, _BLOCK_THREADS = 32_768, 128
+
+
+class Axis(NamedTuple):
+    """Along azimuth or elevation, in degrees: `search_limits`."""
+
+    starts: np.ndarray
+    low: np.float32
+    high: np.float32
+    step: np.float32
+
+
+class Setup(NamedTuple):
+    """Everything about a plan that does not need a kernel of its own."""
+
+    pairs: np.ndarray  # the row and column of each entry of the lower triangle, row by row
+    calibration: np.ndarray  # what each of those is multiplied by
+    opposites: np.ndarray  # empty without forward-backward averaging
+    steering: np.ndarray  # flat: by run of as many points as a team has lanes, then sensor, then lane
+    coordinates: np.ndarray  # (points, 3)
+    positions: np.ndarray  # in wavelengths
+    gates: np.ndarray  # the level that a minimum must be under, for each number of sources
+    azimuth: Axis
+    elevation: Axis
+    floor: np.float32
+    most: np.int32
+    counting: np.int32
+    closed: np.int32
+    low_pole: np.int32
+    high_pole: np.int32
+
+
+class Shape(NamedTuple):
+    """What a kernel is compiled for."""
+
+    sensors: int
+    size: int
+    held: int  # points of the spectrum in shared memory; 0 if it is in device memory
+
+    @property
+    def team(self) -> int:
+        return min(1 << (self.sensors - 1).bit_length(), gpu.WARP)
+
+    @property
+    def buffer(self) -> int:
+        """Complex numbers in the memory that holds first the samples and then the spectrum."""
+        return max(self.sensors * (CHUNK + 1), -(-self.held // 2))
+
+    @property
+    def slots(self) -> int:
+        return self.size - 1 + SPARE_CANDIDATES
+
+    @property
+    def teams(self) -> int:
+        """In one block."""
+        each = (
+            8 * (self.buffer + self.sensors * (self.sensors + 1))
+            + 12 * self.size
+            + 4 * NULL_FIELDS * self.slots
+        )
+        return max(1, min(_BLOCK_BYTES // each, gpu.block_size(_BLOCK_THREADS) // self.team))
+
+
+def shape(plan: Plan, keeps_spectrum: bool) -> Shape:
+    """The shape for `plan`. Spectra are held in whole multiples, so that like grids share a kernel."""
+    points = int(np.prod(plan.grid.shape))
+    held = 0 if keeps_spectrum or points > _MOST_HELD else -(-points // 128) * 128
+    return Shape(len(plan.array), plan.size, held)
+
+
+def _table(values: Any, dtype: type) -> np.ndarray:
+    return gpu.upload(np.ascontiguousarray(values, dtype))
+
+
+def _axis(angles: np.ndarray, closed: bool) -> Axis:
+    starts, *limits = search_limits(angles, closed)
+    return Axis._make([_table(starts, np.float32), *map(np.float32, limits)])
+
+
+def _make(plan: Plan) -> Setup:
+    [wavelength], grid = plan.wavelengths, plan.grid
+    rows, columns = np.tril_indices(len(plan.array))
+    poles = (abs(grid.elevations[[0, -1]]) == 90) & (len(grid.elevations) > 1)
+    steering, team = plan.steering(wavelength).reshape(-1, plan.size), shape(plan, True).team
+    steering = np.pad(steering, ((0, -len(steering) % team), (0, 0)))
+    made = Setup._make(
+        [
+            _table(np.stack([rows, columns], axis=1), np.uint8),
+            _table(1 / (plan.gains[rows] * plan.gains[columns].conj()), np.complex128),
+            _table([] if plan.opposites is None else plan.opposites, np.uint8),
+            _table(steering.reshape(-1, team, plan.size).mT.ravel(), np.complex64),
+            _table(plan.phase_coordinates.reshape(-1, 3), np.float32),
+            _table(plan.positions / wavelength, np.float32),
+            _table([plan.gate(sources) * (plan.size - sources) for sources in range(plan.size)], np.float32),
+            _axis(grid.azimuths, grid.closed),
+            _axis(grid.elevations, False),
+            np.float32(plan.floor),
+            *map(np.int32, (plan.most, plan.counting, grid.closed, *poles)),
+        ]
+    )
+    gpu.finish()  # calls on other streams will read these too
+    return made
+
+
+_made: WeakKeyDictionary[Plan, dict[int, Setup]] = WeakKeyDictionary()
+
+
+def setup(plan: Plan) -> Setup:
+    """The setup on the current GPU, which lasts as long as `plan`."""
+    by_gpu, number = _made.setdefault(plan, {}), gpu.current_gpu()
+    return by_gpu[number] if number in by_gpu else by_gpu.setdefault(number, _make(plan))

@@ -1,0 +1,111 @@
+"""The null spectrum on the grid, and its minima. Each lane takes every `team`-th point."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from senseline.doa.cuda.layout import Setup
+from senseline.doa.cuda.numbers import ZERO, add_inner, power
+from senseline.doa.plan import SAME_MINIMUM, SPARE_CANDIDATES
+from senseline.gpu import at, device, f32, i32, team_least, team_sync, u32
+
+_NONE = 2**31 - 1
+
+
+class Signal(NamedTuple):
+    """The signal subspace: the first `sources` in `order` of the `vectors`."""
+
+    vectors: np.ndarray
+    order: np.ndarray
+    sources: int
+
+
+@device
+def null_spectrum(setup: Setup, signal: Signal, out: np.ndarray, n: int, lane: int, team: int) -> None:
+    """The energy of each steering vector that lies outside the signal subspace."""
+    point = u32(lane)
+    while point < u32(len(setup.coordinates)):
+        remaining, first = f32(n), (point - lane) * n + lane
+        for source in range(signal.sources):
+            vector, total = signal.vectors[signal.order[at(source)]], ZERO
+            for sensor in range(n):
+                total = add_inner(total, vector[sensor], setup.steering[at(first + sensor * team)])
+            remaining -= power(total)
+        out[point] = max(remaining, f32(0))
+        point = u32(point + team)
+    team_sync(team)
+
+
+@device
+def _least_in_row(values: np.ndarray, row: int, columns: int, lane: int, team: int) -> Any:
+    least = f32(math.inf)
+    for column in range(lane, columns, team):
+        least = min(least, values[at(row * columns + column)])
+    return team_least(least, i32(0), team)[0]
+
+
+@device
+def _lowest_beside(setup: Setup, values: np.ndarray, start: int, column: int) -> Any:
+    """The least of three values round `column`, in the row that begins at `start`."""
+    last = u32(len(setup.azimuth.starts) - 1)
+    left = u32(column - 1 if column else last if setup.closed else 0)
+    right = u32(column + 1 if column < last else 0 if setup.closed else last)
+    return min(values[u32(start + left)], values[u32(start + column)], values[u32(start + right)])
+
+
+@device
+def _is_minimum(setup: Setup, values: np.ndarray, row: int, column: int, poles: tuple[Any, Any]) -> bool:
+    """Whether no neighbour is lower. `poles` are the least values in the rows beside them."""
+    rows, columns = len(setup.elevation.starts), u32(len(setup.azimuth.starts))
+    start = u32(row * columns)
+    here = values[u32(start + column)]
+    if here > _lowest_beside(setup, values, start, column):
+        return False
+    below = _lowest_beside(setup, values, start - columns, column) if row else poles[0]
+    above = _lowest_beside(setup, values, start + columns, column) if row + 1 < rows else poles[1]
+    return here <= min(below, above)
+
+
+@device
+def _is_new(coordinates: np.ndarray, point: int, chosen: np.ndarray, count: int) -> bool:
+    for slot in range(count):
+        apart = f32(0)
+        for axis in range(3):
+            gap = coordinates[at(point), axis] - coordinates[chosen[at(slot)], axis]
+            apart += gap * gap
+        if apart < f32(SAME_MINIMUM):
+            return False
+    return True
+
+
+@device
+def candidates(
+    setup: Setup, values: np.ndarray, sources: int, chosen: np.ndarray, lane: int, team: int
+) -> int:
+    """Write the points of the deepest distinct minima to `chosen`, one a sweep. Returns their number."""
+    rows, columns = len(setup.elevation.starts), u32(len(setup.azimuth.starts))
+    poles = (
+        _least_in_row(values, 1, columns, lane, team) if setup.low_pole else f32(math.inf),
+        _least_in_row(values, rows - 2, columns, lane, team) if setup.high_pole else f32(math.inf),
+    )
+    for count in range(sources + SPARE_CANDIDATES):
+        lowest, best = setup.gates[at(sources)], i32(_NONE)
+        for row in range(rows):
+            column = u32(lane)
+            while column < columns:
+                point = u32(row * columns + column)
+                if (
+                    values[point] < lowest
+                    and _is_minimum(setup, values, row, column, poles)
+                    and _is_new(setup.coordinates, point, chosen, count)
+                ):
+                    lowest, best = values[point], i32(point)
+                column = u32(column + team)
+        best = team_least(lowest, best, team)[1]
+        if best == _NONE:
+            return count
+        if lane == 0:
+            chosen[at(count)] = best
+        team_sync(team)
+    return sources + SPARE_CANDIDATES

@@ -1,0 +1,43 @@
+"""Ranking the eigenvalues, and counting the sources."""
+
+import math
+
+import numpy as np
+
+from senseline.doa.cuda.layout import Setup
+from senseline.gpu import at, device, f32, i32, team_sync
+
+
+@device
+def rank(powers: np.ndarray, order: np.ndarray, n: int, lane: int, team: int) -> None:
+    """Write the eigenvalues' indices to `order`, strongest first."""
+    for index in range(lane, n, team):
+        own, before = powers[at(index)], 0
+        for other in range(n):
+            before += i32(powers[other] > own or (powers[other] == own and other < index))
+        order[at(before)] = index
+    team_sync(team)
+
+
+@device
+def count(setup: Setup, mdl: tuple[np.float32, ...], powers: np.ndarray, order: np.ndarray, n: int) -> int:
+    """The number of sources. Every lane works it out for itself."""
+    most = 0
+    for index in range(n):
+        most += i32(powers[index] > setup.floor)
+    most = min(most, int(setup.most))
+    if not setup.counting:
+        return most
+
+    weight, penalty, loading = mdl
+    # In units of the least eigenvalue, the logarithms of noise are small, and lose little in cancelling.
+    unit = f32(1) / (powers[order[n - 1]] + loading)
+    total, logs, shortest, sources = f32(0), f32(0), f32(math.inf), 0
+    for noise in range(1, n + 1):
+        value = (powers[order[at(n - noise)]] + loading) * unit
+        total, logs = total + value, logs + f32(math.log(value))
+        spread = f32(noise) * f32(math.log(total / f32(noise))) - logs
+        length = weight * spread + penalty * f32((n - noise) * (n + noise))
+        if length <= shortest:
+            sources, shortest = n - noise, length
+    return min(sources, most)

@@ -1,0 +1,54 @@
+"""The scanner and the finder, a region to a thread."""
+
+import numpy as np
+
+from senseline import devices, gpu
+from senseline.gpu import at, cuda, i64
+
+_THREADS = gpu.block_size(256)
+_MOST = 2**30  # spectra in a launch
+
+
+@gpu.kernel("the scanner", _THREADS)
+def _scan(regions: np.ndarray, threshold: np.float32, tags: np.ndarray) -> None:
+    index = i64(cuda.blockIdx.x) * _THREADS + cuda.threadIdx.x
+    if index < len(tags):
+        below = False
+        for step in range(regions.shape[1]):
+            below |= regions[at(index), at(step)] < threshold
+        tags[at(index)] = below
+
+
+@gpu.kernel("the finder", _THREADS)
+def _find(points: np.ndarray, tags: np.ndarray, regions: int, threshold: np.float32, out: np.ndarray) -> None:
+    index = i64(cuda.blockIdx.x) * _THREADS + cuda.threadIdx.x
+    if index < len(tags):
+        tag, region, length = i64(tags[at(index)]), index % regions, len(points) // len(tags)
+        if tag and 0 < region < regions - 1:
+            for step in range(length):
+                place = index * length + step
+                here = points[at(place)]
+                if here < threshold and here < points[at(place - 1)] and here < points[at(place + 1)]:
+                    tag = region * length + step
+        out[at(index)] = tag
+
+
+def scan(spectra: np.ndarray, threshold: np.float32, region: int, threads: int) -> np.ndarray:
+    """1 for each region with a point below the threshold."""
+
+    def launch(part: np.ndarray, tags: np.ndarray) -> None:
+        _scan[gpu.blocks_for(tags.size, _THREADS)](part.reshape(-1, region), threshold, tags.reshape(-1))
+
+    return gpu.apply(launch, [spectra], [((spectra.shape[1] // region,), np.int32)], most=_MOST)[0]
+
+
+def find(spectra: np.ndarray, tags: np.ndarray, threshold: np.float32, threads: int) -> np.ndarray:
+    """Each tagged inner region's last minimum, in place of its tag."""
+
+    def launch(part: np.ndarray, given: np.ndarray, out: np.ndarray) -> None:
+        flat = part.reshape(-1), given.reshape(-1)
+        _find[gpu.blocks_for(out.size, _THREADS)](*flat, tags.shape[1], threshold, out.reshape(-1))
+
+    return gpu.apply(
+        launch, [spectra, devices.beside(spectra, tags)], [(tags.shape[1:], np.int32)], most=_MOST
+    )[0]

@@ -1,0 +1,35 @@
+"""What CUDA kernels are written in and launched through. It knows no kernel.
+
+Everything has a plain form for Numba's simulator (``NUMBA_ENABLE_CUDASIM=1``), in which NumPy arrays
+stand for device memory and a block is a single narrow warp.
+"""
+
+from senseline.gpu.language import (
+    ALIGNED,
+    add_exactly,
+    at,
+    byte_permute,
+    cos_sin_turns,
+    device,
+    dot4,
+    f32,
+    f64,
+    i32,
+    i64,
+    multiply_exactly,
+    round_to_int,
+    u32,
+    unfused,
+)
+from senseline.gpu.launch import Kernel, Replay, blocks_for, kernel
+from senseline.gpu.memory import aligned, apply, current_gpu, empty, finish, portions, upload, upload_into
+from senseline.gpu.runtime import SIMULATED, cuda, require
+from senseline.gpu.teams import WARP, block_prefix, block_size, team_least, team_sum, team_sync
+
+__all__ = [
+    "ALIGNED", "SIMULATED", "WARP", "Kernel", "Replay", "add_exactly", "aligned", "apply", "at",
+    "block_prefix", "block_size", "blocks_for", "byte_permute", "cos_sin_turns", "cuda", "current_gpu",
+    "device", "dot4", "empty", "f32", "f64", "finish", "i32", "i64", "kernel", "multiply_exactly", "portions",
+    "require", "round_to_int", "team_least", "team_sum", "team_sync", "u32", "unfused", "upload",
+    "upload_into",
+]  # fmt: skip

@@ -1,0 +1,103 @@
+"""From a Python function to machine code, for which no GPU is needed. The code is kept on disk."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+from unittest import mock
+
+import numba
+import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
+
+from senseline import cache
+from senseline.gpu.runtime import cuda
+
+# The kernel API has no name for dp4a. Kernels declare a function, whose calls become the instruction here.
+_DOT4_DECLARATION = re.compile(r"\.extern \.func[^;]*senseline_dot4[^;]*;")
+_DOT4_CALL = re.compile(r"\{ // callseq[^{}]*senseline_dot4[^{}]*\}")
+_log = logging.getLogger("senseline")
+
+
+class Source(NamedTuple):
+    """A kernel's function, the threads in its block, and what to call it while it compiles."""
+
+    function: Callable[..., None]
+    threads: int
+    title: str
+    constants: tuple[int, ...]  # that a closure was made with
+
+
+def describe(argument: Any) -> Any:
+    """What matters to the compiler about an argument: an array, a NumPy scalar, or a named tuple of those."""
+    if isinstance(argument, tuple):
+        return type(argument), tuple(map(describe, argument))
+    if isinstance(argument, np.generic):
+        return (argument.dtype,)
+    return argument.dtype, argument.ndim, "C" if argument.flags.c_contiguous else "A"
+
+
+def _numba_type(described: Any) -> Any:
+    first, *rest = described
+    if not isinstance(first, np.dtype):
+        return numba.types.BaseTuple.from_types(list(map(_numba_type, rest[0])), first)
+    return numba.types.Array(numba.from_dtype(first), *rest) if rest else numba.from_dtype(first)
+
+
+def parameters(argument: Any) -> list[Any]:
+    """An argument as its kernel takes it, by Numba's calling convention."""
+    if isinstance(argument, tuple):
+        return [value for member in argument for value in parameters(member)]
+    if isinstance(argument, np.generic):
+        return [argument]
+    numbers = list(
+        np.array([0, 0, argument.size, argument.itemsize, *argument.shape, *argument.strides], "q")
+    )
+    return [*numbers[:4], argument, *numbers[4:]]  # CuPy passes an array as its address
+
+
+def _dp4a(call: re.Match[str]) -> str:
+    [result] = re.findall(r"ld\.param\.b32\s+(%\w+),", call[0])
+    a, b, total = (value for _, value in sorted(re.findall(r"\[param(\d)[+0]*\], ([^;]+);", call[0])))
+    return f"dp4a.u32.s32 {result}, {a}, {b}, {total};"
+
+
+def to_ptx(source: Source, signature: tuple[Any, ...], capability: int) -> str:
+    """Self-contained PTX for a compute `capability` such as 90. Its entry has the function's name."""
+    types = tuple(map(_numba_type, signature))
+    cc = divmod(capability, 10)
+    # For device functions numba-cuda ignores `cc` and asks the driver, so the answer is given here.
+    target = SimpleNamespace(compute_capability=cc)
+    with global_compiler_lock, mock.patch("numba.cuda.dispatcher.get_current_device", lambda: target):
+        ptx, _ = cuda.compile_ptx(source.function, types, cc=cc, launch_bounds=source.threads)
+    [entry] = re.findall(r"\.entry (\w+)", ptx)
+    ptx = ptx.replace(entry, source.function.__name__)
+    return _DOT4_CALL.sub(_dp4a, _DOT4_DECLARATION.sub("", ptx))
+
+
+def assemble(ptx: str, capability: int) -> bytes:
+    """Machine code. Unlike PTX, that loads with a driver that is a few releases older than the compiler."""
+    from cuda.core import Program, ProgramOptions
+
+    return bytes(Program(ptx, "ptx", ProgramOptions(arch=f"sm_{capability}")).compile("cubin").code)
+
+
+def machine_code(source: Source, signature: tuple[Any, ...], capability: int) -> bytes:
+    """The kernel for one kind of GPU, from the cache if it is there."""
+    function = source.function
+    recipe = function.__module__, function.__qualname__, source.constants, signature, capability
+    name = f"{function.__name__.strip('_')}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.cubin"
+    path = cache.folder() / name
+    versions = " ".join(map(metadata.version, ("numba", "numba-cuda", "cuda-bindings")))
+    stamp = cache.source_digest(Path(function.__code__.co_filename), "gpu") + versions.encode()
+    if (code := cache.read(path, stamp)) is None:
+        _log.warning("senseline: compiling %s for this GPU (first use only)", source.title)
+        code = assemble(to_ptx(source, signature, capability), capability)
+        with suppress(OSError):
+            cache.write(path, code, stamp)
+    return code

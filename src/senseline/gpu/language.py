@@ -1,0 +1,109 @@
+"""Scalar operations for kernels, each with its plain form for the simulator.
+
+Numba widens integer arithmetic to 64 bits, and float32 with a Python float to float64. So hot code
+narrows each result with `i32` or `u32`, and writes its constants as `f32`.
+"""
+
+import math
+import struct
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, cast
+
+import numba
+import numpy as np
+
+from senseline.gpu.runtime import SIMULATED, cuda
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+#: The alignment of a shared array that lets neighbouring elements move in one instruction.
+ALIGNED: Any = None if SIMULATED else 16
+
+f32: Callable[[Any], Any] = np.float32
+f64: Callable[[Any], Any] = np.float64
+i32: Callable[[Any], int]
+u32: Callable[[Any], int]
+i64: Callable[[Any], int]
+#: An index that is not negative, which spares Numba's test for counting from the end.
+at: Callable[[Any], int]
+#: The third argument, plus the products of four unsigned bytes with four signed ones.
+dot4: Callable[[Any, Any, Any], int]
+#: Four of the eight bytes of two words, chosen by the third argument's hexadecimal digits, low first.
+byte_permute: Callable[[Any, Any, int], int]
+#: The int32 nearest to a float32, with ties to even. It saturates.
+round_to_int: Callable[[Any], int]
+#: Float32 operations that are never fused with another, as plain ``*`` and ``+`` may be.
+multiply_exactly: Callable[[Any, Any], Any]
+add_exactly: Callable[[Any, Any], Any]
+
+
+def device(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Compile a function into the kernels that call it, where constant arguments unroll its loops."""
+    options = {} if SIMULATED else {"forceinline": True}
+    return cast(Callable[Arguments, Result], cuda.jit(function, device=True, **options))
+
+
+def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A device function with a shared array, which as a plain one would not link into two others."""
+    return cast(Callable[Arguments, Result], cuda.jit(function, device=True, inline="always"))
+
+
+if SIMULATED:
+
+    def i32(value: Any) -> int:
+        return (int(value) + 2**31) % 2**32 - 2**31
+
+    def u32(value: Any) -> int:
+        return int(value) % 2**32
+
+    def i64(value: Any) -> int:
+        return (int(value) + 2**63) % 2**64 - 2**63
+
+    def at(index: Any) -> int:
+        if index < 0:
+            raise IndexError(f"index {index} is negative")
+        return int(index)
+
+    def dot4(unsigned: Any, signed: Any, total: Any) -> int:
+        a, b, c, d, e, f, g, h = struct.unpack("4B4b", struct.pack("<2I", u32(unsigned), u32(signed)))
+        return i32(int(total) + a * e + b * f + c * g + d * h)
+
+    def byte_permute(low: Any, high: Any, selector: int) -> int:
+        source = struct.pack("<2I", u32(low), u32(high))
+        return i32(sum(source[selector >> 4 * place & 7] << 8 * place for place in range(4)))
+
+    def round_to_int(value: Any) -> int:
+        return round(min(max(float(value), -(2**31)), 2**31 - 1))
+
+    def cos_sin_turns(turns: Any) -> tuple[Any, Any]:
+        return f32(math.cos(math.tau * float(turns))), f32(math.sin(math.tau * float(turns)))
+
+    def unfused(a: Any, b: Any, c: Any) -> Any:
+        return a * b + c
+
+    multiply_exactly, add_exactly = np.multiply, np.add
+
+else:
+    i32, u32, i64, at = numba.int32, numba.uint32, numba.int64, numba.uint64
+    round_to_int = cuda.libdevice.float2int_rn
+    multiply_exactly, add_exactly = cuda.libdevice.fmul_rn, cuda.libdevice.fadd_rn
+    _dot4 = cuda.declare_device("senseline_dot4", "int32(int32, int32, int32)", abi="c")
+
+    @device
+    def dot4(unsigned: Any, signed: Any, total: Any) -> int:
+        return _dot4(i32(unsigned), i32(signed), i32(total))
+
+    @device
+    def byte_permute(low: Any, high: Any, selector: int) -> int:
+        return cuda.libdevice.byte_perm(i32(low), i32(high), i32(selector))
+
+    @device
+    def cos_sin_turns(turns: Any) -> tuple[Any, Any]:
+        sin, cos = cuda.libdevice.sincospif(turns + turns)
+        return cos, sin
+
+    @device
+    def unfused(a: Any, b: Any, c: Any) -> Any:
+        """``a * b + c`` in float64, rounded twice."""
+        return cuda.libdevice.dadd_rn(cuda.libdevice.dmul_rn(a, b), c)

@@ -1,0 +1,98 @@
+"""Launching kernels, one by one or as a recorded graph, on CuPy's current device and stream."""
+
+import sys
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Generic, ParamSpec
+
+import numpy as np
+
+from senseline.gpu import compiler
+from senseline.gpu.runtime import SIMULATED, cuda, require
+
+Arguments = ParamSpec("Arguments")
+
+_one_at_a_time = threading.Lock()
+
+
+def blocks_for(items: int, each: int) -> int:
+    """How many blocks take `items` at `each` to a block."""
+    return -(-items // each)
+
+
+class Kernel(Generic[Arguments]):
+    """A function that is launched as ``kernel[blocks](arguments)``, where `blocks` is a number or a pair.
+
+    Arguments are device arrays, NumPy scalars, ints, which count as int64, and named tuples of the first two.
+    """
+
+    def __init__(self, source: compiler.Source) -> None:
+        self._source = source
+        self._loaded: dict[tuple[Any, ...], Any] = {}
+
+    def __getitem__(self, blocks: int | tuple[int, int]) -> Callable[Arguments, None]:
+        return partial(self._launch, blocks if isinstance(blocks, tuple) else (blocks,))
+
+    def _launch(self, grid: tuple[int, ...], *arguments: Any) -> None:
+        if 0 in grid:
+            return
+        if SIMULATED:
+            self._simulate(grid, arguments)
+            return
+        arguments = tuple(np.int64(each) if isinstance(each, int) else each for each in arguments)
+        gpu, signature = require().cuda.Device(), tuple(map(compiler.describe, arguments))
+        if (key := (gpu.id, signature)) not in self._loaded:
+            with _one_at_a_time:
+                module = require().cuda.Module()
+                module.load(compiler.machine_code(self._source, signature, int(gpu.compute_capability)))
+                self._loaded.setdefault(key, module.get_function(self._source.function.__name__))
+        self._loaded[key](grid, (self._source.threads,), compiler.parameters(arguments))
+
+    def _simulate(self, grid: tuple[int, ...], arguments: tuple[Any, ...]) -> None:
+        function = cuda.jit(self._source.function, device=True)
+
+        def thread() -> None:  # The simulator would copy arrays that it was handed, and wrap every access.
+            with np.errstate(all="ignore"):
+                function(*arguments)
+
+        with _one_at_a_time:
+            # It polls its barriers, and would hold the interpreter for a whole interval at each.
+            interval = sys.getswitchinterval()
+            sys.setswitchinterval(1e-4)
+            try:
+                cuda.jit(thread)[grid, self._source.threads]()
+            finally:
+                sys.setswitchinterval(interval)
+
+
+def kernel(
+    title: str, threads: int, constants: tuple[int, ...] = ()
+) -> Callable[[Callable[Arguments, None]], Kernel[Arguments]]:
+    """Make a kernel of `threads` to a block. `title` is announced when it is compiled.
+
+    A closure gives all the `constants` that it was made with, which tell its cached code from the others'.
+    """
+    return lambda function: Kernel(compiler.Source(function, threads, title, constants))
+
+
+class Replay:
+    """Launches on fixed arrays, which are recorded on first use and after that issued as one graph."""
+
+    def __init__(self, launches: Callable[[], None]) -> None:
+        self._launches = launches
+        self._graph: Any = None
+
+    def __call__(self) -> None:
+        if self._graph is not None:
+            self._graph.launch()
+            return
+        self._launches()  # which also loads the kernels; that cannot be recorded
+        if not SIMULATED:
+            with require().cuda.Stream(non_blocking=True) as stream:
+                stream.begin_capture()
+                try:
+                    self._launches()
+                finally:
+                    graph = stream.end_capture()
+            self._graph = graph

@@ -1,0 +1,107 @@
+"""Device memory: getting arrays in and out, and splitting a batch to fit."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from senseline import devices
+from senseline.gpu.runtime import SIMULATED, require
+
+_SMALL = 2**25  # bytes that are taken to fit; asking what is free costs more than a small call
+_TALLEST_GRID = 65_535  # most kernels take one item of a batch in each row of blocks
+_LARGE = 2**32  # more at once gains no speed
+
+
+def adopt(array: Any) -> np.ndarray:
+    """A CuPy view of any library's device array. DLPack has our stream wait for the one that fills it."""
+    cupy = require()
+    if (theirs := array.__dlpack_device__()[1]) != (ours := current_gpu()):
+        raise ValueError(
+            f"the array is on GPU {theirs}, and the current one is {ours}; make the call inside "
+            f"`with cupy.cuda.Device({theirs}):`"
+        )
+    return array if isinstance(array, cupy.ndarray) else cupy.from_dlpack(array)
+
+
+def current_gpu() -> int:
+    """The number of the GPU in use, by which anything that is kept on it must be looked up."""
+    return 0 if SIMULATED else require().cuda.Device().id
+
+
+def empty(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
+    """A device array."""
+    return require().empty(shape, dtype)
+
+
+def upload(array: np.ndarray) -> np.ndarray:
+    """`array` on the device. One that is there already is returned as it is."""
+    if SIMULATED or not isinstance(array, np.ndarray):
+        return array
+    copy: Any = empty(array.shape, array.dtype)
+    if array.size:
+        copy.set(array)
+    return copy
+
+
+def upload_into(target: Any, array: np.ndarray) -> None:
+    """Fill a contiguous device array from either memory."""
+    if isinstance(array, np.ndarray) and not SIMULATED:
+        target.set(array)
+    else:
+        target[...] = array
+
+
+def aligned(array: Any, dtype: Any) -> np.ndarray:
+    """A contiguous device array seen as the wider `dtype`, copied if it does not start at a multiple."""
+    return (array if SIMULATED or array.data.ptr % np.dtype(dtype).itemsize == 0 else array.copy()).view(
+        dtype
+    )
+
+
+def finish() -> None:
+    """Wait for all that was launched. Then the caller may reuse its input, and any stream the result."""
+    if not SIMULATED:
+        require().cuda.get_current_stream().synchronize()
+
+
+def _room(wanted: int) -> int:
+    """The bytes that one portion may take: half of what is free, which leaves some for other threads."""
+    if SIMULATED or wanted <= _SMALL:
+        return _SMALL
+    cupy = require()
+    return min((cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes()) // 2, _LARGE)
+
+
+def portions(count: int, bytes_each: int, most: int = _TALLEST_GRID) -> Iterator[slice]:
+    """Cut a batch of `count` so that each portion fits in memory, and has at most `most`."""
+    size = max(1, min(_room(count * bytes_each) // max(bytes_each, 1), most))
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def apply(
+    launch: Callable[..., None],
+    inputs: Sequence[np.ndarray],
+    results: Sequence[tuple[tuple[int, ...], Any]],
+    scratch: int = 0,
+    most: int = _TALLEST_GRID,
+) -> tuple[np.ndarray, ...]:
+    """Call ``launch(*inputs, *outputs)`` on portions of a batch. Returns the outputs, beside the first input.
+
+    `results` gives the shape and type of each output for one item, which also needs `scratch` bytes.
+    """
+    first = inputs[0]
+    whole = tuple(devices.library(first).empty((len(first), *shape), dtype) for shape, dtype in results)
+    moved = [] if devices.on_gpu(first) or SIMULATED else [*inputs, *whole]
+    each = scratch + sum(math.prod(array.shape[1:]) * array.itemsize for array in moved)
+    for part in portions(len(first), each, most):
+        outputs: list[Any] = [
+            empty(array[part].shape, array.dtype) if moved else array[part] for array in whole
+        ]
+        launch(*(upload(array[part]) for array in inputs), *outputs)
+        if moved:
+            for output, array in zip(outputs, whole, strict=True):
+                output.get(out=array[part])
+    finish()
+    return whole

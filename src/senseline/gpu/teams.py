@@ -1,0 +1,93 @@
+"""Threads that work together: a *team* of neighbouring lanes in one warp, or a whole block.
+
+A team's size is a power of two. All its lanes make each call, and all get the result.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from senseline.gpu.language import at, device, i32, inlined, u32
+from senseline.gpu.runtime import SIMULATED, cuda
+
+#: The simulator has only a block's barrier, and spends a thread on each lane. Its block is one small team.
+WARP = 2 if SIMULATED else 32
+
+
+def block_size(threads: int) -> int:
+    """The threads in a block that would have `threads` on a GPU."""
+    return WARP if SIMULATED else threads
+
+
+if SIMULATED:
+    _offered: list[Any] = [0] * WARP
+
+    @device
+    def team_sync(team: int) -> None:
+        cuda.syncthreads()
+
+    @device
+    def _exchange(value: Any, flip: int, team: int) -> Any:
+        _offered[cuda.threadIdx.x] = value
+        cuda.syncthreads()
+        value = _offered[cuda.threadIdx.x ^ flip]
+        cuda.syncthreads()
+        return value
+
+else:
+
+    @device
+    def _lanes(team: int) -> int:
+        return i32((1 << team) - 1 << (cuda.laneid & -team))
+
+    @device
+    def team_sync(team: int) -> None:
+        """Wait for the team, and see what it has written."""
+        cuda.syncwarp(_lanes(team))
+
+    @device
+    def _exchange(value: Any, flip: int, team: int) -> Any:
+        """The `value` of the lane whose number differs in the bits of `flip`."""
+        return cuda.shfl_xor_sync(_lanes(team), value, flip)
+
+
+@device
+def team_sum(value: Any, kind: Any, team: int) -> Any:
+    """The sum of the team's values, which are of the type `kind`."""
+    for step in range(5):
+        if 1 << step < team:
+            value = kind(value + _exchange(value, 1 << step, team))
+    return value
+
+
+@device
+def team_least(value: Any, index: int, team: int) -> tuple[Any, int]:
+    """The least of the team's values, and the least int32 index that goes with it."""
+    for step in range(5):
+        if 1 << step < team:
+            other, its_index = _exchange(value, 1 << step, team), _exchange(index, 1 << step, team)
+            if other < value or (other == value and its_index < index):
+                value, index = other, its_index
+    return value, index
+
+
+@inlined
+def block_prefix(value: int, threads: int) -> tuple[int, int]:
+    """The sum of `value` over the block's earlier threads, and over all of them. It is a barrier too."""
+    before, total = i32(0), i32(value)
+    for step in range(5):
+        if 1 << step < WARP:
+            other = _exchange(total, 1 << step, WARP)
+            before = i32(before + (other if cuda.threadIdx.x & 1 << step else 0))
+            total = i32(total + other)
+    if threads > WARP:
+        totals, warp = cuda.shared.array(32, np.int32), u32(cuda.threadIdx.x) // WARP
+        if cuda.laneid == 0:
+            totals[at(warp)] = total
+        cuda.syncthreads()
+        total = i32(0)
+        for each in range(threads // WARP):
+            before = total + before if each == warp else before
+            total = i32(total + totals[each])
+        cuda.syncthreads()
+    return i32(before), total

@@ -1,0 +1,51 @@
+"""Nearest neighbours by Hamming distance. A warp takes a few rows of one set through all of the other."""
+
+import numpy as np
+
+from senseline import devices, gpu
+from senseline.gpu import WARP, at, cuda, i32, team_least
+
+_THREADS = gpu.block_size(128)
+_ROWS = 4  # for which each row of the other set is loaded once
+_WORDS = 4
+_FAR = 2**30
+
+
+@gpu.kernel("matching", _THREADS)
+def _nearest(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    """For each row of `a`, a column of `out`: its nearest in `b`, and the two least distances."""
+    first, lane = cuda.grid(1) // WARP * _ROWS, cuda.threadIdx.x & WARP - 1
+    own = cuda.local.array((_ROWS, _WORDS), np.uint64)
+    found = cuda.local.array((_ROWS, 3), np.int32)
+    for row in range(_ROWS):
+        for word in range(_WORDS):
+            own[row, word] = a[at(min(first + row, len(a) - 1)), word]
+        found[row, 0] = found[row, 1] = found[row, 2] = _FAR
+
+    for index in range(lane, len(b), WARP):
+        other = b[at(index)]
+        for row in range(_ROWS):
+            distance = i32(0)
+            for word in range(_WORDS):
+                distance = i32(distance + i32(cuda.popc(own[row, word] ^ other[word])))
+            found[row, 2] = min(found[row, 2], max(found[row, 1], distance))
+            if distance < found[row, 1]:
+                found[row, 0], found[row, 1] = index, distance
+
+    for row in range(_ROWS):
+        least, nearest = team_least(found[row, 1], found[row, 0], WARP)
+        runner_up = found[row, 2] if nearest == found[row, 0] else found[row, 1]
+        second = team_least(runner_up, i32(0), WARP)[0]
+        if lane == 0 and first + row < len(a):
+            column = at(first + row)
+            out[0, column], out[1, column], out[2, column] = nearest, least, second
+
+
+def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
+    """Each of `a`'s nearest in `b`, with the two least distances; then each of `b`'s nearest in `a`."""
+    sets = [gpu.aligned(gpu.upload(rows), np.uint64) for rows in (a, b)]
+    forth, back = (gpu.empty((3, len(rows)), np.int32) for rows in sets)
+    for own, other, out in ((*sets, forth), (*sets[::-1], back)):
+        _nearest[gpu.blocks_for(gpu.blocks_for(len(own), _ROWS) * WARP, _THREADS)](own, other, out)
+    forth = devices.beside(a, forth)
+    return forth[0], forth[1], forth[2], devices.beside(a, back[0])

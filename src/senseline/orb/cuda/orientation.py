@@ -1,0 +1,89 @@
+"""Patch moments, a patch to a warp, and the angle, cosine and sine that they give."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from senseline import devices, gpu
+from senseline.gpu import WARP, add_exactly, at, cuda, device, f32, f64, i32, multiply_exactly, team_sum
+from senseline.orb.tables import (
+    ARCTAN,
+    ARCTAN_EPSILON,
+    COSINE_SERIES,
+    PATCH_RADIUS,
+    PATCH_SIZE,
+    QUARTER_TURN,
+    RADIANS_PER_DEGREE,
+    SINE_SERIES,
+    disc,
+)
+
+THREADS = gpu.block_size(128)
+_HALF_HEIGHTS = (disc().sum(axis=0) // 2).astype(np.int32)
+_TERMS = len(SINE_SERIES)
+
+
+@device
+def patch_moments(pixels: np.ndarray, centre: int, pitch: int) -> tuple[int, int]:
+    """m10 and m01 of the disc round ``pixels[centre]``. Each lane sums a column."""
+    m10 = m01 = i32(0)
+    for column in range(cuda.threadIdx.x & WARP - 1, PATCH_SIZE, WARP):
+        reach, middle, mass = _HALF_HEIGHTS[at(column)], centre + column - PATCH_RADIUS, i32(0)
+        for y in range(1, PATCH_RADIUS + 1):
+            above, below = i32(pixels[at(middle - y * pitch)]), i32(pixels[at(middle + y * pitch)])
+            if y <= reach:
+                mass, m01 = i32(mass + above + below), i32(m01 + y * i32(below - above))
+        m10 = i32(m10 + (mass + i32(pixels[at(middle)])) * (column - PATCH_RADIUS))
+    return team_sum(m10, i32, WARP), team_sum(m01, i32, WARP)
+
+
+@device
+def angle_of(m10: int, m01: int) -> Any:
+    """atan2(m01, m10) in degrees, by OpenCV's polynomial."""
+    x, y = f32(abs(m10)), f32(abs(m01))
+    c = min(x, y) / add_exactly(max(x, y), ARCTAN_EPSILON)
+    square, angle = multiply_exactly(c, c), ARCTAN[3]
+    for term in range(2, -1, -1):
+        angle = add_exactly(multiply_exactly(angle, square), ARCTAN[term])
+    angle = multiply_exactly(angle, c)
+    angle = add_exactly(f32(90), -angle) if y > x else angle
+    angle = add_exactly(f32(180), -angle) if m10 < 0 else angle
+    return add_exactly(f32(360), -angle) if m01 < 0 else angle
+
+
+@device
+def cos_sin(degrees: Any) -> tuple[Any, Any]:
+    """Cosine and sine in float64, narrowed. The steps are the cpu back end's, so the bits are too."""
+    radians = multiply_exactly(degrees, RADIANS_PER_DEGREE)
+    quarters = gpu.round_to_int(multiply_exactly(radians, f32(2 / math.pi)))
+    rest = gpu.unfused(f64(quarters), -QUARTER_TURN[0], f64(radians))
+    rest = gpu.unfused(f64(quarters), -QUARTER_TURN[1], rest)
+    square, even, odd = rest * rest, f64(0), f64(0)
+    for term in range(_TERMS):
+        even, odd = (
+            gpu.unfused(even, square, COSINE_SERIES[term]),
+            gpu.unfused(odd, square, SINE_SERIES[term]),
+        )
+    cos, sin = f32(even), f32(odd * rest)
+    cos, sin = (-sin, cos) if quarters & 1 else (cos, sin)
+    return (-cos, -sin) if quarters & 2 else (cos, sin)
+
+
+@gpu.kernel("patch moments", THREADS)
+def _moments(pixels: np.ndarray, width: int, xy: np.ndarray, out: np.ndarray) -> None:
+    index = at(cuda.grid(1) // WARP)
+    if index < at(len(xy)):
+        m10, m01 = patch_moments(pixels, int(xy[index, 1]) * width + int(xy[index, 0]), width)
+        if cuda.threadIdx.x & WARP - 1 == 0:
+            out[index, 0], out[index, 1] = m10, m01
+
+
+def moments(image: np.ndarray, xy: np.ndarray, threads: int) -> np.ndarray:
+    """m10 and m01 of the disc around each position."""
+    pixels = gpu.upload(image).reshape(-1)
+
+    def launch(centres: np.ndarray, out: np.ndarray) -> None:
+        _moments[gpu.blocks_for(len(centres) * WARP, THREADS)](pixels, image.shape[1], centres, out)
+
+    return gpu.apply(launch, [devices.beside(image, xy)], [((2,), np.int32)], most=2**24)[0]

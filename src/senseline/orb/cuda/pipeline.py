@@ -1,0 +1,94 @@
+"""The extractor's stages, in order: a launch for each level of the pyramid and five more, for any stack."""
+
+import threading
+from functools import lru_cache
+
+import numpy as np
+
+from senseline import devices, gpu
+from senseline.orb.arrays import join
+from senseline.orb.cuda.blur import blur
+from senseline.orb.cuda.cells import candidates
+from senseline.orb.cuda.descriptor import describe
+from senseline.orb.cuda.keypoints import Output, report
+from senseline.orb.cuda.layout import Layout, Work, layout
+from senseline.orb.cuda.pyramid import resize
+from senseline.orb.cuda.quadtree import TreeWork, distribute
+from senseline.orb.parameters import Parameters
+
+_MOST_KEPT = 2**27  # bytes of a frame whose memory and graph stay for the next call
+
+
+def _launch(plan: Layout, images: np.ndarray, mask: np.ndarray, work: Work, out: Output) -> None:
+    pixels = work.pyramid.view(np.uint8)
+    for octave, taps in enumerate(plan.taps):
+        resize(pixels if octave else images.reshape(len(images), -1), taps, work.pyramid)
+    candidates(work.pyramid, plan.places, plan.search, mask, work.points, work.tallies)
+    tree = TreeWork(work.slots, work.nodes, work.keys)
+    distribute(work.points, plan.places, plan.roots, work.tallies, tree, work.chosen)
+    report(work.chosen, plan.places, plan.search.scales, work.tallies, plan.lapping, work.keypoints, out)
+    blur(work.pyramid, plan.places, plan.blur_blocks, work.blurred)
+    describe(pixels, work.blurred.view(np.uint8), plan.places, plan.tests, work.keypoints, out)
+
+
+def _each_frame(plan: Layout, results: np.ndarray, frames: int) -> list[list[np.ndarray]]:
+    """Views of `results` for each frame. Fetching the counts waits for the launches."""
+    *arrays, counts = plan.output(results, frames)
+    return [
+        [array[frame, :n] for array in arrays] for frame, n in enumerate(devices.to_host(counts).tolist())
+    ]
+
+
+def extract_stack(
+    images: np.ndarray, mask: np.ndarray | None, parameters: Parameters
+) -> list[list[np.ndarray]]:
+    """The six arrays of `Features` for each of (frames, height, width) `images`."""
+    plan = layout(parameters, images.shape[1:], gpu.current_gpu())
+    if plan is None:
+        return [[devices.beside(images, array) for array in join([])] for _ in range(len(images))]
+    allowed = gpu.empty((0, 0), np.uint8) if mask is None else gpu.upload(mask)
+    features = []
+    for part in gpu.portions(len(images), plan.bytes_per_frame() + images[0].size):
+        frames = part.stop - part.start
+        results = plan.results(frames)
+        stack = devices.contiguous(gpu.upload(images[part]))
+        _launch(plan, stack, allowed, plan.work(frames), plan.output(results, frames))
+        features += _each_frame(plan, devices.beside(images, results), frames)
+    return features
+
+
+class _Standing:
+    """Memory for one frame, and the launches on it as a graph: one by one they take longer than the work."""
+
+    def __init__(self, plan: Layout, shape: tuple[int, ...], masked: bool) -> None:
+        self._plan, self._in_use = plan, threading.Lock()
+        self._image = image = gpu.empty(shape, np.uint8)
+        self._mask = mask = gpu.empty(shape if masked else (0, 0), np.uint8)
+        self._results = plan.results(1)
+        work, out = plan.work(1), plan.output(self._results, 1)
+        self._run = gpu.Replay(lambda: _launch(plan, image[None], mask, work, out))
+
+    def __call__(self, image: np.ndarray, mask: np.ndarray | None) -> list[np.ndarray]:
+        with self._in_use:
+            gpu.upload_into(self._image, image)
+            if mask is not None:
+                gpu.upload_into(self._mask, mask)
+            self._run()
+            results = devices.beside(image, self._results)
+            return _each_frame(self._plan, results.copy() if results is self._results else results, 1)[0]
+
+
+@lru_cache(maxsize=4)
+def _standing(
+    parameters: Parameters, shape: tuple[int, ...], masked: bool, gpu_number: int
+) -> _Standing | None:
+    plan = layout(parameters, shape, gpu_number)
+    return _Standing(plan, shape, masked) if plan and plan.bytes_per_frame() <= _MOST_KEPT else None
+
+
+def extract(
+    image: np.ndarray, mask: np.ndarray | None, parameters: Parameters, threads: int
+) -> list[np.ndarray]:
+    """The six arrays of `Features`."""
+    standing = _standing(parameters, image.shape, mask is not None, gpu.current_gpu())
+    return standing(image, mask) if standing else extract_stack(image[None], mask, parameters)[0]

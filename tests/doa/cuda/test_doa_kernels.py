@@ -1,0 +1,124 @@
+"""The cuda back end against the reference: on a GPU, the emulator or, at small sizes, Numba's simulator."""
+
+import numpy as np
+import pytest
+from support import SIMULATED, full_size, random_spectra
+
+from senseline import doa
+
+pytestmark = pytest.mark.usefixtures("cupy")
+LINE, CIRCLE = doa.Array.linear(8, 0.5), doa.Array.circular(8, 0.6)
+BATCH = 1 if SIMULATED else 60
+
+
+def checked(music, snapshots, within=0.01, against="reference", **options):
+    ours, theirs = (music(snapshots, backend=backend, **options) for backend in ("cuda", against))
+    np.testing.assert_array_equal(ours.count, theirs.count, strict=True)
+    np.testing.assert_allclose(ours.azimuth, theirs.azimuth, atol=within, strict=True)
+    if theirs.elevation is not None:
+        np.testing.assert_allclose(ours.elevation, theirs.elevation, atol=5 * within, strict=True)
+    return ours
+
+
+def clean(array, azimuths, samples=64):
+    signals = np.random.default_rng(0).standard_normal((BATCH, len(azimuths), 2 * samples)).view(complex)
+    return array.steering(azimuths).T @ signals
+
+
+@pytest.mark.parametrize("sensors", [2, 5, 8, *(pytest.param(n, marks=full_size) for n in (9, 33, 64))])
+def test_sensors_around_the_size_of_a_team(sensors):
+    array, truth = doa.Array.linear(sensors, 0.5), [-40, 5, 50][: sensors - 1]
+    snapshots = doa.simulate(array, truth, 10, batch=min(BATCH, 200 // sensors), samples=131, seed=0)
+    assert set(checked(doa.Music(array), snapshots, 2e-4).count) == {len(truth)}
+
+
+@pytest.mark.parametrize("truth", [[], [-20, 35]])
+def test_the_spectrum_is_the_energy_in_the_noise_subspace(truth):
+    snapshots, music = doa.simulate(LINE, truth, 10, batch=BATCH, seed=0), doa.Music(LINE, backend="cuda")
+    noise_space = np.linalg.svd(snapshots.astype(complex))[0][..., len(truth) :]
+    expected = (abs(noise_space.conj().mT @ LINE.steering(music.azimuths).T) ** 2).sum(axis=1)
+    np.testing.assert_allclose(music.spectrum(snapshots), expected, atol=1e-4)
+    assert set(music.count_signals(snapshots)) == {len(truth)}
+
+
+@full_size
+@pytest.mark.parametrize("samples", [1, 2, 15, 16, 17, 33, 20_001])
+def test_lengths_around_a_chunk(samples):
+    assert checked(doa.Music(LINE, sources=1), clean(LINE, [33], samples)[:3], 1e-3).azimuth == pytest.approx(
+        33
+    )
+
+
+@full_size
+def test_a_snapshots_result_does_not_depend_on_the_batch():
+    music, snapshots = doa.Music(LINE, backend="cuda"), doa.simulate(LINE, [-50, 20], 0, batch=50, seed=0)
+    whole = music(snapshots).azimuth
+    for size in (0, 1, 3, 4, 5, 11, 12, 13, 16, 17):
+        np.testing.assert_array_equal(music(snapshots[7 : 7 + size]).azimuth, whole[7 : 7 + size])
+
+
+@full_size
+def test_random_scenes_give_the_cpus_counts_and_angles():
+    rng, music = np.random.default_rng(0), doa.Music(LINE)
+    truth = np.array([-50, 0, 45]) + rng.uniform(-15, 15, (2000, 3))
+    snapshots = doa.simulate(LINE, truth, rng.uniform(-25, 30, (2000, 3)), batch=2000, seed=0)
+    ours, theirs = music(snapshots, backend="cuda"), music(snapshots)
+    assert set(theirs.count) == {0, 1, 2, 3}
+    np.testing.assert_array_equal(ours.count, theirs.count)
+    np.testing.assert_allclose(ours.azimuth, theirs.azimuth, atol=0.01)
+
+
+@full_size
+@pytest.mark.parametrize("truth", [[0], [-87, 10], [10, 89.5], [1, 4], np.linspace(-55, 60, 7)], ids=str)
+def test_without_noise(truth):
+    assert set(checked(doa.Music(LINE), clean(LINE, truth), 0.02).count) == {len(truth)}
+
+
+def test_a_circle_wraps():
+    snapshots = doa.simulate(CIRCLE, [0.2, 200], 15, batch=BATCH, samples=32, seed=0)
+    assert set(checked(doa.Music(CIRCLE, azimuths=np.arange(0, 360, 3)), snapshots).count) == {2}
+
+
+@pytest.mark.parametrize("elevations", [[20, 50], pytest.param([88, 30], marks=full_size)])
+def test_elevations_on_a_grid_too_large_for_shared_memory(elevations):
+    music = doa.Music(CIRCLE, azimuths=np.arange(0, 360, 4), elevations=np.linspace(0, 90, 13))
+    snapshots = doa.simulate(CIRCLE, [70, 250], 25, elevations=elevations, batch=BATCH, samples=32, seed=0)
+    # At the pole azimuth means nothing, and only float32 makes the same choice of it.
+    assert set(checked(music, snapshots, 0.02, "cpu").count) == {2}
+
+
+@pytest.mark.parametrize("options", [{"forward_backward": True}, {"subarrays": 3, "forward_backward": True}])
+def test_gains_and_averaging(options):
+    gains = np.random.default_rng(0).normal(1, 0.3, 16).view(complex)
+    coherent = LINE.steering([-25, 30]).T @ [[1], [0.8j]] * np.exp(1j * np.arange(40))
+    snapshots = (30 * coherent + doa.simulate(LINE, [], batch=BATCH, samples=40, seed=0)) * gains[:, None]
+    assert set(checked(doa.Music(LINE, sources=2, gains=gains, **options), snapshots).count) == {2}
+
+
+@full_size
+def test_extreme_silent_and_faulty_snapshots():
+    music, snapshots = doa.Music(LINE), doa.simulate(LINE, [-20, 35], batch=4, seed=0).astype(complex)
+    snapshots *= np.array([1e-200, 1, 0, 1e25])[:, None, None]
+    assert checked(music, snapshots).count.tolist() == [2, 2, 0, 2]
+    assert checked(music, snapshots[1:3], pool=True).count.tolist() == [2]
+    for value, message in ((0, "channel 3 of snapshot 1 is silent"), (np.nan, "NaN")):
+        snapshots[1, 3] = value
+        with pytest.raises(ValueError, match=message):
+            music(snapshots, backend="cuda")
+
+
+@pytest.mark.parametrize(
+    ("shape", "region"),
+    [((2, 48), 8), ((0, 16), 8), ((9,), 1), *(pytest.param((n, 256), 8, marks=full_size) for n in (7, 8, 9))],
+)
+def test_tags(shape, region):
+    spectra = random_spectra(shape)
+    tags = doa.scan(spectra, region=region, backend="cuda")
+    np.testing.assert_array_equal(tags, doa.scan(spectra, region=region, backend="reference"), strict=True)
+    ours, theirs = (doa.find(spectra, tags, backend=backend) for backend in ("cuda", "reference"))
+    np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+def test_wideband_is_refused_at_once():
+    with pytest.raises(ValueError, match=r"cuda back end has no .* use cpu"):
+        doa.WidebandMusic(doa.Array.circular(4, 0.03), backend="cuda")

@@ -1,0 +1,151 @@
+"""Arrays that are on the GPU already, streams, threads, and batches that do not fit."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import emulator
+import numpy as np
+import pytest
+from networks import values
+from PIL import Image
+from support import ARRAYS, full_size, noise, photo
+
+from senseline import conv, doa, orb
+
+pytestmark = [full_size, pytest.mark.usefixtures("cupy")]
+LINE = doa.Array.linear(4, 0.5)
+FRAMES = np.stack([photo(120, 150), noise(120, 150), photo(150, 120).T, noise(120, 150, 1)])
+SNAPSHOTS = doa.simulate(LINE, [-20, 35], batch=40, seed=0)
+IMAGES = values((9, 3, 8, 8), np.uint8)
+LAYER = conv.Conv2d(values((8, 3, 3, 3), np.int8), backend="cuda")
+
+
+class Foreign:
+    """Another library's device array, known only by DLPack."""
+
+    def __init__(self, array, number=None):
+        self.__dlpack__ = array.__dlpack__
+        self.__dlpack_device__ = array.__dlpack_device__ if number is None else lambda: (2, number)
+
+
+@pytest.fixture(params=["cupy", "foreign"])
+def device(request, cupy):
+    return cupy.asarray if request.param == "cupy" else lambda array: Foreign(cupy.asarray(array))
+
+
+@pytest.fixture
+def same(cupy):
+    def check(on_device, expected, atol=0):
+        assert isinstance(on_device, cupy.ndarray)
+        assert cupy.cuda.get_current_stream().done
+        np.testing.assert_allclose(on_device.get(), expected, rtol=0, atol=atol, strict=True)
+
+    return check
+
+
+def test_orb_stays_on_the_device(device, same, tmp_path):
+    extractor, mask = orb.Extractor(200, backend="cuda"), noise(120, 150) > 30
+    expected = extractor.batch(FRAMES, mask, backend="cpu")
+    singly = [extractor(device(frame), device(mask)) for frame in FRAMES]  # the later must not overwrite
+    for found in (extractor.batch(device(FRAMES), mask), extractor.batch(map(device, FRAMES), mask), singly):
+        assert found == expected
+        for name in ARRAYS:
+            same(getattr(found[2], name), getattr(expected[2], name))
+    singly[0].save(tmp_path / "f.npz")
+    assert orb.Features.load(tmp_path / "f.npz") == expected[0]
+    np.testing.assert_array_equal(singly[0].to_opencv()[1], expected[0].descriptors)
+    same(extractor(device(noise(9, 9))).xy, np.empty((0, 2), np.float32))
+
+    a, b = expected[0].descriptors, expected[2].descriptors
+    same(orb.match(device(a), singly[2].descriptors, None, backend="cuda").pairs, orb.match(a, b, None).pairs)
+    corners, xy = orb.fast(device(FRAMES[0]), backend="cuda"), np.array([[20.0, 30], [99, 15]])
+    same(corners.xy, orb.fast(FRAMES[0]).xy)
+    for given in (xy, device(xy)):
+        same(orb.moments(device(FRAMES[0]), given, backend="cuda"), orb.moments(FRAMES[0], xy))
+    with pytest.raises(ValueError, match=r"xy\[1\] = \[99.0, 14.0\]"):
+        orb.moments(device(FRAMES[0]), device(xy - [0, 1]), backend="cuda")
+
+
+def test_music_and_convolution_stay_on_the_device(device, same):
+    music, snapshots = doa.Music(LINE, backend="cuda"), SNAPSHOTS.astype(complex)
+    snapshots[3] = 0
+    for given, pool in ((SNAPSHOTS, False), (snapshots, False), (snapshots, True)):
+        bearings, expected = music(device(given), pool=pool), music(given, pool=pool, backend="cpu")
+        same(bearings.count, expected.count)
+        same(bearings.azimuth, expected.azimuth, 1e-3)
+    spectra = music.spectrum(SNAPSHOTS, backend="cpu")
+    tags = doa.scan(device(spectra), backend="cuda")
+    same(doa.find(device(spectra), tags, backend="cuda"), doa.find(spectra, doa.scan(spectra)))
+    same(LAYER(device(IMAGES)), LAYER(IMAGES, backend="cpu"))
+
+
+def test_views_of_any_layout_and_alignment(cupy, same):
+    same(LAYER(cupy.asarray(IMAGES)[::2, ::-1, 1:]), LAYER(IMAGES[::2, ::-1, 1:], backend="cpu"))
+    extractor = orb.Extractor(100, backend="cuda")
+    assert extractor.batch(cupy.asarray(FRAMES)[:, 1:, 3:]) == extractor.batch(
+        FRAMES[:, 1:, 3:], backend="cpu"
+    )
+    flat = noise(1, 323)[0]
+    shifted, rows = cupy.asarray(flat)[3:].reshape(10, 32), flat[3:].reshape(10, 32)
+    same(orb.match(shifted, rows, backend="cuda").pairs, orb.match(rows, rows).pairs)
+
+
+def test_an_array_on_another_gpu_is_refused(cupy):
+    with pytest.raises(ValueError, match=r"with cupy.cuda.Device\(3\)"):
+        LAYER(Foreign(cupy.asarray(IMAGES), 3))
+
+
+def test_threads_on_their_own_streams_share_a_pickled_extractor(cupy):
+    extractor = pickle.loads(pickle.dumps(orb.Extractor(150, backend="cuda")))
+
+    def work(frame):
+        with cupy.cuda.Stream(non_blocking=True):
+            return extractor(cupy.asarray(frame))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, [*FRAMES] * 3)) == extractor.batch(FRAMES, backend="cpu") * 3
+
+
+def test_pytorch_on_a_side_stream(cupy):
+    torch = pytest.importorskip("torch")
+    if cupy is emulator.cupy or not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        source, images = torch.from_numpy(IMAGES).cuda(), torch.zeros(IMAGES.shape, dtype=torch.uint8).cuda()
+        torch.cuda._sleep(10**8)  # so that a kernel that did not wait would read the zeros
+        result = torch.from_dlpack(LAYER(images.copy_(source)))
+        np.testing.assert_array_equal(result.cpu().numpy(), LAYER(IMAGES, backend="cpu"))
+
+
+def test_batches_are_split_to_fit(cupy, monkeypatch):
+    extractor, music = orb.Extractor(100, backend="cuda"), doa.Music(LINE, backend="cuda")
+    whole = music(SNAPSHOTS).azimuth
+    for room in (1, 13_000, 10**6):
+        monkeypatch.setattr("senseline.gpu.memory._room", lambda wanted, room=room: room)
+        assert (
+            extractor.batch(FRAMES)
+            == extractor.batch(cupy.asarray(FRAMES))
+            == extractor.batch(FRAMES, backend="cpu")
+        )
+        np.testing.assert_array_equal(music(SNAPSHOTS).azimuth, whole)
+        np.testing.assert_array_equal(LAYER(cupy.asarray(IMAGES)).get(), LAYER(IMAGES, backend="cpu"))
+        np.testing.assert_array_equal(LAYER(IMAGES), LAYER(IMAGES, backend="cpu"))
+
+
+def test_a_stack_takes_as_many_launches_as_one_frame(monkeypatch):
+    from senseline.gpu import Kernel
+
+    launches, launch = [], Kernel._launch
+    monkeypatch.setattr(Kernel, "_launch", lambda *arguments: launches.append(launch(*arguments)))
+    for frames in (FRAMES[:1], FRAMES):
+        launches.clear()
+        orb.Extractor(n_levels=3, backend="cuda").batch(frames)
+        assert len(launches) == 3 + 5
+
+
+def test_the_command_line(senseline):
+    Image.fromarray(FRAMES[0]).save("a.png")
+    assert senseline("orb", "a.png", "-o", "a.npz", "--backend", "cuda").status == 0
+    assert orb.Features.load("a.npz") == orb.extract(FRAMES[0])
+    assert len(senseline("match", "a.png", "a.png", "--backend", "cuda", "--json").json["matches"]) > 50
+    assert senseline("demo", "--backend", "cuda").status == 0

@@ -1,0 +1,85 @@
+"""What can be checked with no GPU: Numba's simulator, the compiled code, and the errors."""
+
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from networks import values
+from support import ROOT, SIMULATED, photo, python
+
+from senseline import conv, doa, orb
+
+pytestmark = pytest.mark.skipif(SIMULATED, reason="these start the simulator themselves")
+
+
+@pytest.mark.parametrize("subject", ["orb", "doa", "conv"])
+def test_the_kernels_pass_under_the_simulator_without_cupy(subject):
+    start = "import sys, pytest; sys.modules['cupy'] = None; sys.exit(pytest.main(sys.argv[1:]))"
+    done = python("-c", start, "-q", "-x", f"tests/{subject}/cuda", cwd=ROOT, NUMBA_ENABLE_CUDASIM="1")
+    assert int(re.search(r"(\d+) passed", done.stdout)[1]) > 10
+
+
+@pytest.fixture(scope="module")
+def launched(cupy):
+    """The source and signature of each kernel that the public calls launch."""
+    from senseline.gpu import Kernel, compiler
+
+    found, launch = {}, Kernel._launch
+
+    def record(kernel, grid, *arguments):
+        given = (np.int64(each) if isinstance(each, int) else each for each in arguments)
+        found[kernel._source] = tuple(map(compiler.describe, given))
+        launch(kernel, grid, *arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Kernel, "_launch", record)
+        image, line = photo(80, 80), doa.Array.linear(8, 0.5)
+        [features] = orb.Extractor(backend="cuda").batch([image])
+        orb.fast(image, backend="cuda"), orb.moments(image, [[20, 20]], backend="cuda")
+        orb.match(features.descriptors, features.descriptors, backend="cuda")
+        doa.Music(line, backend="cuda")(doa.simulate(line, [5]))
+        doa.find(np.zeros(16), doa.scan(np.zeros(16), backend="cuda"), backend="cuda")
+        for dtype in (np.int8, np.int16):
+            layer = conv.Conv2d(values((8, 3, 5, 5), dtype), requantize=conv.Requantize(0.1), backend="cuda")
+            layer(values((1, 3, 8, 8), np.uint8))
+    return found
+
+
+@pytest.mark.parametrize("capability", [75, 120])
+def test_every_kernel_compiles_for_the_oldest_and_newest_gpus(launched, capability):
+    from senseline.gpu import compiler
+
+    sources = "".join(path.read_text() for path in (ROOT / "src").rglob("cuda/*.py"))
+    assert len(launched) == sources.count("@gpu.kernel(")
+    for source, signature in launched.items():
+        ptx = compiler.to_ptx(source, signature, capability)
+        assert compiler.assemble(ptx, capability).startswith(b"\x7fELF")
+        assert not re.search(r"\bcall\b", ptx), f"{source.title} was not inlined"
+        if ".doa." not in source.function.__module__:  # only rounded forms are safe from being fused
+            assert not re.search(r"\b(fma\.rn\.f\d+|(add|sub)\.f\d+|mul\.f32)", ptx), source.title
+
+
+def test_machine_code_is_reused_unless_it_is_damaged(launched, monkeypatch, tmp_path, caplog):
+    from senseline.gpu import compiler
+
+    monkeypatch.setenv("SENSELINE_CACHE_DIR", str(tmp_path))
+    caplog.clear()
+    kernel = next((source, signature) for source, signature in launched.items() if "scanner" in source.title)
+    code = compiler.machine_code(*kernel, 90)
+    assert compiler.machine_code(*kernel, 90) == code
+    [saved] = tmp_path.iterdir()
+    saved.write_bytes(saved.read_bytes()[:-40])
+    assert compiler.machine_code(*kernel, 90).startswith(b"\x7fELF")
+    assert caplog.text.count("compiling the scanner") == 2
+
+
+@pytest.mark.parametrize("missing", ["numba_cuda", "cupy", "a_gpu"])
+def test_the_error_says_what_to_install(missing, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    start = f"import sys; sys.modules['{missing}'] = None; from senseline.cli.app import main; main()"
+    line = [sys.executable, "-c", start, "demo", "--backend", "cuda"]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.fullmatch(r"senseline: error: the cuda back end .* pip install '\.\[cuda13\]'\n", done.stderr)
