@@ -21,7 +21,9 @@ def samples(page):
         if samples(page)
     ],
 )
-def test_samples(page, tmp_path, monkeypatch):
+def test_samples(page, tmp_path, monkeypatch, request):
+    if page.stem == "cuda":
+        request.getfixturevalue("cupy")
     monkeypatch.chdir(tmp_path)
     frames = [photo(200, 340)[:, shift : shift + 320].copy() for shift in (0, 10)]
     for name, frame in zip(("left.png", "right.png"), frames, strict=True):

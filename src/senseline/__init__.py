@@ -1,3 +1,3 @@
 """Fast, exact sensing kernels. Import a subject to begin: ``from senseline import orb``."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -24,7 +24,8 @@ def command(as_json: options.Json = False) -> None:
 
     features = sorted(name for name in target.FEATURES if name.startswith(_VECTOR_FEATURES))
     packages = {
-        name: _version(name) for name in ("numpy", "numba", "llvmlite", "pillow", "av", "amaranth", "onnx")
+        name: _version(name)
+        for name in ("numpy", "numba", "llvmlite", "pillow", "av", "amaranth", "onnx", "numba-cuda")
     }
     threads = parallel.thread_count(None)
     document = {
@@ -46,6 +47,7 @@ def command(as_json: options.Json = False) -> None:
         *(f"Back end   {name}: {summary}" for name, summary in BACKENDS.items()),
         f"Packages   {', '.join(f'{name} {version}' for name, version in packages.items() if version)}",
         f"Video      {'yes' if packages['av'] else 'no: it needs the video extra'}",
+        f"CUDA       {'yes' if packages['numba-cuda'] else 'no: it needs the cuda12 or cuda13 extra'}",
         f"Hardware   {'yes' if packages['amaranth'] else 'no: it needs the hw extra'}",
         f"ONNX       {'yes' if packages['onnx'] else 'no: it needs the onnx extra'}",
     ]
