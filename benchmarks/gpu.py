@@ -45,10 +45,9 @@ def show(title: str, milliseconds: float, floor: float, *remarks: str) -> None:
 def frames(folder: Path | None) -> np.ndarray:
     """A stack of the folder's images, scaled to one size. Repeats are shifted, so no two are alike."""
     paths = (
-        sorted(folder.glob("*.png"))
-        if folder
-        else [matplotlib.cbook.get_sample_data("grace_hopper.jpg", False)]
+        io.find_inputs(folder) if folder else [matplotlib.cbook.get_sample_data("grace_hopper.jpg", False)]
     )
+    assert paths, f"{folder} holds no images"
     images = [cv2.resize(io.read_image(path), FRAME, interpolation=cv2.INTER_AREA) for path in paths]
     return np.stack([np.roll(images[n % len(images)], n // len(images), axis=1) for n in range(FRAMES)])
 
@@ -134,7 +133,7 @@ def convolution(rate: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, nargs="?", help="of PNG images; by default, one photograph")
+    parser.add_argument("folder", type=Path, nargs="?", help="of images; by default, one photograph")
     stack = frames(parser.parse_args().folder)
     cv2.setNumThreads(1)
     torch.set_grad_enabled(False)

@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import os
 import platform
 import statistics
 import time
@@ -10,11 +11,11 @@ from senseline.simd import target
 
 
 def race(*rivals: Callable[[], object], seconds: float = 1.0) -> list[float]:
-    """Each rival's median time in milliseconds."""
+    """Each rival's median time in milliseconds. SENSELINE_BENCHMARK_SECONDS replaces the length of a race."""
     for rival in rivals:
         rival()
     times: list[list[float]] = [[] for _ in rivals]
-    deadline = time.perf_counter() + seconds
+    deadline = time.perf_counter() + float(os.environ.get("SENSELINE_BENCHMARK_SECONDS", seconds))
     while len(times[0]) < 9 or time.perf_counter() < deadline:
         for rival, record in zip(rivals, times, strict=True):
             start = time.perf_counter()

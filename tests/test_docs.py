@@ -1,41 +1,159 @@
-"""The Python samples in the docs run, each page's in order."""
+"""Every sample in the docs runs, each page's in order, among the files that they mention."""
 
+import os
 import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from importlib.util import find_spec
+from pathlib import Path
 
+import emulator
+import numpy as np
 import pytest
+import soundfile
+from networks import Graph, values
 from PIL import Image
 from support import ROOT, needs_compiler, photo, write_video
 
+from senseline import doa, hw
+from senseline.orb.rtl import FastCore
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+SETUP = re.compile(r"make |\S*pip install ")
 
 
-def samples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+def samples(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.name, marks=[needs_compiler] if page.stem == "hardware" else [])
-        for page in PAGES
-        if samples(page)
-    ],
-)
-def test_samples(page, tmp_path, monkeypatch, request):
-    if page.stem == "cuda":
-        request.getfixturevalue("cupy")
+def commands(page):
+    return [line for sample in samples(page, "sh") for line in sample.splitlines()]
+
+
+def network(path):
+    """Two convolutions, and ten scores."""
+    g = Graph((3, 8, 8))
+    x = g.qdq("x", 1, np.uint8(0))
+    for shape in ((4, 3, 3, 3), (10, 4, 3, 3)):
+        x = g.qdq(g.Conv(x, g.DequantizeLinear(values(shape, np.int8), np.float32(0.001))), 1, np.uint8(128))
+    g.Flatten(g.qdq(g.GlobalAveragePool(x), 1, np.uint8(128)))
+    g.save(path)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frames = [photo(200, 340)[:, shift : shift + 320].copy() for shift in (0, 10)]
-    for name, frame in zip(("left.png", "right.png"), frames, strict=True):
-        Image.fromarray(frame).save(name)
+    for name in (
+        "left.png",
+        "right.png",
+        "cat.jpg",
+        "photos/dog.png",
+        "MH_01_easy/1.png",
+        "FOLDER_OF_IMAGES/a.png",
+    ):
+        Path(name).parent.mkdir(exist_ok=True)
+        Image.fromarray(frames[name == "right.png"]).save(name)
     write_video("clip.mkv", frames)
+    soundfile.write(
+        "meeting.wav", doa.simulate_audio(doa.Array.circular(4, 0.032), [130], seed=0).T / 100, 16000
+    )
+    network("resnet8.onnx")
+    Path("FOLDER_OF_ONNX_MODELS").mkdir()
+    Path("cifar10.txt").write_text("\n".join("abcdefghij"))
+    for page in PAGES:  # a sample whose first line names a file is that file
+        for sample in samples(page, "python"):
+            if named := re.match(r"# (\w+\.py)\n", sample):
+                Path(named[1]).write_text(sample)
+    Path(".venv").symlink_to(sys.prefix)
+    Path("benchmarks").symlink_to(ROOT / "benchmarks")
+
+
+def shell(line):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-c", line], env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def pages(with_any):
+    simulating = {"README", "hardware", "datasheets"}
+    return pytest.mark.parametrize(
+        "page",
+        [
+            pytest.param(page, id=page.name, marks=[needs_compiler] * (page.stem in simulating))
+            for page in PAGES
+            if with_any(page)
+        ],
+    )
+
+
+def test_no_sample_is_in_a_language_that_is_not_run():
+    fences = [re.findall(r"(?m)^ *```(.*)", page.read_text("utf-8"))[::2] for page in PAGES]
+    assert {language for page in fences for language in page} == {"python", "sh", "verilog"}
+
+
+@pages(lambda page: samples(page, "python"))
+def test_python_samples(page, folder, request):
+    if page.stem == "cuda":
+        request.getfixturevalue("cupy")
     names = {}
-    for sample in samples(page):
+    for sample in samples(page, "python"):
         exec(sample, names)
     assert len(names) > 1
 
 
+@pages(lambda page: any(line.startswith("senseline") for line in commands(page)))
+def test_commands(page, folder, request, senseline):
+    if page.stem == "hardware" and not shutil.which("iverilog"):
+        pytest.skip("needs Icarus Verilog")
+    for line in commands(page):
+        if "--backend cuda" in line:  # here, where the emulator can stand in
+            request.getfixturevalue("cupy")
+            assert senseline(*line.split()[1:]).status == 0
+        elif not SETUP.match(line) and "benchmarks/" not in line:
+            assert shell(line)
+
+
+@pytest.mark.parametrize("line", [line for page in PAGES for line in commands(page) if "benchmarks/" in line])
+def test_the_benchmarks_run(line, folder, request):
+    """On tiny inputs, and with no regard to their times."""
+    if not find_spec("pyroomacoustics") or sys.prefix == sys.base_prefix:
+        pytest.skip("needs the bench extra, in a virtual environment")
+    if "gpu.py" in line and (request.getfixturevalue("cupy") is emulator.cupy or not find_spec("torch")):
+        pytest.skip("needs a GPU, and PyTorch")
+    assert "senseline 0." in shell(f"SENSELINE_BENCHMARK_SECONDS=0 {line}")
+
+
+def test_the_setup_commands_are_those_of_the_ci_script():
+    """They make the environment that the tests run in, so a test cannot run them itself."""
+    text, script = "".join(page.read_text("utf-8") for page in PAGES), (ROOT / ".ci/run").read_text()
+    assert [target for target in re.findall(r"(?m)^make \w+", text) if target not in script] == []
+    assert {extra for listed in re.findall(r"\.\[([\w,]+)\]", text) for extra in listed.split(",")} <= set(
+        EXTRAS
+    )
+
+
+@pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
+def test_the_verilog_sample_fits_the_core(folder):
+    [sample] = samples(ROOT / "docs/hardware.md", "verilog")
+    Path("top.v").write_text(
+        f"`timescale 1ns / 1ps\nmodule top;\nwire [31:0] video_data, flags, scores;\n{sample}endmodule"
+    )
+    hw.export(FastCore(pixels_per_clock=4), ".")
+    assert shell("iverilog -Wportbind -o top top.v senseline_fast.v 2>&1") == ""
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8"))
+            assert anchor in {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}

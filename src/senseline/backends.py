@@ -15,6 +15,14 @@ BACKENDS = {
     "rtl": "the generated hardware, simulated clock by clock",
 }
 SOFTWARE = ("cpu", "reference")
+_PUBLIC_NAMES = {
+    "extract": "orb.Extractor",
+    "nearest": "orb.match",
+    "spectra": "doa.Music",
+    "bearings": "doa.Music",
+    **dict.fromkeys(("stft", "fuse"), "doa.WidebandMusic"),
+    "network": "networks",
+}
 
 
 class Unavailable(RuntimeError):
@@ -33,7 +41,8 @@ def has(subject: str, backend: str, kernel: str) -> bool:
 def load(subject: str, backend: str, kernel: str) -> Callable[..., Any]:
     """Return the function that computes `kernel` on `backend`; never another back end's."""
     if not has(subject, backend, kernel):
-        raise ValueError(f"the {backend} back end has no {subject}.{kernel}; use {' or '.join(SOFTWARE)}")
+        what = _PUBLIC_NAMES.get(kernel, f"{subject}.{kernel}")
+        raise ValueError(f"the {backend} back end has no {what}; use {' or '.join(SOFTWARE)}")
     return getattr(import_module(f"senseline.{subject}.{backend}"), kernel)
 
 

@@ -1,4 +1,14 @@
-"""Cleaning up character detections along one line of text, such as a number plate."""
+"""Cleaning up character detections along one line of text, such as a number plate.
+
+A detector that slides along the line also fires between two characters, on half of each. Such a box
+overlaps both its neighbours, and they stand too close for a character to fit between them.
+
+Steps
+-----
+1. Order the boxes: from left to right.
+2. Estimate the pitch: unless it is given.
+3. Drop the straddlers: the first and the last box always stay.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,12 +25,39 @@ def drop_straddlers(
     backend: str = "cpu",
     threads: int | None = None,
 ) -> np.ndarray:
-    """Return the indices of the boxes to keep, from left to right. `xywh` is (N, 4), in any order.
+    """Drop the false boxes that straddle two characters.
 
-    A box between two others is a false detection that straddles them when its right edge comes
-    within `tolerance` of the next box, its left edge is at least `tolerance` inside the last box
-    kept, and the gap between those two is under `ratio` times the `pitch`. By default, that is
-    the mean width plus the mean gap. The rule is sequential, so every back end runs this code.
+    The rule is sequential: after a drop, the next box is tested against the same box on its left.
+
+    Parameters
+    ----------
+    xywh : (N, 4)
+        Each box's x, y, width and height, in any order.
+    pitch
+        From one character to the next. By default, the mean width plus the mean gap.
+    tolerance
+        How near a false box comes to the next, and how far inside the last one kept it starts.
+    ratio
+        The gap between those two must be under this times the pitch.
+    backend, threads
+        Taken as everywhere, but every back end runs this code.
+
+    Returns
+    -------
+    kept : (M,) int64
+        Indices into `xywh`, from left to right.
+
+    Steps
+    -----
+    1. Keep the first box.
+    2. Does the next straddle? It is set against the last box kept. If so, go to step 4.
+    3. Keep it.
+    4. Only one left? If not, go to step 2.
+    5. Keep the last box.
+
+    Notes
+    -----
+    Only x and width decide. Ties in x are settled by the other values, never by the order given.
     """
     if backend not in backends.SOFTWARE:
         raise ValueError(
@@ -43,11 +80,65 @@ def drop_straddlers(
     if len(order) < 3:
         return order
     left, right = x[order], (x + width)[order]
-    widest_gap = ratio * (pitch or width.mean() + (left[1:] - right[:-1]).mean())
+    widest_gap = ratio * (pitch or character_pitch(left, width[order]))
     kept = [0]
     for box in range(1, len(order) - 1):
-        reaches_next = right[box] + tolerance >= left[box + 1]
-        starts_inside = left[box] + tolerance <= right[kept[-1]]
-        if not (reaches_next and starts_inside and left[box + 1] - right[kept[-1]] < widest_gap):
+        if not straddles((left[box], right[box]), right[kept[-1]], left[box + 1], tolerance, widest_gap):
             kept.append(box)
     return order[[*kept, -1]]
+
+
+def character_pitch(left: np.ndarray, width: np.ndarray) -> float:
+    """Estimate the distance from one character to the next.
+
+    False boxes count too, and their gaps are negative, so this errs on the small side.
+
+    Parameters
+    ----------
+    left, width
+        Of all the boxes, from left to right.
+
+    Returns
+    -------
+    pitch : float
+        In the boxes' units.
+
+    Steps
+    -----
+    1. Average the widths.
+    2. Average the gaps: from each right edge to the next left edge.
+    3. Add the two.
+    """
+    return width.mean() + (left[1:] - (left + width)[:-1]).mean()
+
+
+def straddles(
+    edges: tuple[float, float], before: float, after: float, tolerance: float, widest_gap: float
+) -> bool:
+    """Decide whether a box is a false one, across its two neighbours.
+
+    It touches both of them, and there is no room for a character between them.
+
+    Parameters
+    ----------
+    edges
+        Its left and right.
+    before, after
+        The right edge of the last box kept, and the left edge of the next box.
+    tolerance, widest_gap
+        In the boxes' units.
+
+    Returns
+    -------
+    false : bool
+        Whether to drop it.
+
+    Steps
+    -----
+    1. Reaches the next box? To within `tolerance`. If not, stop.
+    2. Starts inside the last? By at least `tolerance`. If not, stop.
+    3. Those two close? Their gap is under `widest_gap`. If not, stop.
+    4. Drop the box.
+    """
+    left, right = edges
+    return right + tolerance >= after and left + tolerance <= before and after - before < widest_gap

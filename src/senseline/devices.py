@@ -5,6 +5,10 @@ from typing import Any
 import numpy as np
 
 _GPU_MEMORY = (2, 13)  # DLPack's codes for CUDA memory, plain and managed
+GPU_EXTRA = (
+    "senseline's 'cuda12' or 'cuda13' extra, after the CUDA version that nvidia-smi shows, "
+    "as in pip install '.[cuda13]'"
+)
 
 
 def on_gpu(value: Any) -> bool:
@@ -17,10 +21,22 @@ def on_gpu(value: Any) -> bool:
 def asarray(value: Any, backend: str) -> np.ndarray:
     """`value` as a NumPy array; or for the cuda back end, if it is on the GPU, as a CuPy view of it."""
     if backend == "cuda" and on_gpu(value):
-        from senseline.gpu.memory import adopt
-
-        return adopt(value)
+        return _adopt(value)
     return np.asarray(value)
+
+
+def _adopt(array: Any) -> np.ndarray:
+    """DLPack has our stream wait for the one that fills the array."""
+    try:
+        import cupy
+    except ImportError as error:
+        raise ImportError(f"arrays on a GPU need CuPy: install {GPU_EXTRA}") from error
+    if (theirs := array.__dlpack_device__()[1]) != (ours := cupy.cuda.Device().id):
+        raise ValueError(
+            f"the array is on GPU {theirs}, and the current one is {ours}; make the call inside "
+            f"`with cupy.cuda.Device({theirs}):`"
+        )
+    return array if isinstance(array, cupy.ndarray) else cupy.from_dlpack(array)
 
 
 def library(array: np.ndarray) -> Any:
@@ -44,7 +60,7 @@ def to_host(array: Any) -> np.ndarray:
 
 def beside(other: np.ndarray, array: np.ndarray) -> np.ndarray:
     """`array`, in the memory that `other` is in."""
-    return to_host(array) if isinstance(other, np.ndarray) else library(other).asarray(array)
+    return to_host(array) if isinstance(other, np.ndarray) else library(other).asarray(array, blocking=True)
 
 
 def finish(array: np.ndarray) -> None:

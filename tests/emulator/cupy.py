@@ -1,6 +1,6 @@
 """The part of CuPy that the back end uses, over NumPy. It is as strict about mixing the two memories.
 
-Launches wait in their stream until something reads their results, so a missing wait shows.
+Launches and uploads wait in their stream until something reads their results, so a missing wait shows.
 """
 
 import ctypes
@@ -143,8 +143,14 @@ def empty(shape, dtype):
     return ndarray(memory)
 
 
-def asarray(array):
-    return array if isinstance(array, ndarray) else ndarray(np.array(array))
+def asarray(array, blocking=False):
+    if isinstance(array, ndarray):
+        return array
+    copy, staged = empty(array.shape, array.dtype), array.copy()
+    get_current_stream().queue.append(lambda: np.copyto(copy.memory, staged))
+    if blocking:
+        get_current_stream().synchronize()
+    return copy
 
 
 def from_dlpack(array):

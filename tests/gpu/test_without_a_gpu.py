@@ -9,7 +9,7 @@ import pytest
 from networks import values
 from support import ROOT, SIMULATED, photo, python
 
-from senseline import conv, doa, orb
+from senseline import backends, conv, doa, orb
 
 pytestmark = pytest.mark.skipif(SIMULATED, reason="these start the simulator themselves")
 
@@ -83,3 +83,22 @@ def test_the_error_says_what_to_install(missing, tmp_path, monkeypatch):
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert re.fullmatch(r"senseline: error: the cuda back end .* pip install '\.\[cuda13\]'\n", done.stderr)
+
+
+@pytest.mark.parametrize(("capability", "message"), [(61, "needs compute capability 7.5"), (990, "new CUDA")])
+def test_a_gpu_that_the_compiler_does_not_know(launched, capability, message):
+    from senseline.gpu import compiler
+
+    with pytest.raises(backends.Unavailable, match=message):
+        compiler.machine_code(*next(iter(launched.items())), capability)
+
+
+def test_every_array_fits_a_blocks_shared_memory(cupy):
+    from senseline.doa.cuda import layout
+
+    for sensors in range(2, 65):
+        for points in (3, 384, 385, 768, 1024, 1025):
+            plan = doa.Music(doa.Array.linear(sensors, 0.1), azimuths=np.linspace(-9, 9, points))._plan
+            shape = layout.shape(plan, keeps_spectrum=False)
+            assert shape.teams * shape.team % 32 == 0
+            assert shape.teams * shape.team_bytes <= 48 * 1024

@@ -194,3 +194,9 @@ def test_other_images_are_refused_with_the_remedy(image, remedy):
 def test_bad_options_are_named(options):
     with pytest.raises((TypeError, ValueError), match=next(iter(options))):
         orb.extract(photo(90, 90), **options)
+
+
+@pytest.mark.parametrize("shape", [(80, 90), (80, 90, 3), None])
+def test_a_batch_may_come_from_a_reader_with_a_shape_of_its_own(shape):
+    reader = type("Reader", (), {"shape": shape, "__iter__": lambda self: iter([photo(80, 90)])})()
+    assert orb.Extractor().batch(reader) == [orb.extract(photo(80, 90))]

@@ -3,20 +3,19 @@
 import csv
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from enum import StrEnum
 from io import StringIO
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
-from senseline.cli.console import count, printable, progress_bar
-from senseline.cli.tracking import Block, Track
+from senseline.cli.console import count, printable
+from senseline.cli.doa_log import Log
+from senseline.cli.tracking import Block
 from senseline.files import atomic_write
 
-_MOST_PLOTTED = 4000  # blocks
 _CSV_HEADER = "sample,time,count,azimuth,elevation,gap\n"
 
 
@@ -29,45 +28,6 @@ class Format(StrEnum):
 
     table = "table"
     csv = "csv"
-
-
-@dataclass
-class Log:
-    """What has passed. For the picture it keeps a share of the blocks, and the first with most sources."""
-
-    blocks: int = 0
-    gaps: int = 0
-    errors: list[dict[str, str]] = field(default_factory=list)
-    shown: Block | None = None
-    kept: Track = field(default_factory=list)
-    stride: int = 1
-
-    def watch(self, blocks: Iterator[Block], total: int, quiet: bool) -> Iterator[Block]:
-        """Pass `blocks` on. An error ends them, so that what was printed can be finished properly."""
-        reason = None
-        try:
-            with progress_bar(quiet) as bar:
-                task = bar.add_task("", total=total)
-                for block in blocks:
-                    self._note(block)
-                    reason = reason or block.gap
-                    bar.advance(task, block.length)
-                    yield block
-            if self.gaps == self.blocks:
-                raise ValueError(reason)
-        except (OSError, ValueError) as error:
-            self.errors.append({"error": str(error)})
-
-    def _note(self, block: Block) -> None:
-        if self.blocks % self.stride == 0:
-            self.kept.append(
-                (block.sample if block.time is None else block.time, block.azimuth, bool(block.gap))
-            )
-        if len(self.kept) > _MOST_PLOTTED:
-            self.kept, self.stride = self.kept[::2], 2 * self.stride
-        if not block.gap and (not self.shown or len(block.azimuth) > len(self.shown.azimuth)):
-            self.shown = block
-        self.blocks, self.gaps = self.blocks + 1, self.gaps + bool(block.gap)
 
 
 def _table(blocks: Iterable[Block]) -> Iterator[str]:
@@ -113,11 +73,21 @@ def _json(blocks: Iterable[Block], facts: dict[str, Any]) -> Iterator[str]:
     yield f"], {json.dumps(facts)[1:]}\n"
 
 
+def _followed(blocks: Iterable[Block], finish: Callable[[], None]) -> Iterator[Block]:
+    yield from blocks
+    finish()
+
+
 def deliver(
-    blocks: Iterable[Block], log: Log, output: Path | None, kind: Format, facts: dict[str, Any] | None
+    blocks: Iterable[Block],
+    log: Log,
+    output: Path | None,
+    kind: Format,
+    facts: dict[str, Any] | None,
+    finish: Callable[[], None],
 ) -> None:
-    """Save `blocks` to `output`, or else print them. With `facts`, they are printed as JSON in any case."""
-    blocks = _saving(blocks, log, output) if output else blocks
+    """Save `blocks` to `output`, or else print them, and then `finish`. With `facts`, JSON is printed."""
+    blocks = _followed(_saving(blocks, log, output) if output else blocks, finish)
     if facts:
         sys.stdout.writelines(_json(blocks, facts))
     elif not output:
@@ -128,5 +98,6 @@ def deliver(
         total = sum(len(block.azimuth) for block in blocks)
         if not log.errors:
             print(
-                printable(f"{count(total, 'bearing')} from {count(log.blocks, 'block')}, saved to {output}")
+                f"{count(total, 'bearing')} from {count(log.blocks, 'block')}\nSaved to "
+                f"{printable(str(output))}"
             )

@@ -3,7 +3,7 @@
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import typer
@@ -11,8 +11,8 @@ from PIL import Image, ImageOps
 
 from senseline import conv, io
 from senseline.cli import options
-from senseline.cli.console import progress_bar, report, warn
-from senseline.cli.options import numbers
+from senseline.cli.console import Failures, progress_bar, report
+from senseline.cli.options import in_panel, numbers
 
 _PREPROCESSING = "Preprocessing: (pixel / divide - mean) / std"
 
@@ -22,10 +22,6 @@ class Fit(StrEnum):
 
     stretch = "stretch"
     crop = "crop"
-
-
-def _option(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel=_PREPROCESSING)
 
 
 class _Preprocessing:
@@ -87,11 +83,18 @@ def command(
     shape: Annotated[
         str | None, typer.Option(help="The input's, if the model leaves it open: 3,32,32.")
     ] = None,
-    divide: Annotated[float, _option("255 for a model that takes 0 to 1.")] = 1,
-    mean: Annotated[str, _option("One number, or one for each of the model's channels.")] = "0",
-    std: Annotated[str, _option("Likewise.")] = "1",
-    bgr: Annotated[bool, _option("Blue first, as OpenCV has it.")] = False,
-    fit: Annotated[Fit, _option("Resize to the model's size, or crop the middle first.")] = Fit.stretch,
+    divide: Annotated[float, in_panel(_PREPROCESSING, "255 for a model that takes 0 to 1.")] = 1,
+    mean: Annotated[
+        str, in_panel(_PREPROCESSING, "One number, or one for each of the model's channels.")
+    ] = "0",
+    std: Annotated[str, in_panel(_PREPROCESSING, "Likewise.")] = "1",
+    bgr: Annotated[bool, in_panel(_PREPROCESSING, "Blue first, as OpenCV has it.")] = False,
+    fit: Annotated[
+        Fit,
+        in_panel(
+            _PREPROCESSING, "Resize to the model's size, or crop the middle first.", case_sensitive=False
+        ),
+    ] = Fit.stretch,
     bits: options.Bits = None,
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
@@ -106,21 +109,20 @@ def command(
         raise ValueError(f"the model's output, {network.output.shape}, is not a score for each class")
     names = _names(labels, max(network.output.shape))
     found = {given: io.find_inputs(given) for given in images}
-    if empty := [given for given, inside in found.items() if not inside]:
-        raise ValueError(f"{empty[0]} holds no images")
     files = [file for inside in found.values() for file in inside]
-    results, errors, lines = [], [], []
+    results, lines, failures = [], [], Failures()
+    for given in (given for given, inside in found.items() if not inside):
+        failures.add(given, f"{given} holds no images")
     with progress_bar() as bar:
         for file in bar.track(files, description=""):
             try:
                 scores = network(prepare(file, bits)[None]).ravel()
             except (OSError, ValueError) as error:
-                errors.append({"input": str(file), "error": str(error)})
-                warn(f"error: {error}")
+                failures.add(file, str(error))
                 continue
             order = np.argsort(-scores.astype(float), kind="stable")[:top].tolist()
             best = [{"class": index, "label": names[index], "score": scores[index].item()} for index in order]
             results.append({"input": str(file), "top": best})
             lines.append(f"{file}: " + ", ".join(f"{each['label']} ({each['score']:.4g})" for each in best))
-    report(as_json, {"results": results, "errors": errors}, lines)
-    raise typer.Exit(1 if errors else 0)
+    report(as_json, {"results": results, "errors": failures}, lines)
+    raise typer.Exit(1 if failures else 0)

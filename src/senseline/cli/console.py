@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -19,9 +20,19 @@ def warn(message: str) -> None:
     print(f"senseline: {printable(message)}", file=sys.stderr)
 
 
+class Failures(list[dict[str, str]]):
+    """The inputs that a command could not use, and went on without."""
+
+    def add(self, path: Path, message: str) -> None:
+        error = {"input": str(path), "error": message}
+        if self[-1:] != [error]:  # a fault that every frame of a video shares is said once
+            self.append(error)
+            warn(f"error: {message}")
+
+
 def report(as_json: bool, document: dict[str, Any], lines: Iterable[str]) -> None:
-    """Print a command's result: `document` for scripts, or `lines` for people."""
-    print(json.dumps(document) if as_json else "\n".join(map(printable, lines)))
+    """Print a command's result: `document` for scripts, which always has `errors`, or `lines` for people."""
+    print(json.dumps({"errors": []} | document) if as_json else "\n".join(map(printable, lines)))
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -8,21 +8,16 @@ from typing import Annotated, Any
 
 import numpy as np
 import typer
-from PIL import Image, ImageOps
 
-from senseline import conv, doa, io, orb
+from senseline import conv, doa, orb, specimens
 from senseline.cli import options
 from senseline.cli.console import report
+from senseline.cli.figures import save
+from senseline.cli.outputs import Guard
 from senseline.cli.tracking import Block, angles
 
 _TURN = 25  # degrees
 _TOLERANCE = 5  # pixels
-
-
-def _photograph() -> Path:
-    from matplotlib import get_data_path
-
-    return Path(get_data_path(), "sample_data", "grace_hopper.jpg")
 
 
 def _lands_true(ends: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -33,11 +28,11 @@ def _lands_true(ends: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _orb(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any], list[str]]:
-    from senseline.cli import plots
+    from senseline.pictures import orb as plots
 
     extractor = orb.Extractor(backend=backend, threads=threads)
-    photograph = io.read_image(_photograph())
-    turned = np.asarray(Image.fromarray(photograph).rotate(_TURN, Image.Resampling.BICUBIC))
+    photograph = specimens.photograph()
+    turned = specimens.turned(photograph, _TURN)
     features, others = extractor(photograph), extractor(turned)
     milliseconds = 1000 * statistics.median(timeit.repeat(lambda: extractor(photograph), number=1, repeat=15))
     exact = features == extractor(photograph, backend="reference")
@@ -46,8 +41,8 @@ def _orb(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any
     correct = int(_lands_true(ends, photograph.shape).sum())
 
     pictures = [output / "orb-features.png", output / "orb-matches.png"]
-    plots.draw_features(photograph, features, "Grace Hopper", pictures[0])
-    plots.draw_matches(photograph, turned, ends, f"Turned by {_TURN}°", pictures[1])
+    save(plots.features(photograph, features, "Grace Hopper"), pictures[0])
+    save(plots.matches(photograph, turned, ends, f"Turned by {_TURN}°"), pictures[1])
     height, width = photograph.shape
     document = {
         "features": len(features),
@@ -100,28 +95,18 @@ def _doa(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any
     ]
 
 
-def _kernels() -> np.ndarray:
-    """64 of 3x5x5, like those that first layers learn: edges and bars at 8 angles, in 4 mixes of colour."""
-    y, x = np.mgrid[-2:3, -2:3]
-    along = np.array([x * np.cos(angle) + y * np.sin(angle) for angle in np.arange(8) * np.pi / 8])
-    shapes = np.array([np.sin(along), np.cos(1.8 * along)]) * np.exp(-(x * x + y * y) / 6)
-    mixes = np.array([[1, 1, 1], [1, -1, 0], [-0.5, -0.5, 1], [-1, 0, 1]])
-    kernels = np.einsum("mc,sayx->msacyx", mixes, shapes - shapes.mean(axis=(2, 3), keepdims=True))
-    return np.rint(127 * kernels / abs(kernels).max()).astype(np.int8).reshape(64, 3, 5, 5)
-
-
 def _conv(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any], list[str]]:
-    from senseline.cli import conv_plots
+    from senseline.pictures.conv import feature_maps
 
-    small = ImageOps.fit(Image.fromarray(io.read_image(_photograph(), colour=True)), (32, 32))
-    x, weights = np.ascontiguousarray(np.asarray(small).transpose(2, 0, 1))[None], _kernels()
+    small = specimens.photograph((32, 32), colour=True)
+    x, weights = np.ascontiguousarray(small.transpose(2, 0, 1))[None], specimens.edge_kernels()
     make = partial(conv.Conv2d, weights, padding=2, input_zero_point=128, backend=backend, threads=threads)
     layer = make(requantize=conv.Requantize(127 / abs(make()(x)).max(axis=(0, 2, 3)), zero_point=128))
     maps = layer(x)
     microseconds = 1e6 * statistics.median(timeit.repeat(lambda: layer(x), number=1, repeat=15))
     exact = np.array_equal(maps, layer(x, backend="reference"))
     picture = output / "conv.png"
-    conv_plots.draw_maps(x[0], weights, maps[0], picture)
+    save(feature_maps(x[0], weights, maps[0].astype(int) - 128), picture)
     return {"microseconds": microseconds, "equals_reference": exact, "pictures": [str(picture)]}, [
         "Integer convolution in the shape of CIFAR-10's first layer, on the same photograph",
         f"  64 maps in {microseconds:.0f} microseconds on the {backend} back end",
@@ -139,6 +124,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Match features in a photograph, follow two radio sources, run a convolution, and draw it all."""
+    for name in ("orb-features", "orb-matches", "doa", "conv"):
+        Guard([]).check_picture(output / f"{name}.png")
     parts = {"orb": _orb, "doa": _doa, "conv": _conv}
     documents, lines = zip(*(part(output, backend, threads) for part in parts.values()), strict=True)
     report(as_json, dict(zip(parts, documents, strict=True)), (line for part in lines for line in part))

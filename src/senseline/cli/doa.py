@@ -9,16 +9,14 @@ import typer
 from senseline import io
 from senseline.cli import arrays, bearings, doa_setup, options
 from senseline.cli.bearings import Format
-from senseline.cli.console import count, warn
+from senseline.cli.console import count, printable, warn
+from senseline.cli.doa_log import Log
+from senseline.cli.options import in_panel
 from senseline.cli.outputs import Guard
 from senseline.cli.tracking import Tracker
 from senseline.doa.wideband import SPEED_OF_SOUND
 
 _BAND = (500, 3500)
-
-
-def _option(panel: str, text: str, **more: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel=panel, **more)
 
 
 def command(
@@ -41,27 +39,27 @@ def command(
     ] = None,
     plot: options.Plot = None,
     sample_rate: Annotated[
-        float | None, _option("Recording", "Replaces the file's.", parser=arrays.hertz, metavar="HZ")
+        float | None, in_panel("Recording", "Replaces the file's.", parser=arrays.hertz, metavar="HZ")
     ] = None,
     channels: Annotated[
-        str | None, _option("Recording", "Which to use, from 0, in the array's order: 1,2,3,4.")
+        str | None, in_panel("Recording", "Which to use, from 0, in the array's order: 1,2,3,4.")
     ] = None,
     gains: Annotated[
-        str | None, _option("Recording", "Each channel's amplitude gain, to divide out.")
+        str | None, in_panel("Recording", "Each channel's amplitude gain, to divide out.")
     ] = None,
     phases: Annotated[
-        str | None, _option("Recording", "Each channel's phase in degrees, to take off.")
+        str | None, in_panel("Recording", "Each channel's phase in degrees, to take off.")
     ] = None,
-    azimuths: Annotated[tuple[float, float] | None, _option("Search", "From and to, in degrees.")] = None,
+    azimuths: Annotated[tuple[float, float] | None, in_panel("Search", "From and to, in degrees.")] = None,
     elevations: Annotated[
-        tuple[float, float] | None, _option("Search", "From and to; by default only 0.")
+        tuple[float, float] | None, in_panel("Search", "From and to; by default only 0.")
     ] = None,
     carrier: Annotated[
         float | None,
-        _option("Radio", "Such as 915MHz; replaces the file's.", parser=arrays.hertz, metavar="HZ"),
+        in_panel("Radio", "Such as 915MHz; replaces the file's.", parser=arrays.hertz, metavar="HZ"),
     ] = None,
-    forward_backward: Annotated[bool, _option("Radio", "Average with the mirrored array.")] = False,
-    subarrays: Annotated[int, _option("Radio", "Smooth over this many parts of a line.")] = 1,
+    forward_backward: Annotated[bool, in_panel("Radio", "Average with the mirrored array.")] = False,
+    subarrays: Annotated[int, in_panel("Radio", "Smooth over this many parts of a line.")] = 1,
     remove_dc: Annotated[
         bool | None,
         typer.Option(
@@ -71,8 +69,8 @@ def command(
             rich_help_panel="Radio",
         ),
     ] = None,
-    band: Annotated[tuple[float, float], _option("Sound", "From and to, in hertz.")] = _BAND,
-    speed: Annotated[float, _option("Sound", "Of sound, in metres a second.")] = SPEED_OF_SOUND,
+    band: Annotated[tuple[float, float], in_panel("Sound", "From and to, in hertz.")] = _BAND,
+    speed: Annotated[float, in_panel("Sound", "Of sound, in metres a second.")] = SPEED_OF_SOUND,
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
     as_json: options.Json = False,
@@ -114,28 +112,39 @@ def command(
 
     tracker, log = (
         Tracker(opened, used, rate, estimator, opened.has_offset if remove_dc is None else remove_dc, notes),
-        bearings.Log(),
+        Log(),
     )
     blocks = log.watch(
         tracker.whole() if whole else tracker.blocks(size),
         len(opened),
         quiet=not output and sys.stdout.isatty(),
     )
-    facts = {
+    facts: dict[str, Any] = {
         "sample_rate": rate,
         "positions": geometry.array.positions.tolist(),
-        "warnings": notes,
-        "errors": log.errors,
+        "output": None,
+        "plot": None,
     }
-    bearings.deliver(blocks, log, output, kind, facts if as_json else None)
+    facts |= {"warnings": notes, "errors": log.errors}
+
+    def finish() -> None:
+        if log.errors:
+            return
+        facts["output"] = output and str(output)
+        if log.gaps:
+            notes.append(f"{count(log.gaps, 'block')} of {log.blocks:,} could not be used; see the gaps")
+        if plot and log.shown:
+            from senseline.cli import doa_plots
+
+            with log.catching():  # the JSON is half printed, and must still be finished
+                doa_plots.draw(log.shown, log.kept, recording.name, plot)
+                facts["plot"] = str(plot)
+
+    bearings.deliver(blocks, log, output, kind, facts if as_json else None, finish)
+    if facts["plot"] and not as_json and (output or kind == Format.table):
+        print(printable(f"Picture in {plot}"))
     for note in notes:
         warn(f"warning: {note}")
-    if log.gaps and not log.errors:
-        warn(f"warning: {count(log.gaps, 'block')} of {log.blocks:,} could not be used; see the gaps")
-    if plot and log.shown and not log.errors:
-        from senseline.cli import doa_plots
-
-        doa_plots.draw(log.shown, log.kept, recording.name, plot)
     for error in log.errors:
         warn(f"error: {error['error']}")
     raise typer.Exit(1 if log.errors else 0)

@@ -10,8 +10,8 @@ from senseline import doa
 from senseline.cli.console import printable
 from senseline.cli.figures import save
 from senseline.cli.tracking import AnyMusic, Block, Track
+from senseline.pictures import BLUE, RED
 
-_LINE, _MARK = "#1f5fa8", "#d1495b"
 _LABEL = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
 
 
@@ -27,14 +27,14 @@ def _draw_spectrum(axes: Axes, block: Block, estimator: AnyMusic, spectrum: np.n
         axes.figure.colorbar(mesh, ax=axes, label=name)
         heights, name = np.array(block.elevation), "elevation, degrees"
     else:
-        axes.plot(estimator.azimuths, decibels.ravel(), color=_LINE)
+        axes.plot(estimator.azimuths, decibels.ravel(), color=BLUE)
         axes.margins(x=0, y=0.12)
         axes.grid(alpha=0.3)
         heights = decibels.ravel()[abs(np.subtract.outer(block.azimuth, estimator.azimuths)).argmin(axis=1)]
-    axes.plot(block.azimuth, heights, "o", color=_MARK, clip_on=False, in_layout=False, zorder=4)
+    axes.plot(block.azimuth, heights, "o", color=RED, clip_on=False, in_layout=False, zorder=4)
     for around, height in zip(block.azimuth, heights, strict=True):
         axes.annotate(
-            f"{around:.1f}°", (around, height), (9, 3), textcoords="offset points", color=_MARK, bbox=_LABEL
+            f"{around:.1f}°", (around, height), (9, 3), textcoords="offset points", color=RED, bbox=_LABEL
         )
     when = f"sample {block.sample:,}" if block.time is None else f"{block.time:g} s"
     title = f"{block.length:,} samples from {when}" + ("" if block.azimuth else ": no source")
@@ -45,9 +45,9 @@ def _draw_track(axes: Axes, track: Track, block: Block, azimuths: np.ndarray) ->
     points = np.array([(time, around) for time, found, _ in track for around in found]).reshape(-1, 2)
     axes.update_datalim([(track[0][0], 0), (track[-1][0], 0)])
     size = 4 if len(track) > 100 else 9
-    axes.plot(points[:, 0], points[:, 1], ".", color=_LINE, markersize=size, clip_on=False, in_layout=False)
+    axes.plot(points[:, 0], points[:, 1], ".", color=BLUE, markersize=size, clip_on=False, in_layout=False)
     if gaps := [time for time, _, gap in track if gap]:
-        axes.vlines(gaps, 0, 1, transform=axes.get_xaxis_transform(), color=_MARK, alpha=0.5, label="gap")
+        axes.vlines(gaps, 0, 1, transform=axes.get_xaxis_transform(), color=RED, alpha=0.5, label="gap")
         axes.legend(loc="upper right")
     axes.grid(alpha=0.3)
     axes.set(title="Bearings over time", xlabel="sample" if block.time is None else "time, s")

@@ -62,21 +62,35 @@ def _require_replaceable(marked: Path, *others: Path) -> None:
 
 
 def command(
-    output: Annotated[Path, typer.Argument(help="NAME.sigmf-meta for radio, or NAME.wav for sound.")],
     array: Annotated[str, typer.Option("--array", help=arrays.HELP, metavar="ARRAY")],
+    name: Annotated[
+        Path | None, typer.Argument(help="NAME.sigmf-meta for radio, or NAME.wav for sound.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Another way to give that name.", metavar="FILE")
+    ] = None,
     azimuth: Annotated[
         list[float] | None, typer.Option(help="A source's, in degrees. Repeat it for more.")
     ] = None,
     snr: Annotated[float, typer.Option(min=-200, max=200, help="Of each source at each sensor, in dB.")] = 20,
     samples: Annotated[int, typer.Option(min=1, help="In each channel.")] = 32_768,
     sample_rate: Annotated[
-        float | None, typer.Option(parser=arrays.hertz, metavar="HZ", show_default="1MHz, or 16kHz for sound")
+        float | None,
+        typer.Option(
+            parser=arrays.hertz,
+            metavar="HZ",
+            help="Of the recording.",
+            show_default="1MHz, or 16kHz for sound",
+        ),
     ] = None,
     carrier: Annotated[float, typer.Option(parser=arrays.hertz, metavar="HZ", help="For radio.")] = 915e6,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Of the random signals and noise.")] = 0,
     as_json: options.Json = False,
 ) -> None:
     """Make a test recording of distant sources in noise."""
+    output = name if output is None else None if name else output
+    if output is None:
+        raise ValueError("give one name for the recording, as in -o test.sigmf-meta")
     geometry, sources, wavelength = arrays.parse(array), azimuth or [], arrays.LIGHT / carrier
     Guard([geometry.file]).check(output)
     if not np.isfinite(sources).all() or samples * max(len(geometry.array), len(sources)) > _MOST_VALUES:
@@ -97,5 +111,5 @@ def command(
         )
     else:
         raise ValueError(f"{output} must end in .sigmf-meta, or in .wav with an array in metres")
-    lines = [f"{count(len(sources), 'source')} at {len(geometry.array)} sensors, saved to {files[0]}"]
+    lines = [f"{count(len(sources), 'source')} at {len(geometry.array)} sensors", f"Saved to {files[0]}"]
     report(as_json, {"azimuths": sources, "files": list(map(str, files))}, lines)

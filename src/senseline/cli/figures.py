@@ -2,12 +2,13 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
-
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, Any
 
 from senseline.cli.outputs import SIGNATURE
 from senseline.files import atomic_write
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _SIGNED: dict[str, dict[str, Any]] = {
     "png": {"metadata": {"comment": SIGNATURE}},
@@ -15,7 +16,7 @@ _SIGNED: dict[str, dict[str, Any]] = {
 }
 
 
-def save(figure: Figure, path: Path) -> None:
+def save(figure: "Figure", path: Path) -> None:
     """Write `figure` atomically, in the format of its suffix, and signed as a drawing."""
     kind = path.suffix[1:].lower()
     with atomic_write(path) as file, warnings.catch_warnings():

@@ -1,8 +1,6 @@
 """``senseline hw``. Each action becomes a subcommand for each core, with the core's parameters as options."""
 
-import inspect
-from collections.abc import Callable
-from dataclasses import Field, asdict, fields
+from dataclasses import asdict, fields
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -12,18 +10,22 @@ import typer
 
 from senseline import hw
 from senseline.cli import options
-from senseline.cli.console import count, report
+from senseline.cli.console import count, report, warn
 from senseline.cli.cores import CORES
 from senseline.cli.outputs import Guard
-from senseline.hw.synthesis import GOAL_MHZ, TARGETS
+from senseline.cli.signatures import awaiting_core, of_core, spread, summary
+from senseline.hw.measurement import GOAL_MHZ
+from senseline.hw.synthesis import TARGETS
 
 app = typer.Typer(no_args_is_help=True, help="Generate, simulate and synthesise streaming hardware.")
 
-TargetName = StrEnum("TargetName", list(TARGETS))  # type: ignore[misc]
 
+class Sheet(StrEnum):
+    """The format of the datasheet that goes with the Verilog."""
 
-def _summary(kind: type[hw.Core]) -> str:
-    return inspect.cleandoc(kind.__doc__ or "").partition("\n")[0]
+    html = "html"
+    md = "md"
+    none = "none"
 
 
 def _describe(core: hw.Core) -> dict[str, Any]:
@@ -39,8 +41,8 @@ def list_cores(as_json: options.Json = False) -> None:
             field.name: {"default": field.default, "description": field.metadata["description"]}
             for field in fields(kind)
         }
-        cores.append({"name": kind.name, "description": _summary(kind), "parameters": known})
-        lines.append(f"{kind.name}: {_summary(kind)}")
+        cores.append({"name": kind.name, "description": summary(kind), "parameters": known})
+        lines.append(f"{kind.name}: {summary(kind)}")
         for name, facts in known.items():
             option, default = name.replace("_", "-"), facts["default"]
             usage = f"--{option} {'N' if default is None else default}"
@@ -56,11 +58,27 @@ def _export(
     module: Annotated[
         str | None, typer.Option(help="The module's name.", show_default="senseline_CORE")
     ] = None,
+    sheet: Annotated[
+        Sheet, typer.Option("--datasheet", case_sensitive=False, help="The format of the design document.")
+    ] = Sheet.html,
     as_json: options.Json = False,
 ) -> None:
-    """Write a core's Verilog, with a self-checking testbench and its vectors."""
-    files = list(map(str, hw.export(core, output, module=module)))
-    report(as_json, {**_describe(core), "files": files}, [f"Wrote {file}" for file in files])
+    """Write a core's Verilog, a self-checking testbench with its vectors, and its datasheet."""
+    files = hw.export(core, output, module=module)
+    if sheet != Sheet.none:
+        from senseline import datasheet
+
+        path, simulate = files[0].with_suffix(f".{sheet}"), True
+        datasheet.check_name(path)
+        try:
+            hw.tools.compiler()
+        except hw.tools.ToolError as error:  # the Verilog needs no compiler, so that must not stop an export
+            warn(f"warning: the datasheet has no timing: {error}")
+            simulate = False
+        files += datasheet.save(datasheet.describe(core, simulate=simulate), path)
+    report(
+        as_json, {**_describe(core), "files": list(map(str, files))}, [f"Saved to {file}" for file in files]
+    )
 
 
 def _simulate(
@@ -74,36 +92,25 @@ def _simulate(
     Guard(value for value in trial.keywords.values() if isinstance(value, Path)).check(vcd)
     if vcd and vcd.suffix.lower() != ".vcd":
         raise ValueError(f"--vcd takes a name ending in .vcd, not {vcd}")
-    stimulus, expected = trial()
-    # Twice, back to back: only that shows the rate at which frames can follow each other.
-    run = hw.simulate(core, hw.Beats.join([stimulus] * 2), vcd=vcd, clock_mhz=clock_mhz)
-    wrong = run.output.differences(hw.Beats.join([expected] * 2))
-    period = round((run.taken_at[-1] - run.taken_at[len(stimulus) - 1]) / stimulus.first.sum())
-    rate = clock_mhz * 1e6 / period
-    finished = int(run.sent_at[: len(expected)].max(initial=0))
+    run = hw.measure(core, trial(core), clock_mhz=clock_mhz, vcd=vcd)
+    wrong, figures = run.wrong_words, core.figures(run.cycles_per_frame)
+    verdict = f"DIFFERS FROM the reference in {count(wrong, 'word')}" if wrong else "equals the reference"
+    lines = [
+        f"{core.name} {verdict}: {run.words_in:,} words in and {run.words_out:,} out, sent twice",
+        f"  {run.cycles:,} cycles from the first word in to the last word out",
+        f"  latency {run.latency_cycles:,} cycles, from the last word in to the last word out",
+        f"  a frame every {run.cycles_per_frame:,} cycles: {run.frames_per_second:,.1f} frames/s at "
+        f"{clock_mhz:g} MHz",
+        *(f"  {name.replace('_', ' ')}: {value:.4g}" for name, value in figures.items()),
+        *([f"Waveforms in {vcd}"] if vcd else []),
+    ]
     document = {
         **_describe(core),
         "equals_reference": not wrong,
-        "wrong_words": wrong,
-        "words_in": len(stimulus),
-        "words_out": len(expected),
-        "cycles": finished - int(run.taken_at[0]) + 1,
-        "cycles_per_frame": period,
-        "latency_cycles": finished - int(run.taken_at[len(stimulus) - 1]),
-        "clock_mhz": clock_mhz,
-        "frames_per_second": rate,
-        **core.figures(period),
+        **asdict(run),
+        **figures,
         "vcd": vcd and str(vcd),
     }
-    verdict = f"DIFFERS FROM the reference in {count(wrong, 'word')}" if wrong else "equals the reference"
-    lines = [
-        f"{core.name} {verdict}: {len(stimulus):,} words in and {len(expected):,} out, sent twice",
-        f"  {document['cycles']:,} cycles from the first word in to the last word out",
-        f"  latency {document['latency_cycles']:,} cycles, from the last word in to the last word out",
-        f"  a frame every {period:,} cycles: {rate:,.1f} frames/s at {clock_mhz:g} MHz",
-        *(f"  {name.replace('_', ' ')}: {value:.4g}" for name, value in core.figures(period).items()),
-        *([f"Waveforms in {vcd}"] if vcd else []),
-    ]
     report(as_json, document, lines)
     raise typer.Exit(1 if wrong else 0)
 
@@ -111,8 +118,8 @@ def _simulate(
 def _report(
     core: hw.Core,
     target: Annotated[
-        TargetName, typer.Option(case_sensitive=False, help="The family of FPGAs.")
-    ] = TargetName["xc7"],
+        options.TargetName, typer.Option(case_sensitive=False, help="The family of FPGAs.")
+    ] = options.TargetName["xc7"],
     route: Annotated[bool, typer.Option(help="On ECP5, place and route to find the clock rate.")] = True,
     seed: Annotated[int, typer.Option(help="For the placer.")] = 1,
     as_json: options.Json = False,
@@ -130,47 +137,11 @@ def _report(
     report(as_json, {**_describe(core), **asdict(cost)}, lines)
 
 
-def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """Those that the user supplies."""
-    return {
-        name: parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for name, parameter in inspect.signature(function).parameters.items()
-        if name not in {"core", "trial"}
-    }
-
-
-def _core_option(field: Field[Any]) -> inspect.Parameter:
-    kind, described = field.metadata["option"] or field.type, field.metadata["description"]
-    annotation = Annotated[kind, typer.Option(help=described, rich_help_panel="Core")]  # type: ignore[valid-type]
-    return inspect.Parameter(
-        field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation
-    )
-
-
-def _command(action: Callable[..., None], kind: type[hw.Core]) -> Callable[..., None]:
-    """`action` as a function of the core's parameters, its own, and those of the trial if it takes one."""
-    takes_trial = "trial" in inspect.signature(action).parameters
-    for_trial, for_action = _parameters(CORES[kind]) if takes_trial else {}, _parameters(action)
-    for_core = {field.name: _core_option(field) for field in fields(kind)}
-
-    def command(**values: Any) -> None:
-        def pick(names: dict[str, Any]) -> dict[str, Any]:
-            return {name: values[name] for name in names}
-
-        core = kind(**pick(for_core))
-        trial = [partial(CORES[kind], core, **pick(for_trial))] if takes_trial else []
-        action(core, *trial, **pick(for_action))
-
-    everything = for_trial | for_action | for_core
-    if len(everything) < len(for_trial) + len(for_action) + len(for_core):
-        raise TypeError(f"a parameter of {kind.__name__} has the name of another option of {action.__name__}")
-    command.__annotations__ = {name: parameter.annotation for name, parameter in everything.items()}
-    vars(command)["__signature__"] = inspect.Signature(list(everything.values()))
-    return command
-
-
 for _name, _action in (("export", _export), ("simulate", _simulate), ("report", _report)):
     _group = typer.Typer(no_args_is_help=True, help=_action.__doc__, subcommand_metavar="CORE [ARGS]...")
     app.add_typer(_group, name=_name)
-    for _kind in CORES:
-        _group.command(_kind.name, help=_summary(_kind), rich_help_panel="Cores")(_command(_action, _kind))
+    for _kind, _trial in CORES.items():
+        _groups = {"core": of_core(_kind)} | (
+            {"trial": awaiting_core(_trial)} if _action is _simulate else {}
+        )
+        _group.command(_kind.name, help=summary(_kind), rich_help_panel="Cores")(spread(_action, **_groups))

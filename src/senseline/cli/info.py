@@ -4,7 +4,7 @@ import platform
 from importlib import metadata
 
 from senseline import __version__, parallel
-from senseline.backends import BACKENDS
+from senseline.backends import BACKENDS, Unavailable
 from senseline.cli import options
 from senseline.cli.console import report
 
@@ -18,6 +18,17 @@ def _version(package: str) -> str | None:
         return None
 
 
+def _gpu() -> str:
+    try:
+        from senseline import gpu
+
+        if gpu.SIMULATED:
+            return "Numba's simulator"
+        return gpu.require().cuda.runtime.getDeviceProperties(gpu.current_gpu())["name"].decode()
+    except (ImportError, Unavailable) as error:
+        return f"no: {error}"
+
+
 def command(as_json: options.Json = False) -> None:
     """Show the processor's features, the back ends and the versions in use."""
     from senseline.simd import target
@@ -28,7 +39,9 @@ def command(as_json: options.Json = False) -> None:
         for name in ("numpy", "numba", "llvmlite", "pillow", "av", "amaranth", "onnx", "numba-cuda")
     }
     threads = parallel.thread_count(None)
+    gpu = _gpu()
     document = {
+        "gpu": gpu,
         "version": __version__,
         "python": platform.python_version(),
         "processor": target.CPU_NAME,
@@ -47,7 +60,7 @@ def command(as_json: options.Json = False) -> None:
         *(f"Back end   {name}: {summary}" for name, summary in BACKENDS.items()),
         f"Packages   {', '.join(f'{name} {version}' for name, version in packages.items() if version)}",
         f"Video      {'yes' if packages['av'] else 'no: it needs the video extra'}",
-        f"CUDA       {'yes' if packages['numba-cuda'] else 'no: it needs the cuda12 or cuda13 extra'}",
+        f"GPU        {gpu}",
         f"Hardware   {'yes' if packages['amaranth'] else 'no: it needs the hw extra'}",
         f"ONNX       {'yes' if packages['onnx'] else 'no: it needs the onnx extra'}",
     ]

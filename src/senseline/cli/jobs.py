@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from senseline.cli.console import warn
+from senseline.cli.console import Failures
 from senseline.io import inputs, read_frames, read_image
 
 Result = TypeVar("Result")
@@ -31,7 +31,7 @@ class Tally:
     results: list[dict[str, Any]] | None
     frames: int = 0
     features: int = 0
-    errors: list[dict[str, str]] = field(default_factory=list)
+    errors: Failures = field(default_factory=Failures)
 
     def add(self, path: Path, number: int | None, features: int, saved: Path | None) -> None:
         self.frames += 1
@@ -39,12 +39,6 @@ class Tally:
         if self.results is not None:
             output = saved and str(saved)
             self.results.append({"input": str(path), "frame": number, "features": features, "output": output})
-
-    def fail(self, path: Path, message: str) -> None:
-        error = {"input": str(path), "error": message}
-        if self.errors[-1:] != [error]:  # a fault that every frame of a video shares is said once
-            self.errors.append(error)
-            warn(f"error: {message}")
 
 
 def _fail(error: Exception) -> np.ndarray:

@@ -1,14 +1,15 @@
 """``senseline match``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 from senseline import io, orb
 from senseline.cli import options
-from senseline.cli.console import count, report
+from senseline.cli.console import count, printable, report
+from senseline.cli.figures import save
 from senseline.cli.outputs import Guard
 from senseline.files import atomic_write
 from senseline.io import video
@@ -28,6 +29,7 @@ def _write_csv(rows: list[dict[str, float]], path: Path) -> None:
 
 
 def command(
+    settings: dict[str, Any],
     a: _Side,
     b: _Side,
     output: Annotated[
@@ -40,18 +42,12 @@ def command(
     ratio_test: Annotated[bool, typer.Option(help="Apply --ratio.")] = True,
     cross_check: Annotated[bool, typer.Option(help="Keep a match only if it is the best both ways.")] = True,
     bits: options.Bits = None,
-    n_features: options.NFeatures = orb.Parameters.n_features,
-    scale_factor: options.ScaleFactor = orb.Parameters.scale_factor,
-    n_levels: options.NLevels = orb.Parameters.n_levels,
-    threshold: options.Threshold = orb.Parameters.threshold,
-    min_threshold: options.MinThreshold = orb.Parameters.min_threshold,
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
     """Match the features of two images."""
-    settings = n_features, scale_factor, n_levels, threshold, min_threshold
-    extractor = orb.Extractor(*settings, backend=backend, threads=threads)
+    extractor = orb.Extractor(**settings, backend=backend, threads=threads)
     guard = Guard([a, b])
     guard.check_picture(plot)
     guard.check(output)
@@ -89,10 +85,17 @@ def command(
         _write_csv(rows, output)
         lines.append(f"Saved to {output}")
     if plot:
-        from senseline.cli import plots
+        from senseline.pictures import orb as pictures
 
-        plots.draw_matches(images[a], images[b], ends, f"{a.name} and {b.name}", plot)
+        save(pictures.matches(images[a], images[b], ends, printable(f"{a.name} and {b.name}")), plot)
         lines.append(f"Picture in {plot}")
     report(
-        as_json, {"features": [len(first), len(second)], "matches": rows, "plot": plot and str(plot)}, lines
+        as_json,
+        {
+            "features": [len(first), len(second)],
+            "matches": rows,
+            "output": output and str(output),
+            "plot": plot and str(plot),
+        },
+        lines,
     )

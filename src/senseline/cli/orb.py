@@ -3,15 +3,16 @@
 import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 from senseline import io, orb, parallel
 from senseline.cli import options
-from senseline.cli.console import count, progress_bar, report
+from senseline.cli.console import count, printable, progress_bar, report
 from senseline.cli.destination import Destination, Format, absolute
+from senseline.cli.figures import save
 from senseline.cli.jobs import Frame, Tally, each_frame
 from senseline.cli.outputs import Guard, identity, is_users_image
 
@@ -23,7 +24,7 @@ def _find(inputs: list[Path], mask: Path | None, plot: Path | None, tally: Tally
     for given in inputs:
         found = [path for path in io.find_inputs(given) if path == given or identity(path) not in not_frames]
         if not found:
-            tally.fail(given, f"{given} holds no images or videos")
+            tally.errors.add(given, f"{given} holds no images or videos")
         for path in found:
             files.setdefault(absolute(path), path)
     return list(files.values())
@@ -55,7 +56,7 @@ def _extract_all(
             try:
                 features = outcome.result()
             except (OSError, ValueError) as error:
-                tally.fail(files[frame.file], str(error))
+                tally.errors.add(files[frame.file], str(error))
                 lengths.pop(frame.file, None)  # a damaged video is no reason to remove anything
                 continue
             first = first or (frame, features)
@@ -72,6 +73,7 @@ def _extract_all(
 
 
 def command(
+    settings: dict[str, Any],
     inputs: Annotated[list[Path], typer.Argument(help="Images, videos and folders of them.", readable=False)],
     output: Annotated[
         Path | None,
@@ -90,20 +92,13 @@ def command(
         Path | None, typer.Option(help="An image that is black where no feature may lie.", metavar="FILE")
     ] = None,
     bits: options.Bits = None,
-    n_features: options.NFeatures = orb.Parameters.n_features,
-    scale_factor: options.ScaleFactor = orb.Parameters.scale_factor,
-    n_levels: options.NLevels = orb.Parameters.n_levels,
-    threshold: options.Threshold = orb.Parameters.threshold,
-    min_threshold: options.MinThreshold = orb.Parameters.min_threshold,
-    lapping_area: options.LappingArea = orb.Parameters.lapping_area,
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
     """Extract ORB-SLAM3's features from images, folders and video. --plot draws the first frame."""
     started = time.perf_counter()
-    settings = n_features, scale_factor, n_levels, threshold, min_threshold
-    extractor = orb.Extractor(*settings, lapping_area=lapping_area, backend=backend, threads=threads)
+    extractor = orb.Extractor(**settings, backend=backend, threads=threads)
     tally = Tally(results=[] if as_json else None)
     files = _find(inputs, mask, plot, tally)
     guard = Guard([*files, mask])
@@ -122,13 +117,18 @@ def command(
         )
         lines.append(f"Saved to {output}{replaced}" if output else "Nothing was saved; -o says where to")
     if first and plot:
-        from senseline.cli import plots  # Matplotlib takes longer to import than most runs take
+        from senseline.pictures import orb as pictures  # importing Matplotlib takes longer than most runs
 
         frame, features = first
-        plots.draw_features(frame.read(), features, files[frame.file].name, plot)
+        save(pictures.features(frame.read(), features, printable(files[frame.file].name)), plot)
         lines.append(f"Picture in {plot}")
     if tally.errors:
         lines.append(f"{count(len(tally.errors), 'input')} failed")
+    saved = str(output) if first and output else None
     drawn = str(plot) if first and plot else None
-    report(as_json, {"parameters": asdict(extractor.parameters), **vars(tally), "plot": drawn}, lines)
+    report(
+        as_json,
+        {"parameters": asdict(extractor.parameters), **vars(tally), "output": saved, "plot": drawn},
+        lines,
+    )
     raise typer.Exit(1 if tally.errors else 0)

@@ -49,4 +49,6 @@ class Guard:
             raise ValueError(f"cannot draw {output}: its name must end in {', '.join(PICTURE_SUFFIXES)}")
         self.check(output)
         if output and is_users_image(output):
-            raise ValueError(f"{output} is an image that senseline did not draw; give --plot another name")
+            raise ValueError(
+                f"{output} is an image that senseline did not draw; choose another name for the picture"
+            )

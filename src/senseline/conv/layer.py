@@ -57,6 +57,11 @@ def _integers(name: str, values: ArrayLike, low: int, high: int) -> np.ndarray:
 class Conv2d(Prepared):
     """Exact integer cross-correlation: the bias, plus the sum of each weight times (x - zero point).
 
+    The kernel is not flipped. With c running over the inputs of output o's group:
+
+        acc[o, y, x] = bias[o] + sum(w[o, c, i, j] * (in[c, row, column] - zero point))
+        row = y * stride + i * dilation    column = x * stride + j * dilation
+
     Parameters
     ----------
     weights
@@ -68,13 +73,27 @@ class Conv2d(Prepared):
     padding
         Those, or (top, left, bottom, right). It counts as the zero point.
     groups
+        Each group of outputs sees only its own group of inputs.
     input_zero_point
+        The input's value that stands for zero.
     requantize
         None gives the raw accumulators, of the type that `accumulator` names.
     backend
         ``"cpu"``, ``"cuda"``, ``"reference"`` or ``"rtl"``. All give the same bits.
     threads
         The most threads to use; by default, every core that this process may use.
+
+    Steps
+    -----
+    1. Bound the sums: over every input of this type, which chooses int32 or int64.
+    2. Pad the image: with the zero point.
+    3. Sum each window: against each kernel, from its bias.
+    4. Requantised? If not, stop.
+    5. Scale, round and clip: to 8 or 16 bits.
+
+    Notes
+    -----
+    Sums never saturate or wrap, so the order in which a back end adds them cannot change a bit.
     """
 
     def __init__(
@@ -170,5 +189,16 @@ class Conv2d(Prepared):
             raise ValueError(f"one image or its result is over the limit of {geometry.MAX_VALUES:,} values")
 
     def __call__(self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None) -> np.ndarray:
-        """Convolve (batch, inputs, height, width) integers in any memory order; the result has its own."""
+        """Convolve a batch of images.
+
+        Parameters
+        ----------
+        x : (batch, inputs, height, width) integers
+            In any memory order.
+
+        Returns
+        -------
+        maps : (batch, outputs, height, width) integers
+            In a memory order of their own.
+        """
         return self._run(devices.asarray(x, self._backend(backend)), backend, threads)

@@ -16,7 +16,9 @@ class SetOnce:
 
 
 class Requantize(SetOnce):
-    """``clip(rint(float32(accumulator) * float32(scale)) + zero_point)``, with ties to even.
+    """Bring accumulators back to small integers, as onnxruntime does.
+
+        out = clip(rint(float32(accumulator) * float32(scale)) + zero_point)
 
     Parameters
     ----------
@@ -24,10 +26,17 @@ class Requantize(SetOnce):
         Positive: one number, or one for each output channel. For a quantised network it is
         ``input_scale * weight_scale / output_scale``, worked out in float32.
     zero_point
+        The output that stands for zero.
     dtype
         An integer type of 8 or 16 bits.
     limits
         The lowest and highest output; by default those of `dtype`. A lowest of `zero_point` is a ReLU.
+
+    Steps
+    -----
+    1. Scale: in float32.
+    2. Round: to the nearest integer, with ties to even.
+    3. Move and clip: by the zero point, to the limits.
     """
 
     def __init__(
@@ -61,6 +70,17 @@ class Requantize(SetOnce):
         return np.clip(np.rint(values) + self.zero_point, self.low, self.high).astype(self.dtype)
 
     def __call__(self, accumulators: np.ndarray) -> np.ndarray:
-        """Requantise (..., channels, height, width) `accumulators`."""
+        """Requantise a layer's sums.
+
+        Parameters
+        ----------
+        accumulators : (..., channels, height, width) integers
+            The sums, with their bias.
+
+        Returns
+        -------
+        maps : integers
+            Of the same shape.
+        """
         with np.errstate(over="ignore"):
             return self.rounded(accumulators.astype(np.float32) * self.scale.reshape(-1, 1, 1))

@@ -45,9 +45,13 @@ class Estimator(backends.Defaults):
 class Music(Estimator):
     """Finds the directions of narrowband sources in snapshots of complex samples.
 
+    A snapshot is a short run of samples from every sensor, in which the sources hold still. Each gets its
+    own count and its own bearings, whatever else is in the batch.
+
     Parameters
     ----------
     array
+        The sensors' positions.
     wavelength
         In metres.
     azimuths
@@ -66,6 +70,19 @@ class Music(Estimator):
         ``"cpu"``, ``"cuda"`` or ``"reference"``, which agree to float32 rounding.
     threads
         The most threads to use; by default, every core that this process may use.
+
+    Steps
+    -----
+    1. Lay out the grid: once, with a warning if the array cannot tell two of its directions apart.
+    2. Run the back end: from each snapshot to its bearings.
+    3. All usable? If so, go to step 5.
+    4. Rescale and run again: or name the channel that is silent or not finite.
+    5. Return the bearings: padded with NaN.
+
+    Notes
+    -----
+    Azimuth is counter-clockwise from +x. A sensor at p sees a source in the direction u with the phase
+    exp(+j 2 pi p.u / wavelength).
     """
 
     def __init__(
@@ -148,9 +165,14 @@ class Music(Estimator):
         backend: str | None = None,
         threads: int | None = None,
     ) -> Bearings:
-        """Return the bearings in each of (batch, sensors, samples) `snapshots`, or in one 2-D snapshot.
+        """Return the bearings in each snapshot.
 
-        With `pool`, all the samples make one snapshot, and they may come from an iterator of arrays.
+        Parameters
+        ----------
+        snapshots : (batch, sensors, samples) complex
+            Or one (sensors, samples) snapshot.
+        pool
+            Take all the samples as one snapshot. They may then come from an iterator of arrays.
         """
         return self._bearings(*self._analyse("bearings", snapshots, pool, backend, threads))
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import devices
-from senseline.doa.plan import UNUSABLE, Plan
+from senseline.doa.plan import Plan
+from senseline.doa.rules import UNUSABLE
 
 Samples = ArrayLike | Iterator[ArrayLike]
 Kernel = Callable[[Plan, np.ndarray, int, int], tuple[np.ndarray, ...]]

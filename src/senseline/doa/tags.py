@@ -28,9 +28,35 @@ def scan(
     backend: str = "cpu",
     threads: int | None = None,
 ) -> np.ndarray:
-    """Return (..., regions) int32 tags: 1 where any of a region's points is below `threshold`, else 0.
+    """Tag each region of a null spectrum that has a point below the threshold.
 
-    `spectrum` is (..., points). It is compared in float32, and any imaginary part is ignored.
+    This is the cheap first pass, which tells the finder where to look.
+
+    Parameters
+    ----------
+    spectrum : (..., points)
+        It is compared in float32, and any imaginary part is ignored.
+    threshold
+        A point must be strictly below it.
+    region
+        Points in each region, of which there must be a whole number.
+    backend, threads
+        Which back end computes, and on at most how many threads. Neither changes the result.
+
+    Returns
+    -------
+    tags : (..., regions) int32
+        1 or 0.
+
+    Steps
+    -----
+    1. Clear a region's tag.
+    2. Any point below? If not, stop.
+    3. Set the tag to 1.
+
+    Notes
+    -----
+    Sources are minima of a null spectrum. NaN is below nothing.
     """
     run = backends.load("doa", backend, "scan")
     values, level, region = checked(spectrum, threshold, region, backend)
@@ -47,10 +73,38 @@ def find(
     backend: str = "cpu",
     threads: int | None = None,
 ) -> np.ndarray:
-    """Return `tags` with those of regions that hold a minimum replaced by its index, as int32.
+    """Replace the tag of each region that holds a minimum by the minimum's index.
 
-    A minimum is below `threshold` and strictly below both neighbours; of several, the last wins.
-    Regions tagged 0, and the first and last, stay as they are. `region` follows from the shapes.
+    A minimum is below `threshold` and strictly below both neighbours, which may lie in other regions.
+
+    Parameters
+    ----------
+    spectrum : (..., points)
+        As for `scan`.
+    tags : (..., regions)
+        From `scan`.
+    threshold
+        A minimum must be strictly below it.
+    region
+        Points in each region. By default it follows from the shapes.
+    backend, threads
+        Which back end computes, and on at most how many threads. Neither changes the result.
+
+    Returns
+    -------
+    tags : (..., regions) int32
+        0, 1, or an index.
+
+    Steps
+    -----
+    1. A tagged inner region? The first and the last stay as they are. If not, stop.
+    2. Any minimum? If not, stop.
+    3. Write its index: of several, the last.
+
+    Notes
+    -----
+    The format loses sources in the edge regions, the first of two in a region, and weak ones. `Music` does
+    not use it.
     """
     run = backends.load("doa", backend, "find")
     given, spectrum = devices.asarray(tags, backend), devices.asarray(spectrum, backend)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import arguments
-from senseline.doa import plan, samples
+from senseline.doa import plan, rules, samples
 from senseline.doa.array import Array
 from senseline.doa.bearings import Bearings
 from senseline.doa.music import Estimator
@@ -30,6 +30,7 @@ class WidebandMusic(Estimator):
     Parameters
     ----------
     array
+        The microphones' positions.
     sample_rate, band
         In hertz. The band is the lowest and the highest frequency to use.
     sources
@@ -40,6 +41,19 @@ class WidebandMusic(Estimator):
         Of the waves, in metres a second.
     azimuths, elevations, gains, backend, threads
         As for `Music`.
+
+    Steps
+    -----
+    1. Transform: overlapping frames, under a Hann window.
+    2. Run MUSIC on each bin: its frames are its samples.
+    3. Average the spectra: of the bins that hold a source, each scaled to a peak of 1.
+    4. Do the bins agree? If not, stop.
+    5. Report the highest peaks: each refined by a parabola.
+
+    Notes
+    -----
+    Every bin has the same vote, so a loud band cannot drown the rest. The bins' ambiguities differ, and
+    average out.
     """
 
     _needs = "fuse"
@@ -93,7 +107,7 @@ class WidebandMusic(Estimator):
         self._reported = made[0].most
         most = min(self._reported + _UNREPORTED, len(array) - 1)
         # A bin has width, so one source's phases spread a little, which must not count as a second source.
-        floor = min(max((math.tau * crossing) ** 2 / 10, plan.RANK_FLOOR), 0.05)
+        floor = min(max((math.tau * crossing) ** 2 / 10, rules.RANK_FLOOR), 0.05)
         roomy = replace(made[0], most=most, floor=floor)
         super().__init__((roomy, made[1]), elevations is not None, backend, threads)
 
@@ -184,10 +198,14 @@ class WidebandMusic(Estimator):
         backend: str | None = None,
         threads: int | None = None,
     ) -> Bearings:
-        """Return the bearings in (sensors, samples) `audio`: as a whole, or in each `block` of samples.
+        """Return the bearings in a recording, as a whole or block by block.
 
-        The last block takes in what is left over. `audio` may also be (blocks, sensors, samples), or
-        an iterator of consecutive pieces that make one block.
+        Parameters
+        ----------
+        audio : (sensors, samples) real
+            Or (blocks, sensors, samples), or an iterator of consecutive pieces that make one block.
+        block
+            Samples in each block. The last takes in what is left over.
         """
         groups = (group[:3] for group in self._groups(audio, block, backend, threads))
         return self._bearings(*map(np.concatenate, zip(*groups, strict=True)))

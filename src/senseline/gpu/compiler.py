@@ -16,11 +16,13 @@ import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
 from senseline import cache
+from senseline.backends import Unavailable
 from senseline.gpu.runtime import cuda
 
 # The kernel API has no name for dp4a. Kernels declare a function, whose calls become the instruction here.
 _DOT4_DECLARATION = re.compile(r"\.extern \.func[^;]*senseline_dot4[^;]*;")
 _DOT4_CALL = re.compile(r"\{ // callseq[^{}]*senseline_dot4[^{}]*\}")
+_OLDEST = 75  # teams within a warp need its lanes to be scheduled apart, and CUDA 13 starts here
 _log = logging.getLogger("senseline")
 
 
@@ -89,6 +91,13 @@ def assemble(ptx: str, capability: int) -> bytes:
 
 def machine_code(source: Source, signature: tuple[Any, ...], capability: int) -> bytes:
     """The kernel for one kind of GPU, from the cache if it is there."""
+    from cuda.bindings import nvjitlink
+    from numba.cuda.cudadrv.error import CCSupportError
+
+    if capability < _OLDEST:
+        raise Unavailable(
+            f"the cuda back end needs compute capability {_OLDEST / 10}, and this GPU has {capability / 10}"
+        )
     function = source.function
     recipe = function.__module__, function.__qualname__, source.constants, signature, capability
     name = f"{function.__name__.strip('_')}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.cubin"
@@ -97,7 +106,15 @@ def machine_code(source: Source, signature: tuple[Any, ...], capability: int) ->
     stamp = cache.source_digest(Path(function.__code__.co_filename), "gpu") + versions.encode()
     if (code := cache.read(path, stamp)) is None:
         _log.warning("senseline: compiling %s for this GPU (first use only)", source.title)
-        code = assemble(to_ptx(source, signature, capability), capability)
+        try:
+            code = assemble(to_ptx(source, signature, capability), capability)
+        except (CCSupportError, nvjitlink.nvJitLinkError) as error:
+            raise Unavailable(
+                f"NVIDIA's compiler failed for compute capability {capability / 10}: "
+                f"{' '.join(str(error).split())}. "
+                "A new GPU needs a new CUDA. If another package has replaced nvidia-nvjitlink with an older "
+                "one, install the two together, as in pip install '.[cuda13]' torch"
+            ) from error
         with suppress(OSError):
             cache.write(path, code, stamp)
     return code

@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, Generic, ParamSpec
 
@@ -77,22 +78,25 @@ def kernel(
 
 
 class Replay:
-    """Launches on fixed arrays, which are recorded on first use and after that issued as one graph."""
+    """Launches on fixed arrays. At their second use they are recorded, to be issued as one graph."""
 
     def __init__(self, launches: Callable[[], None]) -> None:
-        self._launches = launches
-        self._graph: Any = None
+        self._launches = self._run = launches
+        self._uses = 0
 
     def __call__(self) -> None:
-        if self._graph is not None:
-            self._graph.launch()
-            return
-        self._launches()  # which also loads the kernels; that cannot be recorded
-        if not SIMULATED:
-            with require().cuda.Stream(non_blocking=True) as stream:
-                stream.begin_capture()
-                try:
-                    self._launches()
-                finally:
-                    graph = stream.end_capture()
-            self._graph = graph
+        self._uses += 1
+        if self._uses == 2 and not SIMULATED:  # by now the kernels are loaded, which could not be recorded
+            # Another thread that waits for the whole device spoils a recording, and plain launches go on.
+            with suppress(RuntimeError):
+                self._run = self._record().launch
+        self._run()
+
+    def _record(self) -> Any:
+        with require().cuda.Stream(non_blocking=True) as stream:
+            stream.begin_capture()
+            try:
+                self._launches()
+            finally:
+                graph = stream.end_capture()
+        return graph

@@ -14,17 +14,6 @@ _TALLEST_GRID = 65_535  # most kernels take one item of a batch in each row of b
 _LARGE = 2**32  # more at once gains no speed
 
 
-def adopt(array: Any) -> np.ndarray:
-    """A CuPy view of any library's device array. DLPack has our stream wait for the one that fills it."""
-    cupy = require()
-    if (theirs := array.__dlpack_device__()[1]) != (ours := current_gpu()):
-        raise ValueError(
-            f"the array is on GPU {theirs}, and the current one is {ours}; make the call inside "
-            f"`with cupy.cuda.Device({theirs}):`"
-        )
-    return array if isinstance(array, cupy.ndarray) else cupy.from_dlpack(array)
-
-
 def current_gpu() -> int:
     """The number of the GPU in use, by which anything that is kept on it must be looked up."""
     return 0 if SIMULATED else require().cuda.Device().id

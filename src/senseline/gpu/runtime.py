@@ -7,16 +7,12 @@ from typing import Any
 import numba
 
 from senseline.backends import Unavailable
+from senseline.devices import GPU_EXTRA
 
 SIMULATED = bool(numba.config.ENABLE_CUDASIM)
 
-_INSTALL = (
-    "senseline's 'cuda12' or 'cuda13' extra, after the CUDA version that nvidia-smi shows, "
-    "as in pip install '.[cuda13]'"
-)
-
 if not SIMULATED and not find_spec("numba_cuda"):
-    raise ImportError(f"the cuda back end needs numba-cuda and CuPy: install {_INSTALL}")
+    raise ImportError(f"the cuda back end needs numba-cuda and CuPy: install {GPU_EXTRA}")
 
 from numba import cuda as cuda  # noqa: E402
 
@@ -31,7 +27,7 @@ def require() -> Any:
     try:
         import cupy
     except ImportError as error:
-        raise ImportError(f"the cuda back end needs CuPy: install {_INSTALL}") from error
+        raise ImportError(f"the cuda back end needs CuPy: install {GPU_EXTRA}") from error
     try:
         reason = "" if cupy.cuda.runtime.getDeviceCount() else "none was found"
     except cupy.cuda.runtime.CUDARuntimeError as error:
@@ -39,6 +35,6 @@ def require() -> Any:
     if reason:
         raise Unavailable(
             f"the cuda back end has no GPU to use ({reason}); use the cpu back end, or on a machine with an "
-            f"NVIDIA GPU install its driver and {_INSTALL}"
+            f"NVIDIA GPU install its driver and {GPU_EXTRA}"
         )
     return cupy

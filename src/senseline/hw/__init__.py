@@ -3,9 +3,23 @@
 Importing this needs no extra. The blocks, and running any tool, need the ``hw`` extra.
 """
 
+from senseline.hw import tools
 from senseline.hw.bundle import export
 from senseline.hw.core import Beats, Core, Trial
+from senseline.hw.measurement import Measurement, measure
 from senseline.hw.simulation import Run, simulate
 from senseline.hw.synthesis import Report, report
 
-__all__ = ["Beats", "Core", "Report", "Run", "Trial", "export", "report", "simulate"]
+__all__ = [
+    "Beats",
+    "Core",
+    "Measurement",
+    "Report",
+    "Run",
+    "Trial",
+    "export",
+    "measure",
+    "report",
+    "simulate",
+    "tools",
+]

@@ -10,8 +10,7 @@ from senseline import arguments
 from senseline.hw import tools
 from senseline.hw.core import Core
 from senseline.hw.design import Design, elaborate
-
-GOAL_MHZ = 148.5  # 1080p60
+from senseline.hw.measurement import GOAL_MHZ
 
 
 class Target(NamedTuple):

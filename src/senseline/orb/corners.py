@@ -38,21 +38,36 @@ def fast(
     backend: str = "cpu",
     threads: int | None = None,
 ) -> Corners:
-    """Find the FAST corners of a 2-D uint8 `image`. With the default arc and window they are OpenCV's.
+    """Find the FAST corners of an image. With the default arc and window they are OpenCV's.
 
     A pixel is a corner when `arc` consecutive pixels of the ring around it are all brighter than
     it, or all darker, by more than `threshold`.
 
     Parameters
     ----------
+    image : (height, width) uint8
+        Grey pixels.
     threshold
-        0 to 255.
+        The least score of a corner: 0 to 255.
     arc
         From half the ring plus one, which is the default, to the whole ring.
     window
         The ring's diameter: odd, 3 to 15. The default ring has 16 pixels.
     nms
         Keep only corners that score strictly more than their eight neighbours.
+    backend, threads
+        Which back end computes, and on at most how many threads. Neither changes the result.
+
+    Steps
+    -----
+    1. Score a pixel: the largest threshold at which it has an arc.
+    2. Reaches the threshold? If not, stop.
+    3. Beats its neighbours? Without `nms` this is not asked. If not, stop.
+    4. Report the corner: in raster order.
+
+    Notes
+    -----
+    A straight edge covers at most half the ring, so an arc longer than that needs a corner.
     """
     run = backends.load("orb", backend, "fast")
     pixels = checks.image(image, backend)
@@ -67,10 +82,32 @@ def fast(
 def moments(
     image: ArrayLike, xy: ArrayLike, *, backend: str = "cpu", threads: int | None = None
 ) -> np.ndarray:
-    """Return the (N, 2) int32 moments m10 and m01 of the disc of radius 15 around each of `xy`.
+    """Return the first moments of the disc of radius 15 around each position.
 
-    m10 sums each pixel times its x offset from the centre, and m01 likewise for y. The positions
-    are whole numbers at least 15 pixels from the border.
+    m10 sums each pixel times its x offset from the centre, and m01 likewise for y.
+
+    Parameters
+    ----------
+    image : (height, width) uint8
+        Grey pixels.
+    xy : (N, 2)
+        Whole numbers, at least 15 pixels from the border.
+    backend, threads
+        Which back end computes, and on at most how many threads. Neither changes the result.
+
+    Returns
+    -------
+    moments : (N, 2) int32
+        m10 and m01.
+
+    Steps
+    -----
+    1. Check the positions: each disc must lie inside the image.
+    2. Sum over each disc: its 749 pixels, weighted by x and by y.
+
+    Notes
+    -----
+    A disc looks the same from every direction, so atan2(m01, m10) turns as the image does.
     """
     run = backends.load("orb", backend, "moments")
     pixels = checks.image(image, backend)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
 from itertools import groupby, islice
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,6 +43,17 @@ class Extractor(backends.Defaults):
         ``"cpu"``, ``"cuda"`` or ``"reference"``. All give the same bits.
     threads
         The most threads to use; by default, every core that this process may use.
+
+    Steps
+    -----
+    1. Check the input: the image, and the mask against its shape.
+    2. Plan the levels: sizes and quotas follow from the settings. Levels too small for a cell are left out.
+    3. Run the back end: every stage, on every level.
+    4. Return the features: six arrays with a row for each, from the finest level to the coarsest.
+
+    Notes
+    -----
+    Each level's share of `n_features` shrinks by `scale_factor`, and the last takes the remainder.
     """
 
     def __init__(
@@ -74,10 +85,14 @@ class Extractor(backends.Defaults):
         backend: str | None = None,
         threads: int | None = None,
     ) -> Features:
-        """Return the features of a 2-D uint8 `image`.
+        """Return the features of one image. `backend` and `threads` replace the extractor's own.
 
-        `mask`, of the image's shape, is non-zero where features may lie; the whole quota is spent
-        there. `backend` and `threads` replace the extractor's own for this call.
+        Parameters
+        ----------
+        image : (height, width) uint8
+            Grey pixels.
+        mask
+            Of the image's shape, and non-zero where features may lie. The whole quota is spent there.
         """
         run, backend = self._load("extract", backend), self._backend(backend)
         pixels = checks.image(image, backend)
@@ -102,15 +117,8 @@ class Extractor(backends.Defaults):
         applies to all of them. Threads take an image each; a GPU takes a stack at once.
         """
         backend, count = self._backend(backend), self._threads(threads)
-        if devices.on_gpu(images):
-            images = devices.asarray(images, backend)
-        shape: tuple[int, ...] = getattr(images, "shape", ())
-        if len(shape) == 2:
-            raise ValueError("batch takes several images; for one, call the extractor itself")
-        if len(shape) == 3 and shape[2] in (3, 4):
-            checks.image(
-                cast(ArrayLike, images), backend
-            )  # one colour image, which is refused with its remedy
+        if _is_array(images):
+            images = _whole(devices.asarray(images, backend), backend)
         results: list[Features] = []
         for group in _groups(images, _HELD_PER_THREAD * count, backend):
             if backends.has("orb", backend, "extract_stack"):
@@ -125,9 +133,22 @@ class Extractor(backends.Defaults):
         return results
 
 
+def _is_array(images: object) -> bool:
+    return isinstance(images, np.ndarray) or devices.on_gpu(images)
+
+
+def _whole(stack: np.ndarray, backend: str) -> np.ndarray:
+    """`stack`, unless it is a single image."""
+    if stack.ndim == 2:
+        raise ValueError("batch takes several images; for one, call the extractor itself")
+    if stack.ndim == 3 and stack.shape[2] in (3, 4):
+        checks.image(stack, backend)  # one colour image, which is refused with its remedy
+    return stack
+
+
 def _groups(images: Any, size: int, backend: str) -> Iterator[Any]:
     """Non-empty sequences of images: all at once if they are in memory already, else `size` at a time."""
-    if isinstance(images, list | tuple | np.ndarray) or devices.on_gpu(images):
+    if isinstance(images, list | tuple) or _is_array(images):
         if len(images):
             yield images
         return
@@ -145,7 +166,7 @@ def _copy(image: np.ndarray) -> np.ndarray:
 
 def _stacks(images: Any, backend: str) -> Iterator[np.ndarray]:
     """Checked images as 3-D arrays: the one that they are, or one for each run of a size."""
-    if getattr(images, "ndim", 0) == 3:
+    if _is_array(images) and images.ndim == 3:
         checks.image(images[0], backend)
         yield images
         return

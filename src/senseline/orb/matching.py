@@ -37,16 +37,33 @@ def match(
     backend: str = "cpu",
     threads: int | None = None,
 ) -> Matches:
-    """Pair each row of `desc_a` with its nearest in `desc_b`; among equals, the first is nearest.
+    """Pair the descriptors of two images.
+
+    Each row of `desc_a` goes with its nearest in `desc_b`; among equals, the first is nearest. Two tests then
+    drop the doubtful pairs.
 
     Parameters
     ----------
     desc_a, desc_b : (N, 32) uint8
+        Two sets of descriptors.
     ratio
         Keep a pair only if its distance is less than `ratio` times that of the second nearest,
         where there is one. None turns the test off.
     cross_check
         Keep a pair only if the row of `desc_a` is also the nearest to the row of `desc_b`.
+    backend, threads
+        Which back end computes, and on at most how many threads. Neither changes the result.
+
+    Steps
+    -----
+    1. Find the two nearest: for a row of `desc_a`, by Hamming distance.
+    2. Clearly the nearest? By `ratio`. If not, stop.
+    3. Nearest both ways? If not, stop.
+    4. Keep the pair.
+
+    Notes
+    -----
+    A repeated texture has several descriptors that are about as near, and the ratio test leaves it out.
     """
     run = backends.load("orb", backend, "nearest")
     a, b = checks.descriptors("desc_a", desc_a, backend), checks.descriptors("desc_b", desc_b, backend)

@@ -120,5 +120,5 @@ def test_tags(shape, region):
 
 
 def test_wideband_is_refused_at_once():
-    with pytest.raises(ValueError, match=r"cuda back end has no .* use cpu"):
+    with pytest.raises(ValueError, match=r"cuda back end has no doa.WidebandMusic; use cpu"):
         doa.WidebandMusic(doa.Array.circular(4, 0.03), backend="cuda")

@@ -17,7 +17,7 @@ from support import (
     photo,
 )
 
-from senseline import io, orb
+from senseline import devices, io, orb
 
 pytestmark = pytest.mark.usefixtures("cupy")
 SHAPE = (90, 110) if SIMULATED else (300, 401)
@@ -31,7 +31,7 @@ def checked(image, mask=None, **options):
 
 @full_size
 def test_equals_orb_slam3():
-    for _ in range(3):  # the first call launches kernel by kernel, and the others replay its graph
+    for _ in range(3):  # the first call launches kernel by kernel, and the others replay a graph
         for name, image in (
             ("camera", skimage.data.camera()),
             ("astronaut_green", skimage.data.astronaut()[..., 1]),
@@ -148,3 +148,11 @@ def test_match_with_ties(rows, others):
         ours, theirs = (orb.match(a, b, **options, backend=backend) for backend in ("cuda", "reference"))
         np.testing.assert_array_equal(ours.pairs, theirs.pairs, strict=True)
         np.testing.assert_array_equal(ours.distance, theirs.distance, strict=True)
+
+
+def test_the_most_cells_leave_room_for_the_score():
+    from senseline.orb import plan
+    from senseline.orb.cuda.cells import search
+
+    cells = search(plan.levels(orb.Parameters(1000, 1.01, 64), (5400, 7200)), 20, 7).cells
+    assert len(cells) > 2**20 > devices.to_host(cells)[:, 5].max()

@@ -7,27 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from senseline.simd import I32, U8, WIDTH, Pointer, inline, load, load_widened, recast, routine, splat, store
+from senseline.simd import I32, Pointer, inline, load_widened, recast, routine, store
+from senseline.simd.rows import copy_bytes, fill_bytes
 
 _LANES = I32.lanes
-
-
-@inline
-def _fill(at: Pointer, length: int, value: int) -> None:
-    for x in range(0, length, WIDTH):
-        store(at + x, splat(U8, value))
-
-
-@inline
-def copy_bytes(source: Pointer, target: Pointer, length: int, flip: int) -> None:
-    """Copy `length` bytes with the bits `flip` inverted, touching none beyond."""
-    if length < WIDTH:
-        for x in range(length):
-            target[x] = source[x] ^ flip
-        return
-    for x in range(0, length, WIDTH):
-        at = min(x, length - WIDTH)
-        store(target + at, load(source + at) ^ flip)
 
 
 @inline
@@ -81,12 +64,12 @@ def pad_band(image: Pointer, first: int, rows: int, setup: Any, out: Pointer) ->
         for row in range(rows):
             at = out + channel // 4 * setup.plane + row * pitch
             if not 0 <= first + row < setup.height:
-                _fill(at, pitch, setup.fill)
+                fill_bytes(at, pitch, setup.fill)
                 continue
             source = image + channel * setup.channel_stride + (first + row) * setup.row_stride
-            _fill(at, before, setup.fill)
+            fill_bytes(at, before, setup.fill)
             if setup.blocked:
                 _interleave(source, setup.channels - channel, setup, at + before)
             else:
                 _gather(source, setup, at + before)
-            _fill(at + before + inside, pitch - before - inside, setup.fill)
+            fill_bytes(at + before + inside, pitch - before - inside, setup.fill)

@@ -9,7 +9,6 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from senseline.conv.cpu.padding import copy_bytes
 from senseline.conv.cpu.tiles import LANES, rounded, rounding
 from senseline.simd import (
     F32,
@@ -32,6 +31,7 @@ from senseline.simd import (
     store_narrowed,
     to_float,
 )
+from senseline.simd.rows import copy_bytes
 
 CONVOLVE, COPY, ADD, LOOKUP, MAX_POOL, AVERAGE_POOL, SOFTMAX, QUANTIZE, DEQUANTIZE, ADJUST = range(10)
 ADJUSTMENTS = ("add", "multiply", "divide", "maximum", "minimum")

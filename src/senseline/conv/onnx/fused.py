@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from senseline.conv.onnx import operators, values
-from senseline.conv.onnx.operators import Attributes
-from senseline.conv.onnx.values import Builder, Unsupported, Value
+from senseline.conv.onnx import operators, values, weighted
+from senseline.conv.onnx.values import Attributes, Builder, Unsupported, Value
 
 
 def _finish(build: Builder, result: Value, like: Any, scale: Any, zero_point: Any) -> Value:
@@ -35,7 +34,7 @@ def _weighted(
 def _gemm(build: Builder, attributes: Attributes, *inputs: Any) -> Value:
     bias, scale, zero_point = (*inputs[6:], None, None, None)[:3]
     axis = 0 if attributes.get("transB") else 1
-    return _weighted(operators.dense, axis, build, attributes, *inputs[:6], scale, zero_point, bias)
+    return _weighted(weighted.dense, axis, build, attributes, *inputs[:6], scale, zero_point, bias)
 
 
 def _binary(operation: str, build: Builder, attributes: Attributes, *inputs: Any) -> Value:
@@ -53,8 +52,8 @@ def _unary(lower: Callable[..., Value], build: Builder, attributes: Attributes, 
 
 
 STANDARD: dict[str, Callable[..., Value]] = {
-    "QLinearConv": partial(_weighted, operators.convolution, 0),
-    "QLinearMatMul": partial(_weighted, operators.dense, 1),
+    "QLinearConv": partial(_weighted, weighted.convolution, 0),
+    "QLinearMatMul": partial(_weighted, weighted.dense, 1),
 }
 MICROSOFT: dict[str, Callable[..., Value]] = {
     "QGemm": _gemm,

@@ -15,6 +15,9 @@ from senseline.conv.layers import Layer, Scaling, Tensor
 from senseline.conv.requantize import Requantize
 
 FLOAT = np.dtype(np.float32)
+Attributes = dict[str, Any]
+
+MIXES_BATCH = "it mixes the batch with other axes; keep the batch first"
 BYTES = (np.dtype(np.uint8), np.dtype(np.int8))
 QUANTISE = "quantise the whole model statically to 8 bits, as onnxruntime.quantization.quantize_static does"
 
@@ -188,3 +191,8 @@ class Builder:
             )
         assert isinstance(value, Tensor)
         return apply(value)
+
+
+def as_constant(value: Value) -> np.ndarray | None:
+    """The floats of a value that does not depend on the input."""
+    return value.floats() if isinstance(value, Weights) else value if isinstance(value, np.ndarray) else None

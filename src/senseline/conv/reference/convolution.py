@@ -6,7 +6,30 @@ from senseline.conv.layer import Conv2d, Runner
 
 
 def convolve(layer: Conv2d, x: np.ndarray) -> np.ndarray:
-    """Sum over the kernel's taps in int64, which the layer has proved to be wide enough."""
+    """Sum over the kernel's taps.
+
+    One tap of the kernel meets a shifted copy of the image, so the layer is a matrix product for each tap.
+    The sums are in int64, which the layer has proved to be wide enough.
+
+    Parameters
+    ----------
+    layer
+        The weights and geometry.
+    x
+        A batch of images.
+
+    Returns
+    -------
+    maps : (batch, outputs, height, width) integers
+        Accumulators, or their requantised values.
+
+    Steps
+    -----
+    1. Take off the zero point: and pad with zeros.
+    2. Add a tap: its weights, times what lies under it at every position.
+    3. Last tap? If not, go to step 2.
+    4. Add the bias, and requantise.
+    """
     batch, (height, width) = len(x), layer.sliding.output(x.shape[2:])
     weights = layer.weights.reshape(layer.groups, -1, *layer.weights.shape[1:])
     total = np.zeros((batch, layer.groups, weights.shape[1], height * width), np.int64)

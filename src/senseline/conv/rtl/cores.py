@@ -51,7 +51,20 @@ def _choose(layers: list[Convolution], wanted: object) -> Convolution:
 
 @dataclass(frozen=True, kw_only=True)
 class ConvCore(Core):
-    """An 8-bit convolution layer: a pixel's channels in, and an output pixel's channels out."""
+    """An 8-bit convolution layer: a pixel's channels in, and an output pixel's channels out.
+
+    Each output is a bias plus the sum of a window's pixels times a kernel's weights. The weights are built
+    in, and a chosen number of multipliers works through them for one window after another.
+
+    Steps
+    -----
+    1. Pad the frame: with the zero point.
+    2. Slide a window: by the stride.
+    3. Multiply and add: one kernel, over all the input's channels.
+    4. Requantise the sum: if the layer does.
+    5. Last kernel? If not, go to step 3.
+    6. Send the output pixel.
+    """
 
     name = "conv"
     model: Path | None = parameter(
@@ -60,8 +73,8 @@ class ConvCore(Core):
     layer: Any = parameter(
         None, "The model's layer: its name, part of that, or its number from 0.", option=str | None
     )
-    height: int | None = parameter(None, "Of the input; by default the model's, or 32.")
-    width: int | None = parameter(None, "Likewise.")
+    height: int | None = parameter(None, "The input's rows; by default the model's, or 32.")
+    width: int | None = parameter(None, "Its columns, likewise.")
     signed: bool = parameter(False, "Whether the input is int8. A model says so itself.")
     multipliers: int = parameter(50, "The most to use. Fewer take more clocks for each pixel.")
 

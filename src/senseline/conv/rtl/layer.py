@@ -45,6 +45,22 @@ class Products(Pipeline):
     """Multiplies slices of a window by some filters' weights, and gathers an output pixel.
 
     The taps are unsigned, as a signed input is moved up by 128. The bias takes in the zero point.
+
+    Members
+    -------
+    i : In(stream)
+        Slices.
+    o : Out(stream)
+        Output pixels.
+
+    Steps
+    -----
+    1. Look up the weights: the ROM has a row for each step.
+    2. Multiply and add: in a tree for each filter, onto its total.
+    3. Last slice? If not, go to step 1.
+    4. Requantise the totals.
+    5. Last round? If not, go to step 1.
+    6. Send the pixel.
     """
 
     def __init__(self, core: ConvCore, sliced: data.Layout, bits: int) -> None:
@@ -123,7 +139,10 @@ class Products(Pipeline):
 
 
 class Layer(wiring.Component):
-    """One layer, on frames of a fixed size.
+    """The convolution core's streams: one layer, on frames of a fixed size.
+
+    The input waits while the multipliers work, and either side may stall at any time. A frame that is cut
+    short is completed with the zero point.
 
     Members
     -------
@@ -133,13 +152,31 @@ class Layer(wiring.Component):
         An output pixel likewise, with as many bytes to a channel as the layer's result has.
     frame_error : Out(1)
         High for a clock for each word that does not fit the frame.
+
+    Steps
+    -----
+    1. Framer: gives each pixel its place.
+    2. Padder: adds the border.
+    3. Windows: gathers each output pixel's window.
+    4. Slicer: feeds it to the multipliers, a part at a time.
+    5. Products: sums, requantises, and gathers the channels.
+
+    Notes
+    -----
+    The core takes the fastest split of filters and taps that its multipliers allow. The input side needs a
+    clock for each padded pixel, which sets the pace once there are very many.
     """
 
     def __init__(self, core: ConvCore) -> None:
         self._core, self._bits = core, 8 * core.layer.output_type(core.dtype).itemsize
         self._pixel = data.ArrayLayout(8 * core.layer.inputs, 1)
-        result = streams.beat(self._bits * core.layer.outputs)
-        ports = {"i": In(stream.Signature(streams.beat(self._pixel))), "o": Out(stream.Signature(result))}
+        result = streams.beat(
+            self._bits * core.layer.outputs, f"{core.layer.outputs} × {core.layer.output_type(core.dtype)}"
+        )
+        ports = {
+            "i": In(stream.Signature(streams.beat(self._pixel, f"{core.layer.inputs} × {core.dtype}"))),
+            "o": Out(stream.Signature(result)),
+        }
         super().__init__({**ports, "frame_error": Out(1)})
 
     def elaborate(self, platform: Any) -> Module:

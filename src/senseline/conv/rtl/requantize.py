@@ -43,7 +43,34 @@ def _as_float32(stages: Stages, size: Value) -> Value:
 
 
 def requantize(stages: Stages, total: Value, factor: Value, shift: int, result: Requantize) -> Value:
-    """The output for the accumulator `total`. Rounding is symmetric, so it works on magnitudes."""
+    """Requantise one accumulator in integers, with float32's result.
+
+    The scale is an exact fraction, so only the roundings have to be imitated. They are symmetric, so this
+    works on magnitudes.
+
+    Parameters
+    ----------
+    stages
+        The position in the pipeline.
+    total
+        The accumulator.
+    factor, shift
+        The scale is ``factor / 2 ** shift``.
+    result
+        The zero point, limits and type.
+
+    Returns
+    -------
+    value : Value
+        The output.
+
+    Steps
+    -----
+    1. Round the total: to 24 significant bits.
+    2. Multiply: exactly.
+    3. Round the product: one that float32 would make a tie goes to even.
+    4. Move and clip: with the sign restored.
+    """
     m, bits = stages.m, 8 * result.dtype.itemsize
     negative, later_factor = stages.keep(total < 0, "negative"), stages.keep(factor, "factor")
     size = _as_float32(stages, stages.register(size=abs(total))[0])

@@ -14,7 +14,24 @@ from senseline.hw.blocks.window import line_buffer, window
 
 
 class Windows(Pipeline):
-    """Each window as a beat, by row, column and channel. The queue feeds the multipliers between lines."""
+    """Gathers the window of each output pixel.
+
+    Its queue keeps the multipliers fed while the ends of lines, which give no window, go by.
+
+    Members
+    -------
+    i : In(stream)
+        Padded pixels.
+    o : Out(stream)
+        Each window, by row, column and channel.
+
+    Steps
+    -----
+    1. Buffer the lines.
+    2. Slide the window: leaving out what dilation skips.
+    3. On the stride? If not, stop.
+    4. Send the window.
+    """
 
     def __init__(self, padded: data.Layout, sliding: Sliding, size: tuple[int, int]) -> None:
         self._sliding, self._size = sliding, size
@@ -49,21 +66,36 @@ class Windows(Pipeline):
 
 
 class Slicer(wiring.Component):
-    """Holds each window while it is sent `rounds` times over, `taps` bytes at a time.
+    """Holds each window while it is sent several times over, a few taps at a time.
+
+    There is a round for each group of filters that the multipliers take together.
 
     Members
     -------
     i : In(stream)
+        Windows.
     o : Out(stream)
-        `taps`, with the `step` and `round` that they are in; whether they `open` or `close` a
-        round; and whether they are the window's `final` ones, which carry its `first` and `last`.
+        Slices.
+
+    Steps
+    -----
+    1. Send the next slice.
+    2. Last of the last round? If not, go to step 1.
+    3. Take the next window.
     """
 
     def __init__(self, windows: data.Layout, taps: int, rounds: int) -> None:
         self._slices, self._rounds = -(-windows["data"].width // (8 * taps)), rounds
-        counts = {"step": range(self._slices * rounds + 1), "round": range(rounds + 1)}
-        flags = dict.fromkeys(("open", "close", "final", "first", "last"), 1)
-        sliced = data.StructLayout({"taps": data.ArrayLayout(8, taps), **counts, **flags})
+        sliced = streams.Word(
+            taps=(data.ArrayLayout(8, taps), "A part of the window."),
+            step=(range(self._slices * rounds + 1), "The slice's number, over all rounds."),
+            round=(range(rounds + 1), "The round's number."),
+            open=(1, "Starts a round."),
+            close=(1, "Ends a round."),
+            final=(1, "Ends the window."),
+            first=(1, "The window starts a frame."),
+            last=(1, "The window ends a line."),
+        )
         super().__init__({"i": In(stream.Signature(windows)), "o": Out(stream.Signature(sliced))})
 
     def elaborate(self, platform: Any) -> Module:

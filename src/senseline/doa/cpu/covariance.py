@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from senseline.doa.cpu.lanes import LANES, get, put
-from senseline.doa.plan import LEAST_ENERGY, MOST_ENERGY, Plan
+from senseline.doa.plan import Plan
+from senseline.doa.rules import LEAST_ENERGY, MOST_ENERGY
 from senseline.simd import (
     F32,
     F64,

@@ -8,7 +8,8 @@ import numpy as np
 from senseline.doa.cpu.lanes import LANES
 from senseline.doa.cpu.layout import Tables, Work, layout
 from senseline.doa.cpu.spectrum import Search, candidates, first_point
-from senseline.doa.plan import LEAKAGE, LEAST_AGREEMENT, LEAST_HEIGHT, SOFTENING, Plan
+from senseline.doa.plan import Plan
+from senseline.doa.rules import LEAKAGE, LEAST_AGREEMENT, LEAST_HEIGHT, SOFTENING
 from senseline.simd import (
     F32,
     Pointer,

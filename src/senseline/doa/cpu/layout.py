@@ -7,7 +7,8 @@ import numpy as np
 
 from senseline.doa.cpu import covariance, eigen, refine, spectrum
 from senseline.doa.cpu.lanes import LANES
-from senseline.doa.plan import Plan, search_limits
+from senseline.doa.plan import Plan
+from senseline.doa.rules import search_limits
 from senseline.simd import Floats, addresses
 
 

@@ -12,7 +12,8 @@ from senseline.doa.cpu.layout import Tables, Work, layout
 from senseline.doa.cpu.refine import EMPTY, choose, refine
 from senseline.doa.cpu.spectrum import candidates, first_point, null_spectrum
 from senseline.doa.cpu.subspace import signal_space
-from senseline.doa.plan import SPARE_CANDIDATES, UNUSABLE, Plan, mdl_terms
+from senseline.doa.plan import Plan
+from senseline.doa.rules import SPARE_CANDIDATES, UNUSABLE, mdl_terms
 from senseline.simd import (
     F32,
     Pointer,

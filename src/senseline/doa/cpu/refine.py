@@ -18,7 +18,8 @@ from senseline.doa.cpu.lanes import (
     zero,
 )
 from senseline.doa.cpu.subspace import rank
-from senseline.doa.plan import (
+from senseline.doa.plan import Plan
+from senseline.doa.rules import (
     ALIKE,
     ALIKE_AT_EDGE,
     EDGE_HANDICAP,
@@ -27,7 +28,6 @@ from senseline.doa.plan import (
     NEWTON_STEPS,
     SPARE_CANDIDATES,
     UNSETTLED,
-    Plan,
 )
 from senseline.simd import (
     F32,

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from senseline.doa.cpu.lanes import LANES, add_dot, add_product, get_complex, zero
-from senseline.doa.plan import SAME_MINIMUM, SPARE_CANDIDATES, Plan
+from senseline.doa.plan import Plan
+from senseline.doa.rules import SAME_MINIMUM, SPARE_CANDIDATES
 from senseline.simd import (
     F32,
     SPILL,

@@ -9,7 +9,7 @@ import numpy as np
 
 from senseline.doa.cuda.layout import CHUNK, Setup
 from senseline.doa.cuda.numbers import ZERO, add_inner, scaled
-from senseline.doa.plan import LEAST_ENERGY, MOST_ENERGY
+from senseline.doa.rules import LEAST_ENERGY, MOST_ENERGY
 from senseline.gpu import at, device, f32, f64, i32, team_sum, team_sync, u32
 
 _PITCH = CHUNK + 1

@@ -6,13 +6,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from senseline import gpu
-from senseline.doa.plan import SPARE_CANDIDATES, Plan, search_limits
+from senseline.doa.plan import Plan
+from senseline.doa.rules import SPARE_CANDIDATES, search_limits
 
 #: Samples that a team holds at a time. Their rows are one longer, which spreads them over the banks.
 CHUNK = 16
 #: The floats kept for each candidate.
 NULL_FIELDS = 8
-_MOST_HELD = 1024  # points of a spectrum that stays in shared memory
+_MOST_HELD, _HELD_PER_LANE = 1024, 192  # points of a spectrum that stays in shared memory
 _BLOCK_BYTES, _BLOCK_THREADS = 32_768, 128
 
 
@@ -66,21 +67,24 @@ class Shape(NamedTuple):
         return self.size - 1 + SPARE_CANDIDATES
 
     @property
+    def team_bytes(self) -> int:
+        """Of shared memory, at most."""
+        matrix, nulls = self.sensors * (self.sensors + 1), (NULL_FIELDS + 1) * self.slots
+        return 8 * (self.buffer + matrix) + 4 * nulls + 8 * self.size
+
+    @property
     def teams(self) -> int:
-        """In one block."""
-        each = (
-            8 * (self.buffer + self.sensors * (self.sensors + 1))
-            + 12 * self.size
-            + 4 * NULL_FIELDS * self.slots
-        )
-        return max(1, min(_BLOCK_BYTES // each, gpu.block_size(_BLOCK_THREADS) // self.team))
+        """In one block, which has whole warps."""
+        warps = min(_BLOCK_BYTES // self.team_bytes * self.team, gpu.block_size(_BLOCK_THREADS)) // gpu.WARP
+        return max(warps, 1) * gpu.WARP // self.team
 
 
 def shape(plan: Plan, keeps_spectrum: bool) -> Shape:
     """The shape for `plan`. Spectra are held in whole multiples, so that like grids share a kernel."""
-    points = int(np.prod(plan.grid.shape))
-    held = 0 if keeps_spectrum or points > _MOST_HELD else -(-points // 128) * 128
-    return Shape(len(plan.array), plan.size, held)
+    points, bare = int(np.prod(plan.grid.shape)), Shape(len(plan.array), plan.size, 0)
+    if keeps_spectrum or points > min(_HELD_PER_LANE * bare.team, _MOST_HELD):
+        return bare
+    return bare._replace(held=-(-points // 128) * 128)
 
 
 def _table(values: Any, dtype: type) -> np.ndarray:

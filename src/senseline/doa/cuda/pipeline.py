@@ -14,7 +14,8 @@ from senseline.doa.cuda.layout import NULL_FIELDS, Setup, Shape
 from senseline.doa.cuda.refine import choose, refine
 from senseline.doa.cuda.spectrum import Signal, candidates, null_spectrum
 from senseline.doa.cuda.subspace import count, rank
-from senseline.doa.plan import UNUSABLE, Plan, mdl_terms
+from senseline.doa.plan import Plan
+from senseline.doa.rules import UNUSABLE, mdl_terms
 from senseline.gpu import ALIGNED, Kernel, at, cuda, u32
 
 _MOST = 2**30  # snapshots in a launch

@@ -8,7 +8,7 @@ import numpy as np
 from senseline.doa.cuda.layout import Axis, Setup
 from senseline.doa.cuda.numbers import ZERO, add_inner, power, scaled
 from senseline.doa.cuda.spectrum import Signal
-from senseline.doa.plan import (
+from senseline.doa.rules import (
     ALIKE,
     ALIKE_AT_EDGE,
     EDGE_HANDICAP,

@@ -7,7 +7,7 @@ import numpy as np
 
 from senseline.doa.cuda.layout import Setup
 from senseline.doa.cuda.numbers import ZERO, add_inner, power
-from senseline.doa.plan import SAME_MINIMUM, SPARE_CANDIDATES
+from senseline.doa.rules import SAME_MINIMUM, SPARE_CANDIDATES
 from senseline.gpu import at, device, f32, i32, team_least, team_sync, u32
 
 _NONE = 2**31 - 1

@@ -4,8 +4,9 @@ import statistics
 
 import numpy as np
 
-from senseline.doa.plan import LEAKAGE, LEAST_AGREEMENT, LEAST_HEIGHT, SOFTENING, Plan
+from senseline.doa.plan import Plan
 from senseline.doa.reference.spectrum import distinct_minima
+from senseline.doa.rules import LEAKAGE, LEAST_AGREEMENT, LEAST_HEIGHT, SOFTENING
 
 
 def _vote(plan: Plan, counts: np.ndarray, spectra: np.ndarray) -> np.ndarray:

@@ -1,14 +1,31 @@
-"""The stages in order, a snapshot at a time."""
+"""MUSIC: the directions of sources, from the samples of an array of sensors.
+
+A source reaches each sensor with a phase that depends on its direction. Those phases are its *steering
+vector*. The steering vectors of all the sources span the strongest eigenvectors of the samples' covariance,
+and the other eigenvectors hold only noise. So the energy that a direction's steering vector has outside
+that signal subspace, the *null spectrum*, falls to zero at each source.
+
+Steps
+-----
+1. Form the covariance: of one snapshot.
+2. Split it: the eigenvalues give the number of sources, and the eigenvectors their subspace.
+3. Any source? If not, stop.
+4. Take the null spectrum: on a grid of directions.
+5. List its deep minima.
+6. Refine each: by Newton's method, free of the grid.
+7. Report the deepest: those that are distinct, by ascending azimuth.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from senseline.doa.plan import UNUSABLE, Plan
+from senseline.doa.plan import Plan
 from senseline.doa.reference.covariance import covariance
 from senseline.doa.reference.refine import distinct, refine
 from senseline.doa.reference.spectrum import candidates, null_spectrum
 from senseline.doa.reference.subspace import signal_space
+from senseline.doa.rules import UNUSABLE
 
 
 def _usable(plan: Plan, snapshots: np.ndarray, samples: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline.doa.array import unit_vectors
-from senseline.doa.plan import (
+from senseline.doa.plan import Plan
+from senseline.doa.rules import (
     ALIKE,
     ALIKE_AT_EDGE,
     EDGE_HANDICAP,
@@ -13,13 +14,24 @@ from senseline.doa.plan import (
     NEAR_EDGE,
     NEWTON_STEPS,
     UNSETTLED,
-    Plan,
     search_limits,
 )
 
 
 class Null(NamedTuple):
-    """Where the search ended, and what it last saw."""
+    """Where the search ended, and what it last saw.
+
+    Attributes
+    ----------
+    azimuth, elevation
+        In degrees.
+    depth
+        The spectrum's value.
+    settled, at_edge
+        Whether it had stopped falling, and whether the grid's edge held it back.
+    steering
+        The steering vector.
+    """
 
     azimuth: float
     elevation: float
@@ -46,7 +58,26 @@ def _shape_at(plan: Plan, signal: np.ndarray, azimuth: float, elevation: float) 
 
 
 def refine(plan: Plan, signal: np.ndarray, row: int, column: int) -> Null:
-    """Descend from a grid point, by at most a cell at each step."""
+    """Descend from a grid point to the bottom of its null.
+
+    The spectrum's slope and curvature have closed forms, so the angle does not depend on the grid.
+
+    Parameters
+    ----------
+    plan
+        The estimator's settings.
+    signal
+        The eigenvectors.
+    row, column
+        Where to start, on the grid.
+
+    Steps
+    -----
+    1. Take slope and curvature: at the present direction.
+    2. Step to the bottom: of that parabola, by at most a cell and within the grid.
+    3. Third step? If not, go to step 1.
+    4. Judge the null: one that is still falling lies outside the grid.
+    """
     azimuths, left, right, across = search_limits(plan.grid.azimuths, plan.grid.closed)
     elevations, bottom, top, up = search_limits(plan.grid.elevations, False)
     azimuth, elevation = azimuths[column], elevations[row]
@@ -70,7 +101,30 @@ def refine(plan: Plan, signal: np.ndarray, row: int, column: int) -> Null:
 
 
 def distinct(plan: Plan, nulls: list[Null], sources: int) -> list[Null]:
-    """The deepest of the settled nulls that repeat no deeper one."""
+    """Choose the nulls to report.
+
+    Two candidates may have descended into one null, and the two ends of a line can be one direction.
+
+    Parameters
+    ----------
+    plan
+        The estimator's settings.
+    nulls
+        The refined candidates.
+    sources
+        The most to keep.
+
+    Returns
+    -------
+    nulls : list
+        Deepest first.
+
+    Steps
+    -----
+    1. Sort the settled nulls: by depth.
+    2. Drop repeats: those whose steering vector is like a deeper one's.
+    3. Keep the first few.
+    """
     nulls = sorted((null for null in nulls if null.settled), key=lambda null: null.depth)
 
     def repeats(null: Null, deeper: Null) -> bool:

@@ -13,7 +13,17 @@ from senseline.hw.core import Beats, Core, Trial, parameter
 
 @dataclass(frozen=True, kw_only=True)
 class PeaksCore(Core):
-    """MUSIC's scanner and finder: a region of float32 spectrum points in, and its tag out."""
+    """MUSIC's scanner and finder: a region of float32 spectrum points in, and its tag out.
+
+    Sources are minima of MUSIC's null spectrum. The spectrum is cut into regions, and each is reduced to one
+    tag, in the format of AMD's AI Engine design.
+
+    Steps
+    -----
+    1. Cut the spectrum: into regions.
+    2. Scan: tag each region that dips below the threshold.
+    3. Find: in tagged inner regions, replace the tag by the index of a minimum.
+    """
 
     name = "peaks"
     points: int = parameter(256, "Points in a spectrum, up to 65,536.")

@@ -44,7 +44,25 @@ def _kept(stages: Stages, value: Value, when: Value) -> Value:
 
 
 class Tags(Pipeline):
-    """From regions, each with the threshold beside it, to tags."""
+    """From regions, each with the threshold beside it, to tags.
+
+    Floats become integers of the same order, so every comparison is a plain one. Each point has a lane, which
+    compares it with the threshold and with the point before.
+
+    Members
+    -------
+    i : In(stream)
+        A region.
+    o : Out(stream)
+        Its tag.
+
+    Steps
+    -----
+    1. Order the floats: -0 equals 0, and NaN is below nothing.
+    2. Compare: is each point low, and does the spectrum fall or rise to it?
+    3. Wait for the next region: it holds the last point's neighbour.
+    4. Choose the tag: the highest minimum's index, or whether any point is low.
+    """
 
     def __init__(self, word: data.Layout, regions: int) -> None:
         self._regions = regions
@@ -97,24 +115,43 @@ class Tags(Pipeline):
 
 
 class Peaks(wiring.Component):
-    """A tag for each region of a null spectrum.
+    """The peak search's streams: a tag for each region of a null spectrum.
+
+    It takes a region on every clock. A spectrum that is cut short gives as many tags as it had regions, and
+    the next is right.
 
     Members
     -------
     i : In(stream)
-        A region of float32 points, the lowest index in the low bits. `first` starts a spectrum.
+        A region of float32 points, the lowest index in the low bits.
+    i.first, o.first
+        High with a spectrum's first region.
+    i.last
+        Ignored, as the regions are counted.
     threshold : In(32)
-        A float32, read along with a word that has `first` set.
+        A float32, read along with a spectrum's first region.
     o : Out(stream)
         0 if no point is below the threshold; else the index of the region's last minimum, or 1.
-        `first` and `last` mark a spectrum's ends.
+    o.last
+        High with a spectrum's last region.
+
+    Steps
+    -----
+    1. Take a region: and with a spectrum's first, the threshold.
+    2. Tags: scans and finds in one pipeline.
+    3. Send the tag: once the next region has come, or at once for the last.
+
+    Notes
+    -----
+    AMD's design splits a spectrum among scanner and finder units. This core splits it in time, so the unit
+    counts change no logic. They only refuse the sizes that could not be split so.
     """
 
     def __init__(self, region: int, regions: int) -> None:
         self._regions = regions
         super().__init__(
             {
-                "i": In(stream.Signature(streams.beat(data.ArrayLayout(32, region)))),
+                "i": In(stream.Signature(streams.beat(data.ArrayLayout(32, region), f"{region} × float32"))),
                 "o": Out(stream.Signature(streams.beat(TAG_BITS))),
                 "threshold": In(32),
             }
@@ -123,7 +160,7 @@ class Peaks(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, word = Module(), self.i.payload
         m.submodules.tags = tags = Tags(
-            data.StructLayout({**word.shape().members, "threshold": 32}), self._regions
+            streams.Word(**word.shape().fields, threshold=(32, "A float32.")), self._regions
         )
         m.d.comb += [
             tags.i.payload.eq(Cat(word, self.threshold)),

@@ -10,7 +10,22 @@ from amaranth.lib.wiring import In, Out
 class AxiStream(wiring.Component):
     """Wraps a component whose streams `i` and `o` carry beats. Its other ports keep their names.
 
-    `aresetn` is synchronous and active low. `tdata` is padded to whole bytes.
+    Members
+    -------
+    aclk : In
+        The clock.
+    aresetn : In
+        A synchronous reset, active low. One clock of it discards the words in flight.
+    s_axis_tdata, m_axis_tdata
+        The word, padded to whole bytes.
+    s_axis_tuser, m_axis_tuser
+        High with a frame's first word.
+    s_axis_tlast, m_axis_tlast
+        High with a line's last word.
+    s_axis_tvalid, m_axis_tvalid
+        The source offers a word, and holds it until it is taken.
+    s_axis_tready, m_axis_tready
+        The sink takes the word, if one is offered.
     """
 
     def __init__(self, core: wiring.Component) -> None:

@@ -25,15 +25,28 @@ class Framer(wiring.Component):
     width, height, setting : In
         Read along with a frame's first word. `setting` is passed on with every word of the frame.
     o : Out(stream)
-        Placed words, with their line `y`, and a `real` bit for each lane that holds a pixel.
+        Placed words.
     error : Out(1)
         High for a clock for each word that is dropped or added, or whose `last` is wrong.
+
+    Steps
+    -----
+    1. Take a word: with the size ports as they stand.
+    2. Inside a frame? Or it starts one of a possible size. If not, stop.
+    3. Count its place: which also finds the ends of lines, and of the frame.
+    4. Send it on: with padding first if it cuts a frame short.
     """
 
     def __init__(self, lanes: data.ArrayLayout, max_width: int, setting: Any) -> None:
         self._max_width, self._lanes = max_width, lanes.length
         self.max_words = -(-max_width // lanes.length)
-        framed = streams.placed(lanes, self.max_words, y=SIZE_BITS, real=lanes.length, setting=setting)
+        framed = streams.placed(
+            lanes,
+            self.max_words,
+            y=(SIZE_BITS, "The line's number."),
+            real=(lanes.length, "A bit for each lane that holds a pixel."),
+            setting=(setting, "As it was when the frame began."),
+        )
         super().__init__(
             {
                 "i": In(stream.Signature(streams.beat(lanes))),

@@ -6,6 +6,8 @@ from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from senseline.hw.blocks.streams import Word
+
 
 class Padder(wiring.Component):
     """Surrounds each frame from a `Framer` of one lane with `fill`, a pixel on each clock.
@@ -20,8 +22,16 @@ class Padder(wiring.Component):
     Members
     -------
     i : In(stream)
+        Placed pixels.
     o : Out(stream)
-        Each `pixel`, with its `x` and `y` in the padded frame.
+        The padded frame.
+
+    Steps
+    -----
+    1. Offer the fill: at the next place of the padded frame.
+    2. Inside the frame? If not, go to step 4.
+    3. Take a pixel instead.
+    4. Send it, and count on.
     """
 
     def __init__(
@@ -29,10 +39,12 @@ class Padder(wiring.Component):
     ) -> None:
         self._size, self._padding, self._fill = size, padding, fill
         self._height, self._width = (size[axis] + padding[axis] + padding[axis + 2] for axis in (0, 1))
-        fields = {"pixel": framed["lanes"].width, "x": range(self._width + 1), "y": range(self._height + 1)}
-        super().__init__(
-            {"i": In(stream.Signature(framed)), "o": Out(stream.Signature(data.StructLayout(fields)))}
+        padded = Word(
+            pixel=(framed["lanes"].width, "All its channels."),
+            x=(range(self._width + 1), "Its column in the padded frame."),
+            y=(range(self._height + 1), "Its row."),
         )
+        super().__init__({"i": In(stream.Signature(framed)), "o": Out(stream.Signature(padded))})
 
     def elaborate(self, platform: Any) -> Module:
         m, word, out = Module(), self.i.payload, self.o.payload

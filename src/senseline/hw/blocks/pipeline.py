@@ -13,6 +13,9 @@ from senseline.hw.blocks.stages import Stages
 class Queue(wiring.Component):
     """A queue that says in good time when to stop writing.
 
+    A datapath that never stalls needs no enable that spans the chip. Its results drain into this queue, and
+    its input is stopped while there is still room for all that are under way.
+
     Parameters
     ----------
     notice
@@ -21,11 +24,18 @@ class Queue(wiring.Component):
     Members
     -------
     write, word : In
-        A word to store. It is never refused.
+        A word to store, and when. It is never refused.
     room : Out
-        From a register.
+        Whether the datapath may take more. It comes from a register.
     o : Out(stream)
         The words in order, from registers.
+
+    Steps
+    -----
+    1. Store each word: in a small memory of LUTs.
+    2. Report the room: from the difference of two counters.
+    3. Output free? If not, stop.
+    4. Load the oldest word.
     """
 
     def __init__(self, shape: Any, notice: int) -> None:
@@ -62,11 +72,6 @@ class Pipeline(wiring.Component):
 
     The datapath never stalls. Its results fall into a queue, and `i.ready` drops while that can
     still take all the words under way. No path runs from one stream to the other within a clock.
-
-    Members
-    -------
-    i : In(stream)
-    o : Out(stream)
     """
 
     def __init__(self, i_shape: Any, o_shape: Any) -> None:

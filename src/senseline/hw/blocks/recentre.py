@@ -22,8 +22,15 @@ class Recentre(wiring.Component):
     Members
     -------
     i : In(stream)
+        Results, each in the place of its window's bottom right pixel.
     o : Out(stream)
-        Placed words. The output comes from registers.
+        The same, each in the place of its window's centre. They come from registers.
+
+    Steps
+    -----
+    1. Skip a frame's start: `radius` lines, and `radius` pixels.
+    2. Send the rest: shifted across words, with places counted anew.
+    3. Send zeros: for as many words as were skipped.
     """
 
     def __init__(self, lanes: data.ArrayLayout, max_words: int, radius: int) -> None:

@@ -5,20 +5,39 @@ from typing import Any
 from amaranth.lib import data
 
 
-def beat(contents: Any) -> data.StructLayout:
-    """A word at a core's edge. `first` starts a frame and `last` ends a line: AXI's tuser and tlast."""
-    return data.StructLayout({"data": contents, "first": 1, "last": 1})
+class Word(data.StructLayout):
+    """A layout whose fields are given, lowest first, as (shape, description). Datasheets show both."""
+
+    def __init__(self, **fields: tuple[Any, str]) -> None:
+        super().__init__({name: shape for name, (shape, _) in fields.items()})
+        self.fields = fields
 
 
-def place(max_words: int) -> data.StructLayout:
-    """Where a word lies in a rectangular frame whose lines have up to `max_words` words.
+def beat(contents: Any, description: str = "The word's contents.") -> Word:
+    """A word at a core's edge. A `description` such as "3 × uint8" also stands for its precision."""
+    return Word(
+        data=(contents, description),
+        first=(1, "Starts a frame: AXI's tuser."),
+        last=(1, "Ends a line: AXI's tlast."),
+    )
 
-    `x` counts words, and `last_x` is that of each line's last. `end` marks the frame's last word.
-    """
+
+def place(max_words: int) -> Word:
+    """Where a word lies in a rectangular frame whose lines have up to `max_words` words."""
     column = range(max(max_words, 2))
-    return data.StructLayout({"x": column, "last_x": column, "first": 1, "last": 1, "end": 1})
+    return Word(
+        x=(column, "The word's number in its line."),
+        last_x=(column, "That of each line's last word."),
+        first=(1, "Starts the frame."),
+        last=(1, "Ends a line."),
+        end=(1, "Ends the frame."),
+    )
 
 
-def placed(lanes: data.ArrayLayout, max_words: int, **more: Any) -> data.StructLayout:
-    """A word inside a core: neighbouring pixels, the leftmost in lane 0, and their `place`."""
-    return data.StructLayout({"lanes": lanes, "place": place(max_words), **more})
+def placed(lanes: data.ArrayLayout, max_words: int, **more: tuple[Any, str]) -> Word:
+    """A word inside a core."""
+    return Word(
+        lanes=(lanes, "Neighbouring pixels, the leftmost lowest."),
+        place=(place(max_words), "Where they lie."),
+        **more,
+    )

@@ -72,10 +72,28 @@ def running_totals(stages: Stages, terms: list[Term]) -> list[Term]:
 
 
 def over_words(stages: Stages, taps: list[Term | None]) -> Term:
-    """The last tap of this word, plus the tap before it of the word before, and so on.
+    """Add the last tap of this word, the tap before it of the word before, and so on.
 
     Each partial sum moves one register on with every word. Nothing is fed back, so no wrong value
-    outlasts the taps. None adds nothing, and may not come first.
+    outlasts the taps.
+
+    Parameters
+    ----------
+    stages
+        The position in the pipeline.
+    taps
+        What a word adds at each age, newest last. None adds nothing, and may not come first.
+
+    Returns
+    -------
+    total : Term
+        With the range that it can have.
+
+    Steps
+    -----
+    1. Is there a word? If not, stop.
+    2. Add each tap: to the partial sum before it.
+    3. Register the sums: the last is the total.
     """
     total = None
     with stages.m.If(stages.valid):

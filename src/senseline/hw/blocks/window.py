@@ -14,10 +14,32 @@ _TURNAROUND = 2
 def line_buffer(
     stages: Stages, lanes: list[Value], x: Value, *, rows: int, max_words: int, min_words: int
 ) -> list[list[Value]]:
-    """For each of `lanes`, the column of `rows` pixels that ends with it, top first.
+    """Give each pixel the column above it.
 
-    `x` is the word's index in its line. What lies above a frame's first line is arbitrary, and
-    so are the columns of lines shorter than `min_words`.
+    One memory holds the last lines side by side, with a word for each column. What lies above a frame's first
+    line is arbitrary, and so are the columns of lines shorter than `min_words`.
+
+    Parameters
+    ----------
+    stages
+        The position in the pipeline.
+    lanes, x
+        A word's pixels, and its index in its line.
+    rows
+        Pixels in a column.
+    max_words, min_words
+        In a line.
+
+    Returns
+    -------
+    columns : list
+        For each lane, the column that ends with it, top first.
+
+    Steps
+    -----
+    1. Read the column: at `x`.
+    2. Add the new pixel: at the bottom.
+    3. Write it back: without its top pixel.
     """
     m, word = stages.m, Cat(lanes)
     # A read that meets a write is never used, so synthesis need not make it safe.
@@ -44,7 +66,29 @@ def line_buffer(
 
 
 def window(stages: Stages, columns: list[list[Any]], count: int) -> list[list[Any]]:
-    """The last `count` columns, left to right, once a word's `columns` have come in at the right."""
+    """Hold the last few columns.
+
+    It moves only with a word, so gaps in the stream leave it as it is.
+
+    Parameters
+    ----------
+    stages
+        The position in the pipeline.
+    columns
+        Those of one word.
+    count
+        How many to hold.
+
+    Returns
+    -------
+    columns : list
+        Left to right, once the word's have come in.
+
+    Steps
+    -----
+    1. Is there a word? If not, stop.
+    2. Shift left: the new columns enter at the right.
+    """
     held = [
         [Signal(pixel.shape(), name=f"window_{x}_{y}", reset_less=True) for y, pixel in enumerate(columns[0])]
         for x in range(count)

@@ -26,6 +26,7 @@ from senseline.simd import (
     store,
     view,
 )
+from senseline.simd.rows import copy_bytes
 from senseline.simd.scratch import aligned_copy
 
 #: Rows and columns mirrored around a level: as far as the blur of any described pixel reads.
@@ -116,19 +117,11 @@ def resize(source: Canvas, target: Canvas, table: Taps) -> None:
             starts, lanes = starts + 2 * _PIECES, lanes + 6 * WIDTH
 
 
-@inline
-def _copy_row(source: Pointer, target: Pointer, length: int) -> None:
-    """Copy `length` bytes, at least a vector of them, touching none beyond."""
-    for x in range(0, length, WIDTH):
-        at = min(x, length - WIDTH)
-        store(target + at, load(source + at))
-
-
 @routine
 def copy(image: Pointer, target: Canvas) -> None:
     """Fill `target` from a contiguous image of its size."""
     for y in range(target.height):
-        _copy_row(image + y * target.width, target.pixels + y * target.stride, target.width)
+        copy_bytes(image + y * target.width, target.pixels + y * target.stride, target.width, 0)
 
 
 @routine
@@ -141,5 +134,5 @@ def mirror(canvas: Canvas) -> None:
             row[-x], row[width - 1 + x] = row[x], row[width - 1 - x]
     top, bottom = pixels - MIRRORED, pixels - MIRRORED + (height - 1) * stride
     for y in range(1, MIRRORED + 1):
-        _copy_row(top + y * stride, top - y * stride, width + 2 * MIRRORED)
-        _copy_row(bottom - y * stride, bottom + y * stride, width + 2 * MIRRORED)
+        copy_bytes(top + y * stride, top - y * stride, width + 2 * MIRRORED, 0)
+        copy_bytes(bottom - y * stride, bottom + y * stride, width + 2 * MIRRORED, 0)

@@ -1,9 +1,11 @@
 """Finding candidates, a cell to a block.
 
 A candidate is one int64, and the least is the best: from the top, 255 less its score, its cell, y and x.
-That settles every tie, so the order in which blocks append them does not matter.
+That settles every tie, so the order in which blocks append them does not matter. The cell has 20 bits, which
+is eight times the cells in the largest level.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -32,14 +34,14 @@ class Search(NamedTuple):
 
 
 def search(levels: list[plan.Level], threshold: int, min_threshold: int) -> Search:
-    """The cells of all levels in order, as rows of level, left, top, width and height."""
+    """All the cells in order, as rows of level, left, top, width, height and number in the level."""
     cells = []
     for octave, level in enumerate(levels):
         (width, height), right, bottom = level.cell, level.width - BORDER, level.height - BORDER
+        corners = product(range(BORDER, bottom, height), range(BORDER, right, width))
         cells += [
-            (octave, left, top, min(width, right - left), min(height, bottom - top))
-            for top in range(BORDER, bottom, height)
-            for left in range(BORDER, right, width)
+            (octave, left, top, min(width, right - left), min(height, bottom - top), number)
+            for number, (top, left) in enumerate(corners)
         ]
     thresholds = [threshold, min_threshold] if min_threshold < threshold else [threshold]
     scales = np.array([level.scale for level in levels])
@@ -104,9 +106,7 @@ def _candidates(
                 if mask.size and not _allowed(mask, x, y, table.scales[octave]):
                     tally[MASKED] = 1
                     continue
-                point = (
-                    (256 - i64(tile.strengths[spot])) << 52 | i64(cuda.blockIdx.x) << 32 | i64(y << 16 | x)
-                )
+                point = (256 - i64(tile.strengths[spot])) << 52 | i64(cell[5]) << 32 | i64(y << 16 | x)
                 points[frame, at(level.first_point + cuda.atomic.add(tally, FOUND, 1))] = point
         if cuda.syncthreads_or(i32(survived)):
             break

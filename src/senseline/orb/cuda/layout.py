@@ -9,7 +9,7 @@ import numpy as np
 from senseline import gpu
 from senseline.orb import plan
 from senseline.orb.arrays import ARRAYS
-from senseline.orb.cuda import blur, cells, descriptor, pyramid, quadtree
+from senseline.orb.cuda import blur, cells, descriptor, passes, pyramid, quadtree
 from senseline.orb.cuda.keypoints import Output
 from senseline.orb.cuda.levels import Totals, places
 from senseline.orb.parameters import Parameters
@@ -54,7 +54,7 @@ class Layout(NamedTuple):
             ((points,), np.int64),
             *2 * [((nodes,), np.int64)],
             ((points,), np.int32),
-            ((outside, quadtree.COLUMNS), np.int32),
+            ((outside, passes.COLUMNS), np.int32),
             ((outside,), np.int64),
         ]
 

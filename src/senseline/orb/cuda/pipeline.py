@@ -67,6 +67,7 @@ class _Standing:
         self._results = plan.results(1)
         work, out = plan.work(1), plan.output(self._results, 1)
         self._run = gpu.Replay(lambda: _launch(plan, image[None], mask, work, out))
+        gpu.finish()  # this memory may have just been freed on our stream, and other streams will use it
 
     def __call__(self, image: np.ndarray, mask: np.ndarray | None) -> list[np.ndarray]:
         with self._in_use:

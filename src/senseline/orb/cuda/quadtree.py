@@ -1,9 +1,4 @@
-"""Thinning the candidates to the level's quota, a level to a block.
-
-Points never move. In each pass every point counts itself into a quarter of its node, and keeps that *slot*.
-Prefix sums then give the order and the cut-off that splitting one node at a time would, and each slot
-learns its *heir*: the node that its points now belong to. Nodes are kept oldest first.
-"""
+"""Thinning the candidates to the level's quota, a level to a block."""
 
 from functools import cache
 from typing import NamedTuple
@@ -11,25 +6,28 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline import gpu
-from senseline.gpu import Kernel, at, block_prefix, cuda, device, i32, i64
-from senseline.orb import introsort, plan
-from senseline.orb.cuda.cells import CHOSEN, FOUND, MASKED, position
+from senseline.gpu import Kernel, at, cuda, device, i64
+from senseline.orb import plan
+from senseline.orb.cuda.cells import CHOSEN, FOUND, MASKED
 from senseline.orb.cuda.levels import Place, place_of
-from senseline.orb.introsort import DEEPEST, SHORT
+from senseline.orb.cuda.passes import (
+    BOTTOM,
+    COLUMNS,
+    LEFT,
+    RIGHT,
+    THREADS,
+    TOP,
+    choose_splits,
+    count_quarters,
+    keep_best,
+    list_crowded,
+    queue,
+    split,
+)
 from senseline.orb.tables import MARGIN
 
-_THREADS = gpu.block_size(256)
 #: Trees of up to this many nodes live in shared memory.
 SHARED_NODES = 512
-
-# The columns of the table of nodes. Their number is odd, which spreads each over the memory's banks.
-_LEFT, _TOP, _RIGHT, _BOTTOM = range(4)
-_NEXT_BOX, _QUARTERS, _HEIRS = 4, 8, 12  # four of each
-_FIRST_CHILD = 16  # among this pass's new nodes; -1 if the node stays whole
-_CROWDED, _QUEUE = 17, 18  # lists of nodes: oldest first, and in the order that they are split
-COLUMNS = 19
-
-_arrange = introsort.compiled(device)
 
 
 class Roots(NamedTuple):
@@ -61,143 +59,6 @@ def roots(levels: list[plan.Level]) -> Roots:
 
 
 @device
-def _cuts(node: np.ndarray) -> tuple[int, int]:
-    return (node[_LEFT] + node[_RIGHT] + 1) >> 1, (node[_TOP] + node[_BOTTOM] + 1) >> 1
-
-
-@device
-def _population(node: np.ndarray) -> int:
-    return i32(node[_QUARTERS] + node[_QUARTERS + 1] + node[_QUARTERS + 2] + node[_QUARTERS + 3])
-
-
-@device
-def _heir(nodes: np.ndarray, slot: int) -> int:
-    return nodes[at(slot >> 2), at(_HEIRS + (slot & 3))]
-
-
-@device
-def _count_quarters(
-    points: np.ndarray, slots: np.ndarray, nodes: np.ndarray, held: int, owners: np.ndarray, first: bool
-) -> None:
-    for index in range(cuda.threadIdx.x, 4 * held, _THREADS):
-        nodes[at(index >> 2), at(_QUARTERS + (index & 3))] = 0
-    cuda.syncthreads()
-    for index in range(cuda.threadIdx.x, len(points), _THREADS):
-        x, y = position(points[at(index)])
-        node = owners[x] if first else _heir(nodes, slots[at(index)])
-        x_cut, y_cut = _cuts(nodes[at(node)])
-        quarter = i32(x >= x_cut) + 2 * i32(y >= y_cut)
-        cuda.atomic.add(nodes, (at(node), at(_QUARTERS + quarter)), 1)
-        slots[at(index)] = 4 * node + quarter
-    cuda.syncthreads()
-
-
-@device
-def _list_crowded(nodes: np.ndarray, keys: np.ndarray, held: int) -> tuple[int, int]:
-    """List the nodes of several points with their keys. Returns their number, and that of all with any."""
-    crowded = alive = 0
-    for first in range(0, held, _THREADS):
-        index = first + cuda.threadIdx.x
-        population = _population(nodes[at(index)]) if index < held else 0
-        before, total = block_prefix(population > 1, _THREADS)
-        if index < held:
-            nodes[at(index), _FIRST_CHILD] = -1
-        if population > 1:
-            nodes[at(crowded + before), _CROWDED] = index
-            keys[at(crowded + before)] = i64(population) << 16 | i64(nodes[at(index), _LEFT])
-        crowded, alive = crowded + total, alive + cuda.syncthreads_count(i32(population > 0))
-    return crowded, alive
-
-
-@device
-def _queue(nodes: np.ndarray, keys: np.ndarray, crowded: int, fine: bool) -> None:
-    """Queue the crowded nodes: newest first, or in a `fine` pass from the far end of a sort by their keys."""
-    stacks = cuda.shared.array((2, DEEPEST), np.int32)
-    if fine and cuda.threadIdx.x == 0:
-        _arrange(keys, nodes[:, _CROWDED], crowded, stacks[0], stacks[1])
-    cuda.syncthreads()
-    for index in range(cuda.threadIdx.x, crowded, _THREADS):
-        rank, key = index, keys[at(index)]
-        if fine:  # the last, stable pass, for all keys at once
-            for other in range(max(index - SHORT, 0), index):
-                rank -= i32(keys[at(other)] > key)
-            for other in range(index + 1, min(index + SHORT, crowded)):
-                rank += i32(keys[at(other)] < key)
-        nodes[at(crowded - 1 - rank), _QUEUE] = nodes[at(index), _CROWDED]
-    cuda.syncthreads()
-
-
-@device
-def _choose_splits(nodes: np.ndarray, crowded: int, room: int) -> tuple[int, int]:
-    """Mark queued nodes to split until `room` are gained. Returns their number, and their children's."""
-    splits = born = 0
-    for first in range(0, crowded, _THREADS):
-        turn, node, children = first + cuda.threadIdx.x, i32(0), 0
-        if turn < crowded:
-            node = nodes[at(turn), _QUEUE]
-            for quarter in range(4):
-                children += i32(nodes[at(node), _QUARTERS + quarter] > 0)
-        before = born + block_prefix(children, _THREADS)[0]
-        splitting = turn < crowded and before - turn < room
-        if splitting:
-            nodes[at(node), _FIRST_CHILD] = before
-        born += block_prefix(children if splitting else 0, _THREADS)[1]
-        splits += cuda.syncthreads_count(i32(splitting))
-        if splits < first + _THREADS:
-            break
-    return splits, born
-
-
-@device
-def _set_next_box(node: np.ndarray, left: int, top: int, right: int, bottom: int) -> None:
-    node[_NEXT_BOX + _LEFT], node[_NEXT_BOX + _TOP] = left, top
-    node[_NEXT_BOX + _RIGHT], node[_NEXT_BOX + _BOTTOM] = right, bottom
-
-
-@device
-def _split(nodes: np.ndarray, held: int, whole: int, born: int) -> None:
-    """Close up the `whole` nodes that stay, put the children after them, and give every slot its heir."""
-    kept = 0
-    for first in range(0, held, _THREADS):
-        index = first + cuda.threadIdx.x
-        node = nodes[at(min(index, held - 1))]
-        stays = index < held and node[_FIRST_CHILD] < 0 and _population(node) > 0
-        before, total = block_prefix(stays, _THREADS)
-        left, top, right, bottom = node[_LEFT], node[_TOP], node[_RIGHT], node[_BOTTOM]
-        if stays:
-            _set_next_box(nodes[at(kept + before)], left, top, right, bottom)
-            for quarter in range(4):
-                node[_HEIRS + quarter] = kept + before
-        elif index < held:
-            (x_cut, y_cut), child = _cuts(node), whole + node[_FIRST_CHILD]
-            for quarter in range(4):
-                if node[_QUARTERS + quarter]:
-                    west, east = (x_cut, i64(right)) if quarter & 1 else (i64(left), x_cut)
-                    north, south = (y_cut, i64(bottom)) if quarter & 2 else (i64(top), y_cut)
-                    _set_next_box(nodes[at(child)], west, north, east, south)
-                    node[_HEIRS + quarter] = child
-                    child += 1
-        kept += total
-    cuda.syncthreads()
-    for index in range(cuda.threadIdx.x, 4 * (whole + born), _THREADS):
-        nodes[at(index >> 2), at(index & 3)] = nodes[at(index >> 2), at(_NEXT_BOX + (index & 3))]
-
-
-@device
-def _keep_best(
-    points: np.ndarray, slots: np.ndarray, nodes: np.ndarray, keys: np.ndarray, alive: int, chosen: np.ndarray
-) -> None:
-    for index in range(cuda.threadIdx.x, alive, _THREADS):
-        keys[at(index)] = 2**62
-    cuda.syncthreads()
-    for index in range(cuda.threadIdx.x, len(points), _THREADS):
-        cuda.atomic.min(keys, at(_heir(nodes, slots[at(index)])), points[at(index)])
-    cuda.syncthreads()
-    for index in range(cuda.threadIdx.x, alive, _THREADS):
-        chosen[at(alive - 1 - index)] = keys[at(index)]
-
-
-@device
 def _grow(
     points: np.ndarray,
     slots: np.ndarray,
@@ -210,19 +71,19 @@ def _grow(
     """Split nodes by the reference's rules, and return how many there are in the end."""
     octave = at(cuda.blockIdx.y)
     held, edges = i64(table.counts[octave]), table.edges[octave]  # only roots can be held though empty
-    for root in range(cuda.threadIdx.x, held, _THREADS):
+    for root in range(cuda.threadIdx.x, held, THREADS):
         node = nodes[at(root)]
-        node[_LEFT], node[_RIGHT] = edges[at(root + 1)], edges[at(root)]
-        node[_TOP], node[_BOTTOM] = MARGIN, level.height - MARGIN
+        node[LEFT], node[RIGHT] = edges[at(root + 1)], edges[at(root)]
+        node[TOP], node[BOTTOM] = MARGIN, level.height - MARGIN
 
     first, fine = True, False
     while True:
-        _count_quarters(points, slots, nodes, held, table.owners[octave], first)
-        crowded, alive = _list_crowded(nodes, keys, held)
+        count_quarters(points, slots, nodes, held, table.owners[octave], first)
+        crowded, alive = list_crowded(nodes, keys, held)
         fine = fine or (not first and alive + 3 * crowded > level.quota)
-        _queue(nodes, keys, crowded, fine)
-        splits, born = _choose_splits(nodes, crowded, level.quota - alive if fine else 2**31)
-        _split(nodes, held, alive - splits, born)
+        queue(nodes, keys, crowded, fine)
+        splits, born = choose_splits(nodes, crowded, level.quota - alive if fine else 2**31)
+        split(nodes, held, alive - splits, born)
         first, held = False, alive - splits + born
         if held >= level.quota or held == (len(points) if masked else alive):
             return held
@@ -230,7 +91,7 @@ def _grow(
 
 @cache
 def _kernel(in_shared: bool) -> Kernel[np.ndarray, np.ndarray, Roots, np.ndarray, TreeWork, np.ndarray]:
-    @gpu.kernel("ORB's quadtree", _THREADS, constants=(in_shared,))
+    @gpu.kernel("ORB's quadtree", THREADS, constants=(in_shared,))
     def quadtree(
         found: np.ndarray,
         places: np.ndarray,
@@ -249,7 +110,7 @@ def _kernel(in_shared: bool) -> Kernel[np.ndarray, np.ndarray, Roots, np.ndarray
         else:
             nodes, keys = work.nodes[frame][level.first_node :], work.keys[frame][level.first_node :]
         alive = _grow(points, slots, nodes, keys, level, table, tally[MASKED] != 0)
-        _keep_best(points, slots, nodes, keys, alive, out[frame][level.first_node :])
+        keep_best(points, slots, nodes, keys, alive, out[frame][level.first_node :])
         if cuda.threadIdx.x == 0:
             tally[CHOSEN] = alive
 

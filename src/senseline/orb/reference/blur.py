@@ -6,7 +6,27 @@ from senseline.orb.tables import BLUR_TAPS
 
 
 def blur(image: np.ndarray) -> np.ndarray:
-    """A 7x7 Gaussian in fixed point, rounded once. The image is mirrored without repeating its edge."""
+    """Smooth a level with a 7x7 Gaussian in fixed point.
+
+    A test of two single pixels would be at the mercy of noise. The taps are 18 34 48 56 48 34 18, which add
+    up to 256.
+
+    Parameters
+    ----------
+    image
+        A level.
+
+    Returns
+    -------
+    blurred : uint8
+        Of the same size.
+
+    Steps
+    -----
+    1. Mirror the edges: by three pixels, without repeating the outermost.
+    2. Filter across, then down: with no rounding between.
+    3. Round once: add 32,768, and drop 16 bits.
+    """
     height, width = image.shape
     padded = np.pad(image, len(BLUR_TAPS) // 2, mode="reflect").astype(np.int32)
     across = np.sum([tap * padded[:, x : x + width] for x, tap in enumerate(BLUR_TAPS)], axis=0)

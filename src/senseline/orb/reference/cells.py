@@ -8,7 +8,32 @@ from senseline.orb.tables import BORDER
 
 
 def candidates(image: np.ndarray, level: Level, threshold: int, min_threshold: int) -> np.ndarray:
-    """Rows of x, y and score: cells row by row, and raster order within each."""
+    """Find a level's corners cell by cell, with a lower threshold where there would be none.
+
+    One threshold for a whole image would leave faint regions empty. Cells are at least 35 pixels on a side,
+    and tile the level from 19 pixels inside its edge.
+
+    Parameters
+    ----------
+    image, level
+        A level's pixels, and its geometry.
+    threshold, min_threshold
+        The least score to try first, and the one to fall back on.
+
+    Returns
+    -------
+    points : (N, 3) integers
+        x, y and score: cells row by row, and raster order within each.
+
+    Steps
+    -----
+    1. Score every pixel: with FAST's ring of 16 and an arc of 9.
+    2. Take the next cell: its survivors beat their eight neighbours, ignoring those in other cells.
+    3. Any reach the threshold? If so, go to step 5.
+    4. Lower the threshold: to `min_threshold`, for this cell.
+    5. Keep those that reach it.
+    6. Last cell? If not, go to step 2.
+    """
     score = scores(image)[:-BORDER, :-BORDER]
     cell_width, cell_height = level.cell
     found = []

@@ -6,7 +6,32 @@ from senseline.orb.tables import ring
 
 
 def scores(image: np.ndarray, arc: int = 9, window: int = 7) -> np.ndarray:
-    """For each pixel, the largest threshold at which it is a corner; -1 if there is none, or no room."""
+    """Give each pixel the largest threshold at which it is a corner.
+
+    An arc is only as good as its weakest pixel, and a pixel as good as its best arc. So one map of scores
+    serves every threshold.
+
+        score = max over arcs and both signs of (min over the arc of sign * (ring - centre)) - 1
+
+    Parameters
+    ----------
+    image
+        Grey pixels.
+    arc, window
+        The pixels in an arc, and the ring's diameter.
+
+    Returns
+    -------
+    score : int16
+        For each pixel; -1 if it is no corner at any threshold, or the ring does not fit.
+
+    Steps
+    -----
+    1. Take an arc: one starts at each pixel of the ring, and they wrap around.
+    2. Find its contrast: by how much all of it is brighter than the centre, or darker.
+    3. Last arc? If not, go to step 1.
+    4. Score the best: its contrast less 1, as a corner must exceed the threshold.
+    """
     radius = window // 2
     height, width = image.shape
 
@@ -25,7 +50,25 @@ def scores(image: np.ndarray, arc: int = 9, window: int = 7) -> np.ndarray:
 
 
 def peaks(score: np.ndarray) -> np.ndarray:
-    """Where the score is strictly above its eight neighbours'. No corner, or no pixel, counts as 0."""
+    """Suppress each corner that does not beat all eight of its neighbours.
+
+    One corner in the scene lights up several pixels. Equal neighbours suppress each other, as in OpenCV.
+
+    Parameters
+    ----------
+    score
+        For each pixel.
+
+    Returns
+    -------
+    peak : bool
+        Where a corner survives.
+
+    Steps
+    -----
+    1. Find the best neighbour: no corner, or no pixel, counts as 0.
+    2. Keep a higher score: strictly higher.
+    """
     height, width = score.shape
     padded = np.pad(np.maximum(score, 0), 1)
     neighbours = [

@@ -8,7 +8,32 @@ def _distances(descriptor: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
-    """Each of `a`'s nearest in `b`, with the two least distances; then each of `b`'s nearest in `a`."""
+    """Find each descriptor's nearest in the other set, by trying them all.
+
+    The distance between two descriptors is the number of bits in which they differ.
+
+    Parameters
+    ----------
+    a, b
+        Two sets of descriptors.
+    threads
+        Unused.
+
+    Returns
+    -------
+    index : (N,) int32
+        For each row of `a`, the nearest of `b`, and the first of equals.
+    least, second : (N,) int32
+        Its distance, and that of the runner-up.
+    back : (M,) int32
+        For each row of `b`, the nearest of `a`.
+
+    Steps
+    -----
+    1. Count differing bits: between a row of `a` and every row of `b`.
+    2. Note the two least.
+    3. Do the same from `b`: for the cross-check.
+    """
     index, least, second = np.empty((3, len(a)), np.int32)
     for row, descriptor in enumerate(a):
         distances = _distances(descriptor, b)

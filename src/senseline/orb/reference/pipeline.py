@@ -1,4 +1,19 @@
-"""The extractor's stages, in order."""
+"""ORB-SLAM3's features: corners spread evenly over an image, each described by 256 bits.
+
+A camera that moves sees the same corner nearer or further, and turned. So corners are sought at several
+scales, each is given the direction of its patch's brightness, and its descriptor is taken in that
+direction. Descriptors of one corner in two images then differ in few bits.
+
+Steps
+-----
+1. Take the next level: the first is the image, and each other is the one before, shrunk.
+2. Find candidates: FAST corners, cell by cell, less any that the mask forbids.
+3. Thin them: a quadtree keeps the level's quota, the best of each neighbourhood.
+4. Orient them: each angle comes from the moments of a disc.
+5. Describe them: 256 pairs of pixels are compared on the blurred level.
+6. Last level? If not, go to step 1.
+7. Join the levels: positions are scaled to the image, and the lapping area goes last.
+"""
 
 import numpy as np
 

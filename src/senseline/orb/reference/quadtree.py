@@ -34,10 +34,34 @@ class Node:
 
 
 def distribute(points: np.ndarray, level: Level, masked: bool) -> np.ndarray:
-    """Split nodes until there are enough, and return each one's best point, newest node first.
+    """Thin the candidates to the level's quota, by splitting the level into nodes and keeping one in each.
 
-    ORB-SLAM3 gives up after a pass that adds no node. Where a mask has removed candidates, that
-    happens at once if the rest share a quarter, so a `masked` level goes on while it can.
+    Tracking needs features all over the image more than it needs the strongest. ORB-SLAM3 gives up after a
+    pass that adds no node. Where a mask has removed candidates, that happens at once if the rest share a
+    quarter, so a masked level goes on while it can.
+
+    Parameters
+    ----------
+    points
+        The candidates' x, y and score.
+    level
+        Its geometry and quota.
+    masked
+        Whether a mask has removed any candidate.
+
+    Returns
+    -------
+    chosen : (N, 3) int32
+        Each node's best point, newest node first.
+
+    Steps
+    -----
+    1. Make the roots: nearly square nodes, side by side.
+    2. Far from the quota? That is, nodes + 3 * crowded nodes is within it. If so, go to step 4.
+    3. Sort the crowded nodes: by population and left edge. Ties fall as in GCC's ``std::sort``.
+    4. Split them into quarters: all of them, or once sorted, the most crowded first until the quota is met.
+    5. Quota met, or no gain? If not, go to step 2.
+    6. Keep each node's best: the highest score, and the earliest of equals.
     """
     edges, owners = level.roots()
     owner = owners[points[:, 0] - MARGIN]

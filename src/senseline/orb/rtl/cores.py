@@ -95,7 +95,20 @@ def _with_whole_patch(corners: orb.Corners, shape: tuple[int, ...]) -> tuple[np.
 
 @dataclass(frozen=True, kw_only=True)
 class FastCore(RingCore):
-    """FAST: pixels in, and a score and a flag out for each."""
+    """FAST: pixels in, and a score and a flag out for each.
+
+    A corner is a pixel with a long arc of brighter, or darker, pixels on the ring around it. Its score is the
+    largest threshold at which that holds. The test needs only a small window, so it runs on video as it
+    arrives, with a few lines of memory.
+
+    Steps
+    -----
+    1. Slide a window: over the frame, in raster order.
+    2. Read the ring: clockwise from straight above.
+    3. An arc, beyond the threshold? If not, stop.
+    4. Score the corner.
+    5. Suppress it: unless it beats its eight neighbours.
+    """
 
     name = "fast"
     pixels_per_clock: int = parameter(1, "Pixels in each word: 1, 2, 4 or 8.")
@@ -124,7 +137,19 @@ class FastCore(RingCore):
 
 @dataclass(frozen=True, kw_only=True)
 class MomentsCore(ImageCore):
-    """Patch moments: columns of 31 pixels in, and m10 and m01 out for each corner."""
+    """Patch moments: columns of 31 pixels in, and m10 and m01 out for each corner.
+
+    The first moments of a disc of 749 pixels point towards its brighter side, which gives a keypoint its
+    orientation. They are kept up to date as the disc moves, so the core takes a word on every clock whatever
+    the density of corners.
+
+    Steps
+    -----
+    1. Move the disc: one pixel to the right.
+    2. Update the moments: from the column that enters.
+    3. A corner at its centre? If not, stop.
+    4. Report m10 and m01.
+    """
 
     name = "moments"
     max_width: int = parameter(limits.MAX_SIDE, "The widest frame. No lines are stored, so it costs nothing.")
@@ -143,7 +168,19 @@ class MomentsCore(ImageCore):
 
 @dataclass(frozen=True, kw_only=True)
 class FrontendCore(RingCore):
-    """FAST and moments together: pixels in, and a record out for each corner."""
+    """FAST and moments together: pixels in, and a record out for each corner.
+
+    These are the stages of ORB that touch every pixel. What leaves is a short list of corners, from which
+    software can choose, and take angles and descriptors.
+
+    Steps
+    -----
+    1. Buffer the video: 31 lines of it.
+    2. Test for a corner: with FAST and its suppression.
+    3. Sum the disc: around the same pixel.
+    4. A corner? If not, stop.
+    5. Report it: its position, score and moments.
+    """
 
     name = "frontend"
 

@@ -16,7 +16,23 @@ from senseline.orb.rtl.score import VERDICT, score, suppress
 
 
 class Scores(Pipeline):
-    """Gives each pixel the verdict on the one that lies a ring's radius up and to its left."""
+    """Gives each pixel the verdict on the one that lies a ring's radius up and to its left.
+
+    A ring is complete when its bottom right pixel arrives. The lanes share one window, and each has a scorer.
+
+    Members
+    -------
+    i : In(stream)
+        Placed pixels, whose `setting` is the threshold.
+    o : Out(stream)
+        A verdict for each.
+
+    Steps
+    -----
+    1. Buffer the lines.
+    2. Slide the window.
+    3. Score each lane: where its ring fits the frame.
+    """
 
     def __init__(self, core: FastCore, framed: data.Layout, scored: data.Layout) -> None:
         self._core = core
@@ -43,7 +59,21 @@ class Scores(Pipeline):
 
 
 class Suppression(Pipeline):
-    """Gives each pixel the verdict, after suppression, on the one up and to its left."""
+    """Gives each pixel the verdict, after suppression, on the one up and to its left.
+
+    It has a line buffer of its own, for two lines of scores.
+
+    Members
+    -------
+    i, o
+        Placed verdicts.
+
+    Steps
+    -----
+    1. Buffer the scores.
+    2. Slide a 3x3 window.
+    3. Suppress each lane.
+    """
 
     def __init__(self, core: FastCore, scored: data.Layout) -> None:
         self._core = core
@@ -58,20 +88,42 @@ class Suppression(Pipeline):
 
 
 class Fast(PixelsIn):
-    """A score and a flag for every pixel.
+    """The FAST core's streams: a score and a flag for every pixel.
+
+    With its output ready it takes a word on every clock, and needs no gap between lines or between frames of
+    one size. Either side may stall at any time.
 
     Members
     -------
     o : Out(stream)
-        A word for each input word: the `scores`, then the `flags`, each with the leftmost pixel in
-        the low byte. A flag is 255 for a corner. Both are 0 elsewhere, and in spare lanes.
+        A word for each input word. Spare lanes are 0.
+
+    Steps
+    -----
+    1. Framer: gives each word its place, and contains the damage of short and long frames.
+    2. Scores: a line buffer, a window, and a scorer for each lane.
+    3. Recentre: moves each verdict back to its own pixel.
+    4. Suppression built in? If not, stop.
+    5. Suppression: on a window of scores.
+    6. Recentre: again, by one pixel.
+
+    Notes
+    -----
+    A frame's last results come without waiting for the next frame. The latency is the ring's radius in lines,
+    one more line with suppression, and the depth of the pipelines.
     """
 
     core: FastCore
 
     def __init__(self, core: FastCore) -> None:
         lanes = data.ArrayLayout(8, core.pixels_per_clock)
-        super().__init__(core, data.StructLayout({"scores": lanes, "flags": lanes}))
+        super().__init__(
+            core,
+            streams.Word(
+                scores=(lanes, "The leftmost lowest; 0 for no corner."),
+                flags=(lanes, "255 for a corner, else 0."),
+            ),
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m, core = Module(), self.core

@@ -1,9 +1,4 @@
-"""The ``frontend`` core.
-
-One line buffer of 31 rows serves the moments and, from its middle rows, FAST. A corner 15 pixels
-from the border is complete when the pixel 15 below and to its right arrives, so no line is ever
-left to flush.
-"""
+"""The ``frontend`` core."""
 
 from functools import partial
 from typing import Any
@@ -22,11 +17,31 @@ from senseline.orb.rtl.score import score, suppress
 from senseline.orb.rtl.words import CORNER
 from senseline.orb.tables import PATCH_RADIUS, PATCH_SIZE
 
-RECORD = data.StructLayout({"x": 16, "y": 16, **MOMENTS.members})
+RECORD = streams.Word(x=(16, "The corner's column."), y=(16, "Its row."), **MOMENTS.fields)
 
 
 class Records(Pipeline):
-    """From placed pixels to records."""
+    """From placed pixels to records.
+
+    One line buffer of 31 rows serves the moments and, from its middle rows, FAST. The verdict is delayed
+    until its pixel is at the disc's centre.
+
+    Members
+    -------
+    i : In(stream)
+        Placed pixels, whose `setting` is the threshold.
+    o : Out(stream)
+        Records, and each frame's closing mark.
+    o.last
+        High only with the mark.
+
+    Steps
+    -----
+    1. Buffer 31 lines.
+    2. Score, and sum the disc: side by side.
+    3. A corner, 15 pixels inside? If not, stop.
+    4. Send its record.
+    """
 
     def __init__(self, core: FrontendCore, framed: data.Layout) -> None:
         self._core = core
@@ -78,13 +93,30 @@ class Records(Pipeline):
 
 
 class Frontend(PixelsIn):
-    """A record for each corner that lies at least 15 pixels from the border.
+    """The front end's streams: a record for each corner that lies at least 15 pixels from the border.
+
+    It takes a pixel on every clock, however many corners there are. Either side may stall at any time.
 
     Members
     -------
     o : Out(stream)
-        Each frame's records in raster order, then a word of zeros with `last` set. A frame's first
-        word, which may be that one, has `first` set.
+        Each frame's records in raster order, then its mark, which is a word of zeros.
+    o.first
+        High with a frame's first word, which may be the mark.
+    o.last
+        High only with the mark.
+
+    Steps
+    -----
+    1. Framer: gives each pixel its place, and contains the damage of short and long frames.
+    2. Records: sends one if the disc's centre is a corner.
+    3. End of the frame? If not, stop.
+    4. Send the mark: in the next clock, in which no corner can come.
+
+    Notes
+    -----
+    A corner 15 pixels from the border is complete when the pixel 15 below and to its right arrives, so no
+    line is ever left to flush.
     """
 
     core: FrontendCore

@@ -1,14 +1,10 @@
-"""The ``moments`` core.
-
-A column is reduced as it arrives: to its sum and its y-weighted sum, for each of the ten heights
-that it will have on its way across the disc. Two chains of 31 adders then gather the columns.
-"""
+"""The ``moments`` core."""
 
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from amaranth.hdl import Signal, Value
+from amaranth.hdl import Signal, Value, signed
 from amaranth.lib import data
 
 from senseline.hw.blocks import streams
@@ -18,9 +14,19 @@ from senseline.hw.blocks.sums import Term, add_up, over_words, running_totals
 from senseline.orb.rtl.words import CORNER, NO_CORNER
 from senseline.orb.tables import DISC_HALF_WIDTHS, PATCH_RADIUS, PATCH_SIZE
 
-COLUMN = data.StructLayout({"pixels": data.ArrayLayout(8, PATCH_SIZE), "flag": 8, "score": 8})
-MOMENTS = data.StructLayout(
-    {"m10": range(-(2**23), 2**23), "m01": range(-(2**23), 2**23), "flag": 8, "score": 8}
+COLUMN = streams.Word(
+    pixels=(
+        data.ArrayLayout(8, PATCH_SIZE),
+        "The column that enters the window at its right, top row lowest.",
+    ),
+    flag=(8, "Of the window's centre after that: 255 for a corner, 127 for another pixel, else padding."),
+    score=(8, "Of the same pixel."),
+)
+MOMENTS = streams.Word(
+    m10=(signed(24), "The disc's sum of x times the pixel."),
+    m01=(signed(24), "Its sum of y times the pixel."),
+    flag=(8, "255 for a corner."),
+    score=(8, "The corner's FAST score."),
 )
 
 # The disc is its own transpose, so its half-widths are its half-heights too.
@@ -49,22 +55,64 @@ def _m01(stages: Stages, pixel: dict[int, Term]) -> Value:
 
 
 def disc_moments(stages: Stages, column: list[Value]) -> list[Value]:
-    """m10 and m01 of the disc in the last 31 columns, of which `column` is the rightmost."""
+    """Keep the moments of the disc in the last 31 columns.
+
+    A column is reduced as it arrives: to its sum and its y-weighted sum, for each of the ten heights
+    that it will have on its way across the disc. Two chains of 31 adders then gather the columns. Weights are
+    shifts and adds, so no multiplier is used.
+
+    Parameters
+    ----------
+    stages
+        The position in the pipeline.
+    column
+        The newest and rightmost, top row first.
+
+    Returns
+    -------
+    moments : list
+        m10 and m01.
+
+    Steps
+    -----
+    1. Sum bands of rows: plainly for m10, and weighted by y for m01.
+    2. Accumulate outwards: which gives the column's sum at each height.
+    3. Weigh by x: for m10.
+    4. Gather 31 columns: each at the height that its place in the disc has.
+    """
     pixel = {y: Term(value, 0, 255) for y, value in zip(_ACROSS, column, strict=True)}
     return stages.side_by_side(partial(_m10, pixel=pixel), partial(_m01, pixel=pixel))
 
 
 class Moments(Pipeline):
-    """The moments of the disc around every corner, however many there are.
+    """The moments core's streams: a column in, and the moments out if the window's centre is a corner.
+
+    A frame is height * (width + 15) words. Word k of line y carries column k, from row y - 15 to y + 15, with
+    the flag and score of pixel k - 15. So each line begins with 15 words that are flagged as padding.
 
     Members
     -------
     i : In(stream)
-        The column that enters the window at its right, top row first, and the `flag` and `score`
-        of the window's centre after that.
+        A column, with the flag and score of the window's centre.
     o : Out(stream)
-        `m10`, `m01`, `flag` and `score` for flag 255, zeros for flag 127, and no word for any
-        other. `first` moves to a frame's first output word, and `last` stays with its word.
+        A result for flag 255, and zeros for flag 127.
+    o.first
+        High with a frame's first output word.
+    o.last
+        As it was with the input word, so on padding it is lost.
+
+    Steps
+    -----
+    1. Shift the column in: the moments follow.
+    2. Flag 255 or 127? If not, stop.
+    3. A corner? If so, go to step 5.
+    4. Zero the word: which keeps the consumer's raster count.
+    5. Send the word.
+
+    Notes
+    -----
+    The core keeps nothing but the window, so a corner under 15 pixels from the left edge would see the
+    previous line's columns.
     """
 
     def __init__(self) -> None:

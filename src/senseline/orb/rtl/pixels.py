@@ -20,8 +20,10 @@ class PixelsIn(wiring.Component):
     -------
     i : In(stream)
         Pixels, the leftmost in the low byte. Each line starts a new word.
-    width, height, threshold : In
-        Read along with a frame's first word.
+    width, height : In
+        In pixels. They are read along with a frame's first word.
+    threshold : In
+        The least score of a corner, read likewise.
     frame_error : Out(1)
         Pulses when the input does not match the frame's size.
     """

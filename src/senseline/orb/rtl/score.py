@@ -1,21 +1,14 @@
-"""The FAST score and suppression of one pixel, as pipeline stages.
-
-An arc is longer than half the ring, so only one polarity can have one. That is chosen first,
-and a dark ring is inverted. What remains is the brightest level that a whole arc reaches, and
-it is found a bit at a time from the top. Each bit costs one test for an arc of ones, with no
-comparator or multiplexer of whole pixels.
-"""
+"""The FAST score and suppression of one pixel, as pipeline stages."""
 
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Mux, Signal, Value
-from amaranth.lib import data
 
 from senseline.hw.blocks.stages import Stages
+from senseline.hw.blocks.streams import Word
 from senseline.orb import tables
 
-#: A pixel's result. The score is 0 where there is no corner.
-VERDICT = data.StructLayout({"score": 8, "corner": 1})
+VERDICT = Word(score=(8, "0 where there is no corner."), corner=(1, "Whether the pixel is one."))
 
 
 def _verdict(stages: Stages, corner: Value, score: Value) -> Any:
@@ -53,7 +46,36 @@ def _brightest_arc(stages: Stages, ring: list[Value], invert: Value, arc: int) -
 
 
 def score(stages: Stages, patch: list[list[Value]], arc: int, threshold: Value, allowed: Value) -> Any:
-    """The `VERDICT` on the centre of a square `patch` of columns. It is no corner unless `allowed`."""
+    """Score one pixel, a bit at a time.
+
+    An arc is longer than half the ring, so only one polarity can have one. That is chosen first,
+    and a dark ring is inverted. What remains is the brightest level that a whole arc reaches, and
+    it is found a bit at a time from the top. Each bit costs one test for an arc of ones, with no
+    comparator or multiplexer of whole pixels.
+
+    Parameters
+    ----------
+    stages
+        The position in the pipeline.
+    patch
+        A square of columns, with the pixel at its centre.
+    arc, threshold
+        The pixels in an arc, and the least score.
+    allowed
+        Low where the ring does not fit the frame.
+
+    Returns
+    -------
+    verdict : VERDICT
+        The score, and whether it is a corner.
+
+    Steps
+    -----
+    1. Choose the polarity: a bright arc holds one of every two opposite pixels.
+    2. Find the level's next bit: it is 1 if a whole arc can have it.
+    3. Eighth bit? If not, go to step 2.
+    4. Subtract the centre: and 1, then compare with the threshold.
+    """
     radius = len(patch) // 2
     ring, centre = [patch[radius + x][radius + y] for x, y in tables.ring(len(patch))], patch[radius][radius]
     later = stages.keep([threshold, allowed], "test")
@@ -73,7 +95,28 @@ def score(stages: Stages, patch: list[list[Value]], arc: int, threshold: Value, 
 
 
 def suppress(stages: Stages, scores: list[list[Value]]) -> Any:
-    """The `VERDICT` on the centre of 3x3 `scores`: a corner if it is strictly above the rest."""
+    """Keep a corner only if it is strictly above its neighbours.
+
+    Pixels that are no corners have a score of 0, so they need no flag.
+
+    Parameters
+    ----------
+    stages
+        The position in the pipeline.
+    scores
+        3x3, with the pixel at the centre.
+
+    Returns
+    -------
+    verdict : VERDICT
+        The centre's score if it wins, else 0.
+
+    Steps
+    -----
+    1. Compare: with all eight neighbours at once.
+    2. Beats them all? If so, stop.
+    3. Clear the score.
+    """
     neighbours = [score for column in scores for score in column]
     centre = neighbours.pop(4)
     # Testing for zero changes no result, but keeps unwritten memory beyond the border out of simulations.

@@ -1,7 +1,5 @@
 """Pictures of features and matches."""
 
-from pathlib import Path
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -9,8 +7,6 @@ from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from senseline.cli.console import count, printable
-from senseline.cli.figures import save
 from senseline.orb import Features
 
 
@@ -20,7 +16,7 @@ def _canvas(width: int, height: int, inches: float, title: str) -> tuple[Figure,
     figure = Figure(
         (max(width * scale, 6) + 0.2, max(height * scale, 1) + 0.9), dpi=110, layout="constrained"
     )
-    figure.suptitle(printable(title), parse_math=False)
+    figure.suptitle(title, parse_math=False)
     axes = figure.subplots()
     axes.set_axis_off()
     axes.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5), aspect="equal")
@@ -35,10 +31,12 @@ def _show(axes: Axes, image: np.ndarray, left: int = 0) -> None:
     axes.imshow(image[::step, ::step], cmap="gray", vmin=0, vmax=330, extent=extent)
 
 
-def draw_features(image: np.ndarray, features: Features, name: str, path: Path) -> None:
+def features(image: np.ndarray, features: Features, name: str, inches: float = 10) -> Figure:
     """Each feature as a circle with a line along its angle. Size and colour show its level."""
     height, width = image.shape
-    figure, axes = _canvas(width, height, 10, f"{name}: {count(len(features), 'feature')}")
+    figure, axes = _canvas(
+        width, height, inches, f"{name}: {len(features):,} feature{'s' * (len(features) != 1)}"
+    )
     _show(axes, image)
     palette = colormaps["turbo"](np.linspace(0.25, 0.92, features.octave.max(initial=0) + 1))
     # Whole patches would hide the picture and each other, so the circles are drawn smaller.
@@ -78,14 +76,24 @@ def draw_features(image: np.ndarray, features: Features, name: str, path: Path) 
             handletextpad=0,
             columnspacing=1,
         )
-    save(figure, path)
+    return figure
 
 
-def draw_matches(a: np.ndarray, b: np.ndarray, ends: np.ndarray, name: str, path: Path) -> None:
+def thinning(image: np.ndarray, candidates: np.ndarray, chosen: np.ndarray) -> Figure:
+    """Candidates as dots, with a ring round those that were chosen. Their rows begin with x and y."""
+    height, width = image.shape
+    figure, axes = _canvas(width, height, 7, f"{len(chosen):,} chosen from {len(candidates):,} candidates")
+    _show(axes, image)
+    axes.plot(*candidates.T[:2], ".", color="#4cc9f0", markersize=2.5, rasterized=True)
+    axes.plot(*chosen.T[:2], "o", color="#ffd60a", markerfacecolor="none", markersize=6, rasterized=True)
+    return figure
+
+
+def matches(a: np.ndarray, b: np.ndarray, ends: np.ndarray, name: str, inches: float = 14) -> Figure:
     """Two images side by side, and a line for each row of `ends`: x and y in `a`, then in `b`."""
     left = a.shape[1] + max(a.shape[1], b.shape[1]) // 50
-    title = f"{name}: {count(len(ends), 'match', 'matches')}"
-    figure, axes = _canvas(left + b.shape[1], max(len(a), len(b)), 14, title)
+    title = f"{name}: {len(ends):,} match{'es' * (len(ends) != 1)}"
+    figure, axes = _canvas(left + b.shape[1], max(len(a), len(b)), inches, title)
     _show(axes, a)
     _show(axes, b, left)
     lines = ends.reshape(-1, 2, 2) + np.array([[0, 0], [left, 0]])
@@ -95,4 +103,4 @@ def draw_matches(a: np.ndarray, b: np.ndarray, ends: np.ndarray, name: str, path
         LineCollection(list(lines), colors=colours, linewidths=0.5, alpha=0.55), autolim=False
     )
     axes.scatter(lines[..., 0].ravel(), lines[..., 1].ravel(), s=7, color=colours.repeat(2, axis=0), zorder=3)
-    save(figure, path)
+    return figure

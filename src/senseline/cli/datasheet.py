@@ -1,0 +1,153 @@
+"""``senseline datasheet``."""
+
+import ast
+import inspect
+import pkgutil
+import sys
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from senseline import hw
+from senseline.cli import options, signatures
+from senseline.cli.console import report, warn
+from senseline.cli.cores import CORES
+
+_OWN = "package.module:Name"
+
+Output = Annotated[Path, typer.Option("--output", "-o", help="The datasheet: .html or .md.", metavar="FILE")]
+
+
+class _Names(TyperGroup):
+    """Sends any name with a colon to the command for the user's own code."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        return super().resolve_command(ctx, [_OWN, *args] if ":" in args[0] and args[0] != _OWN else args)
+
+
+app = typer.Typer(
+    cls=_Names,
+    no_args_is_help=True,
+    subcommand_metavar="NAME [ARGS]...",
+    help="Write the design document of a kernel, a core, or your own code.",
+)
+
+
+def _write(subject: Any, parameters: dict[str, Any], output: Path, as_json: bool, **how: Any) -> None:
+    from senseline import datasheet
+
+    datasheet.check_name(output)
+    _deliver(datasheet.describe(subject, parameters, **how), output, as_json)
+
+
+def _deliver(document: Any, output: Path, as_json: bool) -> None:
+    from senseline import datasheet
+
+    files = list(map(str, datasheet.save(document, output)))
+    if document.undescribed:
+        warn(f"warning: the source does not describe {', '.join(document.undescribed)}")
+    lines = [f"Saved to {output}", *[f"Pictures in {Path(files[-1]).parent}"] * (len(files) > 1)]
+    report(as_json, {"files": files, "undescribed": document.undescribed}, lines)
+
+
+def _orb(settings: dict[str, Any], output: Output, as_json: options.Json = False) -> None:
+    """ORB-SLAM3's extractor, and matching."""
+    _write("orb", settings, output, as_json)
+
+
+def _music(
+    output: Output,
+    sensors: Annotated[int, typer.Option(help="In the worked example's line array.")] = 8,
+    sources: Annotated[int | None, typer.Option(help="How many to look for.", show_default="counted")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Direction finding, narrowband and wideband."""
+    _write("music", {"sensors": sensors, "sources": sources}, output, as_json)
+
+
+def _boxes(
+    output: Output,
+    pitch: Annotated[
+        float | None, typer.Option(help="From one character to the next.", show_default="estimated")
+    ] = None,
+    tolerance: Annotated[float, typer.Option(help="How near a false box comes to its neighbours.")] = 2,
+    ratio: Annotated[float, typer.Option(help="Their gap must be under this times the pitch.")] = 0.7,
+    as_json: options.Json = False,
+) -> None:
+    """The rule that drops false character detections."""
+    _write("boxes", {"pitch": pitch, "tolerance": tolerance, "ratio": ratio}, output, as_json)
+
+
+def _core(
+    core: hw.Core,
+    output: Output,
+    target: Annotated[
+        list[options.TargetName] | None,
+        typer.Option(
+            case_sensitive=False, help="Add resources on this family of FPGAs, and on ECP5 the clock rate."
+        ),
+    ] = None,
+    simulate: Annotated[bool, typer.Option(help="Measure the timing, which needs a C++ compiler.")] = True,
+    as_json: options.Json = False,
+) -> None:
+    if simulate:
+        try:
+            hw.tools.compiler()
+        except hw.tools.ToolError as error:
+            raise OSError(f"{error}; or leave the timing out with --no-simulate") from error
+    _write(core, {}, output, as_json, simulate=simulate, targets=map(str, target or ()))
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"--set takes NAME=VALUE, not {text!r}")
+    with suppress(SyntaxError, ValueError):
+        return name.strip(), ast.literal_eval(value.strip())
+    return name.strip(), value
+
+
+def _own(
+    name: Annotated[
+        str, typer.Argument(help="Found as Python would find it, from the current folder.", metavar=_OWN)
+    ],
+    output: Output,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", help="An argument for a component's constructor.", metavar="NAME=VALUE"),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Your own Amaranth component or annotated function. Its module is imported, and so runs."""
+    from senseline import datasheet
+
+    datasheet.check_name(output)
+    parameters = dict(map(_setting, settings or ()))
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        with redirect_stdout(sys.stderr):
+            subject = pkgutil.resolve_name(name)
+            if inspect.isclass(subject) and issubclass(subject, hw.Core):
+                subject, parameters = subject(**parameters), {}
+            if isinstance(subject, str):
+                raise TypeError("it is a string, not a function or a class")
+            document = datasheet.describe(subject, parameters)
+    except (Exception, SystemExit) as error:  # the user's code may raise anything
+        hint = "; --set NAME=VALUE gives one" * ("required" in str(error) and "argument" in str(error))
+        kind = "" if type(error) is ValueError else f"{type(error).__name__}: "
+        raise ValueError(f"cannot document {name}: {kind}{error}{hint}") from error
+    finally:
+        sys.path.remove(str(Path.cwd()))
+    _deliver(document, output, as_json)
+
+
+app.command("orb", rich_help_panel="Kernels")(signatures.spread(_orb, settings=options.extractor))
+app.command("music", rich_help_panel="Kernels")(_music)
+app.command("boxes", rich_help_panel="Kernels")(_boxes)
+for _kind in CORES:
+    _command = signatures.spread(_core, core=signatures.of_core(_kind))
+    app.command(_kind.name, help=signatures.summary(_kind), rich_help_panel="Cores")(_command)
+app.command(_OWN, rich_help_panel="Your own")(_own)

@@ -1,0 +1,11 @@
+"""Design documents, generated from the code that they describe.
+
+Prose comes from docstrings, tables from signatures and stream layouts, and worked examples from running the
+kernel. Nothing here states a fact about a kernel that the kernel's own file could.
+"""
+
+from senseline.datasheet.document import Document
+from senseline.datasheet.form import describe
+from senseline.datasheet.writing import check_name, save
+
+__all__ = ["Document", "check_name", "describe", "save"]

@@ -1,0 +1,143 @@
+"""The form of a design document: the whole, then each main interface, then each module."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from senseline import __version__, hw
+from senseline.datasheet import docstrings, sheets
+from senseline.datasheet.docstrings import Prose
+from senseline.datasheet.document import Block, Document, Flow, Label, Section, Step, Table, Text, code
+from senseline.datasheet.excerpts import excerpt
+from senseline.datasheet.sheet import Module
+
+_HEADER = "Name", "Direction", "Size and precision", "Description"
+
+
+def _labelled(label: str, blocks: Iterable[Block]) -> list[Block]:
+    blocks = list(blocks)
+    return [Label(label), *blocks] if blocks else []
+
+
+def _summary(prose: Prose) -> Text:
+    return Text(prose.summary or "Its source has no docstring.")
+
+
+def _flow(prose: Prose, module: Module) -> list[Block]:
+    """The docstring's steps, or failing those, what goes in and what comes out."""
+    sides = [
+        ", ".join(code(port.name) for port in module.ports if port.direction == side and "." not in port.name)
+        for side in ("in", "out")
+    ]
+    plain = [
+        Step("Take the inputs", sides[0] or "none"),
+        Step(f"Run {code(module.name)}"),
+        Step("Give the outputs", sides[1] or "none"),
+    ]
+    return [Label("Flowchart and steps"), Flow(prose.steps or plain)]
+
+
+def _table(module: Module) -> list[Block]:
+    rows = [
+        (
+            code(port.name),
+            port.direction,
+            port.size,
+            f"{port.description or '*Not described.*'} {port.value}".strip(),
+        )
+        for port in module.ports
+    ]
+    return [
+        Label("Interface"),
+        Table(_HEADER, rows, module.caption) if rows else Text("It takes and gives nothing."),
+    ]
+
+
+def _title(module: Module) -> str:
+    return f"{code(module.name)} ({module.kind})"
+
+
+def _interface(module: Module) -> Section:
+    prose = module.prose
+    return Section(
+        _title(module), [Label("Principle"), _summary(prose), *prose.principle, *_flow(prose, module)]
+    )
+
+
+def _module(module: Module, is_interface: bool) -> Section:
+    """An interface's principle and steps have their own section, so here it has only its notes."""
+    prose = module.prose
+    return Section(
+        _title(module),
+        [
+            *(Label("Function"), _summary(prose)),
+            *_table(module),
+            *_labelled("Core principle", prose.notes if is_interface else [*prose.principle, *prose.notes]),
+            *([] if is_interface else _flow(prose, module)),
+            *_labelled("Worked example", module.example),
+            *(Label("Code"), excerpt(module.subject)),
+        ],
+    )
+
+
+def _of_core(
+    core: hw.Core, workload: Any, simulate: bool, targets: tuple[str, ...]
+) -> tuple[list[Block], list[Section]]:
+    """A core's facts at a glance, and its measured sections."""
+    from senseline.datasheet import performance
+
+    facts = [("Parameters", ", ".join(code(f"{name}={value}") for name, value in core.parameters().items()))]
+    timing = Section(
+        "Latency, throughput and timing", [Text("The core was not simulated for this document.")]
+    )
+    if simulate:
+        timing, figures = performance.timing(workload)
+        facts += [("Simulated on", workload.phrase), *figures]
+    sections = [timing, performance.resources(core, targets)] if targets else [timing]
+    return [Text("The core has not run on a board."), Table(("At a glance", ""), facts)], sections
+
+
+def describe(
+    subject: Any,
+    /,
+    parameters: dict[str, Any] | None = None,
+    *,
+    simulate: bool = True,
+    targets: Iterable[str] = (),
+) -> Document:
+    """Make the datasheet of `subject`.
+
+    Parameters
+    ----------
+    subject
+        ``"orb"``, ``"music"`` or ``"boxes"``; a `hw.Core`; or your own function, class or Amaranth component.
+    parameters
+        Keywords for one of the first three, or for a component's class.
+    simulate
+        Whether to measure a core's timing, which needs a C++ compiler.
+    targets
+        The families of FPGAs to synthesise a core for.
+    """
+    sheet, targets = sheets.sheet_of(subject, parameters or {}), tuple(dict.fromkeys(targets))
+    if targets and not isinstance(subject, hw.Core):
+        raise ValueError("only a core can be synthesised")
+    whole, everything = docstrings.read(sheet.overview), [*sheet.interfaces, *sheet.modules]
+    if sheet.overview is sheet.interfaces[0].subject:  # the rest is said under the interface
+        whole = Prose(whole.summary)
+    sections = [
+        Section(
+            "Overall flow",
+            [Label("Principle"), _summary(whole), *whole.principle, *_flow(whole, sheet.interfaces[0])],
+        ),
+        Section("Main interfaces", parts=list(map(_interface, sheet.interfaces))),
+        Section(
+            "Modules", parts=[_module(each, n < len(sheet.interfaces)) for n, each in enumerate(everything)]
+        ),
+    ]
+    opening: list[Block] = [Text(f"Generated by senseline {__version__} from the source code.")]
+    if sheet.workload:
+        facts, measured = _of_core(subject, sheet.workload, simulate, targets)
+        opening, sections = opening + facts, sections + measured
+    gaps = [
+        f"{module.name}.{port.name}" for module in everything for port in module.ports if not port.description
+    ]
+    return Document(sheet.title, opening, sections, gaps)

@@ -1,0 +1,72 @@
+"""Text, made safe for HTML, Markdown and Mermaid. Whatever a docstring or a name holds stays text."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from markupsafe import Markup, escape
+
+from senseline.datasheet.document import Step
+
+_MARKED = re.compile(
+    r"``(?P<code>[^`]+)``|`(?P<name>[^`]+)`|(?<![\w*])\*(?P<emphasis>[A-Za-z][\w .]*?)\*(?![\w*])"
+)
+
+
+def printable(text: str) -> str:
+    """Control characters, which XML forbids, are spelt out."""
+    return "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
+
+
+def _convert(text: str, plain: Callable[[str], str], code: Callable[[str], str], emphasis: str) -> str:
+    # Splitting gives plain text, then the pattern's three groups, in turn.
+    forms = plain, code, code, lambda words: emphasis.format(plain(words))
+    pieces = _MARKED.split(printable(text))
+    return "".join(forms[index % 4](piece) for index, piece in enumerate(pieces) if piece)
+
+
+def html(text: str) -> Markup:
+    return Markup(
+        _convert(
+            text, lambda words: str(escape(words)), lambda name: f"<code>{escape(name)}</code>", "<em>{}</em>"
+        )
+    )
+
+
+def _markdown_plain(text: str) -> str:
+    text = re.sub(r"[\\`*_\[\]|~$#@]|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _markdown_code(text: str) -> str:
+    """Renderers differ on a bar within backticks, and show entities there as they are."""
+    return f"<code>{_markdown_plain(text)}</code>" if re.search(r"[|<\\]", text) else f"`{text}`"
+
+
+def markdown(text: str) -> str:
+    converted = _convert(text, _markdown_plain, _markdown_code, "*{}*").replace("``", "` `")
+    return re.sub(r"\A(\d+(?=[.)](?: |\Z))|(?=[-+=]))", r"\1\\", converted)  # or it would start a list
+
+
+def fence(text: str) -> str:
+    """Backticks that nothing in `text` can close."""
+    return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def mermaid(steps: Sequence[Step]) -> str:
+    """A flowchart. Labels hold only plain characters, and Mermaid's codes for the rest."""
+    nodes = ["s0([Start])"]
+    for number, step in enumerate(steps, 1):
+        label = re.sub(
+            r"[^A-Za-z0-9 ,.?'-]", lambda char: f"#{ord(char[0])};", printable(step.title.replace("`", ""))
+        )
+        nodes.append(
+            f's{number}{{"{number}: {label}"}}' if step.answer else f's{number}["{number}: {label}"]'
+        )
+    nodes.append(f"s{len(steps) + 1}([End])")
+    edges = ["s0 --> s1"]
+    for number, step in enumerate(steps, 1):
+        other = {"yes": "|no|", "no": "|yes|", "": ""}[step.answer]
+        edges.append(f"s{number} -->{other} s{number + 1}")
+        if step.answer:
+            edges.append(f"s{number} -->|{step.answer}| s{step.target}")
+    return "\n    ".join(["flowchart TD", *nodes, *edges])

@@ -1,0 +1,57 @@
+"""The sheet of a user's own function, class, Amaranth component or core."""
+
+import inspect
+import sys
+from typing import Any
+
+from senseline import hw
+from senseline.datasheet import docstrings, functions
+from senseline.datasheet.document import code
+from senseline.datasheet.sheet import Module, Sheet
+
+
+def _is_component(kind: type) -> bool:
+    wiring = sys.modules.get("amaranth.lib.wiring")  # if there is a component, this has been imported
+    return wiring is not None and issubclass(kind, wiring.Component)
+
+
+def _component(subject: Any, parameters: dict[str, Any]) -> Sheet:
+    from senseline.datasheet import components
+    from senseline.datasheet.sheets.hardware import BITS, inner_blocks
+
+    kind = subject if inspect.isclass(subject) else type(subject)
+    component = subject(**parameters) if subject is kind else subject
+    ports = components.ports(component)
+    if subject is kind and not kind.__init__.__module__.startswith("amaranth."):
+        ports += functions.parameters(kind, docstrings.read(kind), parameters)
+    try:
+        inside = inner_blocks(component)
+    except Exception as error:  # it may need a platform, and its ports are known without one
+        hw.tools.log.warning(
+            "senseline: warning: the blocks inside are left out, as elaborating failed: %r", error
+        )
+        inside = []
+    return Sheet(code(kind.__name__), kind, [Module(kind, "hardware", ports, caption=BITS)], inside)
+
+
+def own(subject: Any, parameters: dict[str, Any]) -> Sheet:
+    """Nothing of the user's is run but a component's constructor and ``elaborate``, and a core's examples."""
+    if isinstance(subject, hw.Core):
+        from senseline.datasheet.performance import Workload
+        from senseline.datasheet.sheets.hardware import core_sheet
+
+        return core_sheet(
+            code(subject.name), subject, Workload(subject, subject.examples()[0], "its first example")
+        )
+    is_class = inspect.isclass(subject)
+    if parameters and not (is_class and _is_component(subject)):
+        raise ValueError("only the class of a component takes parameters")
+    if _is_component(subject if is_class else type(subject)):
+        return _component(subject, parameters)
+    subject = subject if is_class else inspect.unwrap(subject)
+    if not (is_class or inspect.isfunction(subject)):
+        raise ValueError(
+            "a datasheet is of a Python function, a class or an Amaranth component, not of a "
+            f"{type(subject).__name__}"
+        )
+    return Sheet(code(subject.__name__), subject, [Module(subject, "Python", functions.ports(subject))])

@@ -1,0 +1,64 @@
+"""The thresholds and limits that decide a bearing, which all back ends share."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+#: A back end's count for a snapshot that is silent in some channel, not finite, or out of range.
+UNUSABLE = -1
+#: The range of a snapshot's total energy in which float32 products lose nothing that matters.
+LEAST_ENERGY, MOST_ENERGY = 1e-20, 1e36
+
+# Eigenvalues are fractions of their sum.
+#: One below this is rounding, not a source.
+RANK_FLOOR = 2e-6
+
+#: Candidates refined beyond the number of sources, since the grid's order of depth is rough.
+SPARE_CANDIDATES = 3
+#: Grid minima whose phases differ by less than this, in mean square radians, are one minimum.
+SAME_MINIMUM = 1e-4
+NEWTON_STEPS = 3
+#: A null lies outside the grid if another step would still gain this fraction of full scale.
+UNSETTLED = 0.05
+#: A null this alike to a deeper one repeats it. One held back by the grid's edge may be its slope.
+ALIKE, ALIKE_AT_EDGE = 1 - 1e-4, 0.9
+#: Of full scale, added to the depth of a null at the grid's last azimuth, and twice at its first. The ends
+#: of a half-wavelength line are one direction, and rounding should not choose between them.
+EDGE_HANDICAP = 1e-4
+#: Degrees inside an edge at which slopes are taken. At the end of a line they would all be zero.
+EDGE_MARGIN = 0.01
+#: Degrees from an edge within which a null counts as held back by it.
+NEAR_EDGE = 0.1
+
+# Wideband.
+#: A bin below this fraction of the strongest holds only the window's leakage, and gets no vote.
+LEAKAGE = 1e-5
+#: Of full scale, added to each bin's nulls. Otherwise one that lands on a grid point would dwarf all others.
+SOFTENING = 1e-3
+#: Standard deviations by which the bins must dip together, for a block to have a source.
+LEAST_AGREEMENT = 6
+#: Of the highest peak, for one beyond the bins' usual count.
+LEAST_HEIGHT = 0.1
+
+
+@lru_cache
+def mdl_terms(samples: int) -> tuple[float, float, float]:
+    """MDL's weight of evidence, its penalty for each parameter, and what is added to each eigenvalue.
+
+    Without that loading, rounding would pass for structure in noise-free data. It grows with the
+    evidence, so that the weakest source that can be counted stays about 50 dB under the total.
+    """
+    weight = float(min(samples, 10**6))
+    return weight, math.log(weight) / 2, 3e-7 * weight**0.5
+
+
+def search_limits(axis: np.ndarray, closed: bool) -> tuple[np.ndarray, float, float, float]:
+    """Along one axis: where the search starts from each point, its bounds, and its longest step."""
+    starts, gaps = axis.copy(), np.diff(axis)
+    step = max(gaps.max(), 0.5) if len(gaps) else 0  # on a fine grid, rounding can hide the lowest point
+    if closed:
+        return starts, -1e6, 1e6, step
+    if len(gaps):
+        starts[[0, -1]] += gaps[0] / 4, -gaps[-1] / 4
+    return starts, axis[0], axis[-1], step

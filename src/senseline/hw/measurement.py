@@ -1,0 +1,59 @@
+"""A core's rate and latency, from simulation."""
+
+from dataclasses import dataclass
+
+from senseline.files import PathLike
+from senseline.hw.core import Beats, Core, Trial
+from senseline.hw.simulation import simulate
+
+#: The pixel clock of 1080p60.
+GOAL_MHZ = 148.5
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What a core did with a trial, with its output always ready.
+
+    Attributes
+    ----------
+    wrong_words
+        Those that differ from the reference's.
+    cycles
+        From the first word in to the last word out.
+    cycles_per_frame
+        Between frames that come back to back.
+    first_latency_cycles, latency_cycles
+        From the first word in to the first word out, and from the last to the last.
+    """
+
+    wrong_words: int
+    words_in: int
+    words_out: int
+    cycles: int
+    cycles_per_frame: int
+    first_latency_cycles: int
+    latency_cycles: int
+    clock_mhz: float
+    frames_per_second: float
+
+
+def measure(
+    core: Core, trial: Trial, *, clock_mhz: float = GOAL_MHZ, vcd: PathLike | None = None
+) -> Measurement:
+    """Send `trial` twice: only that shows the rate at which frames can follow each other."""
+    stimulus, expected = trial
+    run = simulate(core, Beats.join([stimulus] * 2), vcd=vcd, clock_mhz=clock_mhz)
+    began, ended = int(run.taken_at[0]), int(run.taken_at[len(stimulus) - 1])
+    finished = int(run.sent_at[: len(expected)].max(initial=0))
+    period = round((run.taken_at[-1] - ended) / stimulus.first.sum())
+    return Measurement(
+        wrong_words=run.output.differences(Beats.join([expected] * 2)),
+        words_in=len(stimulus),
+        words_out=len(expected),
+        cycles=finished - began + 1,
+        cycles_per_frame=period,
+        first_latency_cycles=int(run.sent_at.min(initial=finished)) - began,
+        latency_cycles=finished - ended,
+        clock_mhz=clock_mhz,
+        frames_per_second=clock_mhz * 1e6 / period,
+    )

@@ -1,0 +1,97 @@
+"""Imports point down the table in docs/architecture.md, and the README's table of back ends is true."""
+
+import ast
+import re
+
+import pytest
+from support import ROOT, python
+
+from senseline import backends
+
+SOURCE = ROOT / "src" / "senseline"
+FILES = [path for path in sorted(SOURCE.rglob("*.py")) if path != SOURCE / "__init__.py"]
+
+
+def table(page, first_heading):
+    """The cells of the table that begins with this heading."""
+    text = re.search(rf"(?m)^\| {first_heading} \|.*\n(\|.*\n)+", (ROOT / page).read_text("utf-8"))[0]
+    return [[cell.strip() for cell in line.strip("|").split("|")] for line in text.splitlines()]
+
+
+ROWS = [
+    re.findall(r"`(\w+)(?:/|\.py)`", row[0])
+    for row in table("docs/architecture.md", "Under `src/senseline`")[2:]
+]
+DEPTH = {name: depth for depth, names in enumerate(ROWS) for name in names}
+
+
+def parts(path):
+    return path.relative_to(SOURCE).with_suffix("").parts
+
+
+def imported(path):
+    """Everything that a file imports, wherever it does, as lists of dotted parts."""
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+IMPORTS = [(parts(path), name) for path in FILES for name in imported(path)]
+OWN = [(here, name[1:]) for here, name in IMPORTS if name[0] == "senseline" and name[1] != "__version__"]
+
+
+def test_the_table_has_everything():
+    assert set(DEPTH) == {parts(path)[0] for path in FILES}
+
+
+def test_imports_point_down():
+    assert [
+        (here, there) for here, there in OWN if here[0] != there[0] and DEPTH[there[0]] <= DEPTH[here[0]]
+    ] == []
+
+
+def test_a_back_end_is_reached_only_through_the_table():
+    for here, there in OWN:
+        if here[0] == there[0] and there[1:2] and there[1] in backends.BACKENDS:
+            assert here[1] == there[1], (here, there)
+
+
+@pytest.mark.parametrize(
+    ("library", "homes"),
+    [
+        ("llvmlite", {"simd"}),
+        ("numba", {"simd", "gpu"}),
+        ("cupy", {"gpu", "devices"}),
+        ("amaranth", {"hw", "rtl", "datasheet"}),
+        ("typer", {"cli"}),
+    ],
+)
+def test_a_library_stays_in_its_layer(library, homes):
+    users = [here for here, name in IMPORTS if name[0] == library]
+    assert users and [here for here in users if not homes & set(here)] == []
+
+
+def test_starting_the_command_line_loads_nothing_slow():
+    loaded = python("-c", "import sys, senseline.cli.app; print(*sys.modules)").stdout.split()
+    assert {"numba", "matplotlib", "amaranth", "cupy", "jinja2", "onnx"} & set(loaded) == set()
+
+
+def test_the_readmes_table_of_back_ends(cupy):
+    kernels = {
+        "orb.Extractor": "extract",
+        "orb.match": "nearest",
+        "doa.Music": "bearings",
+        "doa.WidebandMusic": "fuse",
+        "conv.Conv2d": "convolution",
+        "conv.load": "network",
+    }
+    (_, *names), _, *rows = table("README.md", "Kernel")
+    for first, *cells in rows:
+        for subject, name in re.findall(r"`(orb|doa|conv)\.(\w+)`", first):
+            kernel = kernels.get(f"{subject}.{name}", name)
+            assert list(map(bool, cells)) == [
+                backends.has(subject, each.strip("`"), kernel) for each in names
+            ], name

@@ -1,0 +1,40 @@
+"""Each script in examples/ does its task."""
+
+import re
+
+import numpy as np
+import soundfile
+from PIL import Image, ImageFilter
+from support import ROOT, photo, python, write_video
+
+from senseline import doa
+
+
+def example(name, *arguments):
+    return python(ROOT / "examples" / f"{name}.py", *arguments, PYTHONUTF8="1").stdout.splitlines()
+
+
+def test_camera_motion(tmp_path):
+    scene = photo(300, 380)
+    write_video(tmp_path / "clip.mkv", [scene[:280, :360], scene[4:284, 10:370], scene[:280, :360] * 0])
+    moved, lost = example("camera_motion", tmp_path / "clip.mkv")
+    np.testing.assert_allclose(list(map(float, re.findall(r"-?\d+\.\d+", moved))), [-10, -4, 0, 1], atol=0.5)
+    assert lost == "2: too few matches"
+
+
+def test_who_spoke(tmp_path):
+    array = doa.Array.circular(4, 0.032)
+    turns = [
+        doa.simulate_audio(array, talkers, samples=n, seed=0)
+        for talkers, n in (([88], 16000), ([], 8000), ([212], 8000))
+    ]
+    soundfile.write(tmp_path / "meeting.wav", np.hstack(turns).T / 100, 16000)
+    assert example("who_spoke", tmp_path / "meeting.wav") == [" 90°: 1.0 s", "210°: 0.5 s"]
+
+
+def test_sharpest_photo(tmp_path):
+    for name, radius in (("a", 1), ("b", 0), ("c", 3)):
+        Image.fromarray(photo(90, 120)).filter(ImageFilter.GaussianBlur(radius)).save(
+            tmp_path / f"{name}.png"
+        )
+    assert [line[-5] for line in example("sharpest_photo", tmp_path)] == ["b", "a", "c"]
