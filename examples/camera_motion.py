@@ -1,9 +1,9 @@
-"""How a camera moved from frame to frame: ``python camera_motion.py VIDEO``.
+"""How a camera moved from frame to frame: ``python camera_motion.py VIDEO_OR_FOLDER``.
 
 Each line gives the shift, turn and zoom that carry the last frame's features onto this one's.
 """
 
-import sys
+import argparse
 from itertools import pairwise
 
 import numpy as np
@@ -26,7 +26,8 @@ def motion(before: orb.Features, after: orb.Features) -> tuple[complex, complex]
 
 
 def main(video: str) -> None:
-    features = map(orb.Extractor(), io.read_frames(video))
+    frames = (frame for path in io.find_inputs(video) for frame in io.read_frames(path))
+    features = map(orb.Extractor(), frames)
     for number, pair in enumerate(pairwise(features), 1):
         if found := motion(*pair):
             a, b = found
@@ -37,4 +38,6 @@ def main(video: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:] or sys.exit(__doc__))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("video")
+    main(parser.parse_args().video)

@@ -3,7 +3,7 @@
 Focus is the variance of the Laplacian. The convolution is exact, so every machine gives the same ranking.
 """
 
-import sys
+import argparse
 
 import numpy as np
 
@@ -19,4 +19,6 @@ def main(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:] or sys.exit(__doc__))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    main(parser.parse_args().folder)

@@ -3,7 +3,7 @@
 The recording is from four microphones on a circle of 32 mm, counter-clockwise.
 """
 
-import sys
+import argparse
 
 import numpy as np
 import soundfile
@@ -24,4 +24,6 @@ def main(path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:] or sys.exit(__doc__))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recording")
+    main(parser.parse_args().recording)

@@ -15,13 +15,15 @@ from numpy.typing import ArrayLike
 
 from senseline import arguments, backends, parallel
 
+TOLERANCE, RATIO = 2, 0.7
+
 
 def drop_straddlers(
     xywh: ArrayLike,
     pitch: float | None = None,
     *,
-    tolerance: float = 2,
-    ratio: float = 0.7,
+    tolerance: float = TOLERANCE,
+    ratio: float = RATIO,
     backend: str = "cpu",
     threads: int | None = None,
 ) -> np.ndarray:
@@ -95,8 +97,10 @@ def character_pitch(left: np.ndarray, width: np.ndarray) -> float:
 
     Parameters
     ----------
-    left, width
-        Of all the boxes, from left to right.
+    left
+        All the boxes' left edges, in order.
+    width
+        Their widths.
 
     Returns
     -------
@@ -123,10 +127,14 @@ def straddles(
     ----------
     edges
         Its left and right.
-    before, after
-        The right edge of the last box kept, and the left edge of the next box.
-    tolerance, widest_gap
-        In the boxes' units.
+    before
+        The right edge of the last box kept.
+    after
+        The left edge of the next box.
+    tolerance
+        How near it must come to the next, and how far inside the last it must start.
+    widest_gap
+        What the gap between those two must be under.
 
     Returns
     -------

@@ -90,6 +90,36 @@ def test_a_function(senseline, style):
     ]
 
 
+def test_an_elaboratable_without_a_signature(senseline):
+    assert senseline("datasheet", "mine.Plain", "--set", "bits=5", "-o", "a.md").status == 0
+    assert [row for row in Page("a.md").rows if row] == [
+        ["a", "in", "5 bits", "The input."],
+        ["b", "not stated", "2 bits", "The output. RED = 0, BLUE = 2."],
+        ["bits", "parameter", "int", "Not described. Here: 5."],
+        ["a", "in", "4 bits", "Not described."],
+    ]
+
+
+def test_nothing_in_a_docstring_of_mixed_styles_is_lost(senseline, caplog):
+    assert senseline("datasheet", "mine:mixed", "-o", "a.md").status == 0
+    page = Page("a.md")
+    assert page.rows[1:] == [
+        ["mode", "in", "Literal['a.b', 'v1.5']", "Which."],
+        ["*rest", "in", "int | None", "More."],
+        ["result", "out", "int", "One."],
+        ["result 2", "out", "float", "Two."],
+    ]
+    for text in ("Note: First remark.", "Warning: Second remark.", "Timing\nThird remark.", "s1 -->|yes| s3"):
+        assert text in page.text
+    assert "'Lost?' has no branch" in caplog.text
+
+
+def test_export_writes_nothing_beside_somebody_elses_page(senseline):
+    Path("senseline_peaks.html").write_text("Mine.")
+    assert senseline("hw", "export", "peaks", "-o", ".").status == 1
+    assert list(Path().glob("*.v")) == []
+
+
 def test_a_component_that_needs_a_platform(senseline, caplog):
     assert senseline("datasheet", "mine:Divider", "-o", "a.md").status == 0
     assert Page("a.md").rows[1][:3] == ["tick", "out", "1 bit"]
@@ -102,6 +132,7 @@ def test_export_puts_the_datasheet_beside_the_verilog(senseline):
         files = senseline("hw", "export", "peaks", "--module", "search", "-o", "rtl", "--json").json["files"]
     assert files[-1] == "rtl/search.html"
     assert ["Frame period", "32 cycles"] in Page(files[-1]).rows
+    assert ["Verilog module", "search"] in Page(files[-1]).rows
     assert (
         len(senseline("hw", "export", "peaks", "--datasheet", "none", "-o", "rtl", "--json").json["files"])
         == 4
@@ -130,6 +161,7 @@ def test_export_needs_no_compiler(senseline, monkeypatch):
         ("mine:google --set x=1 -o a.md", "only the class of a component"),
         ("mine:np -o a.md", "not of a module"),
         ("mine:Missing -o a.md", "no attribute 'Missing'"),
+        ("mine.py:google -o a.md", "not a file"),
         ("missing:Name -o a.md", "No module named"),
     ],
 )

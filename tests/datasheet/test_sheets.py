@@ -62,7 +62,8 @@ def test_no_docstring_describes_what_the_code_has_lost(name):
     for module in [*sheet.interfaces, *sheet.modules]:
         known = {port.name for port in module.ports} | set(inspect.signature(module.subject).parameters)
         streams = {"i", "o", "i.first", "i.last", "o.first", "o.last"} if "hardware" in module.kind else set()
-        assert set(module.prose.entries) - known - streams - {"azimuths", "elevations", "ambiguity"} == set()
+        assert set(module.prose.parameters) - known == set()
+        assert not streams or set(module.prose.members) - known - streams == set()
 
 
 @every_sheet
@@ -194,3 +195,17 @@ def test_the_files_stand_alone(name, tmp_path):
 def test_the_same_code_gives_the_same_bytes(tmp_path):
     first, second = (datasheet.save(datasheet.describe("music"), tmp_path / f"{n}.html")[0] for n in "ab")
     assert first.read_bytes() == second.read_bytes()
+
+
+@needs_compiler
+def test_a_frame_that_fits_in_the_queues_is_timed_by_its_output():
+    core = ConvCore(layer=conv.Conv2d(values((10, 64, 1, 1), np.int8)), height=1, width=1)
+    figures = dict(datasheet.describe(core).sections[3].blocks[1].rows)
+    sent_at = hw.simulate(core, hw.Beats.join([core.examples()[0].stimulus] * 200)).sent_at
+    assert figures["Frame period"] == f"{sent_at[-1] - sent_at[-2]} cycles"
+    assert 50 < float(figures["Multipliers busy"].rstrip("%")) <= 100
+
+
+def test_a_shortened_simulation_is_labelled():
+    workload = sheet_of(ConvCore(height=480, width=640), {}).workload
+    assert (workload.core.height, workload.frame) == (8, " for those 8 rows")

@@ -1,10 +1,10 @@
 """Things that a user might document, with text that would do harm if it were not escaped."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
-from amaranth.hdl import Module, signed
-from amaranth.lib import data, stream, wiring
+from amaranth.hdl import DomainRenamer, Elaboratable, Module, Signal, signed
+from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 print("This must not reach the JSON.")
@@ -94,3 +94,58 @@ def sphinx(x: np.ndarray, decibels: float = 6.0) -> np.ndarray:
     :returns: The scaled samples.
     """
     return google(x, decibels)
+
+
+class Colour(enum.Enum, shape=2):
+    RED = 0
+    BLUE = 2
+
+
+class Plain(Elaboratable):
+    """Has no signature.
+
+    Attributes
+    ----------
+    a : Signal(bits), in
+        The input.
+    """
+
+    def __init__(self, bits=3):
+        self.a = Signal(bits)
+        #: The output.
+        self.b = Signal(Colour)
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules.inner = DomainRenamer("fast")(Inner())
+        return m
+
+
+def mixed(mode: Literal["a.b", "v1.5"], *rest: Annotated[int, "More."] | None) -> tuple[int, float]:
+    """Do things.
+
+    Args:
+        mode: Which.
+
+    Note:
+        First remark.
+
+    .. warning:: Second remark.
+
+    Timing
+    ------
+    Third remark.
+
+    Returns
+    -------
+    int
+        One.
+    float
+        Two.
+
+    Steps
+    -----
+    1. Ready? If yes, stop.
+    2. Lost? If not, go to step 9.
+    """
+    return len(mode), float(len(rest))

@@ -47,6 +47,8 @@ def main() -> None:
         app(prog_name="senseline")
     except (ImportError, MemoryError, OSError, Unavailable, ValueError) as error:
         message = str(error) or "out of memory"
+        if isinstance(error, OSError) and error.filename:
+            message = f"cannot open {error.filename}: {error.strerror}"
         warn(f"error: {message}")
         _tell_scripts(message)
         sys.exit(1)

@@ -52,7 +52,7 @@ def _tensor(
         )
     picture = Image.fromarray(io.read_image(image, bits=bits, colour=core.layer.inputs == 3))
     pixels = np.atleast_3d(np.asarray(picture.resize(core.size[::-1]))).transpose(2, 0, 1)[None]
-    return core.trial((pixels ^ np.uint8(128 * core.signed)).view(core.dtype))
+    return core.trial(core.from_pixels(pixels))
 
 
 #: Each core, and what makes its trial for ``hw simulate``. That function's parameters join the command's.

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import pkgutil
+import re
 import sys
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
@@ -11,9 +12,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from senseline import hw
+from senseline import boxes, hw
 from senseline.cli import options, signatures
-from senseline.cli.console import report, warn
+from senseline.cli.console import progress_bar, report, warn
 from senseline.cli.cores import CORES
 
 _OWN = "package.module:Name"
@@ -22,10 +23,11 @@ Output = Annotated[Path, typer.Option("--output", "-o", help="The datasheet: .ht
 
 
 class _Names(TyperGroup):
-    """Sends any name with a colon to the command for the user's own code."""
+    """Sends any name with a colon or a dot to the command for the user's own code."""
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        return super().resolve_command(ctx, [_OWN, *args] if ":" in args[0] and args[0] != _OWN else args)
+        own = args[0] != _OWN and (":" in args[0] or "." in args[0])
+        return super().resolve_command(ctx, [_OWN, *args] if own else args)
 
 
 app = typer.Typer(
@@ -36,11 +38,29 @@ app = typer.Typer(
 )
 
 
+def describe(subject: Any, parameters: dict[str, Any] | None = None, **how: Any) -> Any:
+    """`datasheet.describe`, with a sign of life."""
+    from senseline import datasheet
+
+    with progress_bar() as bar:
+        bar.add_task("making the datasheet", total=None)
+        return datasheet.describe(subject, parameters, **how)
+
+
+def why_not_simulated() -> str:
+    """What is missing for a simulation, if anything is."""
+    try:
+        hw.tools.compiler()
+    except hw.tools.ToolError as error:
+        return str(error)
+    return ""
+
+
 def _write(subject: Any, parameters: dict[str, Any], output: Path, as_json: bool, **how: Any) -> None:
     from senseline import datasheet
 
     datasheet.check_name(output)
-    _deliver(datasheet.describe(subject, parameters, **how), output, as_json)
+    _deliver(describe(subject, parameters, **how), output, as_json)
 
 
 def _deliver(document: Any, output: Path, as_json: bool) -> None:
@@ -73,8 +93,10 @@ def _boxes(
     pitch: Annotated[
         float | None, typer.Option(help="From one character to the next.", show_default="estimated")
     ] = None,
-    tolerance: Annotated[float, typer.Option(help="How near a false box comes to its neighbours.")] = 2,
-    ratio: Annotated[float, typer.Option(help="Their gap must be under this times the pitch.")] = 0.7,
+    tolerance: Annotated[
+        float, typer.Option(help="How near a false box comes to its neighbours.")
+    ] = boxes.TOLERANCE,
+    ratio: Annotated[float, typer.Option(help="Their gap must be under this times the pitch.")] = boxes.RATIO,
     as_json: options.Json = False,
 ) -> None:
     """The rule that drops false character detections."""
@@ -93,11 +115,8 @@ def _core(
     simulate: Annotated[bool, typer.Option(help="Measure the timing, which needs a C++ compiler.")] = True,
     as_json: options.Json = False,
 ) -> None:
-    if simulate:
-        try:
-            hw.tools.compiler()
-        except hw.tools.ToolError as error:
-            raise OSError(f"{error}; or leave the timing out with --no-simulate") from error
+    if simulate and (reason := why_not_simulated()):
+        raise OSError(f"{reason}; or leave the timing out with --no-simulate")
     _write(core, {}, output, as_json, simulate=simulate, targets=map(str, target or ()))
 
 
@@ -125,6 +144,8 @@ def _own(
     from senseline import datasheet
 
     datasheet.check_name(output)
+    if re.search(r"[/\\]|\.py(:|$)", name):
+        raise ValueError(f"name a module, not a file: {_OWN}, as in blinker:Blinker for blinker.py")
     parameters = dict(map(_setting, settings or ()))
     sys.path.insert(0, str(Path.cwd()))
     try:

@@ -12,8 +12,10 @@ from senseline import hw
 from senseline.cli import options
 from senseline.cli.console import count, report, warn
 from senseline.cli.cores import CORES
+from senseline.cli.datasheet import describe, why_not_simulated
 from senseline.cli.outputs import Guard
 from senseline.cli.signatures import awaiting_core, of_core, spread, summary
+from senseline.hw.design import module_name
 from senseline.hw.measurement import GOAL_MHZ
 from senseline.hw.synthesis import TARGETS
 
@@ -45,7 +47,7 @@ def list_cores(as_json: options.Json = False) -> None:
         lines.append(f"{kind.name}: {summary(kind)}")
         for name, facts in known.items():
             option, default = name.replace("_", "-"), facts["default"]
-            usage = f"--{option} {'N' if default is None else default}"
+            usage = f"--{option} {option.upper() if default is None else default}"
             if isinstance(default, bool):
                 usage = f"--{option}, --no-{option}"
             lines.append(f"  {usage:22} {facts['description']}")
@@ -64,18 +66,18 @@ def _export(
     as_json: options.Json = False,
 ) -> None:
     """Write a core's Verilog, a self-checking testbench with its vectors, and its datasheet."""
-    files = hw.export(core, output, module=module)
-    if sheet != Sheet.none:
-        from senseline import datasheet
+    from senseline import datasheet
 
-        path, simulate = files[0].with_suffix(f".{sheet}"), True
+    sheets = {kind: output / f"{module_name(core, module)}.{kind}" for kind in (Sheet.html, Sheet.md)}
+    if path := sheets.pop(sheet, None):
         datasheet.check_name(path)
-        try:
-            hw.tools.compiler()
-        except hw.tools.ToolError as error:  # the Verilog needs no compiler, so that must not stop an export
-            warn(f"warning: the datasheet has no timing: {error}")
-            simulate = False
-        files += datasheet.save(datasheet.describe(core, simulate=simulate), path)
+    files = hw.export(core, output, module=module)
+    if path:
+        if reason := why_not_simulated():  # the Verilog needs no compiler, so that must not stop an export
+            warn(f"warning: the datasheet has no timing: {reason}")
+        files += datasheet.save(describe(core, simulate=not reason, module=module), path)
+    for stale in filter(Path.exists, sheets.values()):
+        warn(f"warning: {stale} was not rewritten, and may describe an earlier build")
     report(
         as_json, {**_describe(core), "files": list(map(str, files))}, [f"Saved to {file}" for file in files]
     )

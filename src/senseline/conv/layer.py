@@ -68,10 +68,12 @@ class Conv2d(Prepared):
         (outputs, inputs / groups, height, width) integers of up to 32 bits. They are copied.
     bias
         An integer for each output channel.
-    stride, dilation
-        A number, or (down, across).
+    stride
+        From one window to the next: a number, or (down, across).
+    dilation
+        From one tap to the next, likewise.
     padding
-        Those, or (top, left, bottom, right). It counts as the zero point.
+        A number, (down, across) or (top, left, bottom, right). It counts as the zero point.
     groups
         Each group of outputs sees only its own group of inputs.
     input_zero_point

@@ -1,7 +1,7 @@
 """Design documents, generated from the code that they describe.
 
 Prose comes from docstrings, tables from signatures and stream layouts, and worked examples from running the
-kernel. Nothing here states a fact about a kernel that the kernel's own file could.
+kernel.
 """
 
 from senseline.datasheet.document import Document

@@ -1,26 +1,39 @@
-"""Reading prose out of docstrings: NumPy's style with two more sections, or Google's, or Sphinx's.
+"""Reading docstrings in NumPy's style, Google's or Sphinx's. What is not understood stays prose.
 
-``Members`` describes a component's ports, as in Amaranth. ``Steps`` is a numbered list that becomes a
-flowchart. Each step is ``Title: detail.`` or a question, which ends in ``If not, go to step 2.`` or
-``If so, stop.``
+There are two more sections in NumPy's style. ``Members`` describes a component's ports, as in Amaranth.
+``Steps`` is a numbered list that becomes a flowchart. Each step is ``Title: detail.`` or a question, which
+ends like ``If not, go to step 2.`` or ``If so, stop.``
 """
 
 import inspect
+import logging
 import re
 import textwrap
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import docstring_parser
-from docstring_parser import DocstringParam, DocstringReturns, numpydoc
-from docstring_parser.common import DocstringExample
+from docstring_parser import DocstringMeta, DocstringParam, DocstringReturns, numpydoc
 
-from senseline.datasheet.document import Block, Code, Step, Text
+from senseline.datasheet.document import Block, Code, Label, Step, Text
 
-_NUMPY = numpydoc.NumpydocParser()
-_NUMPY.add_section(numpydoc.ParamSection("Members", "member"))
-_NUMPY.add_section(numpydoc.Section("Steps", "steps"))
-_BRANCH = re.compile(r"If (so|not), (?:go to step (\d+)|stop)\.$")
+_HEADING = re.compile(r"(?m)^(\w[\w ]*)\n-{3,} *$")
+_TABLES = {
+    **dict.fromkeys(("Parameters", "Other Parameters", "Arguments"), numpydoc.ParamSection("", "param")),
+    **dict.fromkeys(("Attributes", "Members"), numpydoc.ParamSection("", "attribute")),
+    **dict.fromkeys(("Returns", "Yields"), numpydoc.ReturnsSection("", "returns")),
+}
+# A section of Google's or a field of Sphinx's that belongs in a table, with the indented lines under it.
+_FIELD = re.compile(
+    r"(?m)^(?:(?:Args|Arguments|Parameters|Attributes|Returns|Yields): *|:(?:param|type|returns?|rtype)\b.*)$"
+    r"(?:\n(?:[ \t].*|$))*"
+)
+# An attribute's own description: a comment before it, or a string after it.
+_COMMENTED = re.compile(r"(?m)^(?P<text>(?: *#:.*\n)+) *(?:self\.)?(?P<name>\w+) *[:=]")
+_FOLLOWED = re.compile(r'(?m)^ +(?:self\.)?(?P<name>\w+) *[:=].+\n *"""(?P<text>(?s:.*?))"""')
+_BRANCH = re.compile(r"(?i)If (?:(so|yes)|not?), (?:go (?:back )?to (?:step )?(\d+)|stop)\.?$")
 _ROLE = re.compile(r":[\w:]+:(?=`)")  # as in :class:`Name`
 
 
@@ -33,13 +46,14 @@ class Entry(NamedTuple):
 
 @dataclass
 class Prose:
-    """A docstring's parts. `entries` are its parameters, attributes and members."""
+    """A docstring's parts. `members` are attributes and ports."""
 
     summary: str = ""
     principle: list[Block] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     notes: list[Block] = field(default_factory=list)
-    entries: dict[str, Entry] = field(default_factory=dict)
+    parameters: dict[str, Entry] = field(default_factory=dict)
+    members: dict[str, Entry] = field(default_factory=dict)
     returns: dict[str, Entry] = field(default_factory=dict)
 
 
@@ -49,63 +63,77 @@ def _line(text: str | None) -> str:
 
 def _paragraphs(text: str) -> list[Block]:
     """One that is indented, a list or a session at the prompt keeps its lines."""
+    text = re.sub(r"(?m)^\.\. (\w+)::", lambda directive: f"{directive[1].capitalize()}:", text)
     parts = (part for part in re.split(r"\n\s*\n", text.strip("\n")) if part.strip())
-    return [
-        Code(textwrap.dedent(part))
-        if re.search(r"\A\s|^(>>>|[-*] |\d+\. )", part, re.M)
-        else Text(_line(part))
-        for part in parts
-    ]
+    laid_out = re.compile(r"(?m)\A\s|^ *(>>>|[-*] |\d+\. )")
+    return [Code(textwrap.dedent(part)) if laid_out.search(part) else Text(_line(part)) for part in parts]
 
 
 def _steps(text: str) -> list[Step]:
     items = [_line(item) for item in re.split(r"(?m)^(?:\d+[.)]|[-*]) ", text) if item.strip()]
-    steps = []
+    steps, end = [], len(items) + 1
     for item in items:
-        title, *rest = re.split(r"(?<=\?) |: ", item, maxsplit=1)
-        step, branch = Step(title.removesuffix("."), *rest[:1]), _BRANCH.search(item)  # type: ignore[arg-type]
-        if (
-            branch
-            and title.endswith("?")
-            and 1 <= (target := int(branch[2] or len(items) + 1)) <= len(items) + 1
-        ):
-            step = step._replace(answer="yes" if branch[1] == "so" else "no", target=target)
+        title, detail, *_ = *re.split(r"(?<=\?) |: ", item, maxsplit=1), ""
+        step, branch = Step(title.removesuffix("."), detail), _BRANCH.search(item)
+        if title.endswith("?") and branch and 1 <= (target := int(branch[2] or end)) <= end:
+            step = step._replace(answer="yes" if branch[1] else "no", target=target)
+        elif title.endswith("?"):
+            logging.getLogger("senseline").warning(
+                "senseline: warning: the step %r has no branch; end it like 'If not, go to step 1.'", title
+            )
         steps.append(step)
     return steps
 
 
-def _parse(text: str) -> Prose:
-    # Parsers split off the first line and trim the rest. With lines put first, both survive whole.
-    text = "-\n\n-\n\n" + inspect.cleandoc(text)
-    parsed = _NUMPY.parse(text)
-    if not parsed.meta:
-        parsed = docstring_parser.parse(text)
-    body = _paragraphs((parsed.long_description or "").removeprefix("-"))
-    summary = body.pop(0) if body and isinstance(body[0], Text) else None
-    prose = Prose(summary.text if isinstance(summary, Text) else "", body)
-    for item in parsed.meta:
+def _enter(prose: Prose, items: Iterable[DocstringMeta]) -> None:
+    for item in items:
         if isinstance(item, DocstringParam):
-            entry = Entry(_line(item.type_name), _line(item.description))
-            prose.entries |= {name.strip(" *"): entry for name in item.arg_name.split(",")}
+            table = prose.members if item.args[0] == "attribute" else prose.parameters
+            names = [name.strip(" *") for name in item.arg_name.split(",")]
         elif isinstance(item, DocstringReturns):
-            entry = Entry(_line(item.type_name), _line(item.description))
-            prose.returns |= {name.strip(): entry for name in (item.return_name or "result").split(",")}
-        elif isinstance(item, DocstringExample):
-            prose.notes.append(Code("\n".join(filter(None, (item.snippet, item.description)))))
-        elif item.args[0] == "steps":
-            prose.steps = _steps(item.description or "")
+            table, unnamed = prose.returns, f"result {len(prose.returns) + 1}".removesuffix(" 1")
+            names = [name.strip() for name in (item.return_name or unnamed).split(",")]
         else:
-            raised = f"Raises `{item.args[-1]}`: " * (item.args[0] == "raises")
-            prose.notes += _paragraphs(raised + (item.description or ""))
+            continue
+        table |= dict.fromkeys(names, Entry(_line(item.type_name), _line(item.description)))
+
+
+def _parse(text: str | None) -> Prose:
+    head, *sections = _HEADING.split(inspect.cleandoc(text or ""))
+    prose = Prose()
+    if fields := docstring_parser.parse("\n".join(["-\n", *_FIELD.findall(head)])).meta:
+        _enter(prose, fields)
+        head = _FIELD.sub("\n", head)
+    prose.principle = _paragraphs(head)
+    if prose.principle and isinstance(first := prose.principle[0], Text):
+        prose.summary, prose.principle = first.text, prose.principle[1:]
+    for title, body in zip(sections[::2], sections[1::2], strict=True):
+        if title in _TABLES:
+            _enter(prose, _TABLES[title].parse(textwrap.dedent(body)))
+        elif title == "Steps":
+            prose.steps = _steps(textwrap.dedent(body))
+        else:
+            prose.notes += [*[Label(title)] * (title != "Notes"), *_paragraphs(body)]
     return prose
+
+
+def _beside_attributes(kind: type) -> dict[str, Entry]:
+    with suppress(OSError, TypeError):
+        source = inspect.getsource(kind)
+        found = (*_COMMENTED.finditer(source), *_FOLLOWED.finditer(source))
+        return {each["name"]: Entry("", _line(each["text"].replace("#:", ""))) for each in found}
+    return {}
 
 
 def read(subject: Any) -> Prose:
     """The prose of a module, function or class. A class also has the entries of its bases and constructor."""
     if not inspect.isclass(subject):
-        return _parse(subject.__doc__ or "")
-    prose = _parse(vars(subject).get("__doc__") or "")
+        return _parse(subject.__doc__)
+    prose = _parse(vars(subject).get("__doc__"))
     for base in subject.__mro__[:-1]:
-        for text in (vars(base).get("__doc__"), getattr(vars(base).get("__init__"), "__doc__", None)):
-            prose.entries = _parse(text or "").entries | prose.entries
+        own = prose if base is subject else _parse(vars(base).get("__doc__"))
+        constructor = _parse(getattr(vars(base).get("__init__"), "__doc__", None))
+        prose.parameters = constructor.parameters | own.parameters | prose.parameters
+        prose.members = own.members | prose.members
+    prose.members = _beside_attributes(subject) | prose.members
     return prose

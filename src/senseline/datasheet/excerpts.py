@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import re
 import textwrap
 from typing import Any
 
@@ -14,15 +13,20 @@ def excerpt(subject: Any) -> Block:
     where = code(f"{subject.__module__}.{subject.__qualname__}")
     try:
         source = inspect.getsource(subject)
-    except (OSError, TypeError):
+        nested = source[0].isspace()  # dedenting would spoil a string of several lines
+        tree = ast.parse("if True:\n" * nested + source)
+    except (OSError, SyntaxError, TypeError):  # it is built in, made at run time, or a part of a line
         return Text(f"The source of {where} is not available.")
-    lines, nested = source.splitlines(), source[0].isspace()
-    for node in ast.walk(ast.parse("if True:\n" * nested + source)):
-        defines = isinstance(node, ast.FunctionDef | ast.ClassDef)
-        if defines and ast.get_docstring(node) is not None and len(node.body) > 1:  # type: ignore[arg-type, attr-defined]
-            first, after = node.body[:2]  # type: ignore[attr-defined]
-            start, stop = first.lineno - 1 - nested, first.end_lineno - nested
-            if after.lineno > first.end_lineno and not lines[start][: first.col_offset].strip():
-                stop += not lines[stop].strip()
-                lines[start:stop] = ["\0"] * (stop - start)
-    return Code(textwrap.dedent(re.sub(r"\0\n", "", "\n".join(lines))), where)
+    lines, dropped = source.splitlines(), set[int]()
+    for node in ast.walk(tree):
+        if (
+            isinstance(node, ast.FunctionDef | ast.ClassDef)
+            and ast.get_docstring(node)
+            and len(node.body) > 1
+        ):
+            start, stop = node.body[0].lineno - 1 - nested, (node.body[0].end_lineno or 0) - nested
+            if (
+                node.lineno < node.body[0].lineno and stop < node.body[1].lineno - nested
+            ):  # it has lines to itself
+                dropped.update(range(start, stop + (not lines[stop].strip())))
+    return Code(textwrap.dedent("\n".join(line for n, line in enumerate(lines) if n not in dropped)), where)

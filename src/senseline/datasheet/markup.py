@@ -12,15 +12,15 @@ _MARKED = re.compile(
 )
 
 
-def printable(text: str) -> str:
-    """Control characters, which XML forbids, are spelt out."""
-    return "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
+def legal(text: str) -> str:
+    """What XML forbids is spelt out."""
+    return re.sub("[\0-\b\v-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", lambda char: ascii(char[0])[1:-1], text)
 
 
 def _convert(text: str, plain: Callable[[str], str], code: Callable[[str], str], emphasis: str) -> str:
     # Splitting gives plain text, then the pattern's three groups, in turn.
     forms = plain, code, code, lambda words: emphasis.format(plain(words))
-    pieces = _MARKED.split(printable(text))
+    pieces = _MARKED.split(legal(text))
     return "".join(forms[index % 4](piece) for index, piece in enumerate(pieces) if piece)
 
 
@@ -57,7 +57,7 @@ def mermaid(steps: Sequence[Step]) -> str:
     nodes = ["s0([Start])"]
     for number, step in enumerate(steps, 1):
         label = re.sub(
-            r"[^A-Za-z0-9 ,.?'-]", lambda char: f"#{ord(char[0])};", printable(step.title.replace("`", ""))
+            r"[^A-Za-z0-9 ,.?'-]", lambda char: f"#{ord(char[0])};", legal(step.title.replace("`", ""))
         )
         nodes.append(
             f's{number}{{"{number}: {label}"}}' if step.answer else f's{number}["{number}: {label}"]'

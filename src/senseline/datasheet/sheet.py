@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
+from senseline import hw
 from senseline.datasheet import docstrings, functions
 from senseline.datasheet.document import Block, Port, Text
 from senseline.datasheet.functions import Call
-
-if TYPE_CHECKING:
-    from senseline.datasheet.performance import Workload
 
 
 @dataclass
@@ -44,6 +42,16 @@ def logic(*generators: Any) -> list[Module]:
     return [Module(each, "hardware logic", functions.ports(each), caption=caption) for each in generators]
 
 
+class Workload(NamedTuple):
+    """What a core's timing is measured on, and the words that say so."""
+
+    core: hw.Core
+    trial: hw.Trial
+    phrase: str
+    remark: str = ""
+    frame: str = ""  # follows "Frame rate", if the frame is not the core's own
+
+
 @dataclass
 class Sheet:
     """`overview` holds the prose on the whole. Interfaces are modules too, and come first among them."""
@@ -52,4 +60,5 @@ class Sheet:
     overview: Any
     interfaces: list[Module]
     modules: list[Module] = field(default_factory=list)
-    workload: "Workload | None" = None
+    workload: Workload | None = None
+    facts: list[tuple[str, str]] = field(default_factory=list)

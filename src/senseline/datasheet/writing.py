@@ -25,9 +25,7 @@ def _inline(svg: str, prefix: str) -> Markup:
 
 
 def _flowchart(block: Flow) -> Markup:
-    return Markup(
-        drawing.flowchart([step._replace(title=markup.printable(step.title)) for step in block.steps])
-    )
+    return Markup(drawing.flowchart([step._replace(title=markup.legal(step.title)) for step in block.steps]))
 
 
 def _environment() -> Environment:
@@ -42,7 +40,7 @@ def _environment() -> Environment:
         "kind": lambda block: type(block).__name__,
         "html": markup.html,
         "markdown": markup.markdown,
-        "printable": markup.printable,
+        "legal": markup.legal,
         "fence": markup.fence,
         "mermaid": markup.mermaid,
         "inline": _inline,

@@ -63,9 +63,11 @@ class Music(Estimator):
         A grid of elevations to search as well.
     gains
         Each channel's complex gain, which is divided out.
-    forward_backward, subarrays
-        Averaging that separates coherent sources: with the mirrored array, and over this many
-        shifted parts of a uniform line, each of which costs a sensor.
+    forward_backward
+        Average with the mirrored array, which separates two coherent sources.
+    subarrays
+        Average over this many shifted parts of a uniform line. Each extra part separates one more coherent
+        source, and costs a sensor.
     backend
         ``"cpu"``, ``"cuda"`` or ``"reference"``, which agree to float32 rounding.
     threads

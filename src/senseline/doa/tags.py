@@ -40,8 +40,10 @@ def scan(
         A point must be strictly below it.
     region
         Points in each region, of which there must be a whole number.
-    backend, threads
-        Which back end computes, and on at most how many threads. Neither changes the result.
+    backend
+        Which one computes. All give the same bits.
+    threads
+        The most to use; by default, every core.
 
     Returns
     -------
@@ -87,8 +89,10 @@ def find(
         A minimum must be strictly below it.
     region
         Points in each region. By default it follows from the shapes.
-    backend, threads
-        Which back end computes, and on at most how many threads. Neither changes the result.
+    backend
+        Which one computes. All give the same bits.
+    threads
+        The most to use; by default, every core.
 
     Returns
     -------

@@ -31,8 +31,10 @@ class WidebandMusic(Estimator):
     ----------
     array
         The microphones' positions.
-    sample_rate, band
-        In hertz. The band is the lowest and the highest frequency to use.
+    sample_rate
+        In hertz.
+    band
+        The lowest and the highest frequency to use, in hertz.
     sources
         The most to report. None takes the number that the bins' own counts centre on.
     frame

@@ -111,9 +111,9 @@ def machine_code(source: Source, signature: tuple[Any, ...], capability: int) ->
         except (CCSupportError, nvjitlink.nvJitLinkError) as error:
             raise Unavailable(
                 f"NVIDIA's compiler failed for compute capability {capability / 10}: "
-                f"{' '.join(str(error).split())}. "
-                "A new GPU needs a new CUDA. If another package has replaced nvidia-nvjitlink with an older "
-                "one, install the two together, as in pip install '.[cuda13]' torch"
+                f"{' '.join(str(error).split())}. A new GPU needs a new CUDA. If another package has "
+                "replaced nvidia-nvjitlink with an older one, install the two together, as in pip install "
+                "'.[cuda13]' torch"
             ) from error
         with suppress(OSError):
             cache.write(path, code, stamp)

@@ -45,7 +45,9 @@ def measure(
     run = simulate(core, Beats.join([stimulus] * 2), vcd=vcd, clock_mhz=clock_mhz)
     began, ended = int(run.taken_at[0]), int(run.taken_at[len(stimulus) - 1])
     finished = int(run.sent_at[: len(expected)].max(initial=0))
-    period = round((run.taken_at[-1] - ended) / stimulus.first.sum())
+    # Queues can swallow a small frame at once, and then only the output shows the pace.
+    slower = max(run.taken_at[-1] - ended, run.sent_at.max(initial=0) - finished)
+    period = round(slower / stimulus.first.sum())
     return Measurement(
         wrong_words=run.output.differences(Beats.join([expected] * 2)),
         words_in=len(stimulus),

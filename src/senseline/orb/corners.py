@@ -55,8 +55,10 @@ def fast(
         The ring's diameter: odd, 3 to 15. The default ring has 16 pixels.
     nms
         Keep only corners that score strictly more than their eight neighbours.
-    backend, threads
-        Which back end computes, and on at most how many threads. Neither changes the result.
+    backend
+        Which one computes. All give the same bits.
+    threads
+        The most to use; by default, every core.
 
     Steps
     -----
@@ -92,8 +94,10 @@ def moments(
         Grey pixels.
     xy : (N, 2)
         Whole numbers, at least 15 pixels from the border.
-    backend, threads
-        Which back end computes, and on at most how many threads. Neither changes the result.
+    backend
+        Which one computes. All give the same bits.
+    threads
+        The most to use; by default, every core.
 
     Returns
     -------

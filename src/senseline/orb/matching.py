@@ -51,8 +51,10 @@ def match(
         where there is one. None turns the test off.
     cross_check
         Keep a pair only if the row of `desc_a` is also the nearest to the row of `desc_b`.
-    backend, threads
-        Which back end computes, and on at most how many threads. Neither changes the result.
+    backend
+        Which one computes. All give the same bits.
+    threads
+        The most to use; by default, every core.
 
     Steps
     -----

@@ -22,14 +22,14 @@ def null_spectrum(azimuths: np.ndarray, spectrum: np.ndarray, found: np.ndarray)
 
 
 def tags(spectrum: np.ndarray, found: np.ndarray, threshold: float) -> Figure:
-    """The spectrum in its regions. Those with a tag are shaded and labelled."""
+    """The spectrum in its regions. Those with a tag are shaded, and labelled if that is an index."""
     figure = Figure((8, 3.2), layout="constrained")
     axes, region = figure.subplots(), len(spectrum) // len(found)
     axes.semilogy(spectrum.clip(1e-6), ".-" if len(spectrum) <= 256 else "-", color=BLUE, markersize=3, lw=1)
     axes.axhline(threshold, color="black", linestyle="--", lw=1)
     for index in np.flatnonzero(found):
         axes.axvspan(index * region - 0.5, (index + 1) * region - 0.5, color=RED, alpha=0.18, lw=0)
-        if found[index] > 1 or len(found) <= 32:
+        if found[index] > 1:
             middle = (index + 0.5) * region - 0.5
             axes.text(
                 middle, 1.02, found[index], transform=axes.get_xaxis_transform(), ha="center", color=RED

@@ -67,6 +67,8 @@ class ConvCore(Core):
     """
 
     name = "conv"
+    #: What the model calls the layer.
+    layer_name = ""
     model: Path | None = parameter(
         None, "A quantised ONNX file. Without one, an example layer with random weights."
     )
@@ -87,6 +89,7 @@ class ConvCore(Core):
         if self.model is not None:
             chosen = _choose(list(load(self.model, backend="reference").convolutions.values()), self.layer)
             [source] = chosen.inputs
+            object.__setattr__(self, "layer_name", chosen.name)
             layer, size, signed = (
                 chosen.convolution,
                 (source.shape[1], source.shape[2]),
@@ -160,6 +163,10 @@ class ConvCore(Core):
         """(batch, channels, height, width) values as (batch, height, width, bytes)."""
         return np.ascontiguousarray(images.transpose(0, 2, 3, 1)).view(np.uint8)
 
+    def from_pixels(self, pixels: np.ndarray) -> np.ndarray:
+        """uint8 `pixels` as the input's type. Signed values lie 128 lower."""
+        return (pixels ^ np.uint8(128 * self.signed)).view(self.dtype)
+
     def trial(self, images: ArrayLike) -> Trial:
         """(batch, channels, height, width) frames as the core's input, and the output that they must give."""
         x, wanted = np.asarray(images), (self.layer.inputs, *self.size)
@@ -173,4 +180,4 @@ class ConvCore(Core):
         """Noise, whose lower half has only the extreme values."""
         x = np.random.default_rng(0).integers(0, 256, (1, self.layer.inputs, *self.size), np.uint8)
         x[:, :, self.size[0] // 2 + 1 :] = (x[:, :, self.size[0] // 2 + 1 :] > 127) * np.uint8(255)
-        return [self.trial((x ^ np.uint8(128 * self.signed)).view(self.dtype))]
+        return [self.trial(self.from_pixels(x))]

@@ -1,6 +1,7 @@
 """The sheet of the ``conv`` core."""
 
 import math
+import textwrap
 
 import numpy as np
 
@@ -10,11 +11,10 @@ from senseline.conv.reference.convolution import convolve
 from senseline.conv.rtl import ConvCore
 from senseline.conv.rtl.cores import example_layer
 from senseline.conv.rtl.requantize import requantize
-from senseline.datasheet.document import Block, Code, Text
+from senseline.datasheet.document import Block, Code, Text, code
 from senseline.datasheet.drawing import picture
 from senseline.datasheet.functions import Call
-from senseline.datasheet.performance import Workload
-from senseline.datasheet.sheet import Module, Sheet, logic, worked
+from senseline.datasheet.sheet import Module, Sheet, Workload, logic, worked
 from senseline.datasheet.sheets.hardware import core_sheet
 from senseline.hw.blocks.window import line_buffer, window
 from senseline.pictures.conv import feature_maps
@@ -28,7 +28,7 @@ def _photograph(core: ConvCore, size: tuple[int, ...]) -> tuple[np.ndarray, np.n
     """Its colours, repeated to fill the layer's channels: as pixels, and as a batch of one input."""
     planes = specimens.photograph((size[1], size[0]), colour=True).transpose(2, 0, 1)
     pixels = planes[np.arange(core.layer.inputs) % 3]
-    return pixels, (pixels ^ np.uint8(128 * core.signed)).view(core.dtype)[None]
+    return pixels, core.from_pixels(pixels)[None]
 
 
 def _workload(core: ConvCore) -> Workload:
@@ -37,14 +37,38 @@ def _workload(core: ConvCore) -> Workload:
     clocks = core.layer.outputs * core.taps / math.prod(core.folding)
     per_row = max(sliding.output(core.size)[1] * clocks / sliding.stride[0], core.size[1])
     rows = min(core.size[0], max(int(_MOST_CYCLES / per_row), sliding.span[0]))
-    phrase = f"a {core.size[1]}x{rows} photograph" + f", with the core built for {rows} rows" * (
-        rows < core.size[0]
-    )
+    source = "photograph" if core.layer.inputs == 3 else "frame made from a photograph's colours"
+    phrase, frame = f"a {core.size[1]}x{rows} {source}", ""
     if rows < core.size[0]:
+        phrase += f", with the core built for {rows} rows in place of {core.size[0]}"
+        frame = f" for those {rows} rows"
         core = ConvCore(
             layer=core.layer, height=rows, width=core.width, signed=core.signed, multipliers=core.multipliers
         )
-    return Workload(core, core.trial(_photograph(core, core.size)[1]), phrase)
+    return Workload(core, core.trial(_photograph(core, core.size)[1]), phrase, frame=frame)
+
+
+def _maps(layer: Conv2d, pixels: np.ndarray, results: np.ndarray) -> list[Block]:
+    """The weights, and what they make of the photograph."""
+    origin = f"The layer's {layer.weights.size:,} weights and {layer.outputs} maps, on {specimens.CREDIT}."
+    if layer.inputs != 3:
+        origin += (
+            f" Its colours are repeated to fill {layer.inputs} channels, so they are not what the layer was "
+            "trained on."
+        )
+    if results[0].size == 1:
+        return [
+            Text(f"{origin} Each map is one value:"),
+            Code(textwrap.fill(" ".join(map(str, results.ravel())), 100)),
+        ]
+    if layer.inputs != 3:
+        origin += " Only channel 0 of the input and of each kernel is drawn."
+    if np.array_equal(layer.weights, example_layer().weights):
+        origin += (
+            " It has the shape of CIFAR-10's first layer, with random weights; `--model` takes trained ones."
+        )
+    signed = results.astype(int) - (layer.requantize.zero_point if layer.requantize else 0)
+    return [picture("maps", feature_maps(pixels, layer.weights, signed), origin)]
 
 
 def _one_sum(layer: Conv2d, x: np.ndarray, sums: np.ndarray, row: int, column: int) -> list[Block]:
@@ -57,8 +81,8 @@ def _one_sum(layer: Conv2d, x: np.ndarray, sums: np.ndarray, row: int, column: i
         ["".join(f"{value:5}" for value in line[:_MOST_PRINTED]) for line in each[0]]
         for each in (under, weights)
     )
-    parts = ", ".join(f"{part:,}" for part in (under * weights).sum(axis=(1, 2))[:8]) + ", ..." * (
-        len(weights) > 8
+    parts = textwrap.shorten(
+        ", ".join(map(str, (under * weights).sum(axis=(1, 2)))), 80, placeholder=" and so on"
     )
     return [
         Text(
@@ -79,8 +103,7 @@ def _rounding(rule: Requantize, sums: np.ndarray, row: int, column: int) -> Modu
     return worked(
         (made, used),
         f"That sum of {total:,} times the scale of {scale:.6g} is {np.float32(total) * scale:.4f}. Rounded, "
-        "moved by "
-        f"{rule.zero_point} and clipped, it is {used.result[0, 0, row, column]}.",
+        f"moved by {rule.zero_point} and clipped, it is {used.result[0, 0, row, column]}.",
     )
 
 
@@ -94,23 +117,18 @@ def conv(core: ConvCore) -> Sheet:
     sums = summed.result
     row, column = (side // 2 for side in sums.shape[2:])
 
-    signed = used.result[0].astype(int) - (layer.requantize.zero_point if layer.requantize else 0)
-    caption = f"The layer's {layer.weights.size:,} weights and {layer.outputs} maps, on {specimens.CREDIT}."
-    if np.array_equal(layer.weights, example_layer().weights):
-        caption += (
-            " It has the shape of CIFAR-10's first layer, with random weights; `--model` takes trained ones."
-        )
-    example = [picture("maps", feature_maps(pixels, layer.weights, signed), caption)]
+    example, (low, high) = _maps(layer, pixels, used.result[0]), layer.bounds(x.dtype)
     software = worked(
         (made, used),
-        f"The sums can run from {layer.bounds(x.dtype)[0]:,} to {layer.bounds(x.dtype)[1]:,}, so they are "
-        f"{layer.accumulator(x.dtype)}. "
-        f"This image takes {used.result[0, 0].size * layer.weights.size:,} multiplications, and its results "
-        "run from "
+        f"The sums can run from {low:,} to {high:,}, so they are {layer.accumulator(x.dtype)}. This image "
+        f"takes {used.result[0, 0].size * layer.weights.size:,} multiplications, and its results run from "
         f"{used.result.min():,} to {used.result.max():,}.",
     )
     modules = [*logic(line_buffer, window), worked(summed, *_one_sum(layer, x, sums, row, column))]
     if layer.requantize:
         modules.insert(2, *logic(requantize))
         modules.append(_rounding(layer.requantize, sums, row, column))
-    return core_sheet("Integer convolution layer", core, _workload(core), example, [software], modules)
+    sheet = core_sheet("Integer convolution layer", core, _workload(core), example, [software], modules)
+    if core.layer_name:
+        sheet.facts.append(("The model's layer", code(core.layer_name)))
+    return sheet

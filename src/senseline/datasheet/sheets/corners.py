@@ -5,8 +5,7 @@ import numpy as np
 from senseline import orb, specimens
 from senseline.datasheet.document import Table
 from senseline.datasheet.functions import Call
-from senseline.datasheet.performance import Workload
-from senseline.datasheet.sheet import Sheet, logic, worked
+from senseline.datasheet.sheet import Sheet, Workload, logic, worked
 from senseline.datasheet.sheets import stages
 from senseline.datasheet.sheets.hardware import core_sheet
 from senseline.hw.blocks.sums import over_words
@@ -54,4 +53,10 @@ def frontend(core: FrontendCore) -> Sheet:
     corner = stages.best_corner(image, core.arc_length, core.window)
     example = [*stages.ring(image, core.arc_length, core.window), *stages.disc(image, *corner)]
     modules = logic(line_buffer, window, score, *[suppress] * core.nms, disc_moments, over_words)
-    return core_sheet("Feature front end", core, _workload(core), example, (), modules)
+    remark = (
+        "The first word out is the first corner's record, so its time depends on the picture. The last is "
+        "the mark."
+    )
+    return core_sheet(
+        "Feature front end", core, _workload(core)._replace(remark=remark), example, (), modules
+    )

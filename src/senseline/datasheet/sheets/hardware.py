@@ -4,27 +4,26 @@ from collections.abc import Sequence
 from typing import Any
 
 from senseline import hw
-from senseline.datasheet import components, performance
+from senseline.datasheet import components, cores
 from senseline.datasheet.document import Block, code
-from senseline.datasheet.performance import Workload
-from senseline.datasheet.sheet import Module, Sheet
+from senseline.datasheet.sheet import Module, Sheet, Workload
+from senseline.hw.blocks.axi import AxiStream
 
 BITS = "Fields are unsigned unless marked, and an array's first element is its lowest."
 
 
-def inner_blocks(top: Any) -> list[Module]:
-    """A module for each kind of component inside `top`, with the table of its first instance."""
-    kinds: dict[type, dict[str, Any]] = {}
-    for path, block in components.blocks(top).items():
-        kinds.setdefault(type(block), {})[path] = block
+def inner_blocks(blocks: dict[str, Any]) -> list[Module]:
+    """A module for each kind of block, with the table of its first instance."""
+    kinds: dict[type, list[str]] = {}
+    for path, block in blocks.items():
+        kinds.setdefault(type(block), []).append(path)
     modules = []
-    for kind, instances in kinds.items():
-        first, *others = instances
-        caption = (
-            f"The ports of {code(first)}."
-            + f" It is also used as {', '.join(map(code, others))}." * bool(others)
+    for kind, (first, *others) in kinds.items():
+        elsewhere = f" It is also used as {', '.join(map(code, others))}." if others else ""
+        ports = components.ports(blocks[first])
+        modules.append(
+            Module(kind, "hardware block", ports, caption=f"The ports of {code(first)}.{elsewhere}")
         )
-        modules.append(Module(kind, "hardware block", components.ports(instances[first]), caption=caption))
     return modules
 
 
@@ -38,7 +37,25 @@ def core_sheet(
 ) -> Sheet:
     """The core's ports come first among the `interfaces`, and its blocks first among the `modules`."""
     component = core.create()
-    ports = [*components.axi_ports(component), *components.core_parameters(core)]
-    caption = f"The ports of the exported Verilog. {BITS}"
-    top = Module(type(component), "hardware core", ports, [*example, *performance.words(workload)], caption)
-    return Sheet(title, type(core), [top, *interfaces], [*inner_blocks(core.create()), *modules], workload)
+    wrapped = AxiStream(component)
+    inside = {
+        path.partition(".")[2]: block for path, block in components.blocks(wrapped).items() if "." in path
+    }
+    ports = [*cores.ports(wrapped, component), *cores.parameters(core)]
+    words = cores.words(component, workload.trial, workload.phrase)
+    top = Module(
+        type(component),
+        "hardware core",
+        ports,
+        [*example, words],
+        f"The ports of the exported Verilog. {BITS}",
+    )
+    settings = ", ".join(code(f"{name}={value}") for name, value in cores.settings(core).items())
+    return Sheet(
+        title,
+        type(core),
+        [top, *interfaces],
+        [*inner_blocks(inside), *modules],
+        workload,
+        [("Parameters", settings)],
+    )

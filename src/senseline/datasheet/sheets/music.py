@@ -67,8 +67,8 @@ def _wideband() -> Module:
     used = Call(made.result, doa.simulate_audio(microphones, [_TALKER], samples=16_000, seed=0))
     return worked(
         (made, used),
-        f"Four microphones on a circle of 32 mm hear a second of simulated sound from {_TALKER}°. "
-        f"It is found at {_degrees(used.result.azimuth[0])}.",
+        f"Four microphones on a circle of 32 mm hear a second of simulated sound from {_TALKER}°. It is "
+        f"found at {_degrees(used.result.azimuth[0])}.",
     )
 
 

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """The sheet of a user's own function, class, Amaranth component or core."""
 
 import inspect
@@ -11,8 +12,8 @@ from senseline.datasheet.sheet import Module, Sheet
 
 
 def _is_component(kind: type) -> bool:
-    wiring = sys.modules.get("amaranth.lib.wiring")  # if there is a component, this has been imported
-    return wiring is not None and issubclass(kind, wiring.Component)
+    amaranth = sys.modules.get("amaranth")  # if there is a component, this has been imported
+    return amaranth is not None and issubclass(kind, amaranth.Elaboratable)
 
 
 def _component(subject: Any, parameters: dict[str, Any]) -> Sheet:
@@ -22,10 +23,10 @@ def _component(subject: Any, parameters: dict[str, Any]) -> Sheet:
     kind = subject if inspect.isclass(subject) else type(subject)
     component = subject(**parameters) if subject is kind else subject
     ports = components.ports(component)
-    if subject is kind and not kind.__init__.__module__.startswith("amaranth."):
+    if subject is kind and getattr(kind.__init__, "__module__", None) not in {None, "amaranth.lib.wiring"}:
         ports += functions.parameters(kind, docstrings.read(kind), parameters)
     try:
-        inside = inner_blocks(component)
+        inside = inner_blocks(components.blocks(component))
     except Exception as error:  # it may need a platform, and its ports are known without one
         hw.tools.log.warning(
             "senseline: warning: the blocks inside are left out, as elaborating failed: %r", error
@@ -37,7 +38,7 @@ def _component(subject: Any, parameters: dict[str, Any]) -> Sheet:
 def own(subject: Any, parameters: dict[str, Any]) -> Sheet:
     """Nothing of the user's is run but a component's constructor and ``elaborate``, and a core's examples."""
     if isinstance(subject, hw.Core):
-        from senseline.datasheet.performance import Workload
+        from senseline.datasheet.sheet import Workload
         from senseline.datasheet.sheets.hardware import core_sheet
 
         return core_sheet(

@@ -6,8 +6,7 @@ from senseline import doa
 from senseline.datasheet.document import Code, Table
 from senseline.datasheet.drawing import picture
 from senseline.datasheet.functions import Call
-from senseline.datasheet.performance import Workload
-from senseline.datasheet.sheet import Sheet, worked
+from senseline.datasheet.sheet import Sheet, Workload, worked
 from senseline.datasheet.sheets.hardware import core_sheet
 from senseline.doa.rtl import PeaksCore
 from senseline.pictures import doa as pictures
@@ -51,7 +50,8 @@ def peaks(core: PeaksCore) -> Sheet:
     ]
     caption = (
         f"The null spectrum of simulated sources at {_AZIMUTHS[0]}° and {_AZIMUTHS[1]}°, from -90° to 90°. "
-        f"Shaded regions dip under the threshold of {_THRESHOLD}, and their tags stand above them."
+        f"Shaded regions dip under the threshold of {_THRESHOLD}, and are tagged 1 unless an index stands "
+        "above them."
     )
     example = [picture("tags", pictures.tags(spectrum, found.result, _THRESHOLD), caption)]
     workload = Workload(core, core.trial(spectrum, _THRESHOLD), f"a spectrum of {core.points:,} points")

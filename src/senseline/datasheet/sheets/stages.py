@@ -42,9 +42,8 @@ def ring(image: np.ndarray, arc: int, window: int) -> list[Block]:
             f"The centre is {image[y, x]}. Clockwise from straight above, the ring differs from it by "
             f"{', '.join(f'{each:+}' for each in contrast)}. The best arc of {arc} starts at pixel "
             f"{weakest.argmax()}, counting from 0, and its weakest difference is {weakest.max()}. So the "
-            "score "
-            f"is {score}, and at a threshold of {THRESHOLD} this is {'a' if score >= THRESHOLD else 'no'} "
-            "corner."
+            f"score is {score}, and at a threshold of {THRESHOLD} this is "
+            f"{'a' if score >= THRESHOLD else 'no'} corner."
         ),
     ]
 

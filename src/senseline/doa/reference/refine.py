@@ -27,8 +27,10 @@ class Null(NamedTuple):
         In degrees.
     depth
         The spectrum's value.
-    settled, at_edge
-        Whether it had stopped falling, and whether the grid's edge held it back.
+    settled
+        Whether it had stopped falling.
+    at_edge
+        Whether the grid's edge held it back.
     steering
         The steering vector.
     """

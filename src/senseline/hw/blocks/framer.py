@@ -22,8 +22,10 @@ class Framer(wiring.Component):
     -------
     i : In(stream)
         Each line starts a new word.
-    width, height, setting : In
-        Read along with a frame's first word. `setting` is passed on with every word of the frame.
+    width, height : In
+        The frame's size in pixels, read along with its first word.
+    setting : In
+        Read likewise, and passed on with every word of the frame.
     o : Out(stream)
         Placed words.
     error : Out(1)

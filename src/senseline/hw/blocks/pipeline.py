@@ -23,8 +23,10 @@ class Queue(wiring.Component):
 
     Members
     -------
-    write, word : In
-        A word to store, and when. It is never refused.
+    write : In
+        Stores `word`. It is never refused.
+    word : In
+        A result of the datapath.
     room : Out
         Whether the datapath may take more. It comes from a register.
     o : Out(stream)

@@ -23,12 +23,16 @@ def line_buffer(
     ----------
     stages
         The position in the pipeline.
-    lanes, x
-        A word's pixels, and its index in its line.
+    lanes
+        A word's pixels.
+    x
+        Its index in its line.
     rows
         Pixels in a column.
-    max_words, min_words
-        In a line.
+    max_words
+        In the longest line.
+    min_words
+        In the shortest line that must come out right.
 
     Returns
     -------

@@ -15,10 +15,14 @@ def candidates(image: np.ndarray, level: Level, threshold: int, min_threshold: i
 
     Parameters
     ----------
-    image, level
-        A level's pixels, and its geometry.
-    threshold, min_threshold
-        The least score to try first, and the one to fall back on.
+    image
+        A level's pixels.
+    level
+        Its geometry.
+    threshold
+        The least score to try first.
+    min_threshold
+        The one to fall back on.
 
     Returns
     -------

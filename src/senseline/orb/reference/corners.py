@@ -17,8 +17,10 @@ def scores(image: np.ndarray, arc: int = 9, window: int = 7) -> np.ndarray:
     ----------
     image
         Grey pixels.
-    arc, window
-        The pixels in an arc, and the ring's diameter.
+    arc
+        The pixels in an arc.
+    window
+        The ring's diameter.
 
     Returns
     -------

@@ -15,8 +15,10 @@ def describe(blurred: np.ndarray, xy: np.ndarray, angle: np.ndarray) -> np.ndarr
     ----------
     blurred
         The smoothed level.
-    xy, angle
-        The keypoints' positions in it, and their angles in degrees.
+    xy
+        The keypoints' positions in it.
+    angle
+        Their angles, in degrees.
 
     Returns
     -------

@@ -23,8 +23,10 @@ def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...
     -------
     index : (N,) int32
         For each row of `a`, the nearest of `b`, and the first of equals.
-    least, second : (N,) int32
-        Its distance, and that of the runner-up.
+    least : (N,) int32
+        Its distance.
+    second : (N,) int32
+        The runner-up's distance.
     back : (M,) int32
         For each row of `b`, the nearest of `a`.
 

@@ -105,9 +105,9 @@ class FastCore(RingCore):
     -----
     1. Slide a window: over the frame, in raster order.
     2. Read the ring: clockwise from straight above.
-    3. An arc, beyond the threshold? If not, stop.
-    4. Score the corner.
-    5. Suppress it: unless it beats its eight neighbours.
+    3. An arc, beyond the threshold? If not, go to step 5.
+    4. Score the corner: with `nms`, it must also beat its eight neighbours.
+    5. Send the verdict: a score and a flag, which are 0 for no corner.
     """
 
     name = "fast"
@@ -147,8 +147,7 @@ class MomentsCore(ImageCore):
     -----
     1. Move the disc: one pixel to the right.
     2. Update the moments: from the column that enters.
-    3. A corner at its centre? If not, stop.
-    4. Report m10 and m01.
+    3. Report them: if the centre is a corner. Any other pixel gives zeros.
     """
 
     name = "moments"
@@ -176,7 +175,7 @@ class FrontendCore(RingCore):
     Steps
     -----
     1. Buffer the video: 31 lines of it.
-    2. Test for a corner: with FAST and its suppression.
+    2. Test for a corner: with FAST, and with `nms` its suppression.
     3. Sum the disc: around the same pixel.
     4. A corner? If not, stop.
     5. Report it: its position, score and moments.

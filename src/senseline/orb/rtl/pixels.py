@@ -20,8 +20,10 @@ class PixelsIn(wiring.Component):
     -------
     i : In(stream)
         Pixels, the leftmost in the low byte. Each line starts a new word.
-    width, height : In
-        In pixels. They are read along with a frame's first word.
+    width : In
+        Pixels in a line, from 1 to `max_width`. It is read along with a frame's first word.
+    height : In
+        Lines in the frame, from 1 to 65,535, read likewise.
     threshold : In
         The least score of a corner, read likewise.
     frame_error : Out(1)

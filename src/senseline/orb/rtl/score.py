@@ -59,8 +59,10 @@ def score(stages: Stages, patch: list[list[Value]], arc: int, threshold: Value, 
         The position in the pipeline.
     patch
         A square of columns, with the pixel at its centre.
-    arc, threshold
-        The pixels in an arc, and the least score.
+    arc
+        The pixels in an arc.
+    threshold
+        The least score of a corner.
     allowed
         Low where the ring does not fit the frame.
 
