@@ -52,7 +52,7 @@ def test_every_port_and_parameter_has_a_description(name):
 
 
 def test_a_missing_description_is_noticed(monkeypatch):
-    monkeypatch.setattr(blur.blur, "__doc__", blur.blur.__doc__.replace("    image\n", "    picture\n"))
+    monkeypatch.setattr(blur.blur, "__doc__", re.sub(r"(?m)^( *)image$", r"\1picture", blur.blur.__doc__))
     assert datasheet.describe("orb").undescribed == ["blur.image"]
 
 

@@ -2,6 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import emulator
 import numpy as np
@@ -17,7 +18,7 @@ LINE = doa.Array.linear(4, 0.5)
 FRAMES = np.stack([photo(120, 150), noise(120, 150), photo(150, 120).T, noise(120, 150, 1)])
 SNAPSHOTS = doa.simulate(LINE, [-20, 35], batch=40, seed=0)
 IMAGES = values((9, 3, 8, 8), np.uint8)
-LAYER = conv.Conv2d(values((8, 3, 3, 3), np.int8), backend="cuda")
+LAYER = partial(conv.Conv2d(values((8, 3, 3, 3), np.int8)), backend="cuda")
 
 
 class Foreign:

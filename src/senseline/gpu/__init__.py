@@ -5,7 +5,6 @@ stand for device memory and a block is a single narrow warp.
 """
 
 from senseline.gpu.language import (
-    ALIGNED,
     add_exactly,
     at,
     byte_permute,
@@ -27,7 +26,7 @@ from senseline.gpu.runtime import SIMULATED, cuda, require
 from senseline.gpu.teams import WARP, block_prefix, block_size, team_least, team_sum, team_sync
 
 __all__ = [
-    "ALIGNED", "SIMULATED", "WARP", "Kernel", "Replay", "add_exactly", "aligned", "apply", "at",
+    "SIMULATED", "WARP", "Kernel", "Replay", "add_exactly", "aligned", "apply", "at",
     "block_prefix", "block_size", "blocks_for", "byte_permute", "cos_sin_turns", "cuda", "current_gpu",
     "device", "dot4", "empty", "f32", "f64", "finish", "i32", "i64", "kernel", "multiply_exactly", "portions",
     "require", "round_to_int", "team_least", "team_sum", "team_sync", "u32", "unfused", "upload",

@@ -7,7 +7,7 @@ narrows each result with `i32` or `u32`, and writes its constants as `f32`.
 import math
 import struct
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar
 
 import numba
 import numpy as np
@@ -16,9 +16,6 @@ from senseline.gpu.runtime import SIMULATED, cuda
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-
-#: The alignment of a shared array that lets neighbouring elements move in one instruction.
-ALIGNED: Any = None if SIMULATED else 16
 
 f32: Callable[[Any], Any] = np.float32
 f64: Callable[[Any], Any] = np.float64
@@ -40,13 +37,12 @@ add_exactly: Callable[[Any, Any], Any]
 
 def device(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile a function into the kernels that call it, where constant arguments unroll its loops."""
-    options = {} if SIMULATED else {"forceinline": True}
-    return cast(Callable[Arguments, Result], cuda.jit(function, device=True, **options))
+    return function if SIMULATED else cuda.jit(function, device=True, forceinline=True)
 
 
 def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A device function with a shared array, which as a plain one would not link into two others."""
-    return cast(Callable[Arguments, Result], cuda.jit(function, device=True, inline="always"))
+    return function if SIMULATED else cuda.jit(function, device=True, inline="always")
 
 
 if SIMULATED:

@@ -1,6 +1,5 @@
 """Launching kernels, one by one or as a recorded graph, on CuPy's current device and stream."""
 
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +9,7 @@ from typing import Any, Generic, ParamSpec
 import numpy as np
 
 from senseline.gpu import compiler
-from senseline.gpu.runtime import SIMULATED, cuda, require
+from senseline.gpu.runtime import SIMULATED, require
 
 Arguments = ParamSpec("Arguments")
 
@@ -39,7 +38,10 @@ class Kernel(Generic[Arguments]):
         if 0 in grid:
             return
         if SIMULATED:
-            self._simulate(grid, arguments)
+            from senseline.gpu.simulator import simulate
+
+            with _one_at_a_time:
+                simulate(partial(self._source.function, *arguments), grid, self._source.threads)
             return
         arguments = tuple(np.int64(each) if isinstance(each, int) else each for each in arguments)
         gpu, signature = require().cuda.Device(), tuple(map(compiler.describe, arguments))
@@ -49,22 +51,6 @@ class Kernel(Generic[Arguments]):
                 module.load(compiler.machine_code(self._source, signature, int(gpu.compute_capability)))
                 self._loaded.setdefault(key, module.get_function(self._source.function.__name__))
         self._loaded[key](grid, (self._source.threads,), compiler.parameters(arguments))
-
-    def _simulate(self, grid: tuple[int, ...], arguments: tuple[Any, ...]) -> None:
-        function = cuda.jit(self._source.function, device=True)
-
-        def thread() -> None:  # The simulator would copy arrays that it was handed, and wrap every access.
-            with np.errstate(all="ignore"):
-                function(*arguments)
-
-        with _one_at_a_time:
-            # It polls its barriers, and would hold the interpreter for a whole interval at each.
-            interval = sys.getswitchinterval()
-            sys.setswitchinterval(1e-4)
-            try:
-                cuda.jit(thread)[grid, self._source.threads]()
-            finally:
-                sys.setswitchinterval(interval)
 
 
 def kernel(

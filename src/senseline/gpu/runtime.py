@@ -1,6 +1,7 @@
 """Finding numba-cuda, CuPy and a GPU, or saying which is missing."""
 
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,7 +15,17 @@ SIMULATED = bool(numba.config.ENABLE_CUDASIM)
 if not SIMULATED and not find_spec("numba_cuda"):
     raise ImportError(f"the cuda back end needs numba-cuda and CuPy: install {GPU_EXTRA}")
 
-from numba import cuda as cuda  # noqa: E402
+
+class _Simulated:
+    """``cuda`` as a simulated thread sees it. The simulator would swap a global at every call, and race."""
+
+    launched: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.launched, name)
+
+
+cuda: Any = _Simulated() if SIMULATED else import_module("numba.cuda")
 
 
 @cache

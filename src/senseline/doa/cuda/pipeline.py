@@ -16,7 +16,7 @@ from senseline.doa.cuda.spectrum import Signal, candidates, null_spectrum
 from senseline.doa.cuda.subspace import count, rank
 from senseline.doa.plan import Plan
 from senseline.doa.rules import UNUSABLE, mdl_terms
-from senseline.gpu import ALIGNED, Kernel, at, cuda, u32
+from senseline.gpu import Kernel, at, cuda, u32
 
 _MOST = 2**30  # snapshots in a launch
 
@@ -47,8 +47,9 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
         index = at(cuda.blockIdx.x * teams + own)
         if index >= at(len(snapshots)):
             return
-        buffer = cuda.shared.array((teams, buffer_size), np.complex64, alignment=ALIGNED)[own]
-        matrix = cuda.shared.array((teams, sensors, pitch), np.complex64, alignment=ALIGNED)[own]
+        # Declared as 64-bit words, whose alignment lets a complex number move in one instruction.
+        buffer = cuda.shared.array((teams, buffer_size), np.uint64)[own].view(np.complex64)
+        matrix = cuda.shared.array((teams, sensors, pitch), np.uint64)[own].view(np.complex64)
         powers = cuda.shared.array((teams, size), np.float32)[own]
         order = cuda.shared.array((teams, size), np.uint8)[own]
         chosen = cuda.shared.array((teams, slots), np.uint32)[own]
