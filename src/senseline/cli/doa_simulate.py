@@ -88,9 +88,10 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Make a test recording of distant sources in noise."""
-    output = name if output is None else None if name else output
-    if output is None:
+    names = [path for path in (name, output) if path]
+    if len(names) != 1:
         raise ValueError("give one name for the recording, as in -o test.sigmf-meta")
+    [output] = names
     geometry, sources, wavelength = arrays.parse(array), azimuth or [], arrays.LIGHT / carrier
     Guard([geometry.file]).check(output)
     if not np.isfinite(sources).all() or samples * max(len(geometry.array), len(sources)) > _MOST_VALUES:

@@ -176,6 +176,10 @@ class Conv2d(Prepared):
         accumulator = self.accumulator(dtype)
         return self.requantize.dtype if self.requantize else accumulator
 
+    def folded_bias(self, lift: int) -> np.ndarray:
+        """The bias with the zero point's part taken in, for sums over inputs that are `lift` higher."""
+        return self.bias - (self.input_zero_point + lift) * self.weights.sum(axis=(1, 2, 3))
+
     def _check(self, x: np.ndarray) -> None:
         if x.ndim != 4 or x.shape[1] != self.inputs:
             last = "; for channels last, pass x.transpose(0, 3, 1, 2)" * (

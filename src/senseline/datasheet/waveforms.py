@@ -42,7 +42,7 @@ def _diagram(clocks: list[dict[str, int]], first: int, prefix: str, numbered: bo
     for name in (f"{prefix}_{signal}" for signal in _SIGNALS):
         wave, labels, before = "", [], None
         for clock, count in zip(shown, moved, strict=False):
-            if name in {valid, ready} or not name.endswith("tdata"):
+            if not name.endswith("tdata"):
                 state = str(clock[name]) if clock[valid] or name in {valid, ready} else "x"
                 wave += "." if state == before else state
             else:

@@ -65,6 +65,10 @@ class Plan:
         """
         return 0.5 if sources > 1 else 0.75 if self.counting else 0.9
 
+    def ceiling(self, sources: int) -> float:
+        """The `gate` in the spectrum's own units."""
+        return self.gate(sources) * (self.size - sources)
+
     def steering(self, wavelength: float) -> np.ndarray:
         """(elevations, azimuths, size) responses."""
         return Array(self.positions).steering(self.grid.azimuths, self.grid.elevations[:, None], wavelength)

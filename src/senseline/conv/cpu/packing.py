@@ -128,7 +128,7 @@ def plan(
         )
     spare = 0, STRIP_VECTORS[0] * LANES
     # Sums may wrap on the way. The true one fits, so it comes out right.
-    bias = np.pad(layer.bias - fill * layer.weights.sum(axis=(1, 2, 3)), spare).astype(np.int32)
+    bias = np.pad(layer.folded_bias(128 * signed), spare).astype(np.int32)
     tables = Tables(
         setup=setup,
         strips=packed.strips,

@@ -38,7 +38,7 @@ def _by_column(layer: Conv2d, values: np.ndarray) -> np.ndarray:
     return np.pad(groups, spare).reshape(-1, CHANNELS, *values.shape[1:])
 
 
-def _tables(layer: Conv2d, zero_point: int) -> Tables:
+def _tables(layer: Conv2d, lift: int) -> Tables:
     _, inputs, height, width = layer.weights.shape
     planes = gpu.blocks_for(inputs, 4)
     weights = _by_column(
@@ -49,7 +49,7 @@ def _tables(layer: Conv2d, zero_point: int) -> Tables:
         3, 5, 1, 0, 2, 4
     )
     words = np.ascontiguousarray(weights).reshape(-1, CHANNELS // 2, 8 * columns).view("<i8")
-    bias = (layer.bias - zero_point * layer.weights.sum(axis=(1, 2, 3))).astype(np.int32)
+    bias = layer.folded_bias(lift).astype(np.int32)
     arrays = words, _by_column(layer, bias).T, _by_column(layer, requantize.scales(layer)).T
     sizes = columns // layer.groups, layer.outputs // layer.groups, planes, height
     return Tables._make(
@@ -64,7 +64,7 @@ def _tables(layer: Conv2d, zero_point: int) -> Tables:
 def prepare(layer: Conv2d, like: np.ndarray) -> tuple[Callable[[np.ndarray, np.ndarray], None], int]:
     """What launches the fast form from images to channels-last results, and its scratch bytes for each."""
     sliding, flip = layer.sliding, 128 * (like.dtype == np.int8)
-    table, shape = _tables(layer, layer.input_zero_point + flip), _padded_shape(layer, like.shape[2:])
+    table, shape = _tables(layer, flip), _padded_shape(layer, like.shape[2:])
     numbers = layer.weights.shape[1], table.group_planes, layer.input_zero_point + flip, flip
     padding = Padding._make([*map(np.int32, sliding.padding[:2]), *map(np.uint32, numbers)])
     whole, size = bool(table.group_outputs % CHANNELS == 0), layer.output_type(like.dtype).itemsize

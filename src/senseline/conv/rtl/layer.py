@@ -100,7 +100,7 @@ class Products(Pipeline):
             stages.keep([word.final, word.first, word.last], "ending"),
             stages.keep(word.close, "close"),
         )
-        bias = layer.bias - (layer.input_zero_point + 128 * core.signed) * layer.weights.sum(axis=(1, 2, 3))
+        bias = layer.folded_bias(128 * core.signed)
         sums, biases = stages.side_by_side(
             partial(self._sums, word=word),
             partial(_look_up, name="bias", rows=bias.reshape(-1, filters).tolist(), address=word.round),

@@ -10,6 +10,7 @@ from senseline.datasheet.sheets import stages
 from senseline.datasheet.sheets.hardware import core_sheet
 from senseline.hw.blocks.sums import over_words
 from senseline.hw.blocks.window import line_buffer, window
+from senseline.orb.reference.corners import scores
 from senseline.orb.rtl.cores import FastCore, FrontendCore, ImageCore, MomentsCore
 from senseline.orb.rtl.orientation import disc_moments
 from senseline.orb.rtl.score import score, suppress
@@ -40,7 +41,7 @@ def fast(core: FastCore) -> Sheet:
 
 def moments(core: MomentsCore) -> Sheet:
     image = stages.photograph()
-    x, y = stages.best_corner(image)
+    x, y = stages.best_corner(scores(image))
     call = Call(orb.moments, image, np.array([[x, y], [x + 1, y], [x, y + 1]]), backend="reference")
     rows = np.hstack([call.arguments["xy"], call.result]).astype(str).tolist()
     software = worked(call, Table(("x", "y", "m10", "m01"), rows, "At that corner, and beside it."))
@@ -50,7 +51,7 @@ def moments(core: MomentsCore) -> Sheet:
 
 def frontend(core: FrontendCore) -> Sheet:
     image = stages.photograph()
-    corner = stages.best_corner(image, core.arc_length, core.window)
+    corner = stages.best_corner(scores(image, core.arc_length, core.window))
     example = [*stages.ring(image, core.arc_length, core.window), *stages.disc(image, *corner)]
     modules = logic(line_buffer, window, score, *[suppress] * core.nms, disc_moments, over_words)
     remark = (

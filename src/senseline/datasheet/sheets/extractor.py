@@ -15,6 +15,7 @@ from senseline.orb import plan
 from senseline.orb.reference import (
     blur,
     cells,
+    corners,
     descriptor,
     matching,
     orientation,
@@ -97,7 +98,7 @@ def _choosing(image: np.ndarray, parameters: api.Parameters) -> list[Module]:
 
 def _describing(image: np.ndarray) -> list[Module]:
     """From one keypoint to its descriptor."""
-    x, y = stages.best_corner(image)
+    x, y = stages.best_corner(corners.scores(image))
     moments, blurred = Call(orientation.moments, image, np.array([[x, y]])), Call(blur.blur, image)
     angles = Call(orientation.angles, moments.result)
     described = Call(descriptor.describe, blurred.result, moments.arguments["xy"], angles.result)

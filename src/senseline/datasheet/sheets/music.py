@@ -53,8 +53,7 @@ def _stages(array: doa.Array, sources: int | None, snapshot: np.ndarray) -> list
         worked(values, f"The spectrum runs from {values.result.min():.2g} to {values.result.max():.3g}."),
         worked(
             places,
-            f"A minimum must be under {made.gate(count.result) * (made.size - count.result):.3g}. That "
-            f"leaves {_degrees(starts)}.",
+            f"A minimum must be under {made.ceiling(count.result):.3g}. That leaves {_degrees(starts)}.",
         ),
         worked(nulls[0], Table(("From", "To", "Depth"), moves)),
         worked(chosen, f"It keeps {_degrees(null.azimuth for null in chosen.result)}."),

@@ -18,17 +18,18 @@ def photograph() -> np.ndarray:
     return specimens.photograph((512, 384))
 
 
-def best_corner(image: np.ndarray, arc: int = 9, window: int = 7) -> tuple[int, int]:
+def best_corner(scores: np.ndarray) -> tuple[int, int]:
     """The x and y of the highest score that is far enough from the border for any stage."""
-    inner = corners.scores(image, arc, window)[tables.BORDER : -tables.BORDER, tables.BORDER : -tables.BORDER]
+    inner = scores[tables.BORDER : -tables.BORDER, tables.BORDER : -tables.BORDER]
     y, x = np.unravel_index(inner.argmax(), inner.shape)
     return int(x) + tables.BORDER, int(y) + tables.BORDER
 
 
 def ring(image: np.ndarray, arc: int, window: int) -> list[Block]:
     """A real corner's ring, and how its score follows."""
-    x, y = best_corner(image, arc, window)
-    score = corners.scores(image, arc, window)[y, x]
+    scores = corners.scores(image, arc, window)
+    x, y = best_corner(scores)
+    score = scores[y, x]
     contrast = np.array(
         [int(image[y + down, x + across]) - int(image[y, x]) for across, down in tables.ring(window)]
     )
@@ -60,7 +61,8 @@ def disc(image: np.ndarray, x: int, y: int) -> list[Block]:
 
 def scoring(image: np.ndarray, arc: int, window: int, *example: Block) -> list[Module]:
     """The reference's scores and suppression."""
-    scores, (x, y) = Call(corners.scores, image, arc, window), best_corner(image, arc, window)
+    scores = Call(corners.scores, image, arc, window)
+    x, y = best_corner(scores.result)
     peaks, reaching = Call(corners.peaks, scores.result), scores.result >= THRESHOLD
     around = [[f"y = {row}", *map(str, scores.result[row, x - 1 : x + 2])] for row in range(y - 1, y + 2)]
     return [

@@ -110,7 +110,7 @@ def _make(plan: Plan) -> Setup:
             _table(steering.reshape(-1, team, plan.size).mT.ravel(), np.complex64),
             _table(plan.phase_coordinates.reshape(-1, 3), np.float32),
             _table(plan.positions / wavelength, np.float32),
-            _table([plan.gate(sources) * (plan.size - sources) for sources in range(plan.size)], np.float32),
+            _table([plan.ceiling(sources) for sources in range(plan.size)], np.float32),
             _axis(grid.azimuths, grid.closed),
             _axis(grid.elevations, False),
             np.float32(plan.floor),

@@ -69,5 +69,5 @@ def candidates(plan: Plan, spectrum: np.ndarray, sources: int) -> list[tuple[int
     2. Keep the deep ones.
     3. Drop repeats: those whose phases equal a deeper one's.
     """
-    deep = spectrum < plan.gate(sources) * (plan.size - sources)
+    deep = spectrum < plan.ceiling(sources)
     return distinct_minima(plan, spectrum, deep, sources + SPARE_CANDIDATES)
