@@ -4,6 +4,7 @@ import warnings
 import numpy as np
 import onnx
 import pytest
+import scipy.special
 from networks import Graph, run_onnxruntime, values
 from onnx.reference import ReferenceEvaluator
 from support import outside
@@ -17,7 +18,7 @@ def checked(path, x):
     """The output, once both back ends agree on it."""
     model = conv.load(path)
     result = model(x)
-    np.testing.assert_allclose(result, model(x, backend="reference"), rtol=1e-7, strict=True)
+    np.testing.assert_array_equal(result, model(x, backend="reference"), strict=True)
     return result
 
 
@@ -144,6 +145,15 @@ def test_softmax_along_any_axis(tmp_path, axis):
     g.Softmax(g.DequantizeLinear("x", np.float32(0.05), I8(3)), axis=axis)
     path, x = g.save(tmp_path / "m.onnx"), values((2, 3, 4, 5), I8)
     np.testing.assert_allclose(checked(path, x), run_onnxruntime(path, x), atol=1e-6)
+
+
+@pytest.mark.parametrize("spread", [0.1, 10, 1e3, 1e30])
+def test_softmax_has_the_same_bits_on_both_back_ends_and_is_good_to_the_last_one(tmp_path, spread):
+    g = Graph((1001,))
+    g.Softmax("x")
+    x = np.random.default_rng(0).normal(0, spread, (200, 1001)).astype(np.float32)
+    expected = scipy.special.softmax(x.astype(float), axis=1).astype(np.float32)
+    np.testing.assert_array_max_ulp(checked(g.save(tmp_path / "m.onnx"), x), expected, 1)
 
 
 @pytest.mark.parametrize("path", outside("conv/*.onnx"))

@@ -75,6 +75,26 @@ def test_reset_alone_is_enough_without_initial_values(core, tmp_path):
     assert icarus(design, bench)[1].startswith("PASS")
 
 
+@needs_icarus
+@pytest.mark.parametrize(
+    "core", [FastCore(), MomentsCore(), FrontendCore(), PeaksCore(), ConvCore(height=3, width=4)], ids=str
+)
+def test_no_word_moves_during_reset(core, tmp_path):
+    design, *_ = hw.export(core, tmp_path, module="core")
+    (tmp_path / "top.v").write_text("""`timescale 1ns / 1ps
+        module top;
+            reg clock = 0, resetn = 0;
+            wire ready, valid;
+            core core(.aclk(clock), .aresetn(resetn), .s_axis_tvalid(1'b0), .s_axis_tready(ready),
+                      .m_axis_tready(1'b1), .m_axis_tvalid(valid));
+            always #5 clock = !clock;
+            always @(posedge clock) $display("%b %b%b", resetn, ready, valid);
+            initial begin #50 resetn = 1; #100 resetn = 0; #50 $finish; end
+        endmodule""")
+    assert set(re.findall(r"^0 (..)$", printed := icarus(design, tmp_path / "top.v")[1], re.M)) == {"00"}
+    assert "1 10" in printed
+
+
 def test_one_vendor_neutral_module_with_flat_axi_ports(tmp_path):
     text = hw.export(MomentsCore(), tmp_path)[0].read_text()
     ports = {

@@ -36,6 +36,12 @@ def test_equals_orb_slam3_on_real_frames(path, backend):
     assert_equals_recorded(io.read_image(path.parents[1] / "images" / f"{path.stem}.png"), path, backend)
 
 
+@backends
+@pytest.mark.parametrize("path", outside("orb/frame/sincosf_case.npz"))
+def test_equals_orb_slam3_where_the_sines_last_bit_counts(path, backend):
+    assert_same_features(orb.extract(io.read_image(path.with_suffix(".png")), backend=backend), np.load(path))
+
+
 def test_quotas():
     assert plan.quotas(orb.Extractor().parameters) == [217, 181, 151, 126, 105, 87, 73, 60]
 

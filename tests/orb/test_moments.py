@@ -1,3 +1,6 @@
+import ctypes
+import platform
+
 import cv2
 import numba
 import numpy as np
@@ -6,6 +9,7 @@ from support import noise
 
 from senseline import orb
 from senseline.orb.cpu.orientation import LANES, cos_sin
+from senseline.orb.reference import descriptor
 from senseline.orb.reference.orientation import angles
 from senseline.orb.tables import RADIANS_PER_DEGREE, disc
 from senseline.simd import load, pointer, store
@@ -64,11 +68,25 @@ def vector_cos_sin(degrees, cosines, sines):
         store(pointer(sines) + at, sin)
 
 
-def test_cosine_and_sine_equal_the_maths_librarys():
-    degrees = np.linspace(0, 360, 2**20, dtype=np.float32)
-    degrees[:9] = np.arange(0, 361, 45)
+def angles_in_degrees():
+    """An even spread, and the floats on either side of each eighth of a turn, where the series change."""
+    eighths = np.arange(45, 360, 45, dtype=np.float32).view(np.int32)
+    near = (eighths[:, None] + np.arange(-64, 64, dtype=np.int32)).view(np.float32)
+    return np.concatenate([np.linspace(0, 360, 2**17, dtype=np.float32), near.ravel()])
+
+
+def test_vector_cosine_and_sine_equal_the_references():
+    degrees = angles_in_degrees()
     cos, sin = np.empty((2, len(degrees)), np.float32)
     vector_cos_sin(degrees, cos, sin)
-    radians = (degrees * RADIANS_PER_DEGREE).astype(float)
-    np.testing.assert_array_equal(cos, np.cos(radians).astype(np.float32))
-    np.testing.assert_array_equal(sin, np.sin(radians).astype(np.float32))
+    np.testing.assert_array_equal((cos, sin), descriptor.cos_sin(degrees), strict=True)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the oracle is glibc's sincosf")
+def test_cosine_and_sine_equal_glibcs():
+    degrees, sincosf = angles_in_degrees(), ctypes.CDLL("libm.so.6").sincosf
+    sin, cos, expected = ctypes.c_float(), ctypes.c_float(), []
+    for radians in (degrees * RADIANS_PER_DEGREE).tolist():
+        sincosf(ctypes.c_float(radians), ctypes.byref(sin), ctypes.byref(cos))
+        expected.append((cos.value, sin.value))
+    np.testing.assert_array_equal(np.column_stack(descriptor.cos_sin(degrees)), expected)

@@ -1,5 +1,6 @@
 """The short list of layers that every network is lowered to. Shapes leave out the batch."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,13 @@ import numpy as np
 from senseline.conv.geometry import Sliding
 from senseline.conv.layer import Conv2d
 from senseline.conv.requantize import Requantize
+
+#: Softmax takes exp(x) as the Taylor series of exp(x / 2**SQUARINGS), squared that many times, in float64.
+#: That is good to 1e-12, and unlike a maths library's result it is the same on every system.
+EXP_SERIES = tuple(1 / math.factorial(n) for n in reversed(range(11)))
+SQUARINGS = 10
+#: The exponential of anything less is zero in float32.
+LEAST_EXPONENT = -110.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +94,7 @@ class Transpose(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Softmax(Layer):
-    """Of floats."""
+    """The exponential of each float, divided by the sum of those along `axis`, which is taken in order."""
 
     axis: int
 

@@ -23,11 +23,19 @@ DISC_HALF_WIDTHS = (15, 15, 15, 15, 14, 14, 14, 13, 13, 12, 11, 10, 9, 8, 6, 3)
 ARCTAN = (np.float32(57.283627), np.float32(-18.667446), np.float32(8.9140005), np.float32(-2.5397246))
 ARCTAN_EPSILON = np.float32(2.22e-16)
 RADIANS_PER_DEGREE = np.float32(math.pi / 180)
-#: Taylor series of sin(t) / t and cos(t) in t squared, highest power first: exact in float64 to pi / 4.
-SINE_SERIES = tuple((-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(9)))
-COSINE_SERIES = tuple((-1) ** n / math.factorial(2 * n) for n in reversed(range(9)))
-#: pi / 2 as the sum of two floats, the first so short that its small multiples are exact.
-QUARTER_TURN = (1.5707963267341256, 6.077100506506192e-11)
+#: The constants of glibc's sincosf, which has them from Arm's Optimized Routines. The series are those of
+#: sin(t) / t and cos(t) in t squared, from the first power up.
+QUARTERS_PER_RADIAN = float.fromhex("0x1.45F306DC9C883p-1")
+QUARTER_TURN = float.fromhex("0x1.921FB54442D18p0")
+SINE_SERIES = tuple(
+    map(float.fromhex, ["-0x1.555545995a603p-3", "0x1.1107605230bc4p-7", "-0x1.994eb3774cf24p-13"])
+)
+COSINE_SERIES = tuple(
+    map(
+        float.fromhex,
+        ["-0x1.ffffffd0c621cp-2", "0x1.55553e1068f19p-5", "-0x1.6c087e89a359dp-10", "0x1.99343027bf8c3p-16"],
+    )
+)
 
 BLUR_TAPS = (18, 34, 48, 56, 48, 34, 18)
 

@@ -45,6 +45,12 @@ def test_equals_orb_slam3_on_real_frames(path):
     assert_equals_recorded(io.read_image(path.parents[1] / "images" / f"{path.stem}.png"), path, "cuda")
 
 
+@full_size
+@pytest.mark.parametrize("path", outside("orb/frame/sincosf_case.npz"))
+def test_equals_orb_slam3_where_the_sines_last_bit_counts(path):
+    assert_same_features(orb.extract(io.read_image(path.with_suffix(".png")), backend="cuda"), np.load(path))
+
+
 @pytest.mark.parametrize(
     "options",
     [

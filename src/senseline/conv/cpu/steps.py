@@ -10,6 +10,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from senseline.conv.cpu.tiles import LANES, rounded, rounding
+from senseline.conv.layers import EXP_SERIES, LEAST_EXPONENT, SQUARINGS
 from senseline.simd import (
     F32,
     I32,
@@ -125,6 +126,17 @@ def pool(source: Pointer, step: Any, counts: Pointer, target: Pointer) -> None:
             target += channels
 
 
+@inline
+def _exp(x: float) -> float:
+    """The exponential of a number that is not positive, by the steps of the reference."""
+    small, power = (LEAST_EXPONENT if x < LEAST_EXPONENT else x) / 2**SQUARINGS, 0.0
+    for term in range(len(EXP_SERIES)):
+        power = power * small + EXP_SERIES[term]
+    for _ in range(SQUARINGS):
+        power *= power
+    return power
+
+
 @routine
 def softmax(source: Pointer, step: Any, target: Pointer) -> None:
     """Along the middle of three axes."""
@@ -134,9 +146,9 @@ def softmax(source: Pointer, step: Any, target: Pointer) -> None:
         for at in range(first, last, step.width):
             most = max(most, source[at])
         for at in range(first, last, step.width):
-            total += math.exp(source[at] - most)
+            total += _exp(source[at] - most)
         for at in range(first, last, step.width):
-            target[at] = math.exp(source[at] - most) / total
+            target[at] = _exp(source[at] - most) / total
 
 
 @routine

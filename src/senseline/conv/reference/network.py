@@ -12,6 +12,14 @@ def _real(values: np.ndarray, scaling: layers.Scaling) -> np.ndarray:
     return (values.astype(np.float32) - scaling.zero_point) * scaling.scale
 
 
+def _exp(x: np.ndarray) -> np.ndarray:
+    """The exponential of float64 values that are not positive."""
+    power = np.polyval(layers.EXP_SERIES, np.maximum(x, layers.LEAST_EXPONENT) / 2**layers.SQUARINGS)
+    for _ in range(layers.SQUARINGS):
+        power = power * power
+    return power
+
+
 def _apply(layer: layers.Layer, x: np.ndarray, other: np.ndarray) -> np.ndarray:
     match layer:
         case layers.Convolution(convolution=convolution):
@@ -32,8 +40,8 @@ def _apply(layer: layers.Layer, x: np.ndarray, other: np.ndarray) -> np.ndarray:
         case layers.Transpose(order=order):
             return x.transpose(0, *np.add(order, 1))
         case layers.Softmax(axis=axis):
-            powers = np.exp(x.astype(float) - x.max(axis=axis + 1, keepdims=True))
-            return (powers / powers.sum(axis=axis + 1, keepdims=True)).astype(np.float32)
+            powers = _exp(x.astype(float) - x.max(axis=axis + 1, keepdims=True))
+            return (powers / powers.cumsum(axis + 1).take([-1], axis + 1)).astype(np.float32)
         case layers.Quantize(result=result):
             if np.isnan(x).any():
                 raise ValueError("the input holds NaN")

@@ -15,7 +15,8 @@ class AxiStream(wiring.Component):
     aclk : In
         The clock.
     aresetn : In
-        A synchronous reset, active low. One clock of it discards the words in flight.
+        A synchronous reset, active low. One clock of it discards the words in flight. While it is low, so are
+        `s_axis_tready` and `m_axis_tvalid`.
     s_axis_tdata, m_axis_tdata
         The word, padded to whole bytes.
     s_axis_tuser, m_axis_tuser
@@ -51,5 +52,8 @@ class AxiStream(wiring.Component):
         m.submodules.core = self._core
         for name, wire in self._wires.items():
             port = getattr(self, name)
+            if name in {"s_axis_tready", "m_axis_tvalid"}:
+                # A neighbour with another reset must not see a word move that the core discards (AMD UG934).
+                wire = wire & self.aresetn
             m.d.comb += wire.eq(port) if self.signature.members[name].flow == In else port.eq(wire)
         return m

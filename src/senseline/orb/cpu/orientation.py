@@ -1,6 +1,5 @@
 """Patch moments, and the angle, cosine and sine that they give."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from senseline.orb.tables import (
     COSINE_SERIES,
     PATCH_RADIUS,
     QUARTER_TURN,
+    QUARTERS_PER_RADIAN,
     RADIANS_PER_DEGREE,
     SINE_SERIES,
     disc,
@@ -80,7 +80,8 @@ def _patch_tables() -> tuple[Table, ...]:
 
 _PIECE_X, _PIECE_Y, _X_WEIGHTS, _Y_WEIGHTS = _patch_tables()
 
-_SINE, _COSINE = Table(np.array(SINE_SERIES)), Table(np.array(COSINE_SERIES))
+(_S1, _S2, _S3), (_C1, _C2, _C3, _C4) = SINE_SERIES, COSINE_SERIES
+_ROUNDER = 1.5 * 2**52  # float64 values near this are one apart, so adding it rounds to a whole number
 
 
 @routine
@@ -118,16 +119,14 @@ def _angles(m10: Vector, m01: Vector) -> Vector:
 
 @inline
 def cos_sin(degrees: Vector) -> tuple[Vector, Vector]:
-    """Cosine and sine, taken in float64 and narrowed. With no maths library, none can change a bit."""
-    radians = degrees * RADIANS_PER_DEGREE
-    quarters = round_to_int(radians * (2 / math.pi))
-    turned = to_float(quarters, F64)
-    rest = to_float(radians, F64) - turned * QUARTER_TURN[0] - turned * QUARTER_TURN[1]
+    """Cosine and sine with the bits of glibc's sincosf, by the steps of the reference."""
+    radians = to_float(degrees * RADIANS_PER_DEGREE, F64)
+    turned = radians * QUARTERS_PER_RADIAN + _ROUNDER - _ROUNDER
+    quarters, rest = round_to_int(to_float(turned, F32)), radians - turned * QUARTER_TURN
     square = rest * rest
-    even = odd = splat(F64, 0)
-    for term in range(9):
-        even, odd = even * square + _COSINE[term], odd * square + _SINE[term]
-    cos, sin = to_float(even, F32), to_float(odd * rest, F32)
+    cube, fourth = square * rest, square * square
+    sin = to_float((rest + cube * _S1) + (cube * square) * (square * _S3 + _S2), F32)
+    cos = to_float(((square * _C1 + 1) + fourth * _C2) + (fourth * square) * (square * _C4 + _C3), F32)
     one_more, two_more = (quarters & 1) > 0, (quarters & 2) > 0
     cos, sin = select(one_more, sin * -1, cos), select(one_more, cos, sin)
     return select(two_more, cos * -1, cos), select(two_more, sin * -1, sin)

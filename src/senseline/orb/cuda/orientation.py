@@ -1,12 +1,11 @@
 """Patch moments, a patch to a warp, and the angle, cosine and sine that they give."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from senseline import devices, gpu
-from senseline.gpu import WARP, add_exactly, at, cuda, device, f32, f64, i32, multiply_exactly, team_sum
+from senseline.gpu import WARP, add_exactly, at, cuda, device, f32, f64, i32, multiply_exactly, team_sum, unfused
 from senseline.orb.tables import (
     ARCTAN,
     ARCTAN_EPSILON,
@@ -14,6 +13,7 @@ from senseline.orb.tables import (
     PATCH_RADIUS,
     PATCH_SIZE,
     QUARTER_TURN,
+    QUARTERS_PER_RADIAN,
     RADIANS_PER_DEGREE,
     SINE_SERIES,
     disc,
@@ -21,7 +21,7 @@ from senseline.orb.tables import (
 
 THREADS = gpu.block_size(128)
 _HALF_HEIGHTS = (disc().sum(axis=0) // 2).astype(np.int32)
-_TERMS = len(SINE_SERIES)
+(_S1, _S2, _S3), (_C1, _C2, _C3, _C4) = SINE_SERIES, COSINE_SERIES
 
 
 @device
@@ -54,18 +54,15 @@ def angle_of(m10: int, m01: int) -> Any:
 
 @device
 def cos_sin(degrees: Any) -> tuple[Any, Any]:
-    """Cosine and sine in float64, narrowed. The steps are the cpu back end's, so the bits are too."""
-    radians = multiply_exactly(degrees, RADIANS_PER_DEGREE)
-    quarters = gpu.round_to_int(multiply_exactly(radians, f32(2 / math.pi)))
-    rest = gpu.unfused(f64(quarters), -QUARTER_TURN[0], f64(radians))
-    rest = gpu.unfused(f64(quarters), -QUARTER_TURN[1], rest)
-    square, even, odd = rest * rest, f64(0), f64(0)
-    for term in range(_TERMS):
-        even, odd = (
-            gpu.unfused(even, square, COSINE_SERIES[term]),
-            gpu.unfused(odd, square, SINE_SERIES[term]),
-        )
-    cos, sin = f32(even), f32(odd * rest)
+    """Cosine and sine with the bits of glibc's sincosf, by the steps of the reference."""
+    radians = f64(multiply_exactly(degrees, RADIANS_PER_DEGREE))
+    quarters = i32(unfused(radians, QUARTERS_PER_RADIAN, 0.5))
+    rest = unfused(f64(quarters), -QUARTER_TURN, radians)
+    square = rest * rest
+    cube, fourth = square * rest, square * square
+    sin = f32(unfused(cube * square, unfused(square, _S3, _S2), unfused(cube, _S1, rest)))
+    low_terms = unfused(fourth, _C2, unfused(square, _C1, 1.0))
+    cos = f32(unfused(fourth * square, unfused(square, _C4, _C3), low_terms))
     cos, sin = (-sin, cos) if quarters & 1 else (cos, sin)
     return (-cos, -sin) if quarters & 2 else (cos, sin)
 
