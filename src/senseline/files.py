@@ -3,11 +3,16 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
+
+
+def absolute(path: Path) -> Path:
+    """Return `path` from the root, with links left as they were named."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
 
 
 @contextmanager
@@ -28,4 +33,15 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
+        if not error.strerror:  # It has been explained already, by a reader or by another draft.
+            raise
+        raise OSError(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_together(texts: dict[Path, str]) -> None:
+    """Write files that belong together. None takes its place until all have been written whole."""
+    with ExitStack() as drafts:
+        for path, text in texts.items():
+            file = drafts.enter_context(atomic_write(path))
+            file.write(text.encode())
+            file.flush()

@@ -2,7 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from itertools import pairwise
 from queue import SimpleQueue
@@ -16,6 +18,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_THREADS = 1024
+_THREADS_PER_CORE = 4
 
 
 def thread_count(threads: int | None) -> int:
@@ -69,6 +72,53 @@ def apply(function: Callable[[Item], Result], items: Sequence[Item], threads: in
     return [results[index] for index in range(len(items))]
 
 
+def stream(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """Yield ``function(item)`` for each item in order, computed a few ahead on up to `threads` threads.
+
+    The caller is one of those threads: it draws the items, and works on them whenever it would have to wait.
+    """
+    if threads == 1:
+        yield from map(function, items)
+        return
+    results: deque[Future[Result]] = deque()
+    waiting: deque[tuple[Item, Future[Result]]] = deque()
+    helpers = threading.Semaphore(threads - 1)
+
+    def work_on_one() -> bool:
+        try:
+            item, result = waiting.popleft()
+        except IndexError:
+            return False
+        try:
+            result.set_result(function(item))
+        except Exception as error:
+            result.set_exception(error)
+        return True
+
+    def assist() -> None:
+        if helpers.acquire(blocking=False):
+            while work_on_one():
+                pass
+            helpers.release()
+
+    def oldest() -> Result:
+        while not results[0].done() and work_on_one():
+            pass
+        return results.popleft().result()
+
+    try:
+        for item in items:
+            results.append(Future())
+            waiting.append((item, results[-1]))
+            _pool.start(assist, min(threads - 1, len(results)))
+            while results and (results[0].done() or len(results) > 2 * min(threads, _pool.size + 1)):
+                yield oldest()
+        while results:
+            yield oldest()
+    finally:
+        waiting.clear()
+
+
 def share(job: Callable[[np.ndarray, bool], Result], threads: int) -> Result:
     """Run ``job(counters, waits)`` here and on others of `threads` threads, and return this one's result.
 
@@ -97,14 +147,17 @@ class _Pool:
     def reset(self) -> None:
         self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._growing = threading.Lock()
-        self._size = 0
+        self.size = 0
 
     def start(self, job: Callable[[], None], copies: int) -> None:
-        with self._growing:
-            while self._size < copies:
-                threading.Thread(target=self._serve, name=f"senseline-{self._size}", daemon=True).start()
-                self._size += 1
-        for _ in range(copies):
+        """Run `job` on up to `copies` threads. Callers work too, so any number of helpers will do."""
+        if self.size < copies:
+            # A system may refuse more threads, and far more than it has cores only take memory.
+            with self._growing, suppress(RuntimeError, MemoryError):
+                while self.size < min(copies, _THREADS_PER_CORE * thread_count(None)):
+                    threading.Thread(target=self._serve, name=f"senseline-{self.size}", daemon=True).start()
+                    self.size += 1
+        for _ in range(min(copies, self.size)):
             self._jobs.put(job)
 
     def _serve(self) -> None:

@@ -1,23 +1,29 @@
 """The commands, and the one place where an error becomes a message and an exit status."""
 
+import logging
+import os
+import signal
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
+from PIL import AvifImagePlugin
 
 from senseline import __version__
 from senseline.backends import Unavailable
-from senseline.cli import classify, datasheet, demo, doa, doa_simulate, hw, info, match, options, orb
+from senseline.cli import classify, datasheet, demo, doa, hw, info, match, options, orb
 from senseline.cli.console import report, warn
 from senseline.cli.signatures import spread
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command("orb")(spread(orb.command, settings=options.extractor))
-app.command("match")(spread(match.command, settings=options.extractor))
-app.command("doa")(doa.command)
-app.command("doa-simulate")(doa_simulate.command)
-app.command("classify")(classify.command)
+app.command("orb")(spread(orb.command, settings=options.extractor, depth=options.depth))
+app.command("match")(spread(match.command, settings=options.extractor, depth=options.depth))
+app.command("doa")(spread(doa.command, track=doa.tracking))
+app.command("doa-simulate")(doa.simulate)
+app.command("classify")(spread(classify.command, depth=options.depth))
 app.add_typer(hw.app, name="hw")
 app.add_typer(datasheet.app, name="datasheet")
 app.command("demo")(demo.command)
@@ -39,25 +45,49 @@ def _overview(
     """Fast, exact sensing kernels."""
 
 
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """End by an exception when told to stop, as Ctrl-C does, so that drafts are removed on the way out."""
+    numbers = [each for each in signal.Signals if each.name in {"SIGTERM", "SIGHUP"}]
+    fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # nohup ignores one.
+    for number in fatal:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _tell_scripts(message: str) -> None:
+    """Print the error as JSON if that is wanted, and leave nothing that would fail again at exit."""
+    try:
+        with suppress(typer.Exit):
+            report("--json" in sys.argv, {"errors": [{"error": message}]}, [])
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main() -> None:
     """Run the command line."""
-    # Pillow warns of sizes and damage. Our own limit applies, and damage that matters is an error.
+    # Decoders warn of sizes and damage. Our own limit applies, and damage that matters is an error.
     warnings.filterwarnings("ignore", module="PIL")
+    for name in ("tifffile", "imagecodecs", "bs4"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # Pillow has only this global setting, and --threads must hold.
     try:
-        app(prog_name="senseline")
+        with _unwinding_on_signals():
+            app(prog_name="senseline")
     except (ImportError, MemoryError, OSError, Unavailable, ValueError) as error:
         message = str(error) or "out of memory"
-        if isinstance(error, OSError) and error.filename:
-            message = f"cannot open {error.filename}: {error.strerror}"
+        if isinstance(error, OSError) and error.strerror:
+            message = f"cannot {f'open {error.filename}' if error.filename else 'write'}: {error.strerror}"
         warn(f"error: {message}")
         _tell_scripts(message)
         sys.exit(1)
     except SystemExit as exit:
-        if exit.code == 2:  # Typer has refused the options, and printed why
+        if exit.code == 2:  # Typer has refused the options, and printed why.
             _tell_scripts(getattr(exit.__context__, "format_message", lambda: "bad options")())
+        elif exit.code not in {0, 1}:
+            _tell_scripts("it was interrupted")
         raise
-
-
-def _tell_scripts(message: str) -> None:
-    if "--json" in sys.argv:
-        report(True, {"errors": [{"error": message}]}, [])

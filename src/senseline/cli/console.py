@@ -1,13 +1,19 @@
 """Printing. Results go to standard output; errors, notes and progress go to standard error."""
 
 import json
+import os
+import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
+import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from senseline import io
 
 
 def printable(text: str) -> str:
@@ -20,34 +26,75 @@ def warn(message: str) -> None:
     print(f"senseline: {printable(message)}", file=sys.stderr)
 
 
-class Failures(list[dict[str, str]]):
-    """The inputs that a command could not use, and went on without."""
-
-    def add(self, path: Path, message: str) -> None:
-        error = {"input": str(path), "error": message}
-        if self[-1:] != [error]:  # a fault that every frame of a video shares is said once
-            self.append(error)
-            warn(f"error: {message}")
-
-
-def report(as_json: bool, document: dict[str, Any], lines: Iterable[str]) -> None:
-    """Print a command's result: `document` for scripts, which always has `errors`, or `lines` for people."""
-    print(json.dumps({"errors": []} | document) if as_json else "\n".join(map(printable, lines)))
-
-
 def count(number: int, noun: str, plural: str = "") -> str:
     """A number with its noun, as in "1 frame" or "1,200 frames"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _json(value: Any) -> str:
+    """JSON has no NaN or infinity, so such a number becomes null."""
+    try:
+        return json.dumps(value, default=os.fspath, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value, default=os.fspath), parse_constant=lambda _: None))
+
+
+class LongList(SpooledTemporaryFile[str]):
+    """A list for `report` that waits on disk, so that a run which fails midway prints no half of its JSON."""
+
+    def __init__(self) -> None:
+        super().__init__(max_size=1 << 22, mode="w+")
+
+    def append(self, value: Any) -> None:
+        self.write(",\n" * bool(self.tell()) + _json(value))
+
+
+def report(as_json: bool, document: dict[str, Any], lines: Iterable[str], failed: bool = False) -> None:
+    """End a command by printing `document` for scripts, which always has `errors`, or `lines` for people."""
+    if as_json:
+        for value in (value for value in document.values() if isinstance(value, LongList)):
+            value.seek(0)  # This flushes it, which may fail, so it comes before any printing.
+        sys.stdout.write(f'{{"errors": {_json(document.get("errors", []))}')
+        for name in (name for name in document if name != "errors"):
+            if isinstance(value := document[name], LongList):
+                sys.stdout.write(f', "{name}": [')
+                shutil.copyfileobj(value, sys.stdout)
+            sys.stdout.write("]" if isinstance(value, LongList) else f', "{name}": {_json(value)}')
+    sys.stdout.writelines(["}\n"] if as_json else (f"{printable(line)}\n" for line in lines))
+    sys.stdout.flush()  # A full disk must show while its error can still be reported.
+    raise typer.Exit(1 if failed or document.get("errors") else 0)
+
+
+class Inputs:
+    """The files of a command that goes on past those it cannot use, and says which they were."""
+
+    def __init__(self, listing: io.Listing) -> None:
+        self.listing, self.files, self.errors = listing, listing.files, list[dict[str, Any]]()
+        if doubtful := listing.summary(doubtful=True):
+            warn(f"warning: passed over what is not known as an image or a video: {doubtful}")
+        for folder in listing.empty:
+            self.fail(folder, ValueError(f"{folder} holds no images or videos"))
+
+    def fail(self, path: Path, error: Exception) -> None:
+        entry = {"input": path, "error": str(error)}
+        if self.errors[-1:] != [entry]:  # A fault that every frame of a video shares is said once.
+            self.errors.append(entry)
+            warn(f"error: {error}")
+
+    def summary(self) -> list[str]:
+        harmless, failed = self.listing.summary(doubtful=False), len(self.errors)
+        return [f"Passed over {harmless}"] * bool(harmless) + [f"{count(failed, 'input')} failed"] * bool(
+            failed
+        )
+
+    def document(self) -> dict[str, Any]:
+        passed_over = [{"input": each.path, "reason": each.reason} for each in self.listing.passed_over]
+        return {"passed_over": passed_over, "errors": self.errors}
 
 
 def progress_bar(quiet: bool = False) -> Progress:
     """A bar that shows on a terminal, and leaves nothing behind."""
     console = Console(stderr=True)
     columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}"), TimeRemainingColumn()
-    return Progress(
-        *columns,
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=quiet or not console.is_terminal,
-    )
+    hidden = quiet or not console.is_terminal
+    return Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden)

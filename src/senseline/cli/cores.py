@@ -22,8 +22,9 @@ def _image(
     image: Annotated[Path, typer.Argument(help="The frame to send.")],
     threshold: Annotated[int, typer.Option(help="Least FAST score of a corner.")] = 20,
     bits: options.Bits = None,
+    range: options.Range = None,
 ) -> hw.Trial:
-    return core.trial(io.read_image(image, bits=bits), threshold)
+    return core.trial(io.read_image(image, bits=bits, range=range), threshold)
 
 
 def _array(path: Path) -> np.ndarray:
@@ -43,6 +44,7 @@ def _tensor(
     core: ConvCore,
     image: Annotated[Path, typer.Argument(help="An image, which is resized; or an .npy batch of inputs.")],
     bits: options.Bits = None,
+    range: options.Range = None,
 ) -> hw.Trial:
     if image.suffix.lower() == ".npy":
         return core.trial(_array(image))
@@ -50,7 +52,7 @@ def _tensor(
         raise ValueError(
             f"the layer takes {core.layer.inputs} channels, which an image lacks; give an .npy file"
         )
-    picture = Image.fromarray(io.read_image(image, bits=bits, colour=core.layer.inputs == 3))
+    picture = Image.fromarray(io.read_image(image, bits=bits, range=range, colour=core.layer.inputs == 3))
     pixels = np.atleast_3d(np.asarray(picture.resize(core.size[::-1]))).transpose(2, 0, 1)[None]
     return core.trial(core.from_pixels(pixels))
 

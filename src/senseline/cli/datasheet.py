@@ -7,7 +7,7 @@ import re
 import sys
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 from typer.core import TyperGroup
@@ -19,7 +19,21 @@ from senseline.cli.cores import CORES
 
 _OWN = "package.module:Name"
 
-Output = Annotated[Path, typer.Option("--output", "-o", help="The datasheet: .html or .md.", metavar="FILE")]
+
+class Output(NamedTuple):
+    """Where a datasheet goes, and how that is announced."""
+
+    path: Path
+    force: bool
+    as_json: bool
+
+
+def _output(
+    output: Annotated[Path, options.output("The datasheet's name, ending in .html or .md.")],
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> Output:
+    return Output(output, force, as_json)
 
 
 class _Names(TyperGroup):
@@ -56,36 +70,35 @@ def why_not_simulated() -> str:
     return ""
 
 
-def _write(subject: Any, parameters: dict[str, Any], output: Path, as_json: bool, **how: Any) -> None:
+def _write(subject: Any, parameters: dict[str, Any], output: Output, **how: Any) -> None:
     from senseline import datasheet
 
-    datasheet.check_name(output)
-    _deliver(describe(subject, parameters, **how), output, as_json)
+    datasheet.check_name(output.path, force=output.force)
+    _deliver(describe(subject, parameters, **how), output)
 
 
-def _deliver(document: Any, output: Path, as_json: bool) -> None:
+def _deliver(document: Any, output: Output) -> None:
     from senseline import datasheet
 
-    files = list(map(str, datasheet.save(document, output)))
+    files = list(map(str, datasheet.save(document, output.path, force=output.force)))
     if document.undescribed:
         warn(f"warning: the source does not describe {', '.join(document.undescribed)}")
-    lines = [f"Saved to {output}", *[f"Pictures in {Path(files[-1]).parent}"] * (len(files) > 1)]
-    report(as_json, {"files": files, "undescribed": document.undescribed}, lines)
+    lines = [f"Saved to {output.path}", *[f"Pictures in {Path(files[-1]).parent}"] * (len(files) > 1)]
+    report(output.as_json, {"files": files, "undescribed": document.undescribed}, lines)
 
 
-def _orb(settings: dict[str, Any], output: Output, as_json: options.Json = False) -> None:
+def _orb(settings: dict[str, Any], output: Output) -> None:
     """ORB-SLAM3's extractor, and matching."""
-    _write("orb", settings, output, as_json)
+    _write("orb", settings, output)
 
 
 def _music(
     output: Output,
     sensors: Annotated[int, typer.Option(help="In the worked example's line array.")] = 8,
     sources: Annotated[int | None, typer.Option(help="How many to look for.", show_default="counted")] = None,
-    as_json: options.Json = False,
 ) -> None:
     """Direction finding, narrowband and wideband."""
-    _write("music", {"sensors": sensors, "sources": sources}, output, as_json)
+    _write("music", {"sensors": sensors, "sources": sources}, output)
 
 
 def _boxes(
@@ -97,10 +110,9 @@ def _boxes(
         float, typer.Option(help="How near a false box comes to its neighbours.")
     ] = boxes.TOLERANCE,
     ratio: Annotated[float, typer.Option(help="Their gap must be under this times the pitch.")] = boxes.RATIO,
-    as_json: options.Json = False,
 ) -> None:
     """The rule that drops false character detections."""
-    _write("boxes", {"pitch": pitch, "tolerance": tolerance, "ratio": ratio}, output, as_json)
+    _write("boxes", {"pitch": pitch, "tolerance": tolerance, "ratio": ratio}, output)
 
 
 def _core(
@@ -113,11 +125,10 @@ def _core(
         ),
     ] = None,
     simulate: Annotated[bool, typer.Option(help="Measure the timing, which needs a C++ compiler.")] = True,
-    as_json: options.Json = False,
 ) -> None:
     if simulate and (reason := why_not_simulated()):
         raise OSError(f"{reason}; or leave the timing out with --no-simulate")
-    _write(core, {}, output, as_json, simulate=simulate, targets=map(str, target or ()))
+    _write(core, {}, output, simulate=simulate, targets=map(str, target or ()))
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -138,12 +149,11 @@ def _own(
         list[str] | None,
         typer.Option("--set", help="An argument for a component's constructor.", metavar="NAME=VALUE"),
     ] = None,
-    as_json: options.Json = False,
 ) -> None:
     """Your own Amaranth component or annotated function. Its module is imported, and so runs."""
     from senseline import datasheet
 
-    datasheet.check_name(output)
+    datasheet.check_name(output.path, force=output.force)
     if re.search(r"[/\\]|\.py(:|$)", name):
         raise ValueError(f"name a module, not a file: {_OWN}, as in blinker:Blinker for blinker.py")
     parameters = dict(map(_setting, settings or ()))
@@ -162,13 +172,15 @@ def _own(
         raise ValueError(f"cannot document {name}: {kind}{error}{hint}") from error
     finally:
         sys.path.remove(str(Path.cwd()))
-    _deliver(document, output, as_json)
+    _deliver(document, output)
 
 
-app.command("orb", rich_help_panel="Kernels")(signatures.spread(_orb, settings=options.extractor))
-app.command("music", rich_help_panel="Kernels")(_music)
-app.command("boxes", rich_help_panel="Kernels")(_boxes)
+app.command("orb", rich_help_panel="Kernels")(
+    signatures.spread(_orb, settings=options.extractor, output=_output)
+)
+app.command("music", rich_help_panel="Kernels")(signatures.spread(_music, output=_output))
+app.command("boxes", rich_help_panel="Kernels")(signatures.spread(_boxes, output=_output))
 for _kind in CORES:
-    _command = signatures.spread(_core, core=signatures.of_core(_kind))
+    _command = signatures.spread(_core, core=signatures.of_core(_kind), output=_output)
     app.command(_kind.name, help=signatures.summary(_kind), rich_help_panel="Cores")(_command)
-app.command(_OWN, rich_help_panel="Your own")(_own)
+app.command(_OWN, rich_help_panel="Your own")(signatures.spread(_own, output=_output))

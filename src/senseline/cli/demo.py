@@ -12,9 +12,10 @@ import typer
 from senseline import conv, doa, orb, specimens
 from senseline.cli import options
 from senseline.cli.console import report
-from senseline.cli.figures import save
-from senseline.cli.outputs import Guard
-from senseline.cli.tracking import Block, angles
+from senseline.doa.blocks import Block, Spectrum, angles
+from senseline.doa.history import History
+from senseline.ownership import Guard
+from senseline.pictures.saving import save
 
 _TURN = 25  # degrees
 _TOLERANCE = 5  # pixels
@@ -64,7 +65,7 @@ def _orb(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any
 
 
 def _doa(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any], list[str]]:
-    from senseline.cli import doa_plots
+    from senseline.pictures import tracks
 
     array, blocks = doa.Array.linear(8, 0.5), 256
     truth = np.column_stack([np.full(blocks, -20), 35 + 20 * np.sin(np.linspace(0, 7, blocks))])
@@ -78,9 +79,11 @@ def _doa(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any
     error = float(np.nanmean((found.azimuth[:, :2] - truth) ** 2) ** 0.5)
 
     picture = output / "doa.png"
-    first = Block(0, 128, None, *angles(found, 0), spectrum=lambda: (music, music.spectrum(snapshots[0])[0]))
-    track = [(128.0 * index, angles(found, index)[0], False) for index in range(blocks)]
-    doa_plots.draw(first, track, "A still source and a weaker, moving one (simulated)", picture)
+    history, spectra = History(), music.spectrum(snapshots)
+    for index in range(blocks):
+        spectrum = partial(Spectrum, music, spectra[index])
+        history.add(Block(128 * index, 128, None, *angles(found, index), spectrum=spectrum))
+    save(tracks.bearings(history, "A still source and a weaker, moving one (simulated)"), picture)
     document = {
         "microseconds": microseconds,
         "right_counts": right,
@@ -119,14 +122,18 @@ def command(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The folder for the pictures.", metavar="DIR")
     ] = Path("senseline-demo"),
+    force: options.Force = False,
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
     """Match features in a photograph, follow two radio sources, run a convolution, and draw it all."""
-    for name in ("orb-features", "orb-matches", "doa", "conv"):
-        Guard([]).check_picture(output / f"{name}.png")
+    Guard(force=force).check(
+        *(output / f"{name}.png" for name in ("orb-features", "orb-matches", "doa", "conv"))
+    )
     parts = {"orb": _orb, "doa": _doa, "conv": _conv}
     documents, lines = zip(*(part(output, backend, threads) for part in parts.values()), strict=True)
-    report(as_json, dict(zip(parts, documents, strict=True)), (line for part in lines for line in part))
-    raise typer.Exit(0 if all(document.get("equals_reference", True) for document in documents) else 1)
+    differs = not all(document.get("equals_reference", True) for document in documents)
+    report(
+        as_json, dict(zip(parts, documents, strict=True)), (line for part in lines for line in part), differs
+    )

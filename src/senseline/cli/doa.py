@@ -1,45 +1,39 @@
-"""``senseline doa``."""
+"""``senseline doa`` and ``senseline doa-simulate``."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-import typer
+from typer import Argument, Option
 
-from senseline import io
-from senseline.cli import arrays, bearings, doa_setup, options
-from senseline.cli.bearings import Format
-from senseline.cli.console import count, printable, warn
-from senseline.cli.doa_log import Log
-from senseline.cli.options import in_panel
-from senseline.cli.outputs import Guard
-from senseline.cli.tracking import Tracker
-from senseline.doa.wideband import SPEED_OF_SOUND
+from senseline import doa
+from senseline.cli import options
+from senseline.cli.console import LongList, count, printable, progress_bar, report, warn
+from senseline.cli.options import frequency, in_panel, numbers
+from senseline.doa import tables
+from senseline.doa.geometry import FORMS, geometry_of
+from senseline.doa.history import History
+from senseline.doa.wideband import BAND, SPEED_OF_SOUND
+from senseline.files import atomic_write
+from senseline.ownership import Guard
+from senseline.pictures import saving
 
-_BAND = (500, 3500)
+_Range = tuple[float, float]
 
 
-def command(
-    recording: Annotated[
-        Path, typer.Argument(help="WAV, FLAC, SigMF, .npy, or KrakenSDR frames or their folder.")
-    ],
-    array: arrays.Option = None,
+def tracking(
+    recording: Annotated[Path, Argument(help="WAV, FLAC, SigMF, .npy, or KrakenSDR frames or their folder.")],
+    array: Annotated[
+        str | None, Option(help=f"{FORMS}. By default it is the file's own.", metavar="ARRAY")
+    ] = None,
     sources: Annotated[
-        int | None, typer.Option(help="How many to look for.", show_default="counted for radio, 1 for sound")
+        int | None, Option(help="How many to look for.", show_default="counted for radio, 1 for sound")
     ] = None,
-    block: Annotated[
-        int | None, typer.Option(min=1, help="Samples in each block.", show_default="to suit")
-    ] = None,
-    whole: Annotated[bool, typer.Option("--whole", help="Pool the whole recording into one block.")] = False,
-    kind: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="How to print.")
-    ] = Format.table,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Save as CSV instead.", metavar="FILE")
-    ] = None,
-    plot: options.Plot = None,
+    block: Annotated[int | None, Option(min=1, help="Samples in each block.", show_default="to suit")] = None,
+    whole: Annotated[bool, Option("--whole", help="Pool the whole recording into one block.")] = False,
     sample_rate: Annotated[
-        float | None, in_panel("Recording", "Replaces the file's.", parser=arrays.hertz, metavar="HZ")
+        float | None, frequency("The rate to use in place of the file's.", "Recording")
     ] = None,
     channels: Annotated[
         str | None, in_panel("Recording", "Which to use, from 0, in the array's order: 1,2,3,4.")
@@ -50,101 +44,116 @@ def command(
     phases: Annotated[
         str | None, in_panel("Recording", "Each channel's phase in degrees, to take off.")
     ] = None,
-    azimuths: Annotated[tuple[float, float] | None, in_panel("Search", "From and to, in degrees.")] = None,
+    azimuths: Annotated[_Range | None, in_panel("Search", "The first and last azimuth, in degrees.")] = None,
     elevations: Annotated[
-        tuple[float, float] | None, in_panel("Search", "From and to; by default only 0.")
+        _Range | None, in_panel("Search", "The first and last elevation; else only 0.")
     ] = None,
     carrier: Annotated[
-        float | None,
-        in_panel("Radio", "Such as 915MHz; replaces the file's.", parser=arrays.hertz, metavar="HZ"),
+        float | None, frequency("The tuned frequency, in place of the file's.", "Radio")
     ] = None,
     forward_backward: Annotated[bool, in_panel("Radio", "Average with the mirrored array.")] = False,
     subarrays: Annotated[int, in_panel("Radio", "Smooth over this many parts of a line.")] = 1,
     remove_dc: Annotated[
         bool | None,
-        typer.Option(
-            "--remove-dc/--keep-dc",
-            help="Subtract each block's mean.",
-            show_default="for integer SigMF",
-            rich_help_panel="Radio",
+        in_panel(
+            "Radio", "Subtract each block's mean.", "--remove-dc/--keep-dc", show_default="for integer SigMF"
         ),
     ] = None,
-    band: Annotated[tuple[float, float], in_panel("Sound", "From and to, in hertz.")] = _BAND,
-    speed: Annotated[float, in_panel("Sound", "Of sound, in metres a second.")] = SPEED_OF_SOUND,
+    band: Annotated[_Range, in_panel("Sound", "The lowest and highest frequency to use, in hertz.")] = BAND,
+    speed: Annotated[float, in_panel("Sound", "The speed of sound, in metres a second.")] = SPEED_OF_SOUND,
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
+) -> doa.Track:
+    """The group of the options that `doa.track` takes."""
+    given: dict[str, Any] = dict(locals())
+    given["channels"] = numbers("channels", channels, int)
+    given |= {name: numbers(name, given[name]) for name in ("gains", "phases")}
+    return doa.track(**given)
+
+
+def command(
+    track: doa.Track,
+    kind: Annotated[
+        Literal["table", "csv"], options.choice("How to print the bearings.", "--format")
+    ] = "table",
+    output: Annotated[
+        Path | None, options.output("Save the bearings as CSV, in place of printing them.")
+    ] = None,
+    plot: options.Plot = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Find the directions of sources in an array recording, in degrees counter-clockwise from +x."""
-    opened = io.open_recording(recording)
-    geometry, used = doa_setup.geometry(array, opened, channels)
-    guard = Guard([*opened.files, geometry.file])
-    guard.check_picture(plot)
-    guard.check(output)
-    if output and output.suffix.lower() != ".csv":
-        raise ValueError(f"bearings are saved as CSV, so {output} must end in .csv")
-    if whole and block:
-        raise ValueError("give --whole or --block, not both")
-    rate, notes = sample_rate or opened.sample_rate, list(opened.notes)
-    common: dict[str, Any] = {
-        "azimuths": doa_setup.span(azimuths, 0.5),
-        "elevations": doa_setup.span(elevations, 2.5),
-        "gains": doa_setup.calibration(gains, phases, len(used)),
-        "backend": backend,
-        "threads": threads,
-    }
-    if opened.is_complex and (band, speed) != (_BAND, SPEED_OF_SOUND):
-        raise ValueError("the samples are complex, as for radio; --band and --speed are for real ones")
-    if opened.is_complex:
-        common |= {"sources": sources, "forward_backward": forward_backward, "subarrays": subarrays}
-    elif carrier or forward_backward or subarrays > 1 or geometry.in_wavelengths:
-        raise ValueError(
-            "the samples are real, as for sound; a carrier, wavelengths and averaging are for complex ones"
-        )
-    else:
-        common |= {"sources": 1 if sources is None else sources, "band": band, "speed": speed}
-
-    estimator = doa_setup.estimators(geometry, opened.is_complex, carrier, rate, common, notes)
-    least = max(estimator(segment.carrier).least_samples for segment in opened.segments)
-    size = block or doa_setup.usual_block(opened, rate)
-    if size < least and not whole:
-        raise ValueError(f"blocks of {size} samples are too short; give --block {least} or more")
-
-    tracker, log = (
-        Tracker(opened, used, rate, estimator, opened.has_offset if remove_dc is None else remove_dc, notes),
-        Log(),
+    guard, history, listed = (
+        Guard([*track.recording.files, track.geometry.file], force),
+        History(),
+        LongList(),
     )
-    blocks = log.watch(
-        tracker.whole() if whole else tracker.blocks(size),
-        len(opened),
-        quiet=not output and sys.stdout.isatty(),
-    )
-    facts: dict[str, Any] = {
-        "sample_rate": rate,
-        "positions": geometry.array.positions.tolist(),
-        "output": None,
-        "plot": None,
-    }
-    facts |= {"warnings": notes, "errors": log.errors}
+    saving.check(plot, guard)
+    guard.check(output, suffix=".csv")
 
-    def finish() -> None:
-        if log.errors:
-            return
-        facts["output"] = output and str(output)
-        if log.gaps:
-            notes.append(f"{count(log.gaps, 'block')} of {log.blocks:,} could not be used; see the gaps")
-        if plot and log.shown:
-            from senseline.cli import doa_plots
+    def blocks() -> Iterator[doa.Block]:
+        for block in track:
+            history.add(block)
+            bar.advance(task, block.length)
+            if as_json:
+                listed.append(block.as_dict())
+            yield block
 
-            with log.catching():  # the JSON is half printed, and must still be finished
-                doa_plots.draw(log.shown, log.kept, recording.name, plot)
-                facts["plot"] = str(plot)
+    with progress_bar(quiet=not output and sys.stdout.isatty()) as bar:
+        task = bar.add_task("", total=len(track.recording))
+        lines = (tables.csv_lines if output or kind == "csv" else tables.table_lines)(blocks())
+        if output:
+            with atomic_write(output) as file:
+                file.writelines(map(str.encode, lines))
+        else:
+            sys.stdout.writelines(line for line in lines if not as_json)
+    summary = [
+        f"{count(history.bearings, 'bearing')} from {count(history.blocks, 'block')}",
+        f"Saved to {output}",
+    ] * bool(output)
+    if plot:
+        from senseline.pictures import tracks
 
-    bearings.deliver(blocks, log, output, kind, facts if as_json else None, finish)
-    if facts["plot"] and not as_json and (output or kind == Format.table):
-        print(printable(f"Picture in {plot}"))
-    for note in notes:
+        saving.save(tracks.bearings(history, printable(track.recording.files[0].name)), plot)
+        summary += [f"Picture in {plot}"] * bool(output or kind == "table")
+    for note in track.notes:
         warn(f"warning: {note}")
-    for error in log.errors:
-        warn(f"error: {error['error']}")
-    raise typer.Exit(1 if log.errors else 0)
+    facts = {"sample_rate": track.sample_rate, "positions": track.geometry.array.positions.tolist()}
+    report(
+        as_json, {"blocks": listed, **facts, "output": output, "plot": plot, "warnings": track.notes}, summary
+    )
+
+
+def simulate(
+    array: Annotated[str, Option(help=f"{FORMS}.", metavar="ARRAY")],
+    name: Annotated[Path | None, Argument(help="NAME.sigmf-meta for radio, or NAME.wav for sound.")] = None,
+    output: Annotated[Path | None, options.output("Another way to give that name.")] = None,
+    azimuth: Annotated[
+        list[float] | None, Option(help="A source's direction in degrees. Repeat it for more.")
+    ] = None,
+    snr: Annotated[float, Option(min=-200, max=200, help="Each source's power over the noise, in dB.")] = 20,
+    samples: Annotated[int, Option(min=1, help="The length of each channel.")] = 32_768,
+    sample_rate: Annotated[float | None, frequency("The rate; by default 1MHz, or 16kHz for sound.")] = None,
+    carrier: Annotated[float, frequency("The tuned frequency, for radio.")] = 915e6,
+    seed: Annotated[int, Option(min=0, help="The seed of the random signals and noise.")] = 0,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Make a test recording of distant sources in noise."""
+    if not (path := name or output) or (name and output):
+        raise ValueError("give one name for the recording, as in -o test.sigmf-meta")
+    sources, sensors = azimuth or [], len(geometry_of(array).array)
+    files = doa.simulate_recording(
+        path,
+        array,
+        sources,
+        snr,
+        samples=samples,
+        sample_rate=sample_rate,
+        carrier=carrier,
+        seed=seed,
+        force=force,
+    )
+    lines = [f"{count(len(sources), 'source')} at {sensors} sensors", f"Saved to {files[0]}"]
+    report(as_json, {"azimuths": sources, "files": files}, lines)

@@ -13,11 +13,11 @@ from senseline.cli import options
 from senseline.cli.console import count, report, warn
 from senseline.cli.cores import CORES
 from senseline.cli.datasheet import describe, why_not_simulated
-from senseline.cli.outputs import Guard
 from senseline.cli.signatures import awaiting_core, of_core, spread, summary
 from senseline.hw.design import module_name
 from senseline.hw.measurement import GOAL_MHZ
 from senseline.hw.synthesis import TARGETS
+from senseline.ownership import Guard
 
 app = typer.Typer(no_args_is_help=True, help="Generate, simulate and synthesise streaming hardware.")
 
@@ -63,6 +63,7 @@ def _export(
     sheet: Annotated[
         Sheet, typer.Option("--datasheet", case_sensitive=False, help="The format of the design document.")
     ] = Sheet.html,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Write a core's Verilog, a self-checking testbench with its vectors, and its datasheet."""
@@ -70,12 +71,12 @@ def _export(
 
     sheets = {kind: output / f"{module_name(core, module)}.{kind}" for kind in (Sheet.html, Sheet.md)}
     if path := sheets.pop(sheet, None):
-        datasheet.check_name(path)
-    files = hw.export(core, output, module=module)
+        datasheet.check_name(path, force=force, inputs=core.files)
+    files = hw.export(core, output, module=module, force=force)
     if path:
         if reason := why_not_simulated():  # the Verilog needs no compiler, so that must not stop an export
             warn(f"warning: the datasheet has no timing: {reason}")
-        files += datasheet.save(describe(core, simulate=not reason, module=module), path)
+        files += datasheet.save(describe(core, simulate=not reason, module=module), path, force=force)
     for stale in filter(Path.exists, sheets.values()):
         warn(f"warning: {stale} was not rewritten, and may describe an earlier build")
     report(
@@ -88,12 +89,12 @@ def _simulate(
     trial: partial[hw.Trial],
     clock_mhz: Annotated[float, typer.Option("--clock-mhz", "--clock", help="The clock, in MHz.")] = GOAL_MHZ,
     vcd: Annotated[Path | None, typer.Option(help="Save the ports' waveforms.", metavar="FILE")] = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Run a core's Verilog on a file, clock by clock, and compare with the reference."""
-    Guard(value for value in trial.keywords.values() if isinstance(value, Path)).check(vcd)
-    if vcd and vcd.suffix.lower() != ".vcd":
-        raise ValueError(f"--vcd takes a name ending in .vcd, not {vcd}")
+    inputs = [value for value in trial.keywords.values() if isinstance(value, Path)]
+    Guard([*inputs, *core.files], force).check(vcd, suffix=".vcd")
     run = hw.measure(core, trial(core), clock_mhz=clock_mhz, vcd=vcd)
     wrong, figures = run.wrong_words, core.figures(run.cycles_per_frame)
     verdict = f"DIFFERS FROM the reference in {count(wrong, 'word')}" if wrong else "equals the reference"
@@ -113,8 +114,7 @@ def _simulate(
         **figures,
         "vcd": vcd and str(vcd),
     }
-    report(as_json, document, lines)
-    raise typer.Exit(1 if wrong else 0)
+    report(as_json, document, lines, failed=bool(wrong))
 
 
 def _report(

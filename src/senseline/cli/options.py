@@ -1,26 +1,61 @@
 """Options that several commands share."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
 from senseline.hw.synthesis import TARGETS
 from senseline.orb import Parameters
 
 TargetName = StrEnum("TargetName", list(TARGETS))  # type: ignore[misc]
 
-Bits = Annotated[int | None, Option(min=8, max=16, help="How many bits the values of 16-bit files use.")]
 Plot = Annotated[Path | None, Option(help="Draw a picture: .png, .jpg, .svg or .pdf.", metavar="FILE")]
 Backend = Annotated[str, Option(help="cpu, cuda for an NVIDIA GPU, or reference for plain NumPy.")]
 Threads = Annotated[int | None, Option(min=1, help="The most threads to use.", show_default="every core")]
+Force = Annotated[bool, Option("--force", help="Replace files that senseline did not write, but no input.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, for scripts.")]
 
 
 def in_panel(panel: str, text: str, *names: str, **more: Any) -> Any:
     """An option with the help `text`, listed under the heading `panel`."""
     return Option(*names, help=text, rich_help_panel=panel, **more)
+
+
+def output(text: str, metavar: str = "FILE") -> Any:
+    """The option ``-o``, with the help `text`."""
+    return Option("--output", "-o", help=text, metavar=metavar)
+
+
+def choice(text: str, *names: str) -> Any:
+    """An option that takes one of a few words, in any letter case."""
+    return Option(*names, help=text, case_sensitive=False)
+
+
+def _hertz(text: str) -> float:
+    found = re.fullmatch(r"(\d*\.?\d+(?:e\+?\d+)?) ?([kmg]?)(?:hz)?", str(text).lower())
+    if not found or not 0 < float(found[1]) < 1e18:
+        raise BadParameter(f"{text!r} is not a frequency such as 915e6 or 2.4GHz")
+    return float(found[1]) * 1000 ** " kmg".index(found[2] or " ")
+
+
+def frequency(text: str, panel: str | None = None) -> Any:
+    """An option that takes a frequency such as 915e6, 915M or 2.4GHz."""
+    return Option(help=text, parser=_hertz, metavar="HZ", rich_help_panel=panel)
+
+
+Bits = Annotated[int | None, in_panel("Images", "How many bits the values of deep files use.", min=8, max=16)]
+Range = Annotated[
+    tuple[float, float] | None,
+    in_panel("Images", "The values that become black and white.", metavar="LOW HIGH"),
+]
+
+
+def depth(bits: Bits = None, range: Range = None) -> dict[str, Any]:
+    """The group of the options that say how an image is cut to 8 bits."""
+    return dict(locals())
 
 
 def extractor(
@@ -43,9 +78,9 @@ def extractor(
     return dict(locals())
 
 
-def numbers(name: str, text: str, kind: type) -> list[Any]:
-    """The value of the option `name`, which is a list with commas."""
+def numbers(name: str, text: str | None, kind: type = float) -> list[Any] | None:
+    """The value of the option `name`, which is a list with commas, if it is given."""
     try:
-        return [kind(part) for part in text.split(",")]
+        return None if text is None else [kind(part) for part in text.split(",")]
     except ValueError:
         raise ValueError(f"--{name} takes numbers with commas between, not {text!r}") from None

@@ -1,7 +1,9 @@
 """Exact integer convolution, and small quantised networks from ONNX files."""
 
+from senseline.conv.classifier import Classifier, Guess
 from senseline.conv.layer import Conv2d
 from senseline.conv.model import Model, load
+from senseline.conv.preprocessing import Preprocessing
 from senseline.conv.requantize import Requantize
 
-__all__ = ["Conv2d", "Model", "Requantize", "load"]
+__all__ = ["Classifier", "Conv2d", "Guess", "Model", "Preprocessing", "Requantize", "load"]

@@ -6,23 +6,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline.conv.layer import Prepared
-from senseline.conv.layers import Convolution, Layer, Tensor
+from senseline.conv.layers import Convolution, Layer, Scaling, Tensor
 from senseline.files import PathLike
 
 
 class Model(Prepared):
-    """A network as a list of `layers`, from `input` to `output`. Those have a `shape` and a `dtype`."""
+    """A network as a list of `layers`, from `input` to `output`. Those have a `shape` and a `dtype`.
+
+    If the input is of integers, `input_scaling` says which real numbers they stand for.
+    """
 
     def __init__(
         self,
         layers: list[Layer],
         source: Tensor,
         result: Tensor,
+        input_scaling: Scaling | None = None,
         *,
         backend: str = "cpu",
         threads: int | None = None,
     ) -> None:
-        self.layers, self.input, self.output = layers, source, result
+        self.layers, self.input, self.output, self.input_scaling = layers, source, result, input_scaling
         super().__init__("network", backend, threads)
 
     def __repr__(self) -> str:

@@ -1,6 +1,7 @@
 """The estimators' result."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,3 +26,11 @@ class Bearings:
 
     def __len__(self) -> int:
         return len(self.count)
+
+
+class Analysis(NamedTuple):
+    """Bearings with their spectrum, and the number of signals counted, with or without a direction."""
+
+    bearings: Bearings
+    spectrum: np.ndarray
+    signals: np.ndarray

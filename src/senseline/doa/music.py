@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from senseline import arguments, backends, devices
 from senseline.doa import plan, samples
 from senseline.doa.array import Array
-from senseline.doa.bearings import Bearings
+from senseline.doa.bearings import Analysis, Bearings
 from senseline.doa.samples import Samples
 
 _LEAST_TO_COUNT = 16  # samples; with fewer, or fewer than sensors, MDL finds sources in noise
@@ -138,6 +138,11 @@ class Music(Estimator):
         else:
             array = self._checked(snapshots, backend)
             length = array.shape[2]
+        return self._run(kernel, array, length, backend, threads)
+
+    def _run(
+        self, kernel: str, array: np.ndarray, length: int, backend: str, threads: int | None
+    ) -> tuple[np.ndarray, ...]:
         if length < self.least_samples:
             raise samples.BadSamples(
                 f"counting sources needs at least {self.least_samples} samples, not {length}; "
@@ -203,3 +208,10 @@ class Music(Estimator):
     ) -> np.ndarray:
         """Return the size of each snapshot's signal subspace, whether or not every signal has a direction."""
         return self._analyse("spectra", snapshots, pool, backend, threads)[0]
+
+    def analyse_pooled(self, pieces: Iterable[ArrayLike]) -> Analysis:
+        """Return all that is known of `pieces` as one snapshot, in one pass over them."""
+        snapshot, length = self._pooled(pieces, self.backend)
+        signals, spectra = self._run("spectra", snapshot, length, self.backend, None)
+        found = self._run("bearings", snapshot, length, self.backend, None)
+        return Analysis(self._bearings(*found), self._on_grid(spectra), signals)

@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 from senseline import arguments
 from senseline.doa import plan, rules, samples
 from senseline.doa.array import Array
-from senseline.doa.bearings import Bearings
+from senseline.doa.bearings import Analysis, Bearings
 from senseline.doa.music import Estimator
 from senseline.doa.samples import Samples
 
 SPEED_OF_SOUND = 343.0
+#: The frequencies that are used by default, in hertz. Speech has most of its energy there.
+BAND = (500, 3500)
 _PIECE = 1 << 21  # values transformed at a time, which bounds the memory in use
 _UNREPORTED = 2
 _ENERGIES = 1e-24, 1e30  # of a block, for float32 to hold its bins'
@@ -64,7 +66,7 @@ class WidebandMusic(Estimator):
         self,
         array: Array,
         sample_rate: float = 16000,
-        band: tuple[float, float] = (500, 3500),
+        band: tuple[float, float] = BAND,
         sources: int | None = 1,
         *,
         frame: int | None = None,
@@ -224,3 +226,8 @@ class WidebandMusic(Estimator):
         return self._on_grid(
             np.concatenate([group[3] for group in self._groups(audio, block, backend, threads)])
         )
+
+    def analyse_pooled(self, pieces: Iterable[ArrayLike]) -> Analysis:
+        """Return all that is known of consecutive `pieces` as one block, in one pass over them."""
+        [(count, azimuth, elevation, spectra)] = self._groups(iter(pieces), None, None, None)
+        return Analysis(self._bearings(count, azimuth, elevation), self._on_grid(spectra), count)

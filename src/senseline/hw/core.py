@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -86,6 +87,11 @@ class Core(ABC):
     def patience(self) -> int:
         """The most clocks that the core may work without moving a word. Simulation ends after that."""
         return 256
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that it is built from, which no output may replace."""
+        return []
 
     def parameters(self) -> dict[str, Any]:
         """The fields, as JSON can hold them."""

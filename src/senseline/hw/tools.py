@@ -4,6 +4,7 @@ import logging
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from importlib import metadata
@@ -50,7 +51,14 @@ def yowasp(tool: str, folder: Path, *arguments: str) -> str:
     """Run ``yosys`` or ``nextpnr_ecp5`` in `folder`. They cannot see temporary folders by absolute paths."""
     version(tool)
     start = f"import sys, yowasp_{tool} as tool; sys.exit(tool.run_{tool}(sys.argv[1:]))"
-    return run(_PACKAGES[tool], [sys.executable, "-c", start, *arguments], folder)
+    line = [sys.executable, "-c", start, *arguments]
+    try:
+        return run(_PACKAGES[tool], line, folder)
+    except ToolError as error:
+        # On first use YoWASP rewrites its cache in place, which kills another process that has it mapped.
+        if f"status {-getattr(signal, 'SIGBUS', 0)}:" not in str(error):
+            raise
+    return run(_PACKAGES[tool], line, folder)
 
 
 def yosys(folder: Path, *commands: str) -> str:

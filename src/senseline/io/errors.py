@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from senseline.files import PathLike
 
@@ -12,7 +13,13 @@ def reading(path: PathLike) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise type(error)(f"cannot read {path}: {error.strerror}") from error
+        builtin = next(
+            kind for kind in type(error).__mro__ if kind.__module__ == "builtins"
+        )  # not PyAV's own
+        name = (
+            path if error.filename is None or Path(error.filename).name == Path(path).name else error.filename
+        )
+        raise builtin(f"cannot read {name}: {error.strerror}") from error
     except Exception as error:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise ValueError(f"cannot read {path}: {reason}") from error

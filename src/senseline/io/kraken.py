@@ -20,6 +20,7 @@ _FIELDS = {
     "samples": ("<u4", 64),
     "milliseconds": ("<u8", 72),
     "bits": ("<u4", 100),
+    "overdrive": ("<u4", 104),
     "delays_match": ("<u4", 236),
     "phases_match": ("<u4", 240),
     "noise_source": ("<u4", 248),
@@ -31,6 +32,16 @@ def is_frame(path: Path) -> bool:
     """Whether a file is named or starts like a frame."""
     with path.open("rb") as file:
         return path.suffix.lower() == ".iqf" or file.read(4) == _SYNC.to_bytes(4, "little")
+
+
+def _after_zeros(path: Path, at: int) -> int:
+    """Where a file goes on after any zero bytes at `at`. KrakenSDR's recorder pads each file with 2**18."""
+    with path.open("rb") as file:
+        file.seek(at)
+        for piece in iter(partial(file.read, 1 << 16), b""):
+            if rest := piece.lstrip(b"\0"):
+                return file.tell() - len(rest)
+        return file.tell()
 
 
 def _headers(path: Path) -> Iterator[tuple[dict[str, int], int]]:
@@ -48,11 +59,23 @@ def _headers(path: Path) -> Iterator[tuple[dict[str, int], int]]:
         if at > size:
             raise ValueError(f"{path.name} is cut off: its last frame lacks {at - size:,} bytes")
         yield header, start
+        at = _after_zeros(path, at)
 
 
 def _read(path: Path, offset: int, channels: int, length: int, start: int, stop: int) -> np.ndarray:
     rows = (offset + 8 * (channel * length + start) for channel in range(channels))
     return np.stack([np.fromfile(path, "<c8", stop - start, offset=row) for row in rows])
+
+
+def _overdrive_notes(flags: list[int], channels: int) -> list[str]:
+    """Each frame has a bit for each channel whose converter reached full scale, which distorts its phase."""
+    if not any(flags):
+        return []
+    clipped = [str(channel) for channel in range(32) if any(each >> channel & 1 for each in flags)][:channels]
+    return [
+        f"the receiver reports overdrive in {np.count_nonzero(flags):,} of {len(flags):,} data frames, on "
+        f"channel{'s' * (len(clipped) > 1)} {', '.join(clipped)}, so bearings may be wrong; lower the gain"
+    ]
 
 
 def open_frames(path: Path) -> Recording:
@@ -61,7 +84,7 @@ def open_frames(path: Path) -> Recording:
 
     files = natsorted(path.glob("[!.]*.[iI][qQ][fF]"), key=str) if path.is_dir() else [path]
     segments: list[Segment] = []
-    first, total, stamp, time, calibrated = None, 0, 0, 0.0, []
+    first, total, stamp, time, calibrated, overdrive = None, 0, 0, 0.0, [], []
     for file in files:
         for header, offset in _headers(file):
             if header["frame_type"] != _DATA_FRAME or header["noise_source"] or not header["samples"]:
@@ -82,6 +105,7 @@ def open_frames(path: Path) -> Recording:
             segments.append(Segment(total, header["samples"], read, header["carrier"] or None, time))
             total += header["samples"]
             calibrated.append(header["delays_match"] and header["phases_match"])
+            overdrive.append(header["overdrive"])
     if not first:
         raise ValueError("it holds no KrakenSDR data frames")
     # If no frame is marked, the recorder may just not set the flags.
@@ -90,5 +114,6 @@ def open_frames(path: Path) -> Recording:
         notes = [
             f"{calibrated.count(0)} of {len(segments)} data frames are not calibrated, and were left out"
         ]
-        segments = list(compress(segments, calibrated))
+        segments, overdrive = list(compress(segments, calibrated)), list(compress(overdrive, calibrated))
+    notes += _overdrive_notes(overdrive, first["channels"])
     return Recording(files, first["channels"], True, segments, first["rate"] or None, notes=notes)

@@ -1,157 +1,142 @@
 """Sensor positions from a table, as people type or save it."""
 
-import csv
 import re
-import unicodedata
 
 import numpy as np
 
 from senseline.files import PathLike
 from senseline.io.errors import reading
-from senseline.io.text import read_text
+from senseline.io.tables import Row, read_table
 
 METRES = {"": 1, "m": 1, "metres": 1, "meters": 1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "inches": 0.0254}
-_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]*)")
+_LENGTH = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]*)")
 _AXIS = re.compile(
-    r"(?:pos(?:ition)?[\W_]*)?([xyz])(?:[\W_]*(?:pos(?:ition)?|coord(?:inate)?))?(?:[\W_]+(?:in )?(\w*))?\W*"
+    r"(?:pos(?:ition)?[\W_]*)?([xyz])(?:[\W_]*(?:pos|coord)[a-z]*)?(?:[\W_]+(?:in )?(\w*))?\W*"
 )
-_UNITS = re.compile(r"(?<!\d)(?<!\d )\b(mm|cm|inch|(milli|centi)met|wavel)")  # but not as in "4 cm apart"
-_COMMENT = re.compile(
-    r"#(?!\d*[,;\t]|div/0!|n/a|value!|ref!|num!|name\?)"
-)  # not a label, or a spreadsheet's error
+_COUNTED = r"([\W_]*(no|nr|num(ber)?|id|index))?\W*"
+#: The other columns that mean something, by the patterns of their names.
+_COLUMNS = {
+    "channel": rf"(\w+[\W_])?ch(an(nel)?)?s?{_COUNTED}",
+    "unit": r"(\w+[\W_])?units?",
+    "number": rf"#|id|index|no\.?|(mic(rophone)?|sensor|ant(enna)?|element){_COUNTED}",
+}
+_UNITS = re.compile(r"(?<!\d)(?<!\d )\b(mm|cm|inch|(milli|centi)met|wavel)")  # "4 cm apart" does not match.
+_SUMMARY = re.compile(r"\W*((grand |sub)?total|sum|mean|average|avg|centroid)s?\W*")
 
-Row = tuple[int, list[str]]
-
-
-def _rows(text: str) -> list[Row]:
-    """Each line that is not empty or a comment, with its number and its cells."""
-    lines = [
-        line.replace("\N{MINUS SIGN}", "-").lower().strip(" ")
-        for line in unicodedata.normalize("NFKC", text).splitlines()
-    ]
-    lines = [
-        line.lstrip("# ") if re.match(r"#\W*x\W.*\by\b", line) else line for line in lines
-    ]  # as NumPy saves it
-    lines = [re.sub(r"\s#\s.*", "", line) for line in lines]
-    lines = ["" if _COMMENT.match(line) and not _UNITS.search(line) else line for line in lines]
-    # The last lines of numbers are data, whatever a title holds.
-    data = [line for line in lines if len(re.findall(r"\d+", line)) > 1][-2:]
-    separator = next(
-        (mark for mark in (";", "\t", "|", ",") if data and all(mark in line for line in data)), " "
-    )
-    if separator == "," and all(re.fullmatch(r"[-+\d,]*\d( +[-+]?\d[\d,]*)+", line) for line in data):
-        separator = " "  # decimal commas
-    rows = []
-    for number, line in enumerate(lines, 1):
-        line = re.sub(r"\s+(?=[(\[])", "", line) if separator == " " else line
-        cells = [
-            cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        ]
-        if any(cells):
-            rows.append((number, cells))
-    return rows
+Columns = dict[str, int]
 
 
-def _length(cell: str, unit: str) -> float | None:
-    """Metres, from a number that may have a decimal comma and a unit of its own."""
-    found = _NUMBER.fullmatch(cell.replace(",", "."))
-    return float(found[1]) * METRES[found[2] or unit] if found and found[2] in METRES else None
-
-
-def _header(number: int, cells: list[str]) -> dict[str, tuple[int, str]]:
-    """Each axis's column and unit, if this row names at least x and y."""
-    named = [
-        (found[1], index, found[2] or "")
-        for index, cell in enumerate(cells)
-        if (found := _AXIS.fullmatch(cell))
-    ]
-    axes = {axis: (index, unit) for axis, index, unit in named}
-    if not {"x", "y"} <= set(axes):
+def _named_columns(row: Row) -> Columns:
+    """The columns that a row names, if it is a header with x and y."""
+    named = [(found[1], index) for index, cell in enumerate(row.cells) if (found := _AXIS.fullmatch(cell))]
+    if not {"x", "y"} <= dict(named).keys():
         return {}
-    if len(axes) < len(named):
-        raise ValueError(f"line {number} names an axis twice")
-    if unknown := {unit for _, unit in axes.values()} - set(METRES):
-        raise ValueError(f"line {number}: the unit {unknown.pop()!r} is not one of m, cm, mm and in")
-    if (
-        len(units := {unit for _, unit in axes.values()} - {""}) == 1
-    ):  # a unit that is said once holds for all
-        return {axis: (index, min(units)) for axis, (index, _) in axes.items()}
-    return axes
+    for index, cell in enumerate(row.cells):
+        named += [(name, index) for name, pattern in _COLUMNS.items() if re.fullmatch(pattern, cell)]
+    if len(names := [name for name, _ in named if name != "number"]) > len(set(names)):
+        raise row.error("it names an axis, the channel or the unit twice")
+    return dict(named)
 
 
-def _refuse_units_in_titles(titles: list[Row]) -> None:
-    for number, cells in titles:
-        if _UNITS.search(" ".join(cells)):
-            raise ValueError(f"line {number} seems to give units; put them in a header, as in x (mm), y (mm)")
+def _units(header: Row) -> dict[str, str]:
+    """The unit that a header gives each axis. One that is said once holds for all."""
+    units = {found[1]: found[2] for found in map(_AXIS.fullmatch, header.cells) if found and found[2]}
+    return dict.fromkeys("xyz", min(units.values())) if len(set(units.values())) == 1 else units
 
 
-def _is_data(cells: list[str], numeric: list[int]) -> bool:
-    """Whether a row without a header is numbers, perhaps damaged, and not a title such as "Array 3"."""
-    return len(cells) > 1 and (
-        len(numeric) > 1 or any(re.search(r"[-.,]\d|^0$", cells[index]) for index in numeric)
-    )
-
-
-def _unnamed(rows: list[Row]) -> tuple[dict[str, tuple[int, str]], list[Row]]:
-    """Without a header: the columns of numbers, and the rows from the first of data."""
-    numeric = [
-        [index for index, cell in enumerate(cells) if _length(cell, "") is not None] for _, cells in rows
+def _numeric(row: Row) -> list[int]:
+    """The cells that hold a number, even a mistyped one."""
+    return [
+        index for index, cell in enumerate(row.cells) if re.fullmatch(r"[\W\d]*\d[-+e\W\d]*[cmin]*", cell)
     ]
-    start = next((place for place, columns in enumerate(numeric) if _is_data(rows[place][1], columns)), None)
-    columns = sorted({index for found in numeric[start or 0 :] for index in found})
-    if start is None or len(columns) < 2:
+
+
+def _is_data(row: Row) -> bool:
+    """A row with one number is a title such as "Array 3", unless that number looks like a coordinate."""
+    numbers = [row.cells[index] for index in _numeric(row)]
+    return len(numbers) > 1 or (len(row.cells) > 1 and bool(re.search(r"[-.,]\d|^0$", "".join(numbers))))
+
+
+def _unnamed_columns(titles: list[Row], body: list[Row]) -> Columns:
+    """Without a header, the numbers are x, y and z, perhaps after a count of the rows."""
+    first, *rest = sorted({index for row in body for index in _numeric(row)}) or [0]
+    if not rest:
         raise ValueError("it has no rows of x, y and perhaps z")
-    _refuse_units_in_titles(rows[:start])
-    for number, cells in rows[:start]:
-        if len([cell for cell in cells if cell]) >= len(columns) and not re.search(r"\d", "".join(cells)):
-            raise ValueError(f"line {number} may name other columns than x, y and z; use those names")
-    rows = rows[start:]
-    # A column of digits that never make a number is no label: the checks below will name it.
-    digits = (index for index, cell in enumerate(rows[0][1]) if re.fullmatch(r"[\W\d]*\d[.,]\d[\W\d]*", cell))
-    columns = sorted({*columns, *digits})
-    firsts = [cells[columns[0]] for _, cells in rows if len(cells) > columns[0]]
-    counts_rows = any(firsts == [str(n + base) for n in range(len(rows))] for base in (0, 1))
-    if counts_rows and len(columns) == 4:
-        columns = columns[1:]
-    elif (
-        counts_rows
-        and len(columns) == 3
-        and len({tuple(cells[columns[1] :]) for _, cells in rows}) == len(rows)
-    ):
+    for row in titles:
+        if sum(map(bool, row.cells)) > len(rest) and not re.search(r"\d", "".join(row.cells)):
+            raise row.error("it may name other columns than x, y and z; use those names")
+    labels = [
+        int(found[1]) for row in body if (found := re.fullmatch(r"\W?(?<![-.])(\d+)\W?", row.cell(first)))
+    ]
+    if len(rest) == 3 and labels in ([*range(len(body))], [*range(1, len(body) + 1)]):
+        return dict(zip("xyz", rest, strict=True))
+    if len(rest) > 2:
+        raise ValueError("it has over 3 columns of numbers; give a row to each sensor, under a header x,y,z")
+    if len(set(labels)) == len({tuple(map(row.cell, rest)) for row in body}) == len(body):
+        raise ValueError("its first column may be x or a sensor's number; add a header such as x,y or id,x,y")
+    return dict(zip("xyz", [first, *rest], strict=False))
+
+
+def _metres(row: Row, axis: str, columns: Columns, units: dict[str, str]) -> float:
+    if axis not in columns:
+        return 0.0
+    cell, of_row = row.cell(columns[axis]), row.cell(columns["unit"]) if "unit" in columns else ""
+    if not (found := _LENGTH.fullmatch(cell.replace(",", "."))) or not np.isfinite(float(found[1])):
+        raise row.error(f"{axis} is {cell!r}, which is not a length")
+    unit, of_axis = found[2] or of_row or units.get(axis, ""), units.get(axis, of_row)
+    if unit not in METRES:
+        raise row.error(f"the unit {unit!r} is not one of m, cm, mm and in")
+    if "unit" in columns and (not unit or (of_row and METRES.get(of_axis) != METRES.get(of_row))):
+        raise row.error("its unit is missing, or disagrees with the header's")
+    return float(found[1]) * METRES[unit]
+
+
+def _in_channel_order(rows: list[Row], columns: Columns) -> list[Row]:
+    name = "channel" if "channel" in columns else "number"
+    found = [
+        re.fullmatch(r"[a-z_ ]*(\d+)(?:[.,]0+)?", row.cell(columns[name])) for row in rows if name in columns
+    ]
+    numbers = [int(each[1]) for each in found if each]
+    consecutive = len(numbers) == len(rows) and sorted(numbers) == list(range(min(numbers), max(numbers) + 1))
+    if name == "channel" and not consecutive:
         raise ValueError(
-            "its first column may be x or a sensor's number; add a header such as x,y,z or id,x,y"
+            "its channel column must number the sensors in a row, each once; --channels picks channels"
         )
-    if len(columns) > 3:
-        raise ValueError(
-            f"it has {len(columns)} columns of numbers; give a row to each sensor, under a header x,y,z"
-        )
-    return {axis: (index, "") for axis, index in zip("xyz", columns, strict=False)}, rows
+    if name == "number" and consecutive and numbers != sorted(numbers):
+        raise ValueError("its sensors are numbered out of order; sort the rows, or name that column channel")
+    return [rows[index] for index in np.argsort(numbers)] if consecutive else rows
 
 
 def read_positions(path: PathLike) -> np.ndarray:
-    """Return (sensors, 3) metres from a table with a row for each sensor, in channel order.
+    """Return (sensors, 3) metres, in channel order, from a table with a row for each sensor.
 
-    The columns are x, y and optionally z. A header may name them in any order, among other
-    columns, and with a unit as in ``x (mm)``.
+    The columns are x, y and optionally z. A header may name them in any order among others, with a unit as
+    in ``x (mm)``. A ``unit`` column gives each row's unit, and a ``channel`` column the order of the rows.
+
+    Raises
+    ------
+    OSError
+        If the file cannot be opened.
+    ValueError
+        If a cell is not a length, or the table can be read in more than one way.
     """
     with reading(path):
-        rows = _rows(read_text(path))
-        header = next((place for place, row in enumerate(rows) if _header(*row)), None)
-        axes, body = _unnamed(rows) if header is None else (_header(*rows[header]), rows[header + 1 :])
-        if not body:
-            raise ValueError("it has no rows under its header")
-        if header is not None and not any(unit for _, unit in axes.values()):
-            _refuse_units_in_titles(rows[:header])
-        width = len((body[0] if header is None else rows[header])[1])
-        positions = np.zeros((len(body), 3))
-        for sensor, (number, cells) in enumerate(body):
-            if any(cells[width:]):
-                raise ValueError(
-                    f"line {number} has more cells than the first; with decimal commas, separate by ;"
-                )
-            for axis, (index, unit) in axes.items():
-                cell = cells[index] if index < len(cells) else ""
-                if (value := _length(cell, unit)) is None:
-                    raise ValueError(f"line {number}: {axis} is {cell!r}, which is not a length")
-                positions[sensor, "xyz".index(axis)] = value
-        return positions
+        lines = read_table(path)
+        rows = [row for row in lines if not row.is_comment]
+        header = next(filter(_named_columns, rows), None)
+        top = header or next(filter(_is_data, rows), Row(0, [], False))
+        titles = [row for row in rows if row.line < top.line]
+        if not (body := [row for row in rows[len(titles) :] if row is not header]):
+            raise ValueError("it has no rows of positions")
+        columns = _named_columns(header) if header else _unnamed_columns(titles, body)
+        units = _units(header) if header else {}
+        for row in lines:
+            is_prose = row.is_comment or row.line < top.line
+            if is_prose and _UNITS.search(" ".join(row.cells)) and not units and "unit" not in columns:
+                raise row.error("it seems to give units; put them in a header, as in x (mm), y (mm)")
+            if not is_prose and any(map(_SUMMARY.fullmatch, row.cells)) and row is not header:
+                raise row.error("it is a total or an average, not a sensor; remove it")
+            if not is_prose and any(row.cells[len(top.cells) :]):
+                raise ValueError(f"line {row.line} has more cells than the first; with decimal commas, use ;")
+        ordered = _in_channel_order(body, columns)
+        return np.array([[_metres(row, axis, columns, units) for axis in "xyz"] for row in ordered])

@@ -1,43 +1,13 @@
-"""Opening array recordings: the choice of reader, and the two simple ones."""
+"""Opening array recordings: the choice of reader, and the one for NumPy's files."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 
 from senseline.files import PathLike
-from senseline.io import kraken, sigmf_files
+from senseline.io import audio, kraken, sigmf
 from senseline.io.errors import reading
 from senseline.io.segments import Recording, Segment
-
-_UNKNOWN_LENGTH = 0x7FFF0000  # a WAV file that was written to a pipe claims at least this
-
-
-def _open_audio(path: Path) -> Recording:
-    import soundfile
-
-    try:
-        facts = soundfile.info(path)
-    except soundfile.LibsndfileError as error:
-        raise ValueError(
-            f"it is not whole WAV, FLAC, SigMF, KrakenSDR or .npy data: {error.error_string}"
-        ) from error
-    # libsndfile makes do with what is there, and says so only in its log.
-    short = re.search(r"^\s*data : (\d+) \(should be (\d+)\)", facts.extra_info, re.MULTILINE)
-    if short and int(short[2]) < int(short[1]) < _UNKNOWN_LENGTH:
-        raise ValueError(f"it is cut off, with {int(short[2]):,} of {int(short[1]):,} bytes of samples")
-
-    def read(start: int, stop: int) -> np.ndarray:
-        with reading(path):
-            try:
-                samples = soundfile.read(path, start=start, stop=stop, dtype="float32", always_2d=True)[0]
-            except soundfile.LibsndfileError:
-                samples = np.empty(0)
-            if len(samples) < stop - start:
-                raise ValueError(f"it is cut off or damaged before sample {stop:,}")
-            return samples.T
-
-    return Recording([path], facts.channels, False, [Segment(0, facts.frames, read)], facts.samplerate)
 
 
 def _open_npy(path: Path) -> Recording:
@@ -73,15 +43,23 @@ def _open_npy(path: Path) -> Recording:
 
 
 def open_recording(path: PathLike) -> Recording:
-    """Open WAV, FLAC, .npy, a SigMF recording, archive or collection, or KrakenSDR frames or folders."""
+    """Open WAV, FLAC, .npy, a SigMF recording, archive or collection, or KrakenSDR frames or their folder.
+
+    Raises
+    ------
+    OSError
+        If a file cannot be opened.
+    ValueError
+        If it is of another format, is cut off or damaged, or holds no samples.
+    """
     file = Path(path)
     with reading(path):
-        if file.is_dir() or kraken.is_frame(file):
+        if sigmf.is_sigmf(file):
+            recording = sigmf.open_sigmf(file)
+        elif file.is_dir() or kraken.is_frame(file):
             recording = kraken.open_frames(file)
-        elif any(suffix.startswith(".sigmf") for suffix in file.suffixes):
-            recording = sigmf_files.open_sigmf(file)
         else:
-            recording = _open_npy(file) if file.suffix.lower() == ".npy" else _open_audio(file)
+            recording = _open_npy(file) if file.suffix.lower() == ".npy" else audio.open_audio(file)
         if not len(recording):
             raise ValueError("it holds no samples")
         return recording

@@ -11,8 +11,18 @@ import numpy as np
 class Segment(NamedTuple):
     """Samples that were taken without a break, at one carrier.
 
-    ``read(start, stop)`` counts from the segment's own start, and gives (channels, samples).
-    `time` is that of the first sample in seconds, if the file says more than the rate does.
+    Attributes
+    ----------
+    first, length
+        Its place among the file's samples.
+    read
+        ``read(start, stop)`` counts from the segment's own start, and gives (channels, samples).
+    carrier
+        The tuned frequency in hertz, if the file gives it.
+    time
+        The seconds from the recording's start to its own, if the file gives a time stamp.
+    elapsed
+        The samples from the recording's start to its own with any that were dropped, if the file says.
     """
 
     first: int
@@ -20,6 +30,13 @@ class Segment(NamedTuple):
     read: Callable[[int, int], np.ndarray]
     carrier: float | None = None
     time: float | None = None
+    elapsed: int | None = None
+
+    def time_of(self, sample: int, sample_rate: float) -> float:
+        """Return the seconds from the recording's start to one of this segment's samples."""
+        if self.time is not None:
+            return self.time + sample / sample_rate
+        return ((self.first if self.elapsed is None else self.elapsed) + sample) / sample_rate
 
 
 @dataclass(frozen=True, eq=False)

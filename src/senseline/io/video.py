@@ -1,6 +1,8 @@
 """Video files, decoded by PyAV."""
 
+import struct
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,31 +10,117 @@ import numpy as np
 
 from senseline import limits
 from senseline.files import PathLike
+from senseline.io.decoders.pictures import upright
+from senseline.io.depth import Depth, Samples
 from senseline.io.errors import reading
-from senseline.io.grey import Depth, to_grey
+from senseline.io.images import to_bytes
 
 SUFFIXES = {
-    ".3gp", ".avi", ".flv", ".h264", ".h265", ".m2ts", ".m4v", ".mjpeg", ".mkv", ".mov",
-    ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv", ".y4m",
+    ".264", ".265", ".3gp", ".asf", ".avi", ".flv", ".h264", ".h265", ".hevc", ".ivf", ".m2ts", ".m2v",
+    ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts",
+    ".webm", ".wmv", ".y4m",
 }  # fmt: skip
-_SLACK = 0.5  # seconds by which a whole file may fall short of its stated length
+_SLACK = 0.5  # A whole file may fall short of its stated length by this many seconds.
+#: These decoders report damage alike on any number of threads. The others, such as H.264's, get only one.
+_THREADED = {"hevc", "vp9", "libdav1d", "ffv1", "prores"}
+#: The EXIF orientation that has the effect of a display matrix, by the signs of its entries a, b, c and d.
+_ORIENTATIONS = {
+    (1, 0, 0, 1): 1, (-1, 0, 0, 1): 2, (-1, 0, 0, -1): 3, (1, 0, 0, -1): 4,
+    (0, 1, 1, 0): 5, (0, 1, -1, 0): 6, (0, -1, -1, 0): 7, (0, -1, 1, 0): 8, (0, 0, 0, 0): 1,
+}  # fmt: skip
 
 
-def _grey(frame: Any, depth: Depth) -> np.ndarray:
+def _orientation(frame: Any) -> int:
+    """How a frame's display matrix turns and mirrors it."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return 1
+    a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))
+    least = max(map(abs, (a, b, c, d))) / 100
+    signs = tuple((entry > least) - (entry < -least) for entry in (a, b, c, d))
+    if signs not in _ORIENTATIONS:
+        raise ValueError(f"it is to be shown turned by {frame.rotation} degrees, which is no right angle")
+    return _ORIENTATIONS[signs]
+
+
+def _samples(frame: Any, reformatter: Any, threads: int) -> Samples:
     limits.check_size(frame.width, frame.height)
-    if frame.format.name.startswith("gray16"):
-        pixels = to_grey(depth.to_bytes(frame.to_ndarray()))
-    elif frame.format.components[0].bits == 16:
-        pixels = to_grey(depth.to_bytes(frame.to_ndarray(format="rgb48le")))
-    elif frame.format.name == "gray":
-        pixels = frame.to_ndarray()
-    else:
-        pixels = to_grey(frame.to_ndarray(format="rgb24"))
-    return np.rot90(pixels, round(frame.rotation / 90)).copy()
+    name, bits = frame.format.name, frame.format.components[0].bits
+    if name.startswith("gray") or bits > 16:
+        return Samples.of(frame.to_ndarray(), (1 << bits) - 1)
+    layout = "rgb48le" if bits == 16 else "rgb24"
+    return Samples(reformatter.reformat(frame, format=layout, threads=threads).to_ndarray())
 
 
-def read_video(path: PathLike, depth: Depth) -> Iterator[np.ndarray]:
-    """Each frame as upright grey. A damaged or cut-off file raises after the frames before the damage."""
+@dataclass
+class _Clock:
+    """How far the packets of one stream have come, in seconds. Some containers give them no duration."""
+
+    period: float
+    last_start: float | None = None
+    longest_gap: float = 0
+    end: float = 0
+
+    def note(self, packet: Any) -> None:
+        if (stamp := packet.dts if packet.pts is None else packet.pts) is None:
+            return
+        start = float(stamp * packet.time_base)
+        if self.last_start is not None:
+            self.longest_gap = max(self.longest_gap, start - self.last_start)
+        length = float((packet.duration or 0) * packet.time_base) or self.longest_gap or self.period
+        self.last_start, self.end = start, max(self.end, start + length)
+
+
+def _check_whole(container: Any, stream: Any, clocks: list[_Clock], count: int) -> None:
+    """Raise if the file ended before its header says that it does."""
+    stated, reached = (container.duration or 0) / 1e6, max((clock.end for clock in clocks), default=0)
+    if container.format.name == "avi":  # FFmpeg shortens its duration to fit what is left of the file.
+        stated = float(stream.frames * (stream.time_base or 0))
+    cut_off = 0 < reached < stated - _SLACK
+    if container.format.name == "flv" and (size := float(container.metadata.get("filesize", 0))):
+        cut_off = container.size < size  # Its packets have no durations, so the size is surer.
+    if cut_off or not count:
+        raise ValueError(f"it is cut off after {count} frames, at {reached:.1f} of {stated:.1f} s")
+
+
+def _stream(container: Any, threads: int) -> Any:
+    """The stream of moving pictures, set up to report damage. Cover art is a video stream too."""
+    import av
+
+    moving = [
+        each for each in container.streams.video if av.stream.Disposition.attached_pic not in each.disposition
+    ]
+    best = container.streams.best("video")
+    if not moving:
+        raise ValueError("it has no video stream")
+    stream = best if best in moving else moving[0]
+    if (decoder := stream.codec_context) is None:
+        raise ValueError("its video is in a codec that FFmpeg cannot decode")
+    limits.check_size(decoder.width, decoder.height)
+    decoder.thread_count = threads if decoder.name in _THREADED else 1
+    if decoder.name == "mjpeg":  # It marks no frame as corrupt, so it is told to fail.
+        decoder.options = {"err_detect": "crccheck+explode"}
+    return stream
+
+
+def _decoded(container: Any, threads: int) -> Iterator[Any]:
+    stream, count = _stream(container, threads), 0
+    clocks = [_Clock(float(1 / (getattr(each, "guessed_rate", 0) or np.inf))) for each in container.streams]
+    for packet in container.demux():
+        clocks[packet.stream.index].note(packet)
+        if packet.stream is not stream:
+            continue
+        if packet.is_corrupt:
+            raise ValueError(f"it is damaged or cut off after {count} frames")
+        for frame in stream.decode(packet):
+            if frame.is_corrupt:
+                raise ValueError(f"it is damaged after {count} frames")
+            yield frame
+            count += 1
+    _check_whole(container, stream, clocks, count)
+
+
+def read_video(path: PathLike, depth: Depth, threads: int) -> Iterator[np.ndarray]:
+    """Yield each frame as upright grey. A damaged file raises after the frames before the damage."""
     with reading(path):
         try:
             import av
@@ -41,27 +129,9 @@ def read_video(path: PathLike, depth: Depth) -> Iterator[np.ndarray]:
                 "video needs PyAV: install senseline's 'video' extra, or pip install av"
             ) from error
         # An absolute path is never taken for a URL, and a playlist inside the file may not name one either.
-        with av.open(str(Path(path).absolute()), options={"protocol_whitelist": "file"}) as container:
-            if not container.streams.video:
-                raise ValueError("it has no video stream")
-            stream = container.streams.best("video")
-            assert isinstance(stream, av.VideoStream)
-            limits.check_size(stream.codec_context.width, stream.codec_context.height)
-            count, reached = 0, 0.0
-            for packet in container.demux():
-                if (start := packet.dts if packet.pts is None else packet.pts) is not None:
-                    reached = max(reached, float((start + (packet.duration or 0)) * packet.time_base))
-                if packet.stream is not stream:
-                    continue
-                for frame in [] if packet.is_corrupt else stream.decode(packet):
-                    if frame.is_corrupt:
-                        raise ValueError(f"it is damaged after {count} frames")
-                    yield _grey(frame, depth)
-                    count += 1
-                if packet.is_corrupt:
-                    raise ValueError(f"it is damaged or cut off after {count} frames")
-            stated = (container.duration or 0) / av.time_base
-            if container.format.name == "avi":  # FFmpeg shortens its duration to fit what is left of the file
-                stated = float(stream.frames * (stream.time_base or 0))
-            if not count or 0 < reached < stated - _SLACK:
-                raise ValueError(f"it is cut off after {count} frames, at {reached:.1f} of {stated:.1f} s")
+        options = {"protocol_whitelist": "file", "flv_full_metadata": "1"}
+        with av.open(str(Path(path).absolute()), options=options, metadata_errors="replace") as container:
+            reformatter, orientation = av.video.reformatter.VideoReformatter(), 0
+            for frame in _decoded(container, threads):
+                orientation = orientation or _orientation(frame)
+                yield upright(to_bytes(_samples(frame, reformatter, threads), depth), orientation).copy()

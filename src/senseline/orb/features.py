@@ -3,6 +3,7 @@
 import zipfile
 import zlib
 from dataclasses import asdict, dataclass, fields, replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -12,6 +13,7 @@ from senseline import devices
 from senseline.files import PathLike, atomic_write
 from senseline.orb.arrays import ARRAYS
 from senseline.orb.parameters import Parameters
+from senseline.ownership import FEATURES_HEADER
 
 FORMAT_VERSION = 1
 
@@ -82,10 +84,12 @@ class Features:
                 host._write_csv(file)
             else:
                 arrays = {name: getattr(host, name) for name in ARRAYS}
-                np.savez(file, **arrays, **asdict(self.parameters), format_version=FORMAT_VERSION)
+                content = BytesIO()  # A zip file that fails on a full disk complains again when it is freed.
+                np.savez(content, **arrays, **asdict(self.parameters), format_version=FORMAT_VERSION)
+                file.write(content.getbuffer())
 
     def _write_csv(self, file: BinaryIO) -> None:
-        file.write(b"x,y,angle,response,size,octave,descriptor\n")
+        file.write(f"{FEATURES_HEADER}\n".encode())
         numbers = np.column_stack([*self.xy.T, self.angle, self.response, self.size]).astype(str)
         for row, octave, descriptor in zip(numbers, self.octave, self.descriptors, strict=True):
             # Without its prefix, a spreadsheet would round a descriptor that happens to look like a number.

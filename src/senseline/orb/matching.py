@@ -6,7 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import arguments, backends, devices, parallel
+from senseline.files import PathLike, atomic_write
 from senseline.orb import checks
+from senseline.orb.features import Features
+from senseline.ownership import MATCHES_HEADER
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,25 @@ class Matches:
 
     def __len__(self) -> int:
         return len(self.pairs)
+
+    def ends(self, a: Features, b: Features) -> np.ndarray:
+        """Return (M, 4) positions: x and y among the features `a`, then among `b`."""
+        pairs = devices.to_host(self.pairs)
+        return np.hstack([a.to_host().xy[pairs[:, 0]], b.to_host().xy[pairs[:, 1]]])
+
+    def rows(self, a: Features, b: Features) -> list[dict[str, float]]:
+        """Return each match by the columns of its CSV file."""
+        ends = self.ends(a, b).astype(str)  # By way of text, a float32 keeps its own shortest digits.
+        return [
+            dict(zip(MATCHES_HEADER.split(","), (*pair, *map(float, points), distance), strict=True))
+            for pair, points, distance in zip(self.pairs.tolist(), ends, self.distance.tolist(), strict=True)
+        ]
+
+    def save(self, path: PathLike, a: Features, b: Features) -> None:
+        """Write the matches between the features `a` and `b` to exactly `path` as CSV, atomically."""
+        lines = [MATCHES_HEADER, *(",".join(map(str, row.values())) for row in self.rows(a, b))]
+        with atomic_write(path) as file:
+            file.write("".join(f"{line}\n" for line in lines).encode())
 
 
 def match(

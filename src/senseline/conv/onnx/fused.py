@@ -10,6 +10,13 @@ from senseline.conv.onnx import operators, values, weighted
 from senseline.conv.onnx.values import Attributes, Builder, Unsupported, Value
 
 
+def _optional(inputs: tuple[Any, ...], count: int) -> tuple[Any, ...]:
+    """The last `count` inputs of an operator, with None for those that are left out."""
+    if len(inputs) > count:
+        raise Unsupported("it has more inputs than its operator takes")
+    return inputs + (None,) * (count - len(inputs))
+
+
 def _finish(build: Builder, result: Value, like: Any, scale: Any, zero_point: Any) -> Value:
     """With no scale, the result stays float. With no zero point, it has the type of the input `like`."""
     if scale is None:
@@ -23,7 +30,7 @@ def _weighted(
     lower: Callable[..., Value], axis: int, build: Builder, attributes: Attributes, *inputs: Any
 ) -> Value:
     """The input's triple, the weights', then the result's scale and zero point, and a bias."""
-    scale, zero_point, bias = (*inputs[6:], None, None, None)[:3]
+    scale, zero_point, bias = _optional(inputs[6:], 3)
     x, kernel = (
         operators.dequantize(build, {}, *inputs[:3]),
         values.weights(inputs[3], inputs[4], inputs[5], axis),
@@ -32,7 +39,7 @@ def _weighted(
 
 
 def _gemm(build: Builder, attributes: Attributes, *inputs: Any) -> Value:
-    bias, scale, zero_point = (*inputs[6:], None, None, None)[:3]
+    bias, scale, zero_point = _optional(inputs[6:], 3)
     axis = 0 if attributes.get("transB") else 1
     return _weighted(weighted.dense, axis, build, attributes, *inputs[:6], scale, zero_point, bias)
 
@@ -40,7 +47,7 @@ def _gemm(build: Builder, attributes: Attributes, *inputs: Any) -> Value:
 def _binary(operation: str, build: Builder, attributes: Attributes, *inputs: Any) -> Value:
     a, b = (operators.dequantize(build, {}, *inputs[first : first + 3]) for first in (0, 3))
     return _finish(
-        build, operators.arithmetic(operation, build, {}, a, b), inputs[0], *(*inputs[6:], None)[:2]
+        build, operators.arithmetic(operation, build, {}, a, b), inputs[0], *_optional(inputs[6:], 2)
     )
 
 
@@ -48,7 +55,7 @@ def _unary(lower: Callable[..., Value], build: Builder, attributes: Attributes, 
     if attributes.get("channels_last"):
         raise Unsupported("it has channels last, after a runtime's optimiser; use the model from before that")
     result = lower(build, attributes, operators.dequantize(build, {}, *inputs[:3]))
-    return _finish(build, result, inputs[0], *(*inputs[3:], None)[:2])
+    return _finish(build, result, inputs[0], *_optional(inputs[3:], 2))
 
 
 STANDARD: dict[str, Callable[..., Value]] = {

@@ -11,13 +11,12 @@ from onnx import helper, numpy_helper
 
 from senseline import arguments
 from senseline.conv.geometry import MAX_VALUES
-from senseline.conv.layers import Layer, Tensor
-from senseline.conv.onnx import fused, operators
+from senseline.conv.layers import Layer, Scaling, Tensor
+from senseline.conv.onnx import attributes, fused, operators
 from senseline.conv.onnx.values import BYTES, FLOAT, QUANTISE, Builder, Unsupported, Value, Weights
 from senseline.files import PathLike
 
 _OPERATORS = {"": operators.STANDARD | fused.STANDARD, "com.microsoft": fused.MICROSOFT}
-_OPERATORS["ai.onnx"] = _OPERATORS[""]
 _MOST_OPEN = 2**16  # the size of a given axis
 _REMEDIES = {
     **dict.fromkeys(
@@ -66,10 +65,12 @@ def _input(graph: Any, constants: dict[str, Value], shape: Sequence[int] | None)
         raise ValueError(
             "the model leaves its input's size open; give shape=(channels, height, width), or --shape"
         )
-    if dtype not in (FLOAT, *BYTES) or len(stated) > 3 or math.prod(stated) > MAX_VALUES:
+    if dtype not in (FLOAT, *BYTES) or len(stated) > 3:
         raise ValueError(
             f"the input is {dtype} {tuple(stated)}; only float32 or 8 bits, with 2 to 4 axes, is supported"
         )
+    if math.prod(stated) > MAX_VALUES:
+        raise ValueError(f"the input, {tuple(stated)}, is over the limit of {MAX_VALUES:,} values")
     return inputs[0].name, Tensor(tuple(stated), dtype), max(batch, 1)
 
 
@@ -83,36 +84,42 @@ def _needed(graph: Any) -> list[Any]:
 
 
 def _folded(node: Any, inputs: list[Any], opset: int) -> np.ndarray:
+    """The result of a node whose inputs are all constants."""
     from onnx.reference import ReferenceEvaluator
 
-    return np.asarray(
-        ReferenceEvaluator(node, opsets={"": opset}).run(None, dict(zip(node.input, inputs, strict=True)))[0]
-    )
+    # The evaluator takes a lone node at the newest opset, so the node is wrapped in a model.
+    given = {name: value for name, value in zip(node.input, inputs, strict=True) if name}
+    ends = ([onnx.ValueInfoProto(name=name) for name in names] for names in (given, node.output))
+    graph = helper.make_graph([node], "constant", *ends)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+    return np.asarray(ReferenceEvaluator(model).run(None, given)[0])
 
 
 def _lower(build: Builder, node: Any, known: dict[str, Value]) -> Value:
     if missing := [name for name in node.input if name and name not in known]:
         raise Unsupported(f"its input {missing[0]!r} is a second output, or comes from nowhere")
     inputs: list[Any] = [known.get(name) for name in node.input]
-    attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
-    if (
-        not node.domain
-        and node.op_type in _FOLDED
-        and all(x is None or isinstance(x, np.ndarray) for x in inputs)
-    ):
+    if node.domain == "ai.onnx":  # This is another name for the standard domain.
+        node.domain = ""
+    constant = all(x is None or isinstance(x, np.ndarray) for x in inputs)
+    if not node.domain and node.op_type in _FOLDED and constant:
+        attributes.check_schema(node, build.opset)
         return _folded(node, inputs, build.opset)
-    if node.op_type == "Transpose" and isinstance(inputs[0], Weights):
-        return Weights(*(part.transpose(attributes.get("perm")) if part.ndim else part for part in inputs[0]))
     if not (operator := _OPERATORS.get(node.domain, {}).get(node.op_type)):
         remedy = _REMEDIES.get(
             node.op_type, "replace it, or cut the model there with onnx.utils.extract_model"
         )
         raise Unsupported(f"this operator is not supported; {remedy}")
-    return operator(build, attributes, *inputs)
+    if not node.domain:
+        attributes.check_schema(node, build.opset)
+    settings = attributes.read(node)
+    if node.op_type == "Transpose" and isinstance(inputs[0], Weights):
+        return Weights(*(part.transpose(settings.get("perm")) if part.ndim else part for part in inputs[0]))
+    return operator(build, settings, *inputs)
 
 
-def lower(path: PathLike, shape: Sequence[int] | None) -> tuple[list[Layer], Tensor, Tensor]:
-    """The layers, the input and the first output."""
+def lower(path: PathLike, shape: Sequence[int] | None) -> tuple[list[Layer], Tensor, Tensor, Scaling | None]:
+    """Return the layers, the input, the first output, and the input's scaling if it is of integers."""
     model = _read(path)
     known: dict[str, Value] = {
         tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer
@@ -129,8 +136,10 @@ def lower(path: PathLike, shape: Sequence[int] | None) -> tuple[list[Layer], Ten
             build.name = node.name or node.output[0]
             where = f"node {build.name!r} ({node.op_type})"
             known[node.output[0]] = _lower(build, node, known)
-        result = known[output]
-        return build.layers, source, result if isinstance(result, Tensor) else build.floats(result)
+        if (result := known.get(output)) is None:
+            raise Unsupported(f"the model's output {output!r} is a second output, or comes from nowhere")
+        result = result if isinstance(result, Tensor) else build.floats(result)
+        return build.layers, source, result, build.first_scaling if source.dtype in BYTES else None
     except ValueError as error:
         raise ValueError(f"cannot load {path}: {where}: {error}") from error
     except (AssertionError, AttributeError, IndexError, KeyError, RuntimeError, TypeError) as error:

@@ -13,6 +13,7 @@ from onnx import helper
 from senseline.conv import layers
 from senseline.conv.layers import Tensor
 from senseline.conv.onnx import shapes, values, windows
+from senseline.conv.onnx.attributes import require_float32
 from senseline.conv.onnx.values import (
     BYTES,
     FLOAT,
@@ -28,20 +29,45 @@ from senseline.conv.onnx.values import (
 from senseline.conv.onnx.weighted import convolution, dense
 
 
+def _refuse_blocks(attributes: Attributes) -> None:
+    if attributes.get("block_size"):
+        raise Unsupported("it is quantised in blocks (block_size); quantise per tensor or per channel")
+
+
 def quantize(build: Builder, attributes: Attributes, x: Value, scale: Any, zero_point: Any = None) -> Tensor:
+    _refuse_blocks(attributes)
+    require_float32(attributes, "precision")
     to, stated = values.scaling(scale, zero_point), attributes.get("output_dtype")
-    dtype = helper.tensor_dtype_to_np_dtype(stated) if stated else np.dtype(np.uint8)
-    return build.quantized(x, to, dtype if zero_point is None else zero_point.dtype)
+    dtype = np.dtype(np.uint8) if zero_point is None else zero_point.dtype
+    if stated:
+        dtype = helper.tensor_dtype_to_np_dtype(stated)
+        if zero_point is not None and zero_point.dtype != dtype:
+            raise Unsupported(f"its output_dtype is {dtype}, and its zero point is {zero_point.dtype}")
+    return build.quantized(x, to, dtype)
 
 
 def dequantize(build: Builder, attributes: Attributes, x: Value, scale: Any, zero_point: Any = None) -> Value:
-    if attributes.get("block_size"):
-        raise Unsupported("it is quantised in blocks; quantise per tensor or per channel")
+    _refuse_blocks(attributes)
+    require_float32(attributes, "output_dtype")
     if isinstance(x, np.ndarray):
         return values.weights(x, scale, zero_point, attributes.get("axis", 1))
     if not isinstance(x, Tensor) or x.dtype not in BYTES:
         raise Unsupported(f"its input is not a tensor of 8-bit integers; {QUANTISE}")
-    return Real(x, values.scaling(scale, zero_point))
+    real = Real(x, values.scaling(scale, zero_point))
+    build.first_scaling = build.first_scaling or real.scaling
+    return real
+
+
+def dropout(
+    build: Builder, attributes: Attributes, x: Value, ratio: Any = None, training: Any = None
+) -> Value:
+    """Outside training, Dropout passes its input on."""
+    if build.opset < 7:
+        ratio, training = np.array(attributes.get("ratio", 0.5)), np.array(not attributes.get("is_test"))
+    drops_nothing = (isinstance(value, np.ndarray) and not value.any() for value in (training, ratio))
+    if training is not None and not any(drops_nothing):
+        raise Unsupported("it is in training mode, which drops values at random; export for inference")
+    return x
 
 
 def _sum(build: Builder, a: Value, b: Value) -> Pending:
@@ -142,5 +168,6 @@ STANDARD: dict[str, Callable[..., Value]] = {
     "GlobalAveragePool": average_pool,
     "ReduceMean": reduce_mean,
     "Softmax": softmax,
+    "Dropout": dropout,
     **shapes.OPERATORS,
 }

@@ -39,6 +39,18 @@ def _flatten(x: np.ndarray, attributes: Attributes, _: Any) -> np.ndarray:
     return x.reshape(math.prod(before), -1)
 
 
+def _reshape(x: np.ndarray, attributes: Attributes, sizes: list[int]) -> np.ndarray:
+    if attributes.get("allowzero") and 0 in sizes:
+        raise Unsupported("with allowzero, a size of 0 would leave no values")
+    return x.reshape([size or x.shape[axis] for axis, size in enumerate(sizes)])
+
+
+def _squeeze(x: np.ndarray, _: Attributes, axes: list[int] | None) -> np.ndarray:
+    if not axes and len(x) == 1:
+        raise Unsupported("without axes it removes the batch axis too; give it the axes to remove")
+    return x.squeeze(tuple(axes) if axes else None)
+
+
 def _unsqueeze(x: np.ndarray, _: Attributes, axes: list[int]) -> np.ndarray:
     if {0, -x.ndim - len(axes)} & set(axes):
         raise Unsupported(MIXES_BATCH)
@@ -57,16 +69,11 @@ def transpose(build: Builder, attributes: Attributes, x: Any) -> Value:
 
 OPERATORS: dict[str, Callable[..., Value]] = {
     "Transpose": transpose,
-    "Reshape": _reshaping(
-        lambda x, _, sizes: x.reshape([size or x.shape[i] for i, size in enumerate(sizes)])
-    ),
+    "Reshape": _reshaping(_reshape),
     "Flatten": _reshaping(_flatten),
-    "Squeeze": _reshaping(
-        lambda x, _, axes: x.squeeze(tuple(axes or [i for i in range(1, x.ndim) if x.shape[i] == 1]))
-    ),
+    "Squeeze": _reshaping(_squeeze),
     "Unsqueeze": _reshaping(_unsqueeze),
     "Identity": lambda build, attributes, x: x,
-    "Dropout": lambda build, attributes, x, *unused: x,
     "Shape": lambda build, attributes, x: np.array((build.batch, *x.shape), np.int64)[
         attributes.get("start") : attributes.get("end")
     ],

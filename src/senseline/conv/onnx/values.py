@@ -101,6 +101,7 @@ class Builder:
     def __init__(self, batch: int, opset: int) -> None:
         self.layers: list[Layer] = []
         self.batch, self.opset, self.name = batch, opset, ""
+        self.first_scaling: Scaling | None = None  # It is that of the first tensor to be dequantised.
 
     def add(
         self,

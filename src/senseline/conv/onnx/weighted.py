@@ -151,6 +151,8 @@ def dense(
         raise Unsupported("transA, alpha and beta must have their defaults; fold them into the weights")
     if len(x.shape) != 1 or kernel.values.ndim != 2:
         raise Unsupported("only (batch, features) times a matrix is supported; flatten its input first")
+    if bias is not None and (added := as_constant(bias)) is not None and added.shape[:-1] not in {(), (1,)}:
+        raise Unsupported(f"its bias, {added.shape}, differs along the batch; give one for each output")
     parts = (part if attributes.get("transB") else part.T for part in kernel)
     return _layer(
         build, x, Weights(*(part[..., None, None] for part in parts)), bias, Sliding((1, 1)), 1, dense=True

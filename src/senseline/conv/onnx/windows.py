@@ -17,6 +17,10 @@ def _same_padding(window: Sliding, size: tuple[int, ...], upper: bool) -> tuple[
     return (*less, *more) if upper else (*more, *less)
 
 
+def _auto_pad(attributes: dict[str, Any]) -> str:
+    return attributes.get("auto_pad", b"").decode() or "NOTSET"
+
+
 def sliding(attributes: dict[str, Any], kernel: Any, shape: tuple[int, ...]) -> Sliding:
     """The window, with ``auto_pad`` resolved."""
     if len(shape) != 3 or len(kernel) != 2:
@@ -24,19 +28,21 @@ def sliding(attributes: dict[str, Any], kernel: Any, shape: tuple[int, ...]) -> 
     window = geometry.sliding(
         kernel, attributes.get("strides", 1), attributes.get("dilations", 1), attributes.get("pads", 0)
     )
-    mode = attributes.get("auto_pad", b"NOTSET").decode()
+    mode = _auto_pad(attributes)
+    if mode != "NOTSET" and any(window.padding):
+        raise Unsupported(f"it has both pads and auto_pad {mode}, which exclude each other")
     if mode in {"SAME_UPPER", "SAME_LOWER"}:
         return window._replace(padding=_same_padding(window, shape[1:], mode == "SAME_UPPER"))
-    if mode not in {"NOTSET", "VALID", ""}:
+    if mode not in {"NOTSET", "VALID"}:
         raise Unsupported(f"auto_pad {mode!r} is not in the ONNX specification")
-    return window._replace(padding=(0, 0, 0, 0)) if mode == "VALID" else window
+    return window
 
 
 def pooling(attributes: dict[str, Any], shape: tuple[int, ...]) -> tuple[Sliding, np.ndarray]:
     """The window, with ``ceil_mode`` as more padding, and the number of values that each average is of."""
     stated = sliding(attributes, attributes.get("kernel_shape", shape[1:]), shape)
     extra = [0, 0]
-    if attributes.get("ceil_mode") and attributes.get("auto_pad", b"NOTSET") == b"NOTSET":
+    if attributes.get("ceil_mode") and _auto_pad(attributes) == "NOTSET":
         for axis, padded in enumerate(stated.padded(shape[1:])):
             room = padded - stated.span[axis]
             last_start = room + -room % stated.stride[axis]

@@ -80,6 +80,10 @@ class ConvCore(Core):
     signed: bool = parameter(False, "Whether the input is int8. A model says so itself.")
     multipliers: int = parameter(50, "The most to use. Fewer take more clocks for each pixel.")
 
+    @property
+    def files(self) -> list[Path]:
+        return [] if self.model is None else [Path(self.model)]
+
     def __post_init__(self) -> None:
         layer, size, signed = (
             example_layer() if self.layer is None else self.layer,

@@ -5,7 +5,19 @@ from typing import Any
 import numpy as np
 
 from senseline import devices, gpu
-from senseline.gpu import WARP, add_exactly, at, cuda, device, f32, f64, i32, multiply_exactly, team_sum, unfused
+from senseline.gpu import (
+    WARP,
+    add_exactly,
+    at,
+    cuda,
+    device,
+    f32,
+    f64,
+    i32,
+    multiply_exactly,
+    team_sum,
+    unfused,
+)
 from senseline.orb.tables import (
     ARCTAN,
     ARCTAN_EPSILON,

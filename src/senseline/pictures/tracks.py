@@ -1,15 +1,12 @@
 """The picture of a direction-finding run."""
 
-from pathlib import Path
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from senseline import doa
-from senseline.cli.console import printable
-from senseline.cli.figures import save
-from senseline.cli.tracking import AnyMusic, Block, Track
+from senseline.doa.blocks import AnyMusic, Block
+from senseline.doa.history import History
 from senseline.pictures import BLUE, RED
 
 _LABEL = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
@@ -41,27 +38,30 @@ def _draw_spectrum(axes: Axes, block: Block, estimator: AnyMusic, spectrum: np.n
     axes.set(title=title, xlabel="azimuth, degrees", ylabel=name)
 
 
-def _draw_track(axes: Axes, track: Track, block: Block, azimuths: np.ndarray) -> None:
-    points = np.array([(time, around) for time, found, _ in track for around in found]).reshape(-1, 2)
-    axes.update_datalim([(track[0][0], 0), (track[-1][0], 0)])
+def _draw_track(axes: Axes, track: list[Block], azimuths: np.ndarray) -> None:
+    times = [block.sample if block.time is None else block.time for block in track]
+    timed = list(zip(times, track, strict=True))
+    points = np.array([(time, around) for time, block in timed for around in block.azimuth]).reshape(-1, 2)
+    axes.update_datalim([(times[0], 0), (times[-1], 0)])
     size = 4 if len(track) > 100 else 9
     axes.plot(points[:, 0], points[:, 1], ".", color=BLUE, markersize=size, clip_on=False, in_layout=False)
-    if gaps := [time for time, _, gap in track if gap]:
+    if gaps := [time for time, block in timed if block.gap]:
         axes.vlines(gaps, 0, 1, transform=axes.get_xaxis_transform(), color=RED, alpha=0.5, label="gap")
         axes.legend(loc="upper right")
     axes.grid(alpha=0.3)
-    axes.set(title="Bearings over time", xlabel="sample" if block.time is None else "time, s")
+    axes.set(title="Bearings over time", xlabel="sample" if track[0].time is None else "time, s")
     axes.set(ylabel="azimuth, degrees", ylim=azimuths[[0, -1]])
 
 
-def draw(block: Block, track: Track, name: str, path: Path) -> None:
-    """One `block`'s spectrum and peaks, above the `track` if that has several blocks."""
-    assert block.spectrum
+def bearings(history: History, title: str) -> Figure:
+    """Draw the spectrum of the block with the most sources, and under it the bearings over time."""
+    if not (block := history.richest) or not block.spectrum:
+        raise ValueError("there is no block with a spectrum to draw")
     estimator, spectrum = block.spectrum()
-    panels = min(len(track), 2)
+    panels = min(len(history.kept), 2)
     figure = Figure((9, 1 + 3 * panels), dpi=110, layout="constrained")
-    figure.suptitle(printable(name), parse_math=False)
+    figure.suptitle(title, parse_math=False)
     _draw_spectrum(figure.add_subplot(panels, 1, 1), block, estimator, spectrum)
     if panels > 1:
-        _draw_track(figure.add_subplot(panels, 1, 2), track, block, estimator.azimuths)
-    save(figure, path)
+        _draw_track(figure.add_subplot(panels, 1, 2), history.kept, estimator.azimuths)
+    return figure

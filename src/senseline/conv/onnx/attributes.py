@@ -1,0 +1,62 @@
+"""The attributes that each operator honours. A node with any other is refused, so that none is ignored."""
+
+from typing import Any
+
+import onnx
+from onnx import TensorProto, helper
+
+from senseline.conv.onnx.values import Attributes, Unsupported
+
+_WINDOW = {"auto_pad", "kernel_shape", "pads", "strides", "dilations"}
+_AVERAGE = {*_WINDOW, "ceil_mode", "count_include_pad"}
+_HONOURED = {
+    "QuantizeLinear": {"axis", "block_size", "output_dtype", "precision", "saturate"},
+    "DequantizeLinear": {"axis", "block_size", "output_dtype"},
+    "Conv": {*_WINDOW, "group"},
+    "QLinearConv": {*_WINDOW, "group"},
+    "Gemm": {"alpha", "beta", "transA", "transB"},
+    "QGemm": {"alpha", "transA", "transB"},
+    "Clip": {"min", "max"},
+    "MaxPool": {*_WINDOW, "ceil_mode", "storage_order"},
+    "AveragePool": _AVERAGE,
+    "QLinearAveragePool": {*_AVERAGE, "channels_last"},
+    "QLinearGlobalAveragePool": {"channels_last"},
+    "ReduceMean": {"axes", "keepdims", "noop_with_empty_axes"},
+    "Softmax": {"axis"},
+    "QLinearSoftmax": {"axis", "opset"},
+    "Transpose": {"perm"},
+    "Reshape": {"allowzero"},
+    "Flatten": {"axis"},
+    "Squeeze": {"axes"},
+    "Unsqueeze": {"axes"},
+    "Dropout": {"is_test", "ratio", "seed"},
+    "Shape": {"start", "end"},
+}
+# Three of those cannot change a result here: `saturate` concerns 8-bit floats, `storage_order` the indices
+# of the maxima, and `seed` training, and all of these are refused elsewhere.
+
+
+def check_schema(node: Any, opset: int) -> None:
+    """Refuse a standard node whose inputs or attributes do not exist at the model's `opset`."""
+    context = onnx.checker.C.CheckerContext()
+    context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": opset}
+    try:
+        onnx.checker.check_node(node, context)
+    except onnx.checker.ValidationError as error:
+        raise Unsupported(f"it is not valid at opset {opset}: {str(error).splitlines()[0]}") from error
+
+
+def read(node: Any) -> Attributes:
+    """Return a node's attributes by name, if its operator honours them all."""
+    attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+    if unknown := sorted(set(attributes) - _HONOURED.get(node.op_type, set())):
+        raise Unsupported(f"its attribute {unknown[0]!r} is not supported")
+    return attributes
+
+
+def require_float32(attributes: Attributes, name: str) -> None:
+    """Refuse the attribute `name` if it asks for arithmetic in another type than float32."""
+    if (kind := attributes.get(name, 0)) not in {0, TensorProto.FLOAT}:
+        raise Unsupported(
+            f"its {name} is {TensorProto.DataType.Name(kind).lower()}, and only float32 is supported"
+        )

@@ -1,0 +1,107 @@
+"""How pixels become a network's input, and telling that from the network itself.
+
+A model file does not say how its training images were scaled. But the quantiser of its input was calibrated
+on such images, so the range of real numbers that it covers shows which of the usual scalings was used.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from senseline.conv import layers
+from senseline.conv.model import Model
+
+# A calibrated range passes the true one only by the rounding of its zero point, but may fall short of it if
+# no calibration image held pure black or white. Both are fractions of the range. The second is small enough
+# to tell ImageNet's scaling from CIFAR-10's.
+_MOST_BEYOND, _MOST_SHORT = 0.012, 0.08
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Each pixel, from 0 to 255, becomes ``(pixel / divide - mean) / std``.
+
+    `mean` and `std` hold one number, or one for each channel in the model's order.
+    """
+
+    divide: float = 1
+    mean: Sequence[float] = (0,)
+    std: Sequence[float] = (1,)
+    name: str = "as given"
+
+    def __str__(self) -> str:
+        mean, std = (",".join(f"{value:g}" for value in values) for values in (self.mean, self.std))
+        options = [f"--divide {self.divide:g}", *[f"--mean {mean}"] * any(self.mean)]
+        return f"{self.name} ({' '.join([*options, *[f'--std {std}'] * (std != '1')])})"
+
+    def reversed(self) -> Self:
+        """Return the same scaling for channels in the opposite order."""
+        return replace(self, mean=self.mean[::-1], std=self.std[::-1])
+
+    def table(self, channels: int) -> np.ndarray:
+        """Return the (256, channels) real numbers that the pixel values become."""
+        if not {len(self.mean), len(self.std)} <= {1, channels}:
+            raise ValueError(f"--mean and --std take one number, or one for each of {channels} channels")
+        with np.errstate(all="ignore"):
+            values = (np.arange(256)[:, None] / self.divide - self.mean) / self.std * np.ones(channels)
+        if not (abs(values) < 1e38).all() or not np.isfinite([self.divide, *self.std]).all():
+            raise ValueError("--divide, --mean and --std must be finite, and only the mean may be zero")
+        return values
+
+
+USUAL = (
+    Preprocessing(name="0 to 255"),
+    Preprocessing(255, name="0 to 1"),
+    Preprocessing(127.5, (1,), name="-1 to 1"),
+    Preprocessing(255, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), name="ImageNet's"),
+    Preprocessing(1, (128,), name="-128 to 127"),
+)
+
+
+class Quantiser(NamedTuple):
+    """The first quantisation of a model's input. `before` is the part of the model that comes ahead of it."""
+
+    scaling: layers.Scaling
+    dtype: np.dtype
+    before: Model | None = None
+
+    @classmethod
+    def of(cls, model: Model) -> Self | None:
+        """Return that of `model`, or None if its input is never quantised."""
+        if model.input.dtype.kind != "f":
+            return cls(model.input_scaling, model.input.dtype) if model.input_scaling else None
+        for index, layer in enumerate(model.layers):
+            if isinstance(layer, layers.Quantize):
+                scaling = layers.Scaling(np.float32(layer.result.scale.item()), layer.result.zero_point)
+                before = Model(model.layers[:index], model.input, layer.inputs[0], backend="reference")
+                return cls(scaling, layer.output.dtype, before)
+        return None
+
+    @property
+    def range(self) -> np.ndarray:
+        """The real numbers that the least and the greatest integer stand for."""
+        limits = np.iinfo(self.dtype)
+        return (np.array([limits.min, limits.max]) - self.scaling.zero_point) * float(self.scaling.scale)
+
+    def fits(self, extremes: np.ndarray) -> bool:
+        """Whether it was calibrated on inputs that span `extremes`: a black and a white image, in floats."""
+        seen = self.before(extremes) if self.before else extremes
+        low, high = min(float(seen.min()), 0), max(float(seen.max()), 0)  # A calibrated range includes zero.
+        readings = [(low, high)]
+        # A symmetric quantiser has the same range on both sides of zero, whatever the data had. The ranges
+        # that result from -1 to 1 in the usual way are not taken for that.
+        usual = np.isclose(1 / self.scaling.scale, [127.5, 128], rtol=1e-4).any()
+        if self.dtype == np.int8 and self.scaling.zero_point == 0 and not usual:
+            readings.append((-max(-low, high), max(-low, high)))
+        beyond = ((self.range - ends) * (-1, 1) / (ends[1] - ends[0] or 1) for ends in readings)
+        return any(((excess >= -_MOST_SHORT) & (excess <= _MOST_BEYOND)).all() for excess in beyond)
+
+    def integers(self, table: np.ndarray) -> np.ndarray:
+        """Quantise a table of `Preprocessing`, for a model that takes integers."""
+        limits = np.iinfo(self.dtype)
+        values = np.rint(table / self.scaling.scale + self.scaling.zero_point).clip(limits.min, limits.max)
+        ramp = np.broadcast_to(np.arange(limits.min, limits.max + 1)[:, None], table.shape)
+        # Such models are mostly meant to take the pixels themselves, and their scale says so only roughly.
+        return ramp if abs(values - ramp).max() <= 1 else values

@@ -1,0 +1,109 @@
+"""The formats that Pillow opens. Where it would drop bits, another library decodes the samples."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from senseline import limits
+from senseline.io.decoders.pictures import ORIENTATION_TAG, Page, Picture, upright
+from senseline.io.depth import Samples
+
+_PNG_DEPTH_AT = 24
+_JPEG_2000_SIZE_MARKER, _JPEG_2000_PRECISION_AT = b"\xff\x4f\xff\x51", 42
+
+
+def open_image(file: BinaryIO) -> Image.Image:
+    """Read a file's header, and no pixel."""
+    try:
+        return Image.open(file)
+    except Image.DecompressionBombError as error:
+        raise ValueError(f"the image is {limits.TOO_LARGE}") from error
+    except UnidentifiedImageError as error:
+        raise ValueError("it is not an image in a known format") from error
+
+
+def decode(image: Image.Image, page: int) -> Picture:
+    """Return one picture of an opened file."""
+    if page:
+        image.seek(page)
+    limits.check_size(*image.size)
+    ImageOps.exif_transpose(image, in_place=True)
+    return Samples(np.asarray(image)) if image.mode.startswith(("I", "F")) else image
+
+
+def _bytes(file: BinaryIO, count: int = -1) -> bytes:
+    file.seek(0)
+    return file.read(count)
+
+
+def _png(image: Image.Image, file: BinaryIO) -> list[Page]:
+    if image.mode.startswith("I") or _bytes(file, _PNG_DEPTH_AT + 1)[-1] != 16:
+        return []
+    import imagecodecs
+
+    def page(index: int) -> Picture:
+        data = _bytes(file)
+        pixels = imagecodecs.apng_decode(data, index) if len(numbers) > 1 else imagecodecs.png_decode(data)
+        orientation = image.getexif().get(ORIENTATION_TAG, 1) if b"eXIf" in data else 1
+        return Samples.of(upright(pixels, orientation))
+
+    numbers = _page_numbers(image)
+    return [partial(page, index) for index in numbers]
+
+
+def _jpeg_2000(image: Image.Image, file: BinaryIO) -> list[Page]:
+    data = _bytes(file)
+    precision = data[data.index(_JPEG_2000_SIZE_MARKER) + _JPEG_2000_PRECISION_AT]
+    if precision < 8:  # The byte holds the bits less one, and has 128 added for signed samples.
+        return []
+    import imagecodecs
+
+    return [lambda: Samples.of(imagecodecs.jpeg2k_decode(data, numthreads=1), (2 << precision % 128) - 1)]
+
+
+def _netpbm(image: Image.Image, file: BinaryIO) -> list[Page]:
+    if image.mode in {"1", "F"}:
+        return []
+    import netpbmfile
+
+    file.seek(0)
+    stored = netpbmfile.NetpbmFile(file)
+    if stored.maxval < 255 or (stored.maxval == 255 and stored.frames == 1):
+        return []
+    frames = stored.asarray().reshape(-1, stored.height, stored.width, stored.depth)
+    return [partial(Samples.of, frame, stored.maxval) for frame in frames]
+
+
+def _refuse_deep(image: Image.Image, file: BinaryIO) -> list[Page]:
+    """Pillow keeps the top byte of 16-bit SGI, and ignores the byte order and the scaling of FITS."""
+    if _bytes(file, 4)[3] == 2 if image.format == "SGI" else image.mode != "L":
+        raise ValueError(f"{image.format} files of over 8 bits are not supported; save it as TIFF or PNG")
+    return []
+
+
+#: For each format that can be deep, what gives its pages if it is, and else none.
+_DEEP: dict[str | None, Callable[[Image.Image, BinaryIO], list[Page]]] = {
+    "PNG": _png,
+    "JPEG2000": _jpeg_2000,
+    "PPM": _netpbm,
+    "SGI": _refuse_deep,
+    "FITS": _refuse_deep,
+}
+
+
+def _page_numbers(image: Image.Image) -> range:
+    """The further pictures of a phone's JPEG are previews, and those of a Photoshop file are its layers."""
+    count = 1 if image.format in {"MPO", "PSD"} else getattr(image, "n_frames", 1)
+    # An animated PNG may begin with a still for viewers that cannot animate, which is not one of its frames.
+    return range(bool(image.info.get("default_image")), count)
+
+
+def pages(file: BinaryIO) -> Iterator[Page]:
+    """Yield a function that decodes each picture."""
+    with open_image(file) as image:
+        limits.check_size(*image.size)
+        deep = _DEEP[image.format](image, file) if image.format in _DEEP else []
+        yield from deep or (partial(decode, image, page) for page in _page_numbers(image))

@@ -1,0 +1,127 @@
+"""Finding the images and videos in folders, in the order in which they were taken."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from senseline import ownership
+from senseline.files import PathLike, absolute
+from senseline.io import images, video
+
+#: Files that lie beside the pictures of a data set, and that nobody would take for pictures.
+_COMPANIONS = {".csv", ".db", ".ini", ".json", ".log", ".md", ".npz", ".txt", ".xml", ".xmp", ".yaml", ".yml"}
+_DECIMAL = re.compile(r"(?<![\d])(?<!\d\.)(\d+\.)(\d+)(?!\.?\d)")  # It does not match within 1.2.3.
+
+
+class PassedOver(NamedTuple):
+    """A file or folder that is not read, and why. It is `doubtful` if it may hold pictures."""
+
+    path: Path
+    reason: str
+    doubtful: bool = False
+
+
+@dataclass
+class Listing:
+    """What some files and folders hold.
+
+    Attributes
+    ----------
+    given
+        The files and folders that were asked for.
+    files
+        The images and videos, once each.
+    passed_over
+        All else that is in the folders.
+    empty
+        The given folders that hold no image or video.
+    """
+
+    given: list[Path]
+    files: list[Path] = field(default_factory=list)
+    passed_over: list[PassedOver] = field(default_factory=list)
+    empty: list[Path] = field(default_factory=list)
+
+    def summary(self, doubtful: bool) -> str:
+        """Say how many were passed over for each reason, of those that are `doubtful` or of the others."""
+        reasons = Counter(each.reason for each in self.passed_over if each.doubtful == doubtful)
+        return ", ".join(f"{reason} ({count:,})" for reason, count in reasons.items())
+
+
+def in_natural_order(paths: Iterable[Path]) -> list[Path]:
+    """Sort the entries of one folder with 2 before 10, and with 10.05 before 10.1."""
+    from natsort import natsorted, ns  # It is slow to import, and only folders need it.
+
+    stems = {path: path.stem if path.suffix[1:2].isalpha() else path.name for path in sorted(paths)}
+    fractions = [found[2] for stem in stems.values() for found in _DECIMAL.finditer(stem)]
+    # A number such as 1.10 among 1.9 and 1.11 is a count, since a time would have been written 1.1.
+    counts = any(re.fullmatch(r"[1-9]\d*0", each) for each in fractions) and not any(
+        re.match(r"0\d", each) for each in fractions
+    )
+    width = 0 if counts else max(map(len, fractions), default=0)
+
+    def padded(path: Path) -> str:
+        return _DECIMAL.sub(lambda found: found[1] + found[2].ljust(width, "0"), stems[path])
+
+    return natsorted(stems, key=padded, alg=ns.IGNORECASE)
+
+
+def _judged(path: Path) -> Path | PassedOver:
+    suffix = path.suffix.lower()
+    if suffix not in images.SUFFIXES | video.SUFFIXES:
+        doubtful = suffix not in _COMPANIONS and not ownership.is_ours(path)
+        return PassedOver(path, f"{suffix} files" if suffix else "files with no suffix", doubtful)
+    return PassedOver(path, "senseline's own pictures") if ownership.is_our_picture(path) else path
+
+
+def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path | PassedOver]:
+    try:
+        entries = in_natural_order(folder.iterdir())
+    except OSError:
+        yield folder  # Reading it will say why, in its turn.
+        return
+    ancestors |= {folder.resolve()}
+    for path in entries:
+        if path.name.startswith("."):
+            yield PassedOver(path, "hidden files")
+        elif not path.is_dir():
+            yield _judged(path)
+        elif path.name == "depth" and folder / "rgb" in entries:  # TUM's depth maps hold distances.
+            yield PassedOver(path, "depth folders beside rgb")
+        elif path.resolve() in ancestors:
+            yield PassedOver(path, "links that lead back up")
+        else:
+            yield from _walk(path, ancestors)
+
+
+def list_inputs(paths: Iterable[PathLike], leave_out: Iterable[PathLike | None] = ()) -> Listing:
+    """List the given files, and the images and videos under the given folders, in natural order.
+
+    The files in `leave_out`, such as a mask, are not taken from a folder.
+    """
+    listing, files = Listing(list(map(Path, paths))), dict[Path, Path]()
+    unwanted = {ownership.identity(Path(path)) for path in leave_out if path}
+    for given in listing.given:
+        found = [given]
+        if given.is_dir():
+            entries = list(_walk(given, frozenset()))
+            listing.passed_over += [each for each in entries if isinstance(each, PassedOver)]
+            found = [each for each in entries if isinstance(each, Path)]
+            found = [path for path in found if not unwanted or ownership.identity(path) not in unwanted]
+        listing.empty += [given] * (not found)
+        for path in found:
+            files.setdefault(absolute(path), path)
+    listing.files = list(files.values())
+    listing.passed_over = [each for each in listing.passed_over if absolute(each.path) not in files]
+    return listing
+
+
+def find_inputs(path: PathLike) -> list[Path]:
+    """Return `path` itself, or for a folder the images and videos under it in natural order.
+
+    `list_inputs` also says what was passed over.
+    """
+    return list_inputs([path]).files

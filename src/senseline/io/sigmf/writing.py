@@ -1,0 +1,66 @@
+"""Writing samples as a SigMF recording."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline import ownership
+from senseline.files import PathLike, atomic_write
+from senseline.io.sigmf.stream import GEOMETRY
+
+
+def write_sigmf(
+    path: PathLike,
+    samples: ArrayLike,
+    sample_rate: float,
+    carrier: float,
+    positions: ArrayLike,
+    *,
+    simulated: bool = False,
+    force: bool = False,
+) -> list[Path]:
+    """Write complex (channels, samples) with the sensors' (channels, 3) `positions`, and return both files.
+
+    `path` ends in ``.sigmf-meta`` or ``.sigmf-data``. A recording that is marked as `simulated` can be made
+    again, so a later one may replace it. Any other file is replaced only with `force`.
+
+    Raises
+    ------
+    OSError
+        If the files cannot be written, or would replace something else than a simulation.
+    ValueError
+        If the name or the shapes are wrong.
+    """
+    signal, points = np.asarray(samples), np.asarray(positions, float)
+    if Path(path).suffix not in {".sigmf-meta", ".sigmf-data"}:
+        raise ValueError(f"a SigMF recording's name ends in .sigmf-meta, and {path} does not")
+    if signal.ndim != 2 or points.shape != (len(signal), 3):
+        raise ValueError(
+            f"samples must be (channels, samples) and positions (channels, 3), not {signal.shape} and "
+            f"{points.shape}"
+        )
+    files = [Path(path).with_suffix(suffix) for suffix in (".sigmf-meta", ".sigmf-data")]
+    ownership.Guard(force=force).check(*files)
+    data = signal.T.astype("<c8").tobytes()
+    geometry = [{"point": point} for point in points.tolist()]
+    document = {
+        "global": {
+            **({"core:description": ownership.sigmf_description([data])} if simulated else {}),
+            "core:version": "1.2.0",
+            "core:datatype": "cf32_le",
+            "core:sample_rate": sample_rate,
+            "core:num_channels": len(signal),
+            "core:extensions": [{"name": "spatial", "version": "1.0.0", "optional": True}],
+            "spatial:num_elements": len(signal),
+            "spatial:channel_index": 0,
+        },
+        "captures": [{"core:sample_start": 0, "core:frequency": carrier, GEOMETRY: geometry}],
+        "annotations": [],
+    }
+    with atomic_write(files[0]) as metadata, atomic_write(files[1]) as dataset:
+        metadata.write(json.dumps(document, indent=2, allow_nan=False).encode())
+        metadata.flush()  # A full disk must show before either file takes its place.
+        dataset.write(data)
+    return files

@@ -1,0 +1,118 @@
+"""Extracting the features of many files as a stream, with decoding overlapped and memory flat."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline import io, parallel
+from senseline.files import PathLike
+from senseline.io.depth import Depth
+from senseline.io.frames import is_sequence
+from senseline.orb.extractor import Extractor
+from senseline.orb.features import Features
+
+
+class Frame(NamedTuple):
+    """One picture with its features. `number` is its place in a video or a stack, and None for an image."""
+
+    path: Path
+    number: int | None
+    image: np.ndarray
+    features: Features
+
+
+class _Job(NamedTuple):
+    path: Path
+    number: int | None
+    read: Callable[[], np.ndarray]
+
+
+class _Failure(NamedTuple):
+    path: Path
+    error: Exception
+
+
+def _jobs(files: list[Path], depth: Depth, decoding_threads: int) -> Iterator[_Job | _Failure]:
+    """Images are left for the workers to decode. A sequence can only be decoded in order, so that is here."""
+    for path in files:
+        try:
+            if not is_sequence(path):
+                yield _Job(path, None, partial(io.read_image, path, bits=depth.bits, range=depth.range))
+                continue
+            frames = io.read_frames(path, bits=depth.bits, range=depth.range, threads=decoding_threads)
+            for number, pixels in enumerate(frames):
+                yield _Job(path, number, partial(np.asarray, pixels))
+        except (OSError, ValueError) as error:
+            yield _Failure(path, error)
+
+
+def _raise(path: Path, error: Exception) -> None:
+    raise error
+
+
+def extract_files(
+    inputs: PathLike | Iterable[PathLike],
+    extractor: Extractor | None = None,
+    mask: ArrayLike | None = None,
+    *,
+    bits: int | None = None,
+    range: tuple[float, float] | None = None,
+    on_error: Callable[[Path, Exception], None] = _raise,
+    backend: str | None = None,
+    threads: int | None = None,
+) -> Iterator[Frame]:
+    """Yield a `Frame` for each picture in images, videos and folders of them, in order.
+
+    Parameters
+    ----------
+    inputs
+        A file or a folder, or several.
+    extractor, mask
+        What extracts the features, by default with ORB-SLAM3's usual settings, and one mask for all frames.
+    bits, range
+        As for `io.read_image`.
+    on_error
+        Is called with a file and its error, after which the stream goes on. By default the error is raised.
+    backend, threads
+        They replace the extractor's own. The threads are shared between decoding and extraction.
+
+    Raises
+    ------
+    OSError, ValueError
+        If a file cannot be read or does not fit the mask, and `on_error` is not given.
+
+    Examples
+    --------
+    >>> from senseline import orb
+    >>> [(frame.path.name, frame.number) for frame in orb.extract_files(["left.png", "clip.mkv"])]
+    [('left.png', None), ('clip.mkv', 0), ('clip.mkv', 1)]
+    """
+    files = io.list_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs).files
+    chosen, depth = extractor or Extractor(), Depth(bits, range)
+    threads = parallel.thread_count(chosen.threads if threads is None else threads)
+    chosen(np.zeros((100, 100), np.uint8), backend=backend)  # It compiles here, where Ctrl-C can stop it.
+
+    def extract(job: _Job | _Failure) -> Frame | _Failure:
+        if isinstance(job, _Failure):
+            return job
+        try:
+            image = job.read()
+        except (OSError, ValueError) as error:
+            return _Failure(job.path, error)
+        alone = len(files) == 1 and job.number is None
+        try:
+            features = chosen(image, mask, backend=backend, threads=threads if alone else 1)
+        except ValueError as error:
+            return _Failure(job.path, ValueError(f"{job.path}: {error}"))
+        return Frame(job.path, job.number, image, features)
+
+    for outcome in parallel.stream(extract, _jobs(files, depth, max(1, threads // 2)), threads):
+        if isinstance(outcome, _Failure):
+            on_error(*outcome)
+        else:
+            yield outcome
