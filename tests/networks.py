@@ -37,11 +37,11 @@ class Graph:
         settings = np.float32(scale), zero_point
         return self.DequantizeLinear(self.QuantizeLinear(x, *settings), *settings)
 
-    def save(self, path):
+    def save(self, path, opset=22):
         graph = helper.make_graph(
             self.nodes, "test", [self.input], [onnx.ValueInfoProto(name=self.nodes[-1].name)], self.constants
         )
-        opsets = [helper.make_opsetid("", 22), helper.make_opsetid("com.microsoft", 1)]
+        opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), path)
         return path
 

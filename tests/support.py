@@ -81,10 +81,10 @@ def python(*arguments, cwd=None, **environment):
     return done
 
 
-def write_video(path, frames, codec="ffv1", pixels="gray", rotation=0):
-    """Encode `frames` at 10 a second; losslessly by default."""
+def write_video(path, frames, codec="ffv1", pixels="gray", rotation=0, rate=10):
+    """Encode `frames`, by default losslessly."""
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=10, options={"qmax": "2"})
+        stream = container.add_stream(codec, rate=rate, options={"qmax": "2"})
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = pixels
         if rotation:

@@ -28,7 +28,13 @@ def top(done):
 
 
 @pytest.mark.parametrize(
-    "labels", ["red\ngreen\nblue", "\ufeffred\r\n\r\ngreen \r\nblue\r\n", "red, green, blue\n"]
+    "labels",
+    [
+        "red\ngreen\nblue",
+        "\ufeffred\r\n\r\ngreen \r\nblue\r\n",
+        "red, green, blue\n",
+        '["red", "green", "blue"]',
+    ],
 )
 def test_labels_and_order(senseline, labels):
     Path("labels.txt").write_text(labels)
@@ -43,7 +49,10 @@ def test_preprocessing(senseline):
         ("class 2", 140),
         ("class 1", 100),
     ]
-    assert "--mean 128" in senseline("classify", "int8.onnx", "a.png").err
+    assert "--mean 128" in senseline("classify", "int8.onnx", "a.png", "--divide", 1).err
+    default = senseline("classify", "int8.onnx", "a.png", "--json")
+    assert (top(default)[0], default.json["preprocessing"]["name"]) == (("class 0", 72), "-128 to 127")
+    assert "-128 to 127" in default.err
     assert (
         senseline("classify", "int8.onnx", "a.png", "--mean", 128, "--top", 1).out == "a.png: class 0 (72)\n"
     )

@@ -29,13 +29,13 @@ def azimuths(done):
     return [[round(angle) for angle in block["azimuth"]] for block in done.json["blocks"]]
 
 
-def kraken(samples, frame_type=0, milliseconds=0, noise_source=0, in_sync=1):
+def kraken(samples, frame_type=0, milliseconds=0, noise_source=0, in_sync=1, overdrive=0):
     header = bytearray(1024)
     struct.pack_into("<II16sII", header, 0, 0x2BF7B95A, frame_type, b"k5", 0, len(samples))
     struct.pack_into(
         "<QQQIxxxxQ", header, 40, int(CARRIER), 2_400_000, 1_000_000, samples.shape[1], milliseconds
     )
-    struct.pack_into("<II", header, 96, 3, 32)
+    struct.pack_into("<III", header, 96, 3, 32, overdrive)
     struct.pack_into("<IIII", header, 236, 1, in_sync, 6, noise_source)
     return bytes(header) + samples.astype("<c8").tobytes()
 
@@ -110,6 +110,14 @@ def test_kraken_data_frames_only(senseline):
     for name in ("frames", "all.bin"):
         done = senseline("doa", name, "--array", SHORT_FORM, "--json")
         assert (azimuths(done), [block["time"] for block in done.json["blocks"]]) == ([[10], [-30]], [0, 0.5])
+
+
+def test_krakens_own_recorder_pads_its_files_and_reports_overdrive(senseline):
+    frames = [kraken(iq(10, 1024), overdrive=flags) + bytes(2**18) for flags in (0, 0b1010, 0b10)]
+    Path("a.iqf").write_bytes(b"".join(frames))
+    done = senseline("doa", "a.iqf", "--array", SHORT_FORM, "--json")
+    assert azimuths(done) == [[10]] * 3
+    assert "overdrive in 2 of 3 data frames, on channels 1, 3" in done.json["warnings"][0] in done.err
 
 
 def test_npy_snapshots_calibration_and_ambiguity(senseline):

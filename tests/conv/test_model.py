@@ -188,6 +188,17 @@ def test_trained_networks(path):
         (lambda g, x: g.Add(x, x), "not followed by QuantizeLinear"),
         (lambda g, x: g.QuantizeLinear(x, ONE, np.int16(0)), "int16"),
         (lambda g, x: g.QuantizeLinear(x, np.ones(2, np.float32), np.zeros(2, U8)), "per tensor"),
+        (lambda g, x: g.Squeeze(x), "without axes"),
+        (lambda g, x: g.Dropout(x, np.float32(0.5), np.True_), "training mode"),
+        (lambda g, x: g.Reshape(x, np.array([0, 32]), allowzero=1), "allowzero"),
+        (lambda g, x: g.QuantizeLinear(x, ONE, precision=onnx.TensorProto.FLOAT16), "precision is float16"),
+        (lambda g, x: g.QuantizeLinear(x, ONE, U8(0), output_dtype=onnx.TensorProto.INT8), "output_dtype"),
+        (lambda g, x: g.QuantizeLinear(x, ONE, block_size=2), "blocks"),
+        (lambda g, x: g.DequantizeLinear(g.QuantizeLinear(x, ONE), ONE, output_dtype=10), "output_dtype"),
+        (lambda g, x: g.MaxPool(x, kernel_shape=[2, 2], pads=[1] * 4, auto_pad="VALID"), "both pads"),
+        (lambda g, x: g.Relu(x, alpha=0.1), "alpha"),
+        (lambda g, x: g.Unsqueeze(x, axes=[1]), "not valid at opset 23"),
+        (lambda g, x: g.Gemm(g.Flatten(x), weights(g, (32, 3), 1), np.ones((3, 1), "f")), "along the batch"),
         (lambda g, x: g.Conv(x), r"node 'Conv_2'.*not valid"),
     ],
 )
@@ -195,6 +206,35 @@ def test_the_unsupported_is_refused_at_load_by_name(tmp_path, build, message):
     g = Graph((2, 4, 4))
     build(g, g.qdq("x", 1, U8(0)))
     with pytest.raises(ValueError, match=message):
+        conv.load(g.save(tmp_path / "m.onnx", opset=23))
+
+
+@pytest.mark.parametrize("opset", [10, 11, 13, 22])
+def test_constants_are_folded_at_the_models_own_opset(tmp_path, opset):
+    """This is what PyTorch exports for x.view(x.size(0), -1)."""
+    g = Graph((3, 2, 2))
+    x = g.qdq("x", 1, U8(0))
+    batch = g.Gather(g.Shape(x), np.int64(0), axis=0)
+    batch = g.Unsqueeze(batch, axes=[0]) if opset < 13 else g.Unsqueeze(batch, np.array([0]))
+    g.Reshape(x, g.Concat(batch, np.array([-1]), axis=0))
+    path, images = g.save(tmp_path / "m.onnx", opset), values((2, 3, 2, 2), U8).astype(np.float32)
+    np.testing.assert_array_equal(checked(path, images), run_onnxruntime(path, images), strict=True)
+
+
+def test_attributes_and_inputs_that_are_honoured(tmp_path):
+    g = Graph((3, 1, 1), batch=2)
+    x = g.DequantizeLinear(g.QuantizeLinear("x", ONE, output_dtype=onnx.TensorProto.INT8, precision=1), ONE)
+    g.Squeeze(g.Dropout(g.Dropout(x, np.float32(0.5), np.False_), np.float32(0), np.True_))
+    images = values((2, 3, 1, 1), I8).astype(np.float32)
+    np.testing.assert_array_equal(
+        checked(g.save(tmp_path / "m.onnx", 23), images), images[..., 0, 0], strict=True
+    )
+
+
+def test_an_input_over_the_limit_is_refused_for_its_size(tmp_path):
+    g = Graph((3, 100_000, 100_000))
+    g.qdq("x", 1, U8(0))
+    with pytest.raises(ValueError, match="over the limit"):
         conv.load(g.save(tmp_path / "m.onnx"))
 
 

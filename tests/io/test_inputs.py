@@ -1,9 +1,12 @@
+import struct
 import sys
+from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
-from support import noise, photo, write_video
+from support import noise, photo, python, write_video
 
 from senseline import io
 
@@ -88,3 +91,88 @@ def test_video_without_the_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     with pytest.raises(ValueError, match="'video' extra"):
         next(io.read_frames("clip.mp4"))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["9.95", "10", "10.05", "10.1", "10.15", "10.2"],
+        ["t_1.5_left", "t_1.55_left", "t_1.6_left"],
+        ["page 1.9", "page 1.10", "page 1.11"],
+        ["2024.1.9", "2024.1.10", "2024.2.1"],
+    ],
+)
+def test_decimals_sort_as_numbers_and_counts_as_counts(tmp_path, names):
+    for name in names:
+        (tmp_path / f"{name}.png").touch()
+    assert [path.stem for path in io.find_inputs(tmp_path)] == names
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_every_display_matrix(tmp_path, turns, mirrored):
+    """The matrix takes the point (x, y), as a row, to where it is shown."""
+    write_video(tmp_path / "a.mov", FRAMES[:2], "png")
+    (a, b), (c, d) = matrix = np.diag([1 - 2 * mirrored, 1]) @ np.linalg.matrix_power(
+        [[0, 1], [-1, 0]], turns
+    )
+    data = bytearray((tmp_path / "a.mov").read_bytes())
+    struct.pack_into(">5i", data, data.index(b"tkhd") + 44, a << 16, b << 16, 0, c << 16, d << 16)
+    (tmp_path / "a.mov").write_bytes(data)
+    shown = np.moveaxis(np.indices(FRAMES[0].shape)[::-1], 0, -1) @ matrix
+    x, y = np.moveaxis(shown - shown.min(axis=(0, 1)), -1, 0)
+    np.testing.assert_array_equal([frame[y, x] for frame in io.read_frames(tmp_path / "a.mov")], FRAMES[:2])
+
+
+def test_damaged_h264_is_an_error_on_any_number_of_threads(tmp_path):
+    write_video(
+        tmp_path / "a.mp4", [frame // 2 + noise(96, 128) // 16 for frame in FRAMES], "libx264", "yuv420p"
+    )
+    whole, flagged = (tmp_path / "a.mp4").read_bytes(), 0
+    for at in range(len(whole) // 10, len(whole) * 7 // 10, len(whole) // 20):
+        (tmp_path / "b.mp4").write_bytes(whole[:at] + bytes(512) + whole[at + 512 :])
+        try:
+            with av.open(tmp_path / "b.mp4") as file:
+                file.streams.video[0].thread_count = 1
+                if not any(frame.is_corrupt for frame in file.decode(video=0)):
+                    continue
+        except av.FFmpegError:
+            continue
+        flagged += 1
+        with pytest.raises(ValueError, match="damaged"):
+            list(io.read_frames(tmp_path / "b.mp4", threads=4))
+    assert flagged
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"),
+    [
+        ("flv", "flv"),
+        ("wmv", "wmv2"),
+        ("mkv", "mpeg4"),
+        ("mp4", "libx264"),
+        ("ts", "libx264"),
+        ("avi", "mpeg4"),
+    ],
+)
+@pytest.mark.parametrize("count", [1, 8])
+@pytest.mark.parametrize("rate", [1, Fraction(1, 5)], ids=str)
+def test_a_slow_video_is_whole(tmp_path, suffix, codec, count, rate):
+    write_video(tmp_path / f"a.{suffix}", FRAMES[:count], codec, "yuv420p", rate=rate)
+    assert len(list(io.read_frames(tmp_path / f"a.{suffix}"))) == count
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+@pytest.mark.parametrize("codec", ["libx264", "ffv1"])
+def test_one_thread_means_one_for_decoding_too(tmp_path, codec):
+    write_video(tmp_path / "a.mkv", FRAMES, codec, "yuv420p")
+    probe = (
+        "import os; from senseline import orb\n"
+        "print({len(os.listdir('/proc/self/task')) for _ in orb.extract_files('a.mkv', threads=1)})"
+    )
+    assert python("-c", probe, cwd=tmp_path, OPENBLAS_NUM_THREADS="1").stdout == "{1}\n"
+
+
+def test_a_missing_video_is_a_missing_file():
+    with pytest.raises(FileNotFoundError, match=r"cannot read absent\.mp4: No such file"):
+        next(io.read_frames("absent.mp4"))

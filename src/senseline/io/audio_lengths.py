@@ -77,7 +77,7 @@ def _only_metadata_from(file: BinaryIO, kind: _Chunks, at: int, end: int) -> boo
         return True
     if reached > at and end - reached > _MOST_LEFT_OVER:
         raise ValueError(f"it has {end - reached:,} bytes after its last chunk, which may be more samples")
-    return reached > at or end - at < max(kind.alignment, 2)
+    return reached > at or end - at < 2
 
 
 def _settled(start: int, stated: int, end: int) -> Extent:

@@ -59,6 +59,7 @@ class _Clock:
     last_start: float | None = None
     longest_gap: float = 0
     end: float = 0
+    knows_lengths: bool = False
 
     def note(self, packet: Any) -> None:
         if (stamp := packet.dts if packet.pts is None else packet.pts) is None:
@@ -67,15 +68,16 @@ class _Clock:
         if self.last_start is not None:
             self.longest_gap = max(self.longest_gap, start - self.last_start)
         length = float((packet.duration or 0) * packet.time_base) or self.longest_gap or self.period
+        self.knows_lengths |= bool(packet.duration and packet.duration > 1) or self.longest_gap > 0
         self.last_start, self.end = start, max(self.end, start + length)
 
 
 def _check_whole(container: Any, stream: Any, clocks: list[_Clock], count: int) -> None:
     """Raise if the file ended before its header says that it does."""
     stated, reached = (container.duration or 0) / 1e6, max((clock.end for clock in clocks), default=0)
-    if container.format.name == "avi":  # FFmpeg shortens its duration to fit what is left of the file.
+    if is_avi := container.format.name == "avi":  # FFmpeg shortens its duration to fit what is left.
         stated = float(stream.frames * (stream.time_base or 0))
-    cut_off = 0 < reached < stated - _SLACK
+    cut_off = 0 < reached < stated - _SLACK and (count > 1 or clocks[stream.index].knows_lengths or is_avi)
     if container.format.name == "flv" and (size := float(container.metadata.get("filesize", 0))):
         cut_off = container.size < size  # Its packets have no durations, so the size is surer.
     if cut_off or not count:

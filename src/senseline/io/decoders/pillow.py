@@ -1,7 +1,9 @@
 """The formats that Pillow opens. Where it would drop bits, another library decodes the samples."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from io import BytesIO
 from typing import BinaryIO
 
 import numpy as np
@@ -12,6 +14,7 @@ from senseline.io.decoders.pictures import ORIENTATION_TAG, Page, Picture, uprig
 from senseline.io.depth import Samples
 
 _PNG_DEPTH_AT = 24
+_LONGEST_NETPBM_HEADER = 4096
 _JPEG_2000_SIZE_MARKER, _JPEG_2000_PRECISION_AT = b"\xff\x4f\xff\x51", 42
 
 
@@ -34,8 +37,8 @@ def decode(image: Image.Image, page: int) -> Picture:
     return Samples(np.asarray(image)) if image.mode.startswith(("I", "F")) else image
 
 
-def _bytes(file: BinaryIO, count: int = -1) -> bytes:
-    file.seek(0)
+def _bytes(file: BinaryIO, count: int = -1, start: int = 0) -> bytes:
+    file.seek(start)
     return file.read(count)
 
 
@@ -65,16 +68,29 @@ def _jpeg_2000(image: Image.Image, file: BinaryIO) -> list[Page]:
 
 
 def _netpbm(image: Image.Image, file: BinaryIO) -> list[Page]:
-    if image.mode in {"1", "F"}:
+    """A file may hold several pictures, each with its own header."""
+    size, shallow = file.seek(0, 2), image.width * image.height * len(image.mode)
+    if image.mode in {"1", "F"} or (image.mode != "I" and size < shallow + min(shallow, 64)):
         return []
-    import netpbmfile
+    from netpbmfile import NetpbmFile
 
-    file.seek(0)
-    stored = netpbmfile.NetpbmFile(file)
-    if stored.maxval < 255 or (stored.maxval == 255 and stored.frames == 1):
-        return []
-    frames = stored.asarray().reshape(-1, stored.height, stored.width, stored.depth)
-    return [partial(Samples.of, frame, stored.maxval) for frame in frames]
+    def page(start: int, stop: int, maximum: int) -> Picture:
+        content = BytesIO(_bytes(file, stop - start, start))
+        if maximum < 256:
+            return decode(open_image(content), 0)
+        return Samples.of(NetpbmFile(content).asarray(), maximum)
+
+    found, start = list[Page](), 0
+    while magic := re.match(rb"\s*(P[2356])\s", head := _bytes(file, _LONGEST_NETPBM_HEADER, start)):
+        start, header = start + magic.start(1), NetpbmFile(BytesIO(head[magic.start(1) :]))
+        limits.check_size(header.width, header.height)
+        length = header.width * header.height * header.depth * header.dtype.itemsize
+        stop = start + header.dataoffset + length if magic[1] in {b"P5", b"P6"} else size
+        if stop > size:
+            raise ValueError("it is cut off")
+        found.append(partial(page, start, stop, header.maxval))
+        start = stop
+    return found
 
 
 def _refuse_deep(image: Image.Image, file: BinaryIO) -> list[Page]:
