@@ -20,9 +20,11 @@ RANDOM = np.random.default_rng(0)
 LANES = I32.lanes
 
 
-def session(model: bytes | Path) -> onnxruntime.InferenceSession:
+def session(model: bytes | Path, integers: bool = True) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    # Without this, onnxruntime on x86 runs most int8 layers of a QDQ model in floats.
+    options.add_session_config_entry("session.qdqisint8allowed", str(int(integers)))
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
@@ -80,15 +82,15 @@ def layer(title: str, batch: int, inputs: int, kernel: int, side: int, raw: bool
     show(title, batch * side * side * weights.size, ours, theirs, agreement)
 
 
-def network(path: Path) -> None:
-    model, peer = conv.load(path, threads=1), session(path)
+def network(path: Path, integers: bool) -> None:
+    model, peer = conv.load(path, threads=1), session(path, integers)
     x = RANDOM.integers(0, 256, (1, *model.input.shape)).astype(model.input.dtype)
     ours, theirs = partial(model, x), partial(peer.run, None, {peer.get_inputs()[0].name: x})
     products = sum(
         c.convolution.weights.size * np.prod(c.output.shape[1:]) for c in model.convolutions.values()
     )
     show(
-        path.stem,
+        path.stem + ", defaults" * (not integers),
         products,
         ours,
         theirs,
@@ -107,7 +109,9 @@ def main() -> None:
     layer("Reference layer, int32 out", 1, 3, 5, 32, raw=True)
     layer("64 to 64, 3x3, 56x56", 1, 64, 3, 56)
     for path in sorted(folder.glob("*.onnx")) if folder else []:
-        network(path)
+        network(path, integers=True)
+        if b"QLinearConv" not in path.read_bytes():  # Either setting may be the faster for the QDQ form.
+            network(path, integers=False)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ import warnings
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import scipy.special
 from networks import Graph, run_onnxruntime, values
@@ -169,6 +170,12 @@ def test_trained_networks(path):
     np.testing.assert_array_equal(result[:5], model(x[:5], backend="reference"))
     if "qop" in path.name:
         np.testing.assert_array_equal(result, recorded)
+    else:  # By default onnxruntime would run most layers in floats.
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.qdqisint8allowed", "1")
+        peer, x = onnxruntime.InferenceSession(path, options), x.astype(model.input.dtype)
+        theirs = [peer.run(None, {peer.get_inputs()[0].name: image[None]})[0][0] for image in x]
+        assert abs(result.astype(float) - theirs).max() <= 1.001 * np.diff(np.unique(result)).min()
 
 
 @pytest.mark.parametrize(
