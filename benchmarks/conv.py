@@ -45,7 +45,7 @@ def multiply(data: np.ndarray, rounds: int) -> None:
 def show(title: str, products: int, ours: partial, theirs: partial, agreement: str) -> None:
     a, b = race(ours, theirs, seconds=2)
     rate, share = products / a / 1e6, ""
-    if simd.target.HAS_VNNI:  # without it, the probe's products would be hoisted out of its loop
+    if simd.target.FORMS.has_dot_quads:  # without it, the probe's products would be hoisted out of its loop
         peak = (
             12
             * simd.WIDTH

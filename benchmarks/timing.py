@@ -9,7 +9,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from senseline.simd import target
+from senseline.simd import host, target
 
 
 def race(*rivals: Callable[[], object], seconds: float = 1.0) -> list[float]:
@@ -27,13 +27,13 @@ def race(*rivals: Callable[[], object], seconds: float = 1.0) -> list[float]:
 
 
 def processor() -> str:
-    """The processor's name. LLVM calls both Zen 4 and Zen 5 znver4, so Linux's family and model go with it."""
+    """The processor's name. LLVM calls both Zen 4 and Zen 5 znver4, so the family and model go with it."""
     facts = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     stated = dict(re.findall(r"(?m)^(model name|cpu family|model)\s*: (.*)", facts))
-    return ", ".join([target.CPU_NAME, *(f"{key} {value}" for key, value in stated.items())])
+    return ", ".join([host.CPU_NAME, *(f"{key} {value}" for key, value in stated.items())])
 
 
 def machine(*peers: str) -> str:
     """The processor, and the versions of all that is timed."""
     versions = ", ".join(f"{name} {version(name)}" for name in ("senseline", "numba", "numpy", *peers))
-    return f"{processor()}, {target.FORMS} forms; Python {platform.python_version()}, {versions}"
+    return f"{processor()}, {target.TARGET}; Python {platform.python_version()}, {versions}"

@@ -8,7 +8,17 @@ import pytest
 
 pytest.register_assert_rewrite("support", "hardware")
 
-from support import SIMULATED  # noqa: E402
+from support import ROOT, SIMULATED, needs_compiler  # noqa: E402
+
+
+def pytest_collection_modifyitems(items):
+    """Mark the tests that `make test` leaves out by what they need, so that no new one can be forgotten."""
+    for item in items:
+        folders = set(item.path.relative_to(ROOT).parts)
+        if folders & {"cuda", "gpu"} or "cupy" in item.fixturenames:
+            item.add_marker("gpu")
+        if folders & {"rtl", "hw", "test_hw_command.py"} or needs_compiler.mark in item.iter_markers():
+            item.add_marker("hardware")
 
 
 class Outcome(NamedTuple):

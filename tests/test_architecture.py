@@ -1,12 +1,13 @@
 """Imports point down the table in docs/architecture.md, and the README's table of back ends is true."""
 
 import ast
+import graphlib
 import re
 
 import pytest
 from support import ROOT, python
 
-from senseline import backends
+from senseline import backends, conv, doa, orb
 
 SOURCE = ROOT / "src" / "senseline"
 FILES = [path for path in sorted(SOURCE.rglob("*.py")) if path != SOURCE / "__init__.py"]
@@ -62,7 +63,7 @@ def test_a_back_end_is_reached_only_through_the_table():
 @pytest.mark.parametrize(
     ("library", "homes"),
     [
-        ("llvmlite", {"simd"}),
+        ("llvmlite", {"simd", "gpu"}),
         ("numba", {"simd", "gpu"}),
         ("cupy", {"gpu", "devices"}),
         ("amaranth", {"hw", "rtl", "datasheet"}),
@@ -80,18 +81,27 @@ def test_starting_the_command_line_loads_nothing_slow():
 
 
 def test_the_readmes_table_of_back_ends(cupy):
-    kernels = {
-        "orb.Extractor": "extract",
-        "orb.match": "nearest",
-        "doa.Music": "bearings",
-        "doa.WidebandMusic": "fuse",
-        "conv.Conv2d": "convolution",
-        "conv.load": "network",
+    capabilities = {
+        "orb.Extractor": orb.interface.EXTRACTION,
+        "orb.match": orb.interface.MATCHING,
+        **dict.fromkeys(["orb.fast", "orb.moments"], orb.interface.DETECTION),
+        "doa.covariance": doa.interface.COVARIANCES,
+        "doa.Music": doa.interface.NARROWBAND,
+        "doa.WidebandMusic": doa.interface.WIDEBAND,
+        **dict.fromkeys(["doa.scan", "doa.find"], doa.interface.TAGGING),
+        "conv.Conv2d": conv.layer.CONVOLUTIONS,
+        "conv.load": conv.model.NETWORKS,
     }
     (_, *names), _, *rows = table("README.md", "Kernel")
     for first, *cells in rows:
-        for subject, name in re.findall(r"`(orb|doa|conv)\.(\w+)`", first):
-            kernel = kernels.get(f"{subject}.{name}", name)
-            assert list(map(bool, cells)) == [
-                backends.has(subject, each.strip("`"), kernel) for each in names
-            ], name
+        for name in re.findall(r"`((?:orb|doa|conv)\.\w+)`", first):
+            offered = [bool(capabilities[name].find(each.strip("`"))) for each in names]
+            assert list(map(bool, cells)) == offered, name
+
+
+def test_no_files_import_each_other_in_a_circle():
+    files = set(map(parts, FILES))
+    needs = {here: set() for here in files}
+    for here, there in OWN:
+        needs[here] |= {tuple(there[:length]) for length in range(len(there) + 1)} & files - {here}
+    assert len(list(graphlib.TopologicalSorter(needs).static_order())) == len(files)

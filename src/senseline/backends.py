@@ -1,11 +1,11 @@
 """The table of back ends, each imported when it is first used."""
 
-from collections.abc import Callable
-from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Generic, TypeVar, cast
 
 from senseline import parallel
+
+Kernels = TypeVar("Kernels")
 
 #: A back end's name is also the name of its package inside each subject.
 BACKENDS = {
@@ -15,51 +15,57 @@ BACKENDS = {
     "rtl": "the generated hardware, simulated clock by clock",
 }
 SOFTWARE = ("cpu", "reference")
-_PUBLIC_NAMES = {
-    "extract": "orb.Extractor",
-    "nearest": "orb.match",
-    "spectra": "doa.Music",
-    "bearings": "doa.Music",
-    **dict.fromkeys(("stft", "fuse"), "doa.WidebandMusic"),
-    "network": "networks",
-}
 
 
 class Unavailable(RuntimeError):
     """This machine lacks the device that a back end runs on."""
 
 
-@cache
-def has(subject: str, backend: str, kernel: str) -> bool:
-    """Whether `backend` computes `kernel`."""
-    if backend not in BACKENDS:
-        raise ValueError(f"there is no back end {backend!r}; choose from {', '.join(BACKENDS)}")
-    return kernel in import_module(f"senseline.{subject}.{backend}").__all__
+class Capability(Generic[Kernels]):
+    """Something that a subject's back ends may be able to do.
+
+    Parameters
+    ----------
+    protocol
+        The kernels that it takes. A back end's package offers the capability by having them all.
+    title
+        What users call it, for the error that names a back end which lacks it.
+    """
+
+    def __init__(self, protocol: type, title: str) -> None:
+        self._protocol, self._title = protocol, title
+        self._subject = protocol.__module__.rpartition(".")[0]
+        self._found: dict[str, Kernels | None] = {}
+
+    def find(self, backend: str) -> Kernels | None:
+        """Return the kernels of `backend`, or None if it lacks them."""
+        if backend not in self._found:
+            if backend not in BACKENDS:
+                raise ValueError(f"there is no back end {backend!r}; choose from {', '.join(BACKENDS)}")
+            package = import_module(f"{self._subject}.{backend}")
+            # A package also has its own files as attributes, and some are named like kernels.
+            wanted = {name for name in vars(self._protocol) if not name.startswith("_")}
+            self._found[backend] = cast(Kernels, package) if wanted <= set(package.__all__) else None
+        return self._found[backend]
+
+    def on(self, backend: str) -> Kernels:
+        """Return the kernels of `backend`, and never those of another in their place."""
+        if (kernels := self._found.get(backend) or self.find(backend)) is None:
+            raise ValueError(f"the {backend} back end has no {self._title}; use {' or '.join(SOFTWARE)}")
+        return kernels
 
 
-@cache
-def load(subject: str, backend: str, kernel: str) -> Callable[..., Any]:
-    """Return the function that computes `kernel` on `backend`; never another back end's."""
-    if not has(subject, backend, kernel):
-        what = _PUBLIC_NAMES.get(kernel, f"{subject}.{kernel}")
-        raise ValueError(f"the {backend} back end has no {what}; use {' or '.join(SOFTWARE)}")
-    return getattr(import_module(f"senseline.{subject}.{backend}"), kernel)
+class BackendChoice:
+    """An object's own `backend` and `threads`, either of which a call may replace."""
 
-
-class Defaults:
-    """An object's own `backend` and `threads`, which a call may replace. The back end must have `kernel`."""
-
-    def __init__(self, subject: str, kernel: str, backend: str, threads: int | None) -> None:
-        load(subject, backend, kernel)
-        self._subject, self.backend = subject, backend
-        # None stays None, so that a pickled object counts the cores of the machine it arrives on.
+    def __init__(self, needs: Capability[Kernels], backend: str, threads: int | None) -> None:
+        needs.on(backend)
+        self.backend = backend
+        # None stays None, so that a pickled object counts the cores of the machine that it arrives on.
         self.threads = None if threads is None else parallel.thread_count(threads)
 
     def _backend(self, backend: str | None) -> str:
         return self.backend if backend is None else backend
-
-    def _load(self, kernel: str, backend: str | None) -> Callable[..., Any]:
-        return load(self._subject, self._backend(backend), kernel)
 
     def _threads(self, threads: int | None) -> int:
         return parallel.thread_count(self.threads if threads is None else threads)

@@ -24,6 +24,7 @@ def source_digest(source: Path, layer: str) -> bytes:
     """A digest of what can go into a kernel in the file `source`: its subject, and the package `layer`."""
     subject = next((parent for parent in source.parents if parent.parent == _PACKAGE), source.parent)
     digest = hashlib.sha256()
+    digest.update((_PACKAGE / "targets.py").read_bytes())
     for root in (_PACKAGE / layer, subject):
         for path in sorted([*root.rglob("*.py"), *root.rglob("*.txt")]):
             digest.update(path.read_bytes())

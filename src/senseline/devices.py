@@ -58,8 +58,8 @@ def to_host(array: Any) -> np.ndarray:
     return array if isinstance(array, np.ndarray) else array.get()
 
 
-def beside(other: np.ndarray, array: np.ndarray) -> np.ndarray:
-    """`array`, in the memory that `other` is in."""
+def on_device_of(other: np.ndarray, array: np.ndarray) -> np.ndarray:
+    """Return `array` in the memory that `other` is in, which is the host's or a GPU's."""
     return to_host(array) if isinstance(other, np.ndarray) else library(other).asarray(array, blocking=True)
 
 

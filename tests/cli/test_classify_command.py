@@ -59,6 +59,7 @@ def test_preprocessing(senseline):
 
 
 def test_errors(senseline):
+    assert "do not suit" in senseline("classify", "float.onnx", "a.png", "--divide", 255).err
     done = senseline("classify", "float.onnx", "missing.png", "a.png", "--json")
     assert (done.status, len(done.json["results"]), len(done.json["errors"])) == (1, 1, 1)
     Path("labels.txt").write_text("red\ngreen\n")

@@ -261,3 +261,19 @@ def test_open_sizes_and_bad_input(tmp_path, backend):
         (tmp_path / "bad.onnx").write_bytes(data)
         with pytest.raises(ValueError, match="cannot read"):
             conv.load(tmp_path / "bad.onnx")
+
+
+def test_a_kind_of_layer_or_step_that_is_not_handled_is_an_error(tmp_path, monkeypatch):
+    from senseline.conv import layers
+    from senseline.conv.cpu import steps
+
+    source, result = (layers.Tensor((4,), np.dtype(U8)) for _ in range(2))
+    unknown = conv.Model([layers.Layer("new", (source,) * 3, result)], source, result)
+    for backend in ("cpu", "reference"):
+        with pytest.raises(NotImplementedError, match="has no layer Layer"):
+            unknown(np.zeros((1, 4), U8), backend=backend)
+    lookup = [layers.Lookup("table", (source,), result, np.arange(256, dtype=U8))]
+    conv.Model(lookup, source, result)(np.zeros((1, 4), U8))  # The kernel is compiled with the true numbers.
+    monkeypatch.setattr(steps, "LOOKUP", 99)
+    with pytest.raises(NotImplementedError, match="kind of step"):
+        conv.Model(lookup, source, result)(np.zeros((1, 4), U8))

@@ -12,7 +12,7 @@ from networks import values
 from support import needs_compiler
 
 from senseline import conv, datasheet, hw, orb, specimens
-from senseline.cli.cores import CORES
+from senseline.catalogue import CORES
 from senseline.conv.rtl import ConvCore
 from senseline.datasheet.document import Code, Flow, Label, Picture, Table, Text
 from senseline.datasheet.sheets import sheet_of
@@ -21,7 +21,9 @@ from senseline.hw.design import elaborate
 from senseline.orb.reference import blur
 from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore
 
-SUBJECTS = {name: name for name in ("orb", "music", "boxes")} | {kind.name: kind() for kind in CORES}
+SUBJECTS = {name: name for name in ("orb", "music", "boxes")} | {
+    name: entry.kind() for name, entry in CORES.items()
+}
 every_sheet = pytest.mark.parametrize("name", SUBJECTS)
 
 

@@ -72,7 +72,17 @@ def test_a_wav_file_that_was_written_to_a_pipe(size):
     np.testing.assert_array_equal(read(data[:40] + struct.pack("<I", size) + data[44:]), AUDIO)
 
 
-@pytest.mark.parametrize("tail", [TAGS, TAGS + bytes(9), b"ID3\4\0" + bytes(99), b"TAG" + bytes(125)])
+@pytest.mark.parametrize(
+    "tail",
+    [
+        TAGS,
+        TAGS + bytes(9000),
+        bytes(512),
+        b"APETAGEX" + b"x" * 99,
+        b"ID3\4\0" + bytes(99),
+        b"TAG" + bytes(125),
+    ],
+)
 def test_tags_after_the_samples_are_not_samples(tail):
     np.testing.assert_array_equal(read(encoded() + tail), AUDIO)
 
@@ -89,7 +99,9 @@ def test_a_length_that_has_wrapped_past_32_bits(tail):
     assert segment.read(segment.length - 1, segment.length).tolist() == [[0.5], [-0.25]]
 
 
-@pytest.mark.parametrize(("container", "subtype"), [("WAV", "PCM_16"), ("OGG", "VORBIS")])
+@pytest.mark.parametrize(
+    ("container", "subtype"), [("WAV", "PCM_16"), ("FLAC", "PCM_16"), ("NIST", "PCM_16"), ("OGG", "VORBIS")]
+)
 def test_files_that_were_joined_are_refused(container, subtype):
     with pytest.raises(ValueError, match=r"joined|not whole"):
         read(encoded(container, subtype=subtype) + encoded(container, subtype=subtype))
@@ -101,3 +113,8 @@ def test_what_is_written_reads_back_and_replaces_only_simulations():
     np.testing.assert_array_equal(soundfile.read("b.wav")[0], AUDIO)
     with pytest.raises(FileExistsError, match="--force"):
         io.write_wav("b.wav", AUDIO.T, 8000)
+
+
+@pytest.mark.parametrize(("container", "subtype"), [("AIFF", "PCM_16"), ("CAF", "PCM_16"), ("OGG", "VORBIS")])
+def test_padding_after_a_whole_file(container, subtype):
+    assert len(read(encoded(container, subtype=subtype) + bytes(512))) == len(AUDIO)

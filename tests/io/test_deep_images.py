@@ -211,3 +211,19 @@ def test_what_cannot_be_read_rightly_is_refused_by_name():
     with Path("a.sgi").open("wb") as file:
         file.write(struct.pack(">hbbHHHH", 474, 0, 2, 2, 120, 90, 1).ljust(512, b"\0") + DEEP.tobytes())
     assert_refused("a.sgi", "SGI")
+
+
+def test_deep_avif():
+    Path("a.avif").write_bytes(imagecodecs.avif_encode(2000 + DEEP, level=100, bitspersample=12))
+    assert_refused("a.avif", "flatten")
+    assert_reads("a.avif", GREY[None], range=(2000, 2255))
+
+
+def test_a_slides_thumbnails_a_lone_overview_and_a_palette_of_low_bytes():
+    with tifffile.TiffWriter("slide.tif") as file:
+        for picture in (GREY, GREY[::4, ::4]):
+            file.write(picture, description="Aperio Image Library", metadata=None)
+    tifffile.imwrite("overview.tif", GREY, subfiletype=1)
+    tifffile.imwrite("palette.tif", ~GREY, colormap=np.tile(np.arange(255, -1, -1, np.uint16), (3, 1)))
+    for name in ("slide.tif", "overview.tif", "palette.tif"):
+        assert_reads(name, GREY[None])

@@ -98,6 +98,7 @@ def test_video_without_the_extra_says_what_to_install(monkeypatch):
     [
         ["9.95", "10", "10.05", "10.1", "10.15", "10.2"],
         ["t_1.5_left", "t_1.55_left", "t_1.6_left"],
+        ["cam0.10.05", "cam0.10.1", "cam0.10.15", "cam0.10.2"],
         ["page 1.9", "page 1.10", "page 1.11"],
         ["2024.1.9", "2024.1.10", "2024.2.1"],
     ],
@@ -176,3 +177,48 @@ def test_one_thread_means_one_for_decoding_too(tmp_path, codec):
 def test_a_missing_video_is_a_missing_file():
     with pytest.raises(FileNotFoundError, match=r"cannot read absent\.mp4: No such file"):
         next(io.read_frames("absent.mp4"))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"),
+    [
+        ("mkv", "ffv1"),
+        ("webm", "libvpx-vp9"),
+        ("avi", "mjpeg"),
+        ("ts", "mpeg2video"),
+        ("wmv", "wmv2"),
+        ("flv", "flv"),
+        ("y4m", "rawvideo"),
+    ],
+)
+def test_a_video_that_lacks_only_its_last_moment_is_cut_off(tmp_path, suffix, codec):
+    path = tmp_path / f"a.{suffix}"
+    write_video(
+        path,
+        [noise(96, 128, seed) for seed in range(10)],
+        codec,
+        "yuvj420p" if codec == "mjpeg" else "yuv420p",
+        rate=25,
+    )
+    assert len(list(io.read_frames(path))) == 10
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 9 // 10 + 1])
+    with pytest.raises(ValueError, match=r"cut off|damaged"):
+        list(io.read_frames(path))
+
+
+def test_frames_lost_inside_a_matroska_file_do_not_renumber_the_rest(tmp_path):
+    write_video(tmp_path / "a.mkv", FRAMES)
+    data, frames = (tmp_path / "a.mkv").read_bytes(), []
+    (tmp_path / "a.mkv").write_bytes(
+        data[: len(data) // 3].ljust(len(data) // 2, b"\0") + data[len(data) // 2 :]
+    )
+    with pytest.raises(ValueError, match="damaged"):
+        frames.extend(io.read_frames(tmp_path / "a.mkv"))
+    np.testing.assert_array_equal(frames[:-1], FRAMES[: len(frames) - 1])
+    assert 5 < len(frames) < 12
+
+
+def test_a_range_is_in_the_values_of_a_10_bit_colour_video(tmp_path):
+    write_video(tmp_path / "a.mkv", [np.dstack([FRAMES[0]] * 3).astype(np.uint16) << 8], pixels="gbrp10le")
+    for how in ({}, {"range": (0, 1020)}):
+        np.testing.assert_allclose(next(io.read_frames(tmp_path / "a.mkv", **how)), FRAMES[0], atol=1)

@@ -83,6 +83,10 @@ def test_indices_are_absolute():
     ("captures", "times"),
     [
         ([{"global_index": 500}, {"global_index": 600}, {}], [0, 10, 12]),
+        (
+            [{"datetime": "2026-01-01T00:00:00Z"}, {"datetime": "2026-01-01T00:00:02Z", "sample_start": 29}],
+            [0, 2.9],
+        ),
         ([{}, {"global_index": 100}, {"global_index": 120}], [0, 10, 12]),
         ([{"global_index": 500}, {"global_index": 0}, {"global_index": 50}], [0, 2, 7]),
         ([{"datetime": "2016-12-31T23:59:30Z"}, {"datetime": "2016-12-31T23:59:60.5Z"}, {}], [0, 30.5, 32.5]),
@@ -160,3 +164,22 @@ def test_what_is_written_is_valid():
     sigmf.fromfile(files[0]).validate()
     np.testing.assert_array_equal(sigmf.fromfile(files[0]).read_samples().T, SIGNAL)
     np.testing.assert_array_equal(io.open_recording(files[1]).positions, np.eye(3))
+
+
+def test_channels_follow_their_index_in_the_array():
+    for channel, name in enumerate("abc"):
+        meta = Path(write(name, SIGNAL[channel : channel + 1]))
+        meta.write_text(
+            meta.read_text().replace(
+                '{"core:datatype"', f'{{"spatial:channel_index": {channel}, "core:datatype"'
+            )
+        )
+    np.testing.assert_array_equal(samples_of(collect("all", *"cab")), SIGNAL)
+
+
+def test_a_compressed_archives_checksum_is_checked():
+    write("a/a")
+    data = Path(shutil.make_archive("x", "gztar", ".", "a")).read_bytes()
+    Path("x.sigmf.gz").write_bytes(data[:-8] + bytes(4) + data[-4:])
+    with pytest.raises(ValueError, match="CRC"):
+        io.open_recording("x.sigmf.gz")

@@ -206,3 +206,13 @@ def test_bad_options_are_named(options):
 def test_a_batch_may_come_from_a_reader_with_a_shape_of_its_own(shape):
     reader = type("Reader", (), {"shape": shape, "__iter__": lambda self: iter([photo(80, 90)])})()
     assert orb.Extractor().batch(reader) == [orb.extract(photo(80, 90))]
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@pytest.mark.parametrize(("shape", "levels"), [((66, 200), 0), ((70, 127), 1), ((200, 257), 7)])
+def test_the_pyramid_is_opencvs(backend, shape, levels):
+    image = photo(*shape)
+    pyramid = orb.Extractor(backend=backend).pyramid(image)
+    assert len(pyramid) == levels
+    for above, level in zip([image, *pyramid], pyramid, strict=False):
+        np.testing.assert_array_equal(level, cv2.resize(above, level.shape[::-1]), strict=True)

@@ -1,12 +1,13 @@
 """Each vector operation against NumPy, in whichever form this process compiles for."""
 
 import os
+from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 
-from senseline import simd
+from senseline import simd, targets
 from senseline.simd import WIDTH, WINDOW, load, pointer, store, target
 
 ROUNDS = 50
@@ -34,9 +35,16 @@ def in_blocks(rows):
     return rows.reshape(ROUNDS, WIDTH // 16, -1)
 
 
-def test_the_forms_in_use_are_those_asked_for():
-    forms = {None: target.FORMS, "haswell": "AVX2", "skylake-avx512": "AVX-512", "generic": "portable"}
-    assert forms[os.environ.get("NUMBA_CPU_NAME")] == target.FORMS
+def test_the_target_is_the_one_asked_for_or_the_best_that_linux_lists():
+    if name := os.environ.get("SENSELINE_TARGET"):
+        assert targets.TARGETS[name] == target.TARGET
+    elif name := os.environ.get("NUMBA_CPU_NAME"):
+        assert {"haswell": 32, "skylake-avx512": 64, "generic": 16}[name] == WIDTH
+    elif Path("/proc/cpuinfo").exists():
+        flags = set(Path("/proc/cpuinfo").read_text().split())
+        assert (64 if "avx512bw" in flags else 32 if "avx2" in flags else 16) == WIDTH
+    else:
+        pytest.skip("only Linux lists the processor's features")
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint32])
@@ -57,10 +65,12 @@ def test_lanes_wrap_and_compare_as_their_type_says(dtype, ours, numpy):
     np.testing.assert_array_equal(compute(ours, a, b), (numpy or ours)(a, b))
 
 
-def test_excess_and_popcount():
+def test_saturating_sub_and_popcount():
     a, b = random(np.uint8, 0), random(np.uint8, 1)
     expected = np.bitwise_count(np.maximum(a, b) - b)
-    np.testing.assert_array_equal(compute(lambda a, b: simd.popcount(simd.excess(a, b)), a, b), expected)
+    np.testing.assert_array_equal(
+        compute(lambda a, b: simd.popcount(simd.saturating_sub(a, b)), a, b), expected
+    )
 
 
 def test_multiply_high():

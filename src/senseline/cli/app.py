@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -14,20 +15,22 @@ from PIL import AvifImagePlugin
 
 from senseline import __version__
 from senseline.backends import Unavailable
-from senseline.cli import classify, datasheet, demo, doa, hw, info, match, options, orb
+from senseline.catalogue import extractor_settings
+from senseline.cli import classify, datasheet, doa, hw, info, match, options, orb
 from senseline.cli.console import report, warn
-from senseline.cli.signatures import spread
+from senseline.cli.signatures import described, spread
 
+_extractor = described(extractor_settings, "Extractor")
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command("orb")(spread(orb.command, settings=options.extractor, depth=options.depth))
-app.command("match")(spread(match.command, settings=options.extractor, depth=options.depth))
+app.command("orb")(spread(orb.command, settings=_extractor, depth=options.depth))
+app.command("match")(spread(match.command, settings=_extractor, depth=options.depth))
 app.command("doa")(spread(doa.command, track=doa.tracking))
 app.command("doa-simulate")(doa.simulate)
 app.command("classify")(spread(classify.command, depth=options.depth))
 app.add_typer(hw.app, name="hw")
 app.add_typer(datasheet.app, name="datasheet")
-app.command("demo")(demo.command)
-app.command("info")(info.command)
+app.command("demo")(info.show_demo)
+app.command("info")(info.info)
 
 
 def _print_version(wanted: bool) -> None:
@@ -74,6 +77,8 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="PIL")
     for name in ("tifffile", "imagecodecs", "bs4"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A label may not fit the terminal's encoding.
     AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # Pillow has only this global setting, and --threads must hold.
     try:
         with _unwinding_on_signals():

@@ -49,6 +49,8 @@ def command(
     )
     if not scaling:
         warn(f"the model's range shows its input to be {classifier.preprocessing}")
+    elif not classifier.is_plausible:
+        warn("warning: with these options, pixels do not suit the range that the model was calibrated for")
 
     found, results, lines = Inputs(io.list_inputs(images)), [], []
     with progress_bar() as bar:

@@ -4,7 +4,8 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any
@@ -98,3 +99,11 @@ def progress_bar(quiet: bool = False) -> Progress:
     columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}"), TimeRemainingColumn()
     hidden = quiet or not console.is_terminal
     return Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden)
+
+
+@contextmanager
+def working(activity: str) -> Iterator[None]:
+    """Show a sign of life during work of unknown length."""
+    with progress_bar() as bar:
+        bar.add_task(activity, total=None)
+        yield

@@ -1,33 +1,22 @@
 """``senseline hw``. Each action becomes a subcommand for each core, with the core's parameters as options."""
 
 from dataclasses import asdict, fields
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from senseline import hw
+from senseline.catalogue import CORES
 from senseline.cli import options
-from senseline.cli.console import count, report, warn
-from senseline.cli.cores import CORES
-from senseline.cli.datasheet import describe, why_not_simulated
-from senseline.cli.signatures import awaiting_core, of_core, spread, summary
-from senseline.hw.design import module_name
+from senseline.cli.console import count, report, warn, working
+from senseline.cli.signatures import described, of_core, spread
 from senseline.hw.measurement import GOAL_MHZ
 from senseline.hw.synthesis import TARGETS
 from senseline.ownership import Guard
 
 app = typer.Typer(no_args_is_help=True, help="Generate, simulate and synthesise streaming hardware.")
-
-
-class Sheet(StrEnum):
-    """The format of the datasheet that goes with the Verilog."""
-
-    html = "html"
-    md = "md"
-    none = "none"
 
 
 def _describe(core: hw.Core) -> dict[str, Any]:
@@ -38,13 +27,13 @@ def _describe(core: hw.Core) -> dict[str, Any]:
 def list_cores(as_json: options.Json = False) -> None:
     """Show the cores and their parameters."""
     cores, lines = [], []
-    for kind in CORES:
+    for kind, *_ in CORES.values():
         known = {
             field.name: {"default": field.default, "description": field.metadata["description"]}
             for field in fields(kind)
         }
-        cores.append({"name": kind.name, "description": summary(kind), "parameters": known})
-        lines.append(f"{kind.name}: {summary(kind)}")
+        cores.append({"name": kind.name, "description": kind.summary(), "parameters": known})
+        lines.append(f"{kind.name}: {kind.summary()}")
         for name, facts in known.items():
             option, default = name.replace("_", "-"), facts["default"]
             usage = f"--{option} {option.upper() if default is None else default}"
@@ -56,32 +45,26 @@ def list_cores(as_json: options.Json = False) -> None:
 
 def _export(
     core: hw.Core,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the files.", metavar="DIR")],
+    output: Annotated[Path, options.output("The folder for the files.", "DIR")],
     module: Annotated[
         str | None, typer.Option(help="The module's name.", show_default="senseline_CORE")
     ] = None,
     sheet: Annotated[
-        Sheet, typer.Option("--datasheet", case_sensitive=False, help="The format of the design document.")
-    ] = Sheet.html,
+        Literal["html", "md", "none"], options.choice("The format of the design document.", "--datasheet")
+    ] = "html",
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Write a core's Verilog, a self-checking testbench with its vectors, and its datasheet."""
     from senseline import datasheet
 
-    sheets = {kind: output / f"{module_name(core, module)}.{kind}" for kind in (Sheet.html, Sheet.md)}
-    if path := sheets.pop(sheet, None):
-        datasheet.check_name(path, force=force, inputs=core.files)
-    files = hw.export(core, output, module=module, force=force)
-    if path:
-        if reason := why_not_simulated():  # the Verilog needs no compiler, so that must not stop an export
-            warn(f"warning: the datasheet has no timing: {reason}")
-        files += datasheet.save(describe(core, simulate=not reason, module=module), path, force=force)
-    for stale in filter(Path.exists, sheets.values()):
-        warn(f"warning: {stale} was not rewritten, and may describe an earlier build")
-    report(
-        as_json, {**_describe(core), "files": list(map(str, files))}, [f"Saved to {file}" for file in files]
-    )
+    with working("exporting"):
+        files, notes = datasheet.export(
+            core, output, module=module, kind=None if sheet == "none" else sheet, force=force
+        )
+    for note in notes:
+        warn(f"warning: {note}")
+    report(as_json, {**_describe(core), "files": files}, [f"Saved to {file}" for file in files])
 
 
 def _simulate(
@@ -107,13 +90,7 @@ def _simulate(
         *(f"  {name.replace('_', ' ')}: {value:.4g}" for name, value in figures.items()),
         *([f"Waveforms in {vcd}"] if vcd else []),
     ]
-    document = {
-        **_describe(core),
-        "equals_reference": not wrong,
-        **asdict(run),
-        **figures,
-        "vcd": vcd and str(vcd),
-    }
+    document = {**_describe(core), "equals_reference": not wrong, **asdict(run), **figures, "vcd": vcd}
     report(as_json, document, lines, failed=bool(wrong))
 
 
@@ -123,7 +100,7 @@ def _report(
         options.TargetName, typer.Option(case_sensitive=False, help="The family of FPGAs.")
     ] = options.TargetName["xc7"],
     route: Annotated[bool, typer.Option(help="On ECP5, place and route to find the clock rate.")] = True,
-    seed: Annotated[int, typer.Option(help="For the placer.")] = 1,
+    seed: Annotated[int, typer.Option(help="The seed of the placer's random choices.")] = 1,
     as_json: options.Json = False,
 ) -> None:
     """Estimate a core's resources with Yosys, and on ECP5 its clock rate with nextpnr."""
@@ -142,8 +119,6 @@ def _report(
 for _name, _action in (("export", _export), ("simulate", _simulate), ("report", _report)):
     _group = typer.Typer(no_args_is_help=True, help=_action.__doc__, subcommand_metavar="CORE [ARGS]...")
     app.add_typer(_group, name=_name)
-    for _kind, _trial in CORES.items():
-        _groups = {"core": of_core(_kind)} | (
-            {"trial": awaiting_core(_trial)} if _action is _simulate else {}
-        )
-        _group.command(_kind.name, help=summary(_kind), rich_help_panel="Cores")(spread(_action, **_groups))
+    for _kind, _, _trial in CORES.values():
+        _groups = {"core": of_core(_kind)} | ({"trial": described(_trial)} if _action is _simulate else {})
+        _group.command(_kind.name, help=_kind.summary(), rich_help_panel="Cores")(spread(_action, **_groups))

@@ -1,67 +1,39 @@
-"""``senseline info``."""
+"""``senseline info`` and ``senseline demo``."""
 
-import platform
-from importlib import metadata
+from pathlib import Path
+from typing import Annotated
 
-from senseline import __version__, parallel
-from senseline.backends import BACKENDS, Unavailable
+from senseline import demo, machine
 from senseline.cli import options
 from senseline.cli.console import report
 
-_VECTOR_FEATURES = ("avx", "sse", "ssse", "neon", "sve", "dotprod")
 
-
-def _version(package: str) -> str | None:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return None
-
-
-def _gpu() -> str:
-    try:
-        from senseline import gpu
-
-        if gpu.SIMULATED:
-            return "Numba's simulator"
-        return gpu.require().cuda.runtime.getDeviceProperties(gpu.current_gpu())["name"].decode()
-    except (ImportError, Unavailable) as error:
-        return f"no: {error}"
-
-
-def command(as_json: options.Json = False) -> None:
+def info(as_json: options.Json = False) -> None:
     """Show the processor's features, the back ends and the versions in use."""
-    from senseline.simd import target
-
-    features = sorted(name for name in target.FEATURES if name.startswith(_VECTOR_FEATURES))
-    packages = {
-        name: _version(name)
-        for name in ("numpy", "numba", "llvmlite", "pillow", "av", "amaranth", "onnx", "numba-cuda")
-    }
-    threads = parallel.thread_count(None)
-    gpu = _gpu()
-    document = {
-        "gpu": gpu,
-        "version": __version__,
-        "python": platform.python_version(),
-        "processor": target.CPU_NAME,
-        "features": features,
-        "vectors": target.FORMS,
-        "vector_bytes": target.WIDTH,
-        "threads": threads,
-        "backends": BACKENDS,
-        "packages": packages,
-    }
+    facts = machine.facts()
+    packages = {name: version for name, version in facts["packages"].items() if version}
+    extras = {"Video": ("av", "video"), "Hardware": ("amaranth", "hw"), "ONNX": ("onnx", "onnx")}
     lines = [
-        f"senseline {__version__} on Python {platform.python_version()}",
-        f"Processor  {target.CPU_NAME} ({platform.machine()}), threads: {threads}",
-        f"Features   {' '.join(features) or 'none listed'}",
-        f"Vectors    {target.FORMS}, {target.WIDTH} bytes",
-        *(f"Back end   {name}: {summary}" for name, summary in BACKENDS.items()),
-        f"Packages   {', '.join(f'{name} {version}' for name, version in packages.items() if version)}",
-        f"Video      {'yes' if packages['av'] else 'no: it needs the video extra'}",
-        f"GPU        {gpu}",
-        f"Hardware   {'yes' if packages['amaranth'] else 'no: it needs the hw extra'}",
-        f"ONNX       {'yes' if packages['onnx'] else 'no: it needs the onnx extra'}",
+        f"senseline {facts['version']} on Python {facts['python']}",
+        f"Processor  {facts['processor']} ({facts['architecture']}), threads: {facts['threads']}",
+        f"Features   {' '.join(facts['features']) or 'none listed'}",
+        f"Vectors    {facts['vectors']}, {facts['vector_bytes']} bytes",
+        *(f"Back end   {name}: {summary}" for name, summary in facts["backends"].items()),
+        f"Packages   {', '.join(map(' '.join, packages.items()))}",
+        f"GPU        {facts['gpu']}",
     ]
-    report(as_json, document, lines)
+    for title, (package, extra) in extras.items():
+        lines.append(f"{title:10} {'yes' if package in packages else f'no: it needs the {extra} extra'}")
+    report(as_json, facts, lines)
+
+
+def show_demo(
+    output: Annotated[Path, options.output("The folder for the pictures.", "DIR")] = Path("senseline-demo"),
+    force: options.Force = False,
+    backend: options.Backend = "cpu",
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Match features in a photograph, follow two radio sources, run a convolution, and draw it all."""
+    figures, lines = demo.run(output, force=force, backend=backend, threads=threads)
+    report(as_json, figures, lines, not all(each.get("equals_reference", True) for each in figures.values()))

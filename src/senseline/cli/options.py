@@ -8,7 +8,6 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 from senseline.hw.synthesis import TARGETS
-from senseline.orb import Parameters
 
 TargetName = StrEnum("TargetName", list(TARGETS))  # type: ignore[misc]
 
@@ -53,28 +52,18 @@ Range = Annotated[
 ]
 
 
+#: The options whose spelling or limits go beyond what the catalogue says of a parameter of that name.
+SPECIAL = {
+    "bits": Bits,
+    "range": Range,
+    "n_features": Annotated[
+        int, in_panel("Extractor", "How many features to aim for.", "--n-features", "-n")
+    ],
+}
+
+
 def depth(bits: Bits = None, range: Range = None) -> dict[str, Any]:
     """The group of the options that say how an image is cut to 8 bits."""
-    return dict(locals())
-
-
-def extractor(
-    n_features: Annotated[
-        int, in_panel("Extractor", "How many features to aim for.", "--n-features", "-n")
-    ] = Parameters.n_features,
-    scale_factor: Annotated[
-        float, in_panel("Extractor", "Ratio between pyramid levels.")
-    ] = Parameters.scale_factor,
-    n_levels: Annotated[int, in_panel("Extractor", "Levels in the pyramid.")] = Parameters.n_levels,
-    threshold: Annotated[int, in_panel("Extractor", "Least FAST score of a corner.")] = Parameters.threshold,
-    min_threshold: Annotated[
-        int, in_panel("Extractor", "Least score in a cell with no such corner.")
-    ] = Parameters.min_threshold,
-    lapping_area: Annotated[
-        tuple[int, int], in_panel("Extractor", "Features with x in this interval go last, reversed.")
-    ] = Parameters.lapping_area,
-) -> dict[str, Any]:
-    """The group of the extractor's settings."""
     return dict(locals())
 
 

@@ -59,9 +59,8 @@ def command(
     ]
     lines += found.summary()
     if first:
-        replaced = f", in place of {count(destination.replaced, 'earlier result')}" * bool(
-            destination.replaced
-        )
+        noun = "file" if force else "earlier result"
+        replaced = f", in place of {count(destination.replaced, noun)}" * bool(destination.replaced)
         lines.append(f"Saved to {output}{replaced}" if output else "Nothing was saved; -o says where to")
     if first and plot:
         from senseline.pictures import orb as pictures  # Importing Matplotlib takes longer than most runs.

@@ -4,11 +4,12 @@ import inspect
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
 from senseline import hw
+from senseline.cli import options
 
 Function = Callable[..., Any]
 
@@ -24,11 +25,11 @@ def spread(command: Function, /, **groups: Function) -> Function:
     """`command`, with each parameter named in `groups` replaced by that group's, and given its result."""
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
-    def run(**values: Any) -> None:
+    def run(**values: Any) -> Any:
         made = {
             name: groups[name](**{key: values.pop(key) for key in keys}) for name, keys in members.items()
         }
-        command(**values, **made)
+        return command(**values, **made)
 
     run.__doc__ = command.__doc__
     own = inspect.signature(command).parameters
@@ -50,12 +51,20 @@ def of_core(kind: type[hw.Core]) -> Function:
     return _signed(lambda **values: kind(**values), parameters)
 
 
-def awaiting_core(function: Function) -> Function:
-    """The group of all but the first of `function`'s parameters. Its result still needs that one."""
-    _, *others = inspect.signature(function).parameters.values()
-    return _signed(lambda **values: partial(function, **values), others)
+def described(function: Function, panel: str | None = None) -> Function:
+    """Return the group for a function of the catalogue, whose parameters are annotated with their help.
 
-
-def summary(kind: type) -> str:
-    """The first line of a class's docstring."""
-    return inspect.cleandoc(kind.__doc__ or "").partition("\n")[0]
+    If it also takes a core, the group's result is a function that still needs that.
+    """
+    parameters, own = [], inspect.signature(function).parameters
+    for each in (each for each in own.values() if each.name != "core"):
+        kind, text = get_args(each.annotation)
+        marker = (
+            typer.Argument(help=text)
+            if each.default is each.empty
+            else typer.Option(help=text, rich_help_panel=panel)
+        )
+        parameters.append(each.replace(annotation=options.SPECIAL.get(each.name, Annotated[kind, marker])))
+    return _signed(
+        lambda **values: partial(function, **values) if "core" in own else function(**values), parameters
+    )

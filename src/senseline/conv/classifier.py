@@ -69,13 +69,26 @@ class Classifier:
         self.preprocessing = preprocessing or self._recognised()
         self._table = self._input_values(self.preprocessing.table(self.channels))
 
+    @property
+    def is_plausible(self) -> bool:
+        """Whether prepared pictures span between a quarter and twice the range that the model takes."""
+        if not (quantiser := self._quantiser):
+            return True
+        if self._table.dtype.kind != "f":
+            return int(self._table.max()) - int(self._table.min()) > 255 / 4
+        return 1 / 4 < np.ptp(quantiser.input_of(self._extremes(self._table))) / np.ptp(quantiser.range) < 2
+
     def _arranged(self, images: np.ndarray) -> np.ndarray:
         """Images with their channels last, in the model's order of axes."""
         return images if self._channels_last else np.moveaxis(images, -1, -3)
 
+    def _extremes(self, table: np.ndarray) -> np.ndarray:
+        """A black and a white picture, prepared by `table`."""
+        shape = 2, *self._size[::-1], self.channels
+        return self._arranged(np.broadcast_to(table[[0, 255], None, None], shape))
+
     def _fits(self, table: np.ndarray) -> bool:
-        extremes = np.broadcast_to(table[[0, 255], None, None], (2, *self._size[::-1], self.channels))
-        return self._quantiser is not None and self._quantiser.fits(self._arranged(extremes))
+        return self._quantiser is not None and self._quantiser.fits(self._extremes(table))
 
     def _recognised(self) -> Preprocessing:
         usual = [each.reversed() if self._bgr else each for each in USUAL if len(each.mean) <= self.channels]
@@ -92,7 +105,7 @@ class Classifier:
         )
 
     def _input_values(self, table: np.ndarray) -> np.ndarray:
-        """The table in the input's type. Where that is an integer, the table may be of either meaning."""
+        """The table in the input's type. For integers, it is quantised if it fits their real range."""
         dtype = self.model.input.dtype
         if dtype.kind == "f":
             return table.astype(dtype)
@@ -104,8 +117,6 @@ class Classifier:
                 f"the model takes {dtype}, and pixels would run from {values.min():g} to "
                 f"{values.max():g}; say how it was trained, as with --mean 128"
             )
-        if self._quantiser and np.ptp(values) < 8:  # These are real numbers, which rounding would destroy.
-            return self._quantiser.integers(table).astype(dtype)
         return values.astype(dtype)
 
     def prepare(self, picture: ArrayLike) -> np.ndarray:

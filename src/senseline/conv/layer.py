@@ -1,7 +1,6 @@
 """One convolution layer."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,25 +9,28 @@ from numpy.typing import ArrayLike, DTypeLike
 from senseline import arguments, backends, devices
 from senseline.conv import geometry
 from senseline.conv.geometry import Size
+from senseline.conv.interface import Convolutions, Runner
 from senseline.conv.requantize import Requantize, SetOnce
 
 _REMEMBERED = 16  # shapes of input
 
-Runner = Callable[[np.ndarray, int], np.ndarray]
+CONVOLUTIONS = backends.Capability[Convolutions["Conv2d"]](Convolutions, "conv.Conv2d")
 
 
-class Prepared(SetOnce, backends.Defaults):
+class Prepared(SetOnce, backends.BackendChoice):
     """What a back end prepares itself for, once for each kind of input. Pickling leaves that behind."""
 
-    def __init__(self, kernel: str, backend: str, threads: int | None) -> None:
-        super().__init__("conv", kernel, backend, threads)
-        self._kernel = kernel
+    def __init__(self, needs: backends.Capability[Any], backend: str, threads: int | None) -> None:
+        super().__init__(needs, backend, threads)
         self._runners: dict[tuple[Any, ...], Runner] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_runners": {}}
 
     def _check(self, x: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _prepare(self, backend: str, like: np.ndarray) -> Runner:
         raise NotImplementedError
 
     def _run(self, x: np.ndarray, backend: str | None, threads: int | None) -> np.ndarray:
@@ -39,7 +41,7 @@ class Prepared(SetOnce, backends.Defaults):
             self._check(x)
             if len(self._runners) >= _REMEMBERED:
                 self._runners.clear()
-            runner = self._runners[key] = self._load(self._kernel, backend)(self, x)
+            runner = self._runners[key] = self._prepare(backend, x)
         return runner(x, self._threads(threads))
 
 
@@ -138,7 +140,7 @@ class Conv2d(Prepared):
                 f"requantize has {requantize.scale.size} scales, for {self.outputs} output channels"
             )
         self.requantize = requantize
-        super().__init__("convolution", backend, threads)
+        super().__init__(CONVOLUTIONS, backend, threads)
 
     def __repr__(self) -> str:
         kernel, stride = ("x".join(map(str, pair)) for pair in self.sliding[:2])
@@ -176,9 +178,12 @@ class Conv2d(Prepared):
         accumulator = self.accumulator(dtype)
         return self.requantize.dtype if self.requantize else accumulator
 
-    def folded_bias(self, lift: int) -> np.ndarray:
-        """The bias with the zero point's part taken in, for sums over inputs that are `lift` higher."""
-        return self.bias - (self.input_zero_point + lift) * self.weights.sum(axis=(1, 2, 3))
+    def _prepare(self, backend: str, like: np.ndarray) -> Runner:
+        return CONVOLUTIONS.on(backend).convolution(self, like)
+
+    def folded_bias(self, sign_offset: int) -> np.ndarray:
+        """Return the bias with the zero point's part taken in, for inputs that are `sign_offset` higher."""
+        return self.bias - (self.input_zero_point + sign_offset) * self.weights.sum(axis=(1, 2, 3))
 
     def _check(self, x: np.ndarray) -> None:
         if x.ndim != 4 or x.shape[1] != self.inputs:

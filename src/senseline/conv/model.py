@@ -5,9 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from senseline.backends import Capability
+from senseline.conv.interface import Networks, Runner
 from senseline.conv.layer import Prepared
 from senseline.conv.layers import Convolution, Layer, Scaling, Tensor
 from senseline.files import PathLike
+
+NETWORKS = Capability[Networks["Model"]](Networks, "networks")
 
 
 class Model(Prepared):
@@ -27,7 +31,7 @@ class Model(Prepared):
         threads: int | None = None,
     ) -> None:
         self.layers, self.input, self.output, self.input_scaling = layers, source, result, input_scaling
-        super().__init__("network", backend, threads)
+        super().__init__(NETWORKS, backend, threads)
 
     def __repr__(self) -> str:
         ends = (f"{tensor.dtype} {tensor.shape}" for tensor in (self.input, self.output))
@@ -37,6 +41,9 @@ class Model(Prepared):
     def convolutions(self) -> dict[str, Convolution]:
         """The convolution and dense layers by name. Each has a `Conv2d` as its `convolution`."""
         return {layer.name: layer for layer in self.layers if isinstance(layer, Convolution)}
+
+    def _prepare(self, backend: str, like: np.ndarray) -> Runner:
+        return NETWORKS.on(backend).network(self, like)
 
     def _check(self, x: np.ndarray) -> None:
         if x.shape[1:] != self.input.shape:

@@ -85,9 +85,13 @@ class Quantiser(NamedTuple):
         limits = np.iinfo(self.dtype)
         return (np.array([limits.min, limits.max]) - self.scaling.zero_point) * float(self.scaling.scale)
 
+    def input_of(self, images: np.ndarray) -> np.ndarray:
+        """Return what reaches the quantiser when the model is given `images` in floats."""
+        return self.before(images) if self.before else images
+
     def fits(self, extremes: np.ndarray) -> bool:
         """Whether it was calibrated on inputs that span `extremes`: a black and a white image, in floats."""
-        seen = self.before(extremes) if self.before else extremes
+        seen = self.input_of(extremes)
         low, high = min(float(seen.min()), 0), max(float(seen.max()), 0)  # A calibrated range includes zero.
         readings = [(low, high)]
         # A symmetric quantiser has the same range on both sides of zero, whatever the data had. The ranges

@@ -6,6 +6,7 @@ kernel.
 
 from senseline.datasheet.document import Document
 from senseline.datasheet.form import describe
+from senseline.datasheet.handover import describe_import, export
 from senseline.datasheet.writing import check_name, save
 
-__all__ = ["Document", "check_name", "describe", "save"]
+__all__ = ["Document", "check_name", "describe", "describe_import", "export", "save"]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from amaranth.hdl import Elaboratable, Fragment, Shape, Signal, Value, ValueCastable
+from amaranth.hdl import Shape, Signal, Value, ValueCastable
 from amaranth.lib import data, stream, wiring
 
 from senseline.datasheet import docstrings
@@ -113,21 +113,3 @@ def ports(design: Any) -> list[Port]:
     return list(
         members("", design.signature, entries) if hasattr(design, "signature") else _signals(design, entries)
     )
-
-
-def blocks(top: Any) -> dict[str, Any]:
-    """What elaborating `top` finds inside it, by path. Amaranth's own parts are left out."""
-    found = {}
-
-    def visit(fragment: Any, path: str) -> None:
-        for index, (inner, name, _) in enumerate(fragment.subfragments):
-            inside = f"{path}{name or f'U${index}'}"
-            for origin in reversed(inner.origins or ()):
-                while type(origin).__name__ == "TransformedElaboratable":  # as DomainRenamer makes
-                    origin = origin._elaboratable_
-                if isinstance(origin, Elaboratable) and not type(origin).__module__.startswith("amaranth."):
-                    found[inside] = origin
-            visit(inner, f"{inside}.")
-
-    visit(Fragment.get(top, None), "")
-    return found

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from senseline import __version__, hw
+from senseline.catalogue import CORES
 from senseline.datasheet import docstrings, performance, sheets
 from senseline.datasheet.docstrings import Prose
 from senseline.datasheet.document import Block, Document, Flow, Label, Section, Step, Table, Text, code
@@ -109,16 +110,34 @@ def describe(
     Parameters
     ----------
     subject
-        ``"orb"``, ``"music"`` or ``"boxes"``; a `hw.Core`; or your own function, class or Amaranth component.
+        The name of a kernel or a core, such as ``"orb"`` or ``"fast"``; a `hw.Core`; or your own function,
+        class or Amaranth component.
     parameters
-        Keywords for one of the first three, or for a component's class.
+        The settings of what is named, or the arguments for a component's class.
     simulate
         Whether to measure a core's timing, which needs a C++ compiler.
     targets
         The families of FPGAs to synthesise a core for.
     module
         The name that a core was exported under, if it was given one.
+
+    Raises
+    ------
+    OSError
+        If a tool that a core needs is missing.
+    ValueError
+        If there is nothing of that name, or the parameters do not fit it.
+
+    Examples
+    --------
+    >>> from senseline import datasheet
+    >>> datasheet.save(datasheet.describe("boxes"), "boxes.html")[0].name
+    'boxes.html'
     """
+    if isinstance(subject, str) and subject in CORES:
+        subject, parameters = CORES[subject].kind(**parameters or {}), None
+    if isinstance(subject, hw.Core) and simulate:
+        hw.tools.compiler(otherwise="leave the timing out with --no-simulate")
     sheet, targets = sheets.sheet_of(subject, parameters or {}), tuple(dict.fromkeys(targets))
     if targets and not isinstance(subject, hw.Core):
         raise ValueError("only a core can be synthesised")

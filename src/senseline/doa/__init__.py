@@ -3,6 +3,7 @@
 from senseline.doa.array import Array
 from senseline.doa.bearings import Bearings
 from senseline.doa.blocks import Block, Track
+from senseline.doa.covariances import covariance
 from senseline.doa.grid import AmbiguityWarning
 from senseline.doa.music import Music
 from senseline.doa.scenes import simulate_recording
@@ -19,6 +20,7 @@ __all__ = [
     "Music",
     "Track",
     "WidebandMusic",
+    "covariance",
     "find",
     "scan",
     "simulate",

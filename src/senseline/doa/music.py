@@ -9,12 +9,13 @@ from senseline import arguments, backends, devices
 from senseline.doa import plan, samples
 from senseline.doa.array import Array
 from senseline.doa.bearings import Analysis, Bearings
+from senseline.doa.interface import NARROWBAND, Directions, Spectra
 from senseline.doa.samples import Samples
 
 _LEAST_TO_COUNT = 16  # samples; with fewer, or fewer than sensors, MDL finds sources in noise
 
 
-class Estimator(backends.Defaults):
+class Estimator(backends.BackendChoice):
     """What the narrowband and wideband estimators share. They hold only settings, so they pickle.
 
     Attributes
@@ -25,18 +26,16 @@ class Estimator(backends.Defaults):
         None, or the text of the `AmbiguityWarning` that was issued.
     """
 
-    _needs = "spectra"  # the kernel that a back end must have
-
     def __init__(
         self, made: tuple[plan.Plan, str | None], has_elevations: bool, backend: str, threads: int | None
     ) -> None:
         self._plan, self.ambiguity = made
         self.array, self.azimuths = self._plan.array, self._plan.grid.azimuths.copy()
         self.elevations = self._plan.grid.elevations.copy() if has_elevations else None
-        super().__init__("doa", self._needs, backend, threads)
+        super().__init__(NARROWBAND, backend, threads)
 
-    def _bearings(self, count: np.ndarray, azimuth: np.ndarray, elevation: np.ndarray) -> Bearings:
-        return Bearings(count, azimuth, None if self.elevations is None else elevation)
+    def _bearings(self, found: Directions) -> Bearings:
+        return Bearings(found.counts, found.azimuth, None if self.elevations is None else found.elevation)
 
     def _on_grid(self, spectra: np.ndarray) -> np.ndarray:
         return spectra[:, 0] if self.elevations is None else spectra
@@ -127,9 +126,8 @@ class Music(Estimator):
             )
         return array
 
-    def _analyse(
-        self, kernel: str, snapshots: Samples, pool: bool, backend: str | None, threads: int | None
-    ) -> tuple[np.ndarray, ...]:
+    def _batch(self, snapshots: Samples, pool: bool, backend: str | None) -> tuple[np.ndarray, int]:
+        """Return checked snapshots, and the number of samples that each stands for."""
         backend = self._backend(backend)
         if pool:
             array, length = self._pooled(
@@ -138,17 +136,20 @@ class Music(Estimator):
         else:
             array = self._checked(snapshots, backend)
             length = array.shape[2]
-        return self._run(kernel, array, length, backend, threads)
-
-    def _run(
-        self, kernel: str, array: np.ndarray, length: int, backend: str, threads: int | None
-    ) -> tuple[np.ndarray, ...]:
         if length < self.least_samples:
             raise samples.BadSamples(
                 f"counting sources needs at least {self.least_samples} samples, not {length}; "
                 "use longer snapshots, or give the number of sources"
             )
-        return samples.analyse(self._load(kernel, backend), self._plan, array, length, self._threads(threads))
+        return array, length
+
+    def _spectra(self, batch: tuple[np.ndarray, int], backend: str | None, threads: int | None) -> Spectra:
+        kernel = NARROWBAND.on(self._backend(backend)).spectra
+        return samples.analyse(kernel, self._plan, *batch, self._threads(threads))
+
+    def _locate(self, batch: tuple[np.ndarray, int], backend: str | None, threads: int | None) -> Bearings:
+        kernel = NARROWBAND.on(self._backend(backend)).bearings
+        return self._bearings(samples.analyse(kernel, self._plan, *batch, self._threads(threads)))
 
     def _pooled(self, pieces: Iterable[ArrayLike], backend: str) -> tuple[np.ndarray, int]:
         """`samples.pooled`, which runs on the host. Its snapshot goes to where the last piece was."""
@@ -162,7 +163,7 @@ class Music(Estimator):
             return array.transpose(1, 0, 2).reshape(1, array.shape[1], -1)
 
         snapshot, length = samples.pooled(map(side_by_side, pieces))
-        return devices.beside(last, snapshot), length
+        return devices.on_device_of(last, snapshot), length
 
     def __call__(
         self,
@@ -181,7 +182,7 @@ class Music(Estimator):
         pool
             Take all the samples as one snapshot. They may then come from an iterator of arrays.
         """
-        return self._bearings(*self._analyse("bearings", snapshots, pool, backend, threads))
+        return self._locate(self._batch(snapshots, pool, backend), backend, threads)
 
     def spectrum(
         self,
@@ -196,7 +197,7 @@ class Music(Estimator):
         It is each direction's energy in the noise subspace: 0 at a source, and at most the number
         of sensors, which it equals everywhere if there is no source.
         """
-        return self._on_grid(self._analyse("spectra", snapshots, pool, backend, threads)[1])
+        return self._on_grid(self._spectra(self._batch(snapshots, pool, backend), backend, threads).values)
 
     def count_signals(
         self,
@@ -207,11 +208,10 @@ class Music(Estimator):
         threads: int | None = None,
     ) -> np.ndarray:
         """Return the size of each snapshot's signal subspace, whether or not every signal has a direction."""
-        return self._analyse("spectra", snapshots, pool, backend, threads)[0]
+        return self._spectra(self._batch(snapshots, pool, backend), backend, threads).counts
 
     def analyse_pooled(self, pieces: Iterable[ArrayLike]) -> Analysis:
         """Return all that is known of `pieces` as one snapshot, in one pass over them."""
-        snapshot, length = self._pooled(pieces, self.backend)
-        signals, spectra = self._run("spectra", snapshot, length, self.backend, None)
-        found = self._run("bearings", snapshot, length, self.backend, None)
-        return Analysis(self._bearings(*found), self._on_grid(spectra), signals)
+        batch = self._batch(iter(pieces), True, None)
+        signals, spectra = self._spectra(batch, None, None)
+        return Analysis(self._locate(batch, None, None), self._on_grid(spectra), signals)

@@ -30,10 +30,10 @@ class Plan:
         How many shifted parts of the array are averaged.
     opposites
         For forward-backward averaging, the sensor of a subarray that lies opposite each; else None.
-    most
-        The most sources.
+    max_sources
+        The most sources that a snapshot can have.
     counting
-        Whether MDL counts the sources, or there are taken to be `most`.
+        Whether MDL counts the sources, or there are taken to be `max_sources`.
     floor
         An eigenvalue must be above this to be a source.
     """
@@ -44,7 +44,7 @@ class Plan:
     gains: np.ndarray
     subarrays: int
     opposites: np.ndarray | None
-    most: int
+    max_sources: int
     counting: bool
     floor: float = RANK_FLOOR
 

@@ -1,16 +1,18 @@
 """Checking samples, bringing them into float32's range, and pooling them."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import devices
+from senseline.doa.interface import Directions, Spectra
 from senseline.doa.plan import Plan
 from senseline.doa.rules import UNUSABLE
 
 Samples = ArrayLike | Iterator[ArrayLike]
-Kernel = Callable[[Plan, np.ndarray, int, int], tuple[np.ndarray, ...]]
+Result = TypeVar("Result", Spectra, Directions)
 
 
 class BadSamples(ValueError):
@@ -64,9 +66,13 @@ def normalised(values: np.ndarray) -> np.ndarray:
 
 
 def analyse(
-    kernel: Kernel, plan: Plan, snapshots: np.ndarray, samples: int, threads: int
-) -> tuple[np.ndarray, ...]:
-    """Run a back end, whose first result is the counts. `samples` is how many each snapshot stands for.
+    kernel: Callable[[Plan, np.ndarray, int, int], Result],
+    plan: Plan,
+    snapshots: np.ndarray,
+    samples: int,
+    threads: int,
+) -> Result:
+    """Run a back end's kernel. `samples` is how many each snapshot stands for.
 
     The back end notices unusable snapshots as a side effect, so good ones pay for no checks.
     """
@@ -75,15 +81,16 @@ def analyse(
         with np.errstate(over="ignore"):
             single = devices.contiguous(snapshots, np.complex64)
     results = kernel(plan, single, samples, threads)
-    counts = devices.to_host(results[0])
+    counts = devices.to_host(results.counts)
     if UNUSABLE not in (counts.tolist() if len(counts) < 64 else counts):  # a short list is quicker
         return results
     on_host = devices.to_host(snapshots)
     require_finite(on_host)
     require_live(on_host)
     scaled = np.ascontiguousarray(normalised(on_host), np.complex64)
-    counts, *others = kernel(plan, devices.beside(snapshots, scaled), samples, threads)
-    return devices.beside(snapshots, devices.to_host(counts).clip(0)), *others  # only silence is left
+    results = kernel(plan, devices.on_device_of(snapshots, scaled), samples, threads)
+    counts = devices.to_host(results.counts).clip(0)  # Only silent snapshots can still be unusable.
+    return results._replace(counts=devices.on_device_of(snapshots, counts))
 
 
 def pooled(parts: Iterable[np.ndarray]) -> tuple[np.ndarray, int]:

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, backends, devices, parallel
+from senseline import arguments, devices, parallel
+from senseline.doa.interface import TAGGING
 
 
 def checked(
@@ -60,7 +61,7 @@ def scan(
     -----
     Sources are minima of a null spectrum. NaN is below nothing.
     """
-    run = backends.load("doa", backend, "scan")
+    run = TAGGING.on(backend).scan
     values, level, region = checked(spectrum, threshold, region, backend)
     tags = run(values.reshape(-1, values.shape[-1]), level, region, parallel.thread_count(threads))
     return tags.reshape(*values.shape[:-1], values.shape[-1] // region)
@@ -110,7 +111,7 @@ def find(
     The format loses sources in the edge regions, the first of two in a region, and weak ones. `Music` does
     not use it.
     """
-    run = backends.load("doa", backend, "find")
+    run = TAGGING.on(backend).find
     given, spectrum = devices.asarray(tags, backend), devices.asarray(spectrum, backend)
     shape = spectrum.shape
     if region is None:

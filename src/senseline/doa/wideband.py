@@ -11,6 +11,7 @@ from senseline import arguments
 from senseline.doa import plan, rules, samples
 from senseline.doa.array import Array
 from senseline.doa.bearings import Analysis, Bearings
+from senseline.doa.interface import NARROWBAND, WIDEBAND, Directions, Fused
 from senseline.doa.music import Estimator
 from senseline.doa.samples import Samples
 
@@ -60,8 +61,6 @@ class WidebandMusic(Estimator):
     average out.
     """
 
-    _needs = "fuse"
-
     def __init__(
         self,
         array: Array,
@@ -77,6 +76,7 @@ class WidebandMusic(Estimator):
         backend: str = "cpu",
         threads: int | None = None,
     ) -> None:
+        WIDEBAND.on(backend)
         rate = self.sample_rate = arguments.real("sample_rate", sample_rate, 0, 1e12)
         usual = 2 ** min(max(round(math.log2(0.032 * rate)), 5), 13)
         frame = arguments.integer("frame", usual if frame is None else frame, 32, 2**16)
@@ -108,11 +108,11 @@ class WidebandMusic(Estimator):
                 "check its units, or lengthen the frame"
             )
         # Bins may count more sources than are reported, or two talkers would merge into one between them.
-        self._reported = made[0].most
+        self._reported = made[0].max_sources
         most = min(self._reported + _UNREPORTED, len(array) - 1)
         # A bin has width, so one source's phases spread a little, which must not count as a second source.
         floor = min(max((math.tau * crossing) ** 2 / 10, rules.RANK_FLOOR), 0.05)
-        roomy = replace(made[0], most=most, floor=floor)
+        roomy = replace(made[0], max_sources=most, floor=floor)
         super().__init__((roomy, made[1]), elevations is not None, backend, threads)
 
     def _checked(self, audio: Samples) -> np.ndarray:
@@ -130,7 +130,7 @@ class WidebandMusic(Estimator):
         threads: int,
     ) -> Iterator[np.ndarray]:
         """(blocks x bins, sensors, frames) for each piece. Notes `energy` and what `varies`."""
-        stft, hop = self._load("stft", backend), len(self._window) // 2
+        stft, hop = WIDEBAND.on(self._backend(backend)).stft, len(self._window) // 2
         rest, frames = None, 0
         for piece in pieces:
             audio = np.ascontiguousarray(piece if rest is None else np.dstack([rest, piece]), np.float32)
@@ -148,9 +148,7 @@ class WidebandMusic(Estimator):
         if not frames:
             raise samples.BadSamples(f"a block of audio needs at least one frame, which is {2 * hop} samples")
 
-    def _fused(
-        self, pieces: Iterable[np.ndarray], blocks: int, backend: str | None, threads: int
-    ) -> tuple[np.ndarray, ...]:
+    def _fused(self, pieces: Iterable[np.ndarray], blocks: int, backend: str | None, threads: int) -> Fused:
         """The counts, azimuths, elevations and spectra of blocks that come in consecutive `pieces`."""
         energy = np.zeros((blocks, len(self.array)))
         varies = np.zeros(energy.shape, bool)
@@ -165,15 +163,16 @@ class WidebandMusic(Estimator):
         if energy.max() > _ENERGIES[1] or energy.min(where=varies, initial=1) < _ENERGIES[0]:
             raise samples.BadSamples("the samples are too large or too small for float32; scale them")
         bins = np.ascontiguousarray(bins, np.complex64)
-        counts, spectra = samples.analyse(self._load("spectra", backend), self._plan, bins, frames, threads)
+        backend = self._backend(backend)
+        counts, spectra = samples.analyse(NARROWBAND.on(backend).spectra, self._plan, bins, frames, threads)
         floors = energy.sum(axis=1) * (_ROUNDING * len(self._window))
-        return self._load("fuse", backend)(
+        return WIDEBAND.on(backend).fuse(
             self._plan, bins, counts, spectra, floors, self._reported, self._counts_sources
         )
 
     def _groups(
         self, audio: Samples, block: int | None, backend: str | None, threads: int | None
-    ) -> Iterator[tuple[np.ndarray, ...]]:
+    ) -> Iterator[Fused]:
         """`_fused` for every block of `audio`, a bounded amount at a time."""
         count = self._threads(threads)
         if isinstance(audio, Iterator):
@@ -211,8 +210,8 @@ class WidebandMusic(Estimator):
         block
             Samples in each block. The last takes in what is left over.
         """
-        groups = (group[:3] for group in self._groups(audio, block, backend, threads))
-        return self._bearings(*map(np.concatenate, zip(*groups, strict=True)))
+        groups = (group.directions for group in self._groups(audio, block, backend, threads))
+        return self._bearings(Directions._make(map(np.concatenate, zip(*groups, strict=True))))
 
     def spectrum(
         self,
@@ -224,10 +223,10 @@ class WidebandMusic(Estimator):
     ) -> np.ndarray:
         """Return each block's spectrum on the grid: up to 1 at sources, and all 0 if there are none."""
         return self._on_grid(
-            np.concatenate([group[3] for group in self._groups(audio, block, backend, threads)])
+            np.concatenate([group.spectra for group in self._groups(audio, block, backend, threads)])
         )
 
     def analyse_pooled(self, pieces: Iterable[ArrayLike]) -> Analysis:
         """Return all that is known of consecutive `pieces` as one block, in one pass over them."""
-        [(count, azimuth, elevation, spectra)] = self._groups(iter(pieces), None, None, None)
-        return Analysis(self._bearings(count, azimuth, elevation), self._on_grid(spectra), count)
+        [(found, spectra)] = self._groups(iter(pieces), None, None, None)
+        return Analysis(self._bearings(found), self._on_grid(spectra), found.counts)

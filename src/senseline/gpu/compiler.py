@@ -2,26 +2,20 @@
 
 import hashlib
 import logging
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NamedTuple
-from unittest import mock
 
 import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
 
 from senseline import cache
 from senseline.backends import Unavailable
+from senseline.gpu import numba_cuda_internals
 from senseline.gpu.runtime import cuda
 
-# The kernel API has no name for dp4a. Kernels declare a function, whose calls become the instruction here.
-_DOT4_DECLARATION = re.compile(r"\.extern \.func[^;]*senseline_dot4[^;]*;")
-_DOT4_CALL = re.compile(r"\{ // callseq[^{}]*senseline_dot4[^{}]*\}")
 _OLDEST = 75  # teams within a warp need its lanes to be scheduled apart, and CUDA 13 starts here
 _log = logging.getLogger("senseline")
 
@@ -51,35 +45,13 @@ def _numba_type(described: Any) -> Any:
     return numba.types.Array(numba.from_dtype(first), *rest) if rest else numba.from_dtype(first)
 
 
-def parameters(argument: Any) -> list[Any]:
-    """An argument as its kernel takes it, by Numba's calling convention."""
-    if isinstance(argument, tuple):
-        return [value for member in argument for value in parameters(member)]
-    if isinstance(argument, np.generic):
-        return [argument]
-    numbers = list(
-        np.array([0, 0, argument.size, argument.itemsize, *argument.shape, *argument.strides], "q")
-    )
-    return [*numbers[:4], argument, *numbers[4:]]  # CuPy passes an array as its address
-
-
-def _dp4a(call: re.Match[str]) -> str:
-    [result] = re.findall(r"ld\.param\.b32\s+(%\w+),", call[0])
-    a, b, total = (value for _, value in sorted(re.findall(r"\[param(\d)[+0]*\], ([^;]+);", call[0])))
-    return f"dp4a.u32.s32 {result}, {a}, {b}, {total};"
-
-
 def to_ptx(source: Source, signature: tuple[Any, ...], capability: int) -> str:
     """Self-contained PTX for a compute `capability` such as 90. Its entry has the function's name."""
     types = tuple(map(_numba_type, signature))
     cc = divmod(capability, 10)
-    # For device functions numba-cuda ignores `cc` and asks the driver, so the answer is given here.
-    target = SimpleNamespace(compute_capability=cc)
-    with global_compiler_lock, mock.patch("numba.cuda.dispatcher.get_current_device", lambda: target):
+    with numba_cuda_internals.compiling_for(cc):
         ptx, _ = cuda.compile_ptx(source.function, types, cc=cc, launch_bounds=source.threads)
-    [entry] = re.findall(r"\.entry (\w+)", ptx)
-    ptx = ptx.replace(entry, source.function.__name__)
-    return _DOT4_CALL.sub(_dp4a, _DOT4_DECLARATION.sub("", ptx))
+    return numba_cuda_internals.with_entry_name(ptx, source.function.__name__)
 
 
 def assemble(ptx: str, capability: int) -> bytes:

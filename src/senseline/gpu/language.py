@@ -7,10 +7,12 @@ narrows each result with `i32` or `u32`, and writes its constants as `f32`.
 import math
 import struct
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, ParamSpec, TypeVar
 
 import numba
 import numpy as np
+from llvmlite import ir
 
 from senseline.gpu.runtime import SIMULATED, cuda
 
@@ -22,8 +24,8 @@ f64: Callable[[Any], Any] = np.float64
 i32: Callable[[Any], int]
 u32: Callable[[Any], int]
 i64: Callable[[Any], int]
-#: An index that is not negative, which spares Numba's test for counting from the end.
-at: Callable[[Any], int]
+#: An index of this type spares Numba's test for counting from the end, so it must not be negative.
+u64: Callable[[Any], int]
 #: The third argument, plus the products of four unsigned bytes with four signed ones.
 dot4: Callable[[Any, Any, Any], int]
 #: Four of the eight bytes of two words, chosen by the third argument's hexadecimal digits, low first.
@@ -56,7 +58,7 @@ if SIMULATED:
     def i64(value: Any) -> int:
         return (int(value) + 2**63) % 2**64 - 2**63
 
-    def at(index: Any) -> int:
+    def u64(index: Any) -> int:
         if index < 0:
             raise IndexError(f"index {index} is negative")
         return int(index)
@@ -81,10 +83,20 @@ if SIMULATED:
     multiply_exactly, add_exactly = np.multiply, np.add
 
 else:
-    i32, u32, i64, at = numba.int32, numba.uint32, numba.int64, numba.uint64
+    i32, u32, i64, u64 = numba.int32, numba.uint32, numba.int64, numba.uint64
     round_to_int = cuda.libdevice.float2int_rn
     multiply_exactly, add_exactly = cuda.libdevice.fmul_rn, cuda.libdevice.fadd_rn
-    _dot4 = cuda.declare_device("senseline_dot4", "int32(int32, int32, int32)", abi="c")
+
+    def _dp4a(typing_context: Any, unsigned: Any, signed: Any, total: Any) -> Any:
+        """The kernel API has no name for dp4a, so it is inline assembly."""
+
+        def emit(context: Any, builder: ir.IRBuilder, signature: Any, words: list[Any]) -> Any:
+            kind = ir.FunctionType(ir.IntType(32), [ir.IntType(32)] * 3)
+            return builder.asm(kind, "dp4a.u32.s32 $0, $1, $2, $3;", "=r,r,r,r", words, side_effect=False)
+
+        return numba.int32(numba.int32, numba.int32, numba.int32), emit
+
+    _dot4 = import_module("numba.cuda.extending").intrinsic(_dp4a)
 
     @device
     def dot4(unsigned: Any, signed: Any, total: Any) -> int:

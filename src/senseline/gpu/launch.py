@@ -8,7 +8,7 @@ from typing import Any, Generic, ParamSpec
 
 import numpy as np
 
-from senseline.gpu import compiler
+from senseline.gpu import compiler, numba_cuda_internals
 from senseline.gpu.runtime import SIMULATED, require
 
 Arguments = ParamSpec("Arguments")
@@ -50,7 +50,7 @@ class Kernel(Generic[Arguments]):
                 module = require().cuda.Module()
                 module.load(compiler.machine_code(self._source, signature, int(gpu.compute_capability)))
                 self._loaded.setdefault(key, module.get_function(self._source.function.__name__))
-        self._loaded[key](grid, (self._source.threads,), compiler.parameters(arguments))
+        self._loaded[key](grid, (self._source.threads,), numba_cuda_internals.parameters(arguments))
 
 
 def kernel(

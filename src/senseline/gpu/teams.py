@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from senseline.gpu.language import at, device, i32, inlined, u32
+from senseline.gpu.language import device, i32, inlined, u32, u64
 from senseline.gpu.runtime import SIMULATED, cuda
 
 #: The simulator has only a block's barrier, and spends a thread on each lane. Its block is one small team.
@@ -83,7 +83,7 @@ def block_prefix(value: int, threads: int) -> tuple[int, int]:
     if threads > WARP:
         totals, warp = cuda.shared.array(32, np.int32), u32(cuda.threadIdx.x) // WARP
         if cuda.laneid == 0:
-            totals[at(warp)] = total
+            totals[u64(warp)] = total
         cuda.syncthreads()
         total = i32(0)
         for each in range(threads // WARP):

@@ -29,7 +29,7 @@ def _testbench(design: Design, stimulus: Beats, expected: Beats) -> str:
         bits_out=8 * sum(map(design.size, design.observed)),
         words_in=len(stimulus),
         words_out=len(expected),
-        patience=design.core.patience,
+        max_idle_cycles=design.core.max_idle_cycles,
     )
 
 

@@ -1,5 +1,6 @@
 """What the tools need to know of a core. Nothing here needs the ``hw`` extra."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
@@ -84,9 +85,14 @@ class Core(ABC):
     name: ClassVar[str]
 
     @property
-    def patience(self) -> int:
+    def max_idle_cycles(self) -> int:
         """The most clocks that the core may work without moving a word. Simulation ends after that."""
         return 256
+
+    @classmethod
+    def summary(cls) -> str:
+        """Return the first line of its docstring."""
+        return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
 
     @property
     def files(self) -> list[Path]:

@@ -61,7 +61,7 @@ def _clock_through(
     sent_at = np.empty(_SLICE, np.int64)
     job.results, job.sent_at = results.ctypes.data, sent_at.ctypes.data
     rows, clocks = [], []
-    while job.idle < design.core.patience + job.offer_length + job.accept_length:
+    while job.idle < design.core.max_idle_cycles + job.offer_length + job.accept_length:
         job.sent = 0
         library.run_bench(ctypes.c_void_p(bench), ctypes.byref(job), ctypes.c_int64(job.clock + _SLICE))
         rows.append(results[: job.sent].copy())

@@ -66,12 +66,12 @@ def yosys(folder: Path, *commands: str) -> str:
     return yowasp("yosys", folder, "-q", "-p", "; ".join(commands))
 
 
-def compiler() -> list[str]:
-    """The command of the system's C++ compiler."""
+def compiler(otherwise: str = "") -> list[str]:
+    """Return the command of the system's C++ compiler. If it is missing, the error suggests `otherwise`."""
     command = shlex.split(os.environ.get("CXX", "")) or ["c++"]
     if not shutil.which(command[0]):
         raise ToolError(
             f"simulation needs a C++ compiler, and {command[0]} was not found; install g++ or clang++, "
-            "or name one in CXX"
+            f"or name one in CXX{otherwise and f'; or {otherwise}'}"
         )
     return command

@@ -1,6 +1,7 @@
 """Audio files, decoded by libsndfile."""
 
 import io
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -20,6 +21,7 @@ _SAMPLE_BYTES = {
     **dict.fromkeys(["PCM_S8", "PCM_U8", "ULAW", "ALAW"], 1),
     **{"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8},
 }
+_FLAC_START = re.compile(rb"fLaC[\0\x80]\0\0\x22")
 _FLAC_COUNT_AT, _FLAC_COUNT_BITS = 21, 36
 
 
@@ -57,6 +59,9 @@ def _check_flac(path: Path, stated: int) -> None:
         raise ValueError("its header does not give its length; encode it again to a file, not to a pipe")
     if not len(_decode(path, 1, start=stated - 1)):
         raise ValueError(f"it is cut off before the {stated:,} samples that its header counts")
+    with path.open("rb") as whole:
+        if sum(len(_FLAC_START.findall(piece)) for piece in iter(partial(whole.read, 1 << 22), b"")) > 1:
+            raise ValueError(audio_lengths.JOINED)
     import soundfile
 
     with _OneLonger(path) as file, soundfile.SoundFile(file) as longer, suppress(soundfile.LibsndfileError):
@@ -86,8 +91,8 @@ def _whole(path: Path, facts: Any) -> tuple[int, Callable[..., np.ndarray]]:
         return usual
     if facts.subtype in _SAMPLE_BYTES:
         length = extent.size // (_SAMPLE_BYTES[facts.subtype] * facts.channels)
-        if length == facts.frames:
-            return usual
+        if length == facts.frames or (extent.as_stated and length < facts.frames):
+            return length, usual[1]
         if facts.format in {"WAV", "WAVEX", "RF64", "W64"} and facts.endian != "BIG":
             return length, partial(_raw, path, facts, extent.start)
     elif extent.as_stated:

@@ -11,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 
 _MOST_LEFT_OVER = 4096  # A file may end with this many bytes of padding after its last chunk.
 _LONGEST_OGG_PAGE = 65_307
+JOINED = "it is several recordings joined end to end; join their samples instead"
 
 
 class _Chunks(NamedTuple):
@@ -61,27 +62,33 @@ def _chunks(file: BinaryIO, kind: _Chunks, at: int) -> Iterator[tuple[bytes, int
         at += kind.head.size + size + -size % kind.alignment
 
 
+def _is_trailer(file: BinaryIO, start: int, end: int, most_zeros: int = _MOST_LEFT_OVER) -> bool:
+    """Whether the bytes from `start` are tags that a music player has added, or a little padding."""
+    head = _read(file, start, min(end - start, most_zeros) + 8)
+    is_tag = re.match(rb"ID3[\2-\4]\0|APETAGEX", head) or (end - start, head[:3]) == (128, b"TAG")
+    return bool(is_tag) or (end - start <= most_zeros and not head.strip(b"\0"))
+
+
 def _only_metadata_from(file: BinaryIO, kind: _Chunks, at: int, end: int) -> bool:
     """Whether the bytes from `at` are chunks or tags, as opposed to more samples."""
     reached = at
     for name, start, size in _chunks(file, kind, at):
         if name in {kind.samples, *_CONTAINERS}:
-            raise ValueError("it is several recordings joined end to end; join their samples instead")
+            raise ValueError(JOINED)
         if start + size > end:
             break
         reached = start + size + -size % kind.alignment
-    if re.match(rb"ID3[\2-\4]\0", _read(file, reached, 5)) or (end - reached, _read(file, reached, 3)) == (
-        128,
-        b"TAG",
-    ):
+    if _is_trailer(file, min(reached, end), end, 1 << 20 if reached > at else _MOST_LEFT_OVER):
         return True
     if reached > at and end - reached > _MOST_LEFT_OVER:
         raise ValueError(f"it has {end - reached:,} bytes after its last chunk, which may be more samples")
     return reached > at or end - at < 2
 
 
-def _settled(start: int, stated: int, end: int) -> Extent:
-    """The extent of samples that run to the end of the file."""
+def _settled(file: BinaryIO, start: int, stated: int, end: int) -> Extent:
+    """The extent of samples that no chunk follows."""
+    if start + stated < end and _read(file, start + stated, 4) == _read(file, 0, 4):
+        raise ValueError(JOINED)
     if stated > end - start and not _is_unknown(stated):
         raise ValueError(f"it is cut off, with {max(end - start, 0):,} of {stated:,} bytes of samples")
     return Extent(start, end - start, _is_unknown(stated) or stated == end - start)
@@ -101,7 +108,7 @@ def _chunked(file: BinaryIO, kind: _Chunks, end: int) -> Extent:
         for padding in {-whole % kind.alignment, 0} if start + whole <= end else ():
             if _only_metadata_from(file, kind, min(start + whole + padding, end), end):
                 return Extent(start + lead, whole - lead, whole == stated)
-        return _settled(start + lead, stated - lead, end)
+        return _settled(file, start + lead, stated - lead, end)
     raise ValueError("it is cut off or damaged before its samples")
 
 
@@ -109,16 +116,17 @@ def _nist(file: BinaryIO, end: int) -> Extent:
     head, stated = _read(file, 0, 1024), 1
     for field in (b"sample_count", b"channel_count", b"sample_n_bytes"):
         stated *= int(found[1]) if (found := re.search(field + rb" -\w+ (\d+)", head)) else 1
-    return _settled(int(head[8:15]), stated, end)
+    return _settled(file, int(head[8:15]), stated, end)
 
 
 def _check_ogg(file: BinaryIO, end: int) -> None:
     """The last page must be whole, be marked as the last, and belong to the file's first stream."""
     tail = _read(file, max(end - _LONGEST_OGG_PAGE, 0), _LONGEST_OGG_PAGE)
     for page in (tail[found.start() :] for found in re.finditer(rb"OggS\0[\4-\7].{21}", tail, re.DOTALL)):
-        if len(page) == 27 + page[26] + sum(page[27 : 27 + page[26]]):
+        length = 27 + page[26] + sum(page[27 : 27 + page[26]])
+        if length <= len(page) and _is_trailer(file, end - len(page) + length, end):
             if page[14:18] != _read(file, 14, 4):
-                raise ValueError("it is several recordings joined end to end; join their samples instead")
+                raise ValueError(JOINED)
             return
     raise ValueError("it is cut off before the end of its stream")
 
@@ -136,7 +144,7 @@ def measure(file: BinaryIO) -> Extent | None:
         return _chunked(file, _CONTAINERS[magic], end)
     if magic in {b".snd", b"dns."}:
         start, stated = struct.unpack(">II" if magic == b".snd" else "<II", _read(file, 4, 8))
-        return _settled(start, stated, end)
+        return _settled(file, start, stated, end)
     if magic == b"NIST":
         return _nist(file, end)
     if magic == b"OggS":

@@ -115,6 +115,8 @@ class Depth:
         return ~values if samples.inverted else values
 
     def _stretched(self, values: np.ndarray, low: float, high: float) -> np.ndarray:
+        if values.dtype == np.uint8 and high - low > 4 * 255:
+            raise ValueError(f"it has only 8 bits, which --range {low:g} {high:g} would flatten")
         if not self._settled and (least := values.min()) != (most := values.max()):
             if most <= low or least >= high:
                 raise ValueError(

@@ -13,7 +13,8 @@ from senseline.io import images, video
 
 #: Files that lie beside the pictures of a data set, and that nobody would take for pictures.
 _COMPANIONS = {".csv", ".db", ".ini", ".json", ".log", ".md", ".npz", ".txt", ".xml", ".xmp", ".yaml", ".yml"}
-_DECIMAL = re.compile(r"(?<![\d])(?<!\d\.)(\d+\.)(\d+)(?!\.?\d)")  # It does not match within 1.2.3.
+#: A number with a fraction. It matches in cam0.10.05, but not in a date or a version such as 1.2.3.
+_DECIMAL = re.compile(r"(?i)((?:(?<=[a-z])\d+\.|(?<!\d)(?<!\d\.))\d+\.)(\d+)(?!\.?\d)")
 
 
 class PassedOver(NamedTuple):

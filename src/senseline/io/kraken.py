@@ -11,6 +11,7 @@ from senseline.io.segments import Recording, Segment
 
 _SYNC = 0x2BF7B95A
 _DATA_FRAME = 0
+_CLOCK_STEP = 10_000  # A computer's clock may be set back by this many milliseconds while it records.
 _FIELDS = {
     "sync": ("<u4", 0),
     "frame_type": ("<u4", 4),
@@ -85,7 +86,7 @@ def open_frames(path: Path) -> Recording:
     files = natsorted(path.glob("[!.]*.[iI][qQ][fF]"), key=str) if path.is_dir() else [path]
     segments: list[Segment] = []
     first, total, stamp, time, calibrated, overdrive = None, 0, 0, 0.0, [], []
-    for file in files:
+    for file in (file for file in files if file.stat().st_size):  # A recorder that dies leaves it empty.
         for header, offset in _headers(file):
             if header["frame_type"] != _DATA_FRAME or header["noise_source"] or not header["samples"]:
                 continue
@@ -99,6 +100,10 @@ def open_frames(path: Path) -> Recording:
             # Frames need not be contiguous, so their time stamps count, where they advance.
             if header["milliseconds"] > stamp:
                 stamp, time = header["milliseconds"], (header["milliseconds"] - first["milliseconds"]) / 1000
+            elif header["milliseconds"] and header["milliseconds"] < stamp - _CLOCK_STEP:
+                raise ValueError(
+                    f"the time stamps go back in {file.name}; keep each session in its own folder"
+                )
             elif segments and header["rate"]:
                 time += segments[-1].length / header["rate"]
             read = partial(_read, file, offset, header["channels"], header["samples"])

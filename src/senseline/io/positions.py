@@ -8,20 +8,20 @@ from senseline.files import PathLike
 from senseline.io.errors import reading
 from senseline.io.tables import Row, read_table
 
-METRES = {"": 1, "m": 1, "metres": 1, "meters": 1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "inches": 0.0254}
+_LONG = {
+    f"{prefix}met{end}": size
+    for prefix, size in (("", 1), ("centi", 0.01), ("milli", 0.001))
+    for end in ("re", "res", "er", "ers")
+}
+METRES = {"": 1, "m": 1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "inch": 0.0254, "inches": 0.0254, **_LONG}
 _LENGTH = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]*)")
 _AXIS = re.compile(
-    r"(?:pos(?:ition)?[\W_]*)?([xyz])(?:[\W_]*(?:pos|coord)[a-z]*)?(?:[\W_]+(?:in )?(\w*))?\W*"
+    r"(?:pos[a-z]*[ _]?)?([xyz])(?:[ _]?(?:pos|coord)[a-z]*)?(?:[ _/(\[]+(?:in )?(.*?)[)\]]?)?"
 )
-_COUNTED = r"([\W_]*(no|nr|num(ber)?|id|index))?\W*"
-#: The other columns that mean something, by the patterns of their names.
-_COLUMNS = {
-    "channel": rf"(\w+[\W_])?ch(an(nel)?)?s?{_COUNTED}",
-    "unit": r"(\w+[\W_])?units?",
-    "number": rf"#|id|index|no\.?|(mic(rophone)?|sensor|ant(enna)?|element){_COUNTED}",
-}
-_UNITS = re.compile(r"(?<!\d)(?<!\d )\b(mm|cm|inch|(milli|centi)met|wavel)")  # "4 cm apart" does not match.
-_SUMMARY = re.compile(r"\W*((grand |sub)?total|sum|mean|average|avg|centroid)s?\W*")
+#: The other columns that mean something, by a pattern in their names.
+_COLUMNS = {"channel": r"chan|\bch\b", "unit": r"unit|uom", "number": r"^(#|id|index|no|mic|sensor|ant|elem)"}
+_UNITS = re.compile(r"(?<!\d)(?<!\d )\b(mm|cm|inch|ft\b|feet|(milli|centi)met|wavel)")  # Not "4 cm apart".
+_SUMMARY = re.compile(r"\b((sub)?total|sum|mean|average|avg|centroid)s?\b")
 
 Columns = dict[str, int]
 
@@ -32,16 +32,12 @@ def _named_columns(row: Row) -> Columns:
     if not {"x", "y"} <= dict(named).keys():
         return {}
     for index, cell in enumerate(row.cells):
-        named += [(name, index) for name, pattern in _COLUMNS.items() if re.fullmatch(pattern, cell)]
+        named += [(name, index) for name, pattern in _COLUMNS.items() if re.search(pattern, cell)][:1]
     if len(names := [name for name, _ in named if name != "number"]) > len(set(names)):
         raise row.error("it names an axis, the channel or the unit twice")
+    if "z" not in names and any(re.match("z|height", cell) for cell in row.cells):
+        raise row.error("one of its columns may be z; name it z")
     return dict(named)
-
-
-def _units(header: Row) -> dict[str, str]:
-    """The unit that a header gives each axis. One that is said once holds for all."""
-    units = {found[1]: found[2] for found in map(_AXIS.fullmatch, header.cells) if found and found[2]}
-    return dict.fromkeys("xyz", min(units.values())) if len(set(units.values())) == 1 else units
 
 
 def _numeric(row: Row) -> list[int]:
@@ -65,8 +61,9 @@ def _unnamed_columns(titles: list[Row], body: list[Row]) -> Columns:
     for row in titles:
         if sum(map(bool, row.cells)) > len(rest) and not re.search(r"\d", "".join(row.cells)):
             raise row.error("it may name other columns than x, y and z; use those names")
+    values = (_LENGTH.fullmatch(row.cell(first).replace(",", ".").lstrip("#")) for row in body)
     labels = [
-        int(found[1]) for row in body if (found := re.fullmatch(r"\W?(?<![-.])(\d+)\W?", row.cell(first)))
+        float(found[1]) for found in values if found and float(found[1]).is_integer() and found[1][0] != "-"
     ]
     if len(rest) == 3 and labels in ([*range(len(body))], [*range(1, len(body) + 1)]):
         return dict(zip("xyz", rest, strict=True))
@@ -74,21 +71,24 @@ def _unnamed_columns(titles: list[Row], body: list[Row]) -> Columns:
         raise ValueError("it has over 3 columns of numbers; give a row to each sensor, under a header x,y,z")
     if len(set(labels)) == len({tuple(map(row.cell, rest)) for row in body}) == len(body):
         raise ValueError("its first column may be x or a sensor's number; add a header such as x,y or id,x,y")
-    return dict(zip("xyz", [first, *rest], strict=False))
+    return dict(zip("xyz", [first, *rest], strict=False)) | ({"number": 0} if first else {})
 
 
 def _metres(row: Row, axis: str, columns: Columns, units: dict[str, str]) -> float:
-    if axis not in columns:
-        return 0.0
-    cell, of_row = row.cell(columns[axis]), row.cell(columns["unit"]) if "unit" in columns else ""
-    if not (found := _LENGTH.fullmatch(cell.replace(",", "."))) or not np.isfinite(float(found[1])):
+    if not (found := _LENGTH.fullmatch((cell := row.cell(columns[axis])).replace(",", "."))):
         raise row.error(f"{axis} is {cell!r}, which is not a length")
-    unit, of_axis = found[2] or of_row or units.get(axis, ""), units.get(axis, of_row)
-    if unit not in METRES:
-        raise row.error(f"the unit {unit!r} is not one of m, cm, mm and in")
-    if "unit" in columns and (not unit or (of_row and METRES.get(of_axis) != METRES.get(of_row))):
-        raise row.error("its unit is missing, or disagrees with the header's")
-    return float(found[1]) * METRES[unit]
+    stated = {units.get(axis), row.cell(columns["unit"]) if "unit" in columns else None, found[2]} - {
+        None,
+        "",
+    }
+    if unknown := stated - METRES.keys():
+        raise row.error(f"the unit {unknown.pop()!r} is not one of m, cm, mm and in")
+    sizes = {METRES[unit or ""] for unit in stated}
+    if len(sizes) > 1 or (
+        not sizes and ("unit" in columns or {METRES.get(unit) for unit in units.values()} - {1})
+    ):
+        raise row.error(f"the unit of {axis} is missing, or disagrees with another; give each axis one unit")
+    return float(found[1]) * next(iter(sizes), 1)
 
 
 def _in_channel_order(rows: list[Row], columns: Columns) -> list[Row]:
@@ -129,14 +129,17 @@ def read_positions(path: PathLike) -> np.ndarray:
         if not (body := [row for row in rows[len(titles) :] if row is not header]):
             raise ValueError("it has no rows of positions")
         columns = _named_columns(header) if header else _unnamed_columns(titles, body)
-        units = _units(header) if header else {}
-        for row in lines:
-            is_prose = row.is_comment or row.line < top.line
-            if is_prose and _UNITS.search(" ".join(row.cells)) and not units and "unit" not in columns:
+        units = {found[1]: found[2] for found in map(_AXIS.fullmatch, top.cells) if found and found[2]}
+        for row in lines if not units and "unit" not in columns else ():
+            if _UNITS.search(" | ".join(row.cells)):
                 raise row.error("it seems to give units; put them in a header, as in x (mm), y (mm)")
-            if not is_prose and any(map(_SUMMARY.fullmatch, row.cells)) and row is not header:
+        for row in body:
+            if _SUMMARY.search(row.cell(0)) or any(map(_SUMMARY.fullmatch, row.cells)):
                 raise row.error("it is a total or an average, not a sensor; remove it")
-            if not is_prose and any(row.cells[len(top.cells) :]):
+            if any(row.cells[len(top.cells) :]):
                 raise ValueError(f"line {row.line} has more cells than the first; with decimal commas, use ;")
         ordered = _in_channel_order(body, columns)
-        return np.array([[_metres(row, axis, columns, units) for axis in "xyz"] for row in ordered])
+        return np.array(
+            [[_metres(row, a, columns, units) if a in columns else 0 for a in "xyz"] for row in ordered],
+            float,
+        )

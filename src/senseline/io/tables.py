@@ -40,9 +40,14 @@ def read_table(path: PathLike) -> list[Row]:
     """Return the rows that are not empty."""
     text = unicodedata.normalize("NFKC", read_text(path)).replace("\N{MINUS SIGN}", "-").lower()
     text = re.sub(r"(?m)^ *#[# ]*(?=(\w+[,;\t ]+)?x\W.*\by\b)", "", text)  # NumPy puts # before its header.
-    lines = [re.sub(r"\s#\s.*", "", line.strip(" ")) for line in text.splitlines()]
-    separator, rows = _separator(lines), []
-    for number, line in enumerate(lines, 1):
+    numbered = enumerate(text.splitlines(), 1)
+    parts = [
+        (number, part.strip(" "))
+        for number, line in numbered
+        for part in re.split(r"\s(?=#\s)", line, maxsplit=1)
+    ]
+    separator, rows = _separator([line for _, line in parts]), []
+    for number, line in parts:
         line = re.sub(r"\s+(?=[(\[])", "", line) if separator == " " else line  # "x [m]" is one cell.
         cells = [
             cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))

@@ -25,9 +25,12 @@ def _json_labels(text: str) -> list[str]:
     try:
         labels = json.loads(text)
     except json.JSONDecodeError as error:
-        raise ValueError(f"it begins like JSON, but is not valid: {error}") from error
+        raise ValueError(f"it is not valid JSON: {error}") from error
     if isinstance(labels, dict) and set(labels) == set(map(str, range(len(labels)))):
         labels = [labels[str(index)] for index in range(len(labels))]
+        labels = [
+            each[-1] if isinstance(each, list) and each else each for each in labels
+        ]  # Keras adds an ID.
     if not isinstance(labels, list) or not all(isinstance(label, str) for label in labels):
         raise ValueError("labels in JSON are a list of names, or a name for each number from 0")
     return [label.strip() for label in labels]
@@ -45,6 +48,8 @@ def read_labels(path: PathLike) -> list[str]:
     """
     with reading(path):
         text = read_text(path).strip()
+        if not text:
+            raise ValueError("it is empty")
         if "\0" in text:
             raise ValueError("it is not text in UTF-8, Windows-1252, or UTF-16 with a byte order mark")
         if Path(path).suffix.lower() == ".json" or re.match(r"""[\[{]\s*(["'\[{]|\d+\s*[:,])""", text):
@@ -55,7 +60,7 @@ def read_labels(path: PathLike) -> list[str]:
             cells = next(csv.reader(lines, delimiter=separator, skipinitialspace=True))
             return [cell.strip() for cell in cells if cell.strip()]
         # A spreadsheet quotes a name that holds a comma, and may end each row with empty cells.
-        names = (line.rstrip(",;\t ") for line in lines)
+        names = [line.rstrip(",;\t ") for line in lines] if all(line[-1] in ",;" for line in lines) else lines
         return [
             name[1:-1].replace('""', '"') if re.fullmatch('".*"', name) else name for name in names if name
         ]

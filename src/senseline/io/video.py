@@ -14,6 +14,7 @@ from senseline.io.decoders.pictures import upright
 from senseline.io.depth import Depth, Samples
 from senseline.io.errors import reading
 from senseline.io.images import to_bytes
+from senseline.io.video_structure import Structure
 
 SUFFIXES = {
     ".264", ".265", ".3gp", ".asf", ".avi", ".flv", ".h264", ".h265", ".hevc", ".ivf", ".m2ts", ".m2v",
@@ -42,13 +43,15 @@ def _orientation(frame: Any) -> int:
     return _ORIENTATIONS[signs]
 
 
-def _samples(frame: Any, reformatter: Any, threads: int) -> Samples:
+def _samples(frame: Any, reformatter: Any, depth: Depth, threads: int) -> Samples:
     limits.check_size(frame.width, frame.height)
     name, bits = frame.format.name, frame.format.components[0].bits
     if name.startswith("gray") or bits > 16:
         return Samples.of(frame.to_ndarray(), (1 << bits) - 1)
-    layout = "rgb48le" if bits == 16 else "rgb24"
-    return Samples(reformatter.reformat(frame, format=layout, threads=threads).to_ndarray())
+    # Colour of 10 or 12 bits is made for display, so without a range it is converted as by a player.
+    if bits <= 8 or (bits < 16 and not depth.range):
+        return Samples(reformatter.reformat(frame, format="rgb24", threads=threads).to_ndarray())
+    return Samples(reformatter.reformat(frame, format="rgb48le", threads=threads).to_ndarray() >> 16 - bits)
 
 
 @dataclass
@@ -72,8 +75,8 @@ class _Clock:
         self.last_start, self.end = start, max(self.end, start + length)
 
 
-def _check_whole(container: Any, stream: Any, clocks: list[_Clock], count: int) -> None:
-    """Raise if the file ended before its header says that it does."""
+def _check_duration(container: Any, stream: Any, clocks: list[_Clock], count: int) -> None:
+    """Raise if the file ended before the time that its header states, as one cut between elements does."""
     stated, reached = (container.duration or 0) / 1e6, max((clock.end for clock in clocks), default=0)
     if is_avi := container.format.name == "avi":  # FFmpeg shortens its duration to fit what is left.
         stated = float(stream.frames * (stream.time_base or 0))
@@ -104,21 +107,27 @@ def _stream(container: Any, threads: int) -> Any:
     return stream
 
 
-def _decoded(container: Any, threads: int) -> Iterator[Any]:
-    stream, count = _stream(container, threads), 0
+def _decoded(container: Any, structure: Structure, threads: int) -> Iterator[Any]:
+    stream, count, last_byte = _stream(container, threads), 0, 0
     clocks = [_Clock(float(1 / (getattr(each, "guessed_rate", 0) or np.inf))) for each in container.streams]
     for packet in container.demux():
         clocks[packet.stream.index].note(packet)
         if packet.stream is not stream:
             continue
-        if packet.is_corrupt:
+        if packet.is_corrupt or not structure.is_whole_before(packet.pos or 0):
             raise ValueError(f"it is damaged or cut off after {count} frames")
         for frame in stream.decode(packet):
             if frame.is_corrupt:
                 raise ValueError(f"it is damaged after {count} frames")
             yield frame
             count += 1
-    _check_whole(container, stream, clocks, count)
+        last_byte = max(last_byte, (packet.pos or 0) + packet.size)
+    # YUV4MPEG has no sizes, but nothing follows its last frame.
+    if not structure.is_whole_before() or (
+        container.format.name == "yuv4mpegpipe" and last_byte + 6 < container.size
+    ):
+        raise ValueError(f"it is damaged or cut off after {count} frames")
+    _check_duration(container, stream, clocks, count)
 
 
 def read_video(path: PathLike, depth: Depth, threads: int) -> Iterator[np.ndarray]:
@@ -132,8 +141,13 @@ def read_video(path: PathLike, depth: Depth, threads: int) -> Iterator[np.ndarra
             ) from error
         # An absolute path is never taken for a URL, and a playlist inside the file may not name one either.
         options = {"protocol_whitelist": "file", "flv_full_metadata": "1"}
-        with av.open(str(Path(path).absolute()), options=options, metadata_errors="replace") as container:
+        with (
+            av.open(str(Path(path).absolute()), options=options, metadata_errors="replace") as container,
+            Path(path).open("rb") as file,
+        ):
             reformatter, orientation = av.video.reformatter.VideoReformatter(), 0
-            for frame in _decoded(container, threads):
+            for frame in _decoded(container, Structure(file, container.format.name), threads):
                 orientation = orientation or _orientation(frame)
-                yield upright(to_bytes(_samples(frame, reformatter, threads), depth), orientation).copy()
+                yield upright(
+                    to_bytes(_samples(frame, reformatter, depth, threads), depth), orientation
+                ).copy()

@@ -1,10 +1,24 @@
 """The six arrays that an extractor's back end returns."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from senseline.orb.tables import DESCRIPTOR_BYTES
 
-#: In order: the shape of a row, and the type.
+
+class FeatureArrays(NamedTuple):
+    """The arrays of `Features`, each with a row for every feature."""
+
+    xy: np.ndarray
+    angle: np.ndarray
+    response: np.ndarray
+    size: np.ndarray
+    octave: np.ndarray
+    descriptors: np.ndarray
+
+
+#: The shape of a row and the type of each of those arrays, in order.
 ARRAYS: dict[str, tuple[tuple[int, ...], type]] = {
     "xy": ((2,), np.float32),
     "angle": ((), np.float32),
@@ -15,19 +29,18 @@ ARRAYS: dict[str, tuple[tuple[int, ...], type]] = {
 }
 
 
-def join(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
-    """The arrays of several parts, end to end; empty ones if there is no part."""
+def join(parts: list[FeatureArrays]) -> FeatureArrays:
+    """Put several parts end to end. With no part, the arrays are empty."""
     if len(parts) == 1:
         return parts[0]
     empty: list[np.ndarray] = [np.empty((0, *row), dtype) for row, dtype in ARRAYS.values()]
-    return [np.concatenate(arrays) for arrays in zip(empty, *parts, strict=True)]
+    return FeatureArrays._make(np.concatenate(arrays) for arrays in zip(empty, *parts, strict=True))
 
 
-def lapping_last(arrays: list[np.ndarray], first_x: int, last_x: int) -> list[np.ndarray]:
+def lapping_last(arrays: FeatureArrays, first_x: int, last_x: int) -> FeatureArrays:
     """Move the features from `first_x` to `last_x` to the end, in reverse order."""
-    if last_x == 0:  # no feature lies on the edge
+    if last_x == 0:  # No feature lies on the edge.
         return arrays
-    x = arrays[0][:, 0]
-    lapping = (first_x <= x) & (x <= last_x)
+    lapping = (first_x <= arrays.xy[:, 0]) & (arrays.xy[:, 0] <= last_x)
     order = np.concatenate([np.flatnonzero(~lapping), np.flatnonzero(lapping)[::-1]])
-    return [array.take(order, axis=0) for array in arrays]
+    return FeatureArrays._make(array.take(order, axis=0) for array in arrays)

@@ -77,7 +77,9 @@ def patch_centres(xy: ArrayLike, shape: tuple[int, ...], backend: str) -> np.nda
         raise ValueError(f"xy must be numbers of shape (N, 2), not {array.dtype} of shape {array.shape}")
     if array.dtype.kind == "f" and not (array == np.rint(array)).all():
         raise ValueError("xy must be whole pixel positions; round them with np.rint(xy)")
-    outside = (array < PATCH_RADIUS) | (array >= devices.beside(array, np.array(shape[::-1]) - PATCH_RADIUS))
+    outside = (array < PATCH_RADIUS) | (
+        array >= devices.on_device_of(array, np.array(shape[::-1]) - PATCH_RADIUS)
+    )
     if outside.any():
         index = int(outside.any(axis=1).argmax())
         raise ValueError(

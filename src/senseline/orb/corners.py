@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import backends, devices, parallel
+from senseline import devices, parallel
 from senseline.orb import checks
+from senseline.orb.interface import DETECTION
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ def fast(
     -----
     A straight edge covers at most half the ring, so an arc longer than that needs a corner.
     """
-    run = backends.load("orb", backend, "fast")
+    run = DETECTION.on(backend).fast
     pixels = checks.image(image, backend)
     threshold, arc, window = checks.ring_test(threshold, arc, window)
     count = parallel.thread_count(threads)
@@ -113,6 +114,6 @@ def moments(
     -----
     A disc looks the same from every direction, so atan2(m01, m10) turns as the image does.
     """
-    run = backends.load("orb", backend, "moments")
+    run = DETECTION.on(backend).moments
     pixels = checks.image(image, backend)
     return run(pixels, checks.patch_centres(xy, pixels.shape, backend), parallel.thread_count(threads))

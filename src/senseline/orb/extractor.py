@@ -12,14 +12,16 @@ from numpy.typing import ArrayLike
 
 from senseline import backends, devices, parallel
 from senseline.orb import checks
+from senseline.orb.arrays import FeatureArrays
 from senseline.orb.features import Features
+from senseline.orb.interface import EXTRACTION, PYRAMIDS, STACK_EXTRACTION
 from senseline.orb.parameters import Parameters
 
 _HELD_PER_THREAD = 32  # images that `batch` draws from an iterator at a time
 _STACKED_BYTES = 2**28  # of separate images that are copied into one stack
 
 
-class Extractor(backends.Defaults):
+class Extractor(backends.BackendChoice):
     """Finds and describes features exactly as ORB-SLAM3 v1.0 does.
 
     An extractor holds only its settings, so threads may share it, and it survives fork and pickling.
@@ -71,7 +73,7 @@ class Extractor(backends.Defaults):
         self.parameters = Parameters(
             n_features, scale_factor, n_levels, threshold, min_threshold, lapping_area
         )
-        super().__init__("orb", "extract", backend, threads)
+        super().__init__(EXTRACTION, backend, threads)
 
     def __repr__(self) -> str:
         settings = asdict(self.parameters) | {"backend": self.backend, "threads": self.threads}
@@ -94,14 +96,36 @@ class Extractor(backends.Defaults):
         mask
             Of the image's shape, and non-zero where features may lie. The whole quota is spent there.
         """
-        run, backend = self._load("extract", backend), self._backend(backend)
+        backend = self._backend(backend)
+        run = EXTRACTION.on(backend).extract
         pixels = checks.image(image, backend)
         allowed = None if mask is None else checks.mask(mask, pixels.shape, backend)
         return self._features(run(pixels, allowed, self.parameters, self._threads(threads)))
 
-    def _features(self, arrays: list[np.ndarray]) -> Features:
-        xy, angle, response, size, octave, descriptors = arrays
-        return Features(xy, angle, response, size, octave, descriptors, self.parameters)
+    def _features(self, arrays: FeatureArrays) -> Features:
+        return Features(*arrays, self.parameters)
+
+    def pyramid(
+        self, image: ArrayLike, *, backend: str | None = None, threads: int | None = None
+    ) -> list[np.ndarray]:
+        """Return the levels that features are sought in, as uint8 images. The first is a copy of `image`.
+
+        A feature's `octave` is the index of its level. Levels too small to hold a feature are left out.
+        One thread does the work, since each level is made from the one before.
+
+        Raises
+        ------
+        ValueError
+            If `image` is not a grey image, or the back end is not one of the two in software.
+
+        Examples
+        --------
+        >>> from senseline import io, orb
+        >>> [level.shape for level in orb.Extractor(n_levels=3).pyramid(io.read_image("left.png"))]
+        [(200, 320), (167, 267), (139, 222)]
+        """
+        self._threads(threads)
+        return PYRAMIDS.on(self._backend(backend)).build_pyramid(checks.image(image), self.parameters)
 
     def batch(
         self,
@@ -121,12 +145,10 @@ class Extractor(backends.Defaults):
             images = _whole(devices.asarray(images, backend), backend)
         results: list[Features] = []
         for group in _groups(images, _HELD_PER_THREAD * count, backend):
-            if backends.has("orb", backend, "extract_stack"):
+            if kernels := STACK_EXTRACTION.find(backend):
                 for stack in _stacks(group, backend):
                     allowed = None if mask is None else checks.mask(mask, stack.shape[1:], backend)
-                    results += map(
-                        self._features, self._load("extract_stack", backend)(stack, allowed, self.parameters)
-                    )
+                    results += map(self._features, kernels.extract_stack(stack, allowed, self.parameters))
             else:
                 run = partial(self, mask=mask, backend=backend, threads=max(1, count // len(group)))
                 results += parallel.apply(run, group, count)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, backends, devices, parallel
+from senseline import arguments, devices, parallel
 from senseline.files import PathLike, atomic_write
 from senseline.orb import checks
 from senseline.orb.features import Features
+from senseline.orb.interface import MATCHING
 from senseline.ownership import MATCHES_HEADER
 
 
@@ -89,7 +90,7 @@ def match(
     -----
     A repeated texture has several descriptors that are about as near, and the ratio test leaves it out.
     """
-    run = backends.load("orb", backend, "nearest")
+    run = MATCHING.on(backend).nearest
     a, b = checks.descriptors("desc_a", desc_a, backend), checks.descriptors("desc_b", desc_b, backend)
     ratio = None if ratio is None else arguments.real("ratio", ratio, 0, 1)
     count, library = parallel.thread_count(threads), devices.library(a)

@@ -1,7 +1,7 @@
 """Portable vectors for Numba: the only package that touches LLVM.
 
-Kernels read as ordinary Python over vectors of `WIDTH` bytes. An operation that uses an x86
-instruction also has a portable form, which gives the same values.
+Kernels read as ordinary Python over vectors of `WIDTH` bytes. An operation that uses a particular
+instruction has a form for each instruction set under ``forms``, and a portable one with the same values.
 """
 
 from senseline.simd.arithmetic import (
@@ -9,11 +9,11 @@ from senseline.simd.arithmetic import (
     dot_pairs,
     dot_quads,
     equal,
-    excess,
     maximum,
     minimum,
     multiply_high,
     popcount,
+    saturating_sub,
     select,
     smallest,
     total,
@@ -36,6 +36,7 @@ from senseline.simd.memory import (
     store,
     store_narrowed,
 )
+from senseline.simd.records import Record
 from senseline.simd.shuffles import (
     add_pairs,
     interleave_high,
@@ -50,7 +51,7 @@ from senseline.simd.shuffles import (
     zip_high,
     zip_low,
 )
-from senseline.simd.target import WIDTH, WINDOW
+from senseline.simd.target import REGISTERS, WIDTH, WINDOW
 from senseline.simd.types import F32, F64, I8, I16, I32, I64, U8, U16, U32, Pointer, Table, Vector
 
 __all__ = [
@@ -60,6 +61,7 @@ __all__ = [
     "I16",
     "I32",
     "I64",
+    "REGISTERS",
     "SPILL",
     "U8",
     "U16",
@@ -71,6 +73,7 @@ __all__ = [
     "Int32s",
     "Int64s",
     "Pointer",
+    "Record",
     "Table",
     "UInt16s",
     "UInt32s",
@@ -84,7 +87,6 @@ __all__ = [
     "dot_pairs",
     "dot_quads",
     "equal",
-    "excess",
     "fetch_add",
     "fma",
     "inline",
@@ -109,6 +111,7 @@ __all__ = [
     "recast",
     "round_to_int",
     "routine",
+    "saturating_sub",
     "select",
     "smallest",
     "splat",

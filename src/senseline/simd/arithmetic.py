@@ -7,19 +7,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from senseline.simd.emit import (
-    INT64,
-    Emitter,
-    Operand,
-    alike,
-    define,
-    has_x86_form,
-    operation,
-    resized,
-    suffix,
-)
-from senseline.simd.target import HAS_VNNI, WIDTH
-from senseline.simd.types import I16, Vector, VectorType
+from senseline.simd.emitter import INT64, suffix
+from senseline.simd.operations import Emitter, Operand, alike, define, operation, resized
+from senseline.simd.target import FORMS
+from senseline.simd.types import I8, I16, I32, U8, U16, Vector, VectorType
 
 # Each operator's LLVM instruction for unsigned, signed and floating-point lanes.
 _INSTRUCTIONS = {
@@ -103,8 +94,8 @@ def maximum(emit: Emitter, a: Operand, b: Operand) -> Any:
 
 
 @operation(alike, Vector)
-def excess(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """By how much unsigned `a` exceeds `b`, or 0: a saturating subtraction."""
+def saturating_sub(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """Subtract unsigned lanes, giving 0 where `b` is the greater."""
     return emit.lanewise("usub.sat", a.value, emit.cast(b, a.kind))
 
 
@@ -114,57 +105,25 @@ def popcount(emit: Emitter, a: Operand) -> Any:
     return emit.lanewise("ctpop", a.value)
 
 
-@operation(alike, Vector)
+@operation(lambda a, b: alike(a, b) if a == U16 else None, Vector)
 def multiply_high(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """The upper half of each product."""
-    width = a.kind.dtype.bitwidth
-    other = Operand(emit.cast(b, a.kind), a.kind)
-    if has_x86_form(a) and a.kind.dtype == types.uint16:
-        return emit.x86("pmulhu.w", a.value, other.value)
-    product = emit.builder.mul(emit.widen(a, 2 * width), emit.widen(other, 2 * width))
-    return emit.builder.trunc(emit.builder.lshr(product, product.type(width)), a.kind.llvm)
+    """Return the upper half of each product of uint16 lanes."""
+    return FORMS.multiply_high(emit, a.value, emit.cast(b, a.kind))
 
 
-def _pair_rule(a: VectorType, b: VectorType) -> VectorType | None:
-    known = (a.dtype, b.dtype) in {(types.uint8, types.int8), (types.int16, types.int16)}
-    return resized(a, 2) if known and a.lanes == b.lanes else None
-
-
-@operation(_pair_rule, Vector)
+@operation(lambda a, b: resized(a, 2) if (a, b) in {(U8, I8), (I16, I16)} else None, Vector)
 def dot_pairs(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """``a[0]*b[0] + a[1]*b[1]`` and so on, in lanes twice as wide. Each sum must fit its lane.
+    """Return ``a[0]*b[0] + a[1]*b[1]`` and so on, in lanes twice as wide. Each sum must fit its lane.
 
     The operands are uint8 and int8, or both int16.
     """
-    width = emit.result.dtype.bitwidth
-    if has_x86_form(a):
-        names = {64: {16: "pmaddubs.w", 32: "pmaddw.d"}, 32: {16: "pmadd.ub.sw", 32: "pmadd.wd"}}
-        return emit.x86(names[WIDTH][width], a.value, b.value)
-    if width == 16:  # shifts part the bytes more cheaply than shuffles do
-        builder, wide = emit.builder, emit.result.llvm
-        unsigned, signed = builder.bitcast(a.value, wide), builder.bitcast(b.value, wide)
-        even = builder.mul(
-            builder.and_(unsigned, wide(255)), builder.ashr(builder.shl(signed, wide(8)), wide(8))
-        )
-        return builder.add(even, builder.mul(builder.lshr(unsigned, wide(8)), builder.ashr(signed, wide(8))))
-    products = emit.builder.mul(emit.widen(a, width), emit.widen(b, width))
-    even, odd = (emit.shuffle(products, products, range(first, a.kind.lanes, 2)) for first in (0, 1))
-    return emit.builder.add(even, odd)
+    return (FORMS.dot_byte_pairs if a.kind == U8 else FORMS.dot_word_pairs)(emit, a.value, b.value)
 
 
-@operation(lambda total, a, b: total, Vector)
+@operation(lambda *kinds: I32 if kinds == (I32, U8, I8) else None, Vector)
 def dot_quads(emit: Emitter, total: Operand, a: Operand, b: Operand) -> Any:
-    """int32 `total` plus, in each lane, the four products of uint8 `a` and int8 `b`. Nothing saturates."""
-    builder, result = emit.builder, emit.result.llvm
-    if HAS_VNNI:
-        words = (builder.bitcast(operand.value, result) for operand in (a, b))
-        return emit.call(f"x86.avx512.vpdpbusd.{8 * WIDTH}", result, total.value, *words)
-    unsigned, signed = (builder.bitcast(operand.value, I16.llvm) for operand in (a, b))
-    eight = I16.llvm(8)
-    even = builder.and_(unsigned, I16.llvm(255)), builder.ashr(builder.shl(signed, eight), eight)
-    odd = builder.lshr(unsigned, eight), builder.ashr(signed, eight)
-    sums = (dot_pairs(emit, Operand(x, I16), Operand(w, I16)) for x, w in (even, odd))
-    return builder.add(total.value, builder.add(*sums))
+    """Add to each int32 lane of `total` the four products of uint8 `a` and int8 `b`. Nothing saturates."""
+    return FORMS.dot_quads(emit, total.value, a.value, b.value)
 
 
 def _reduce(emit: Emitter, name: str, a: Operand) -> Any:

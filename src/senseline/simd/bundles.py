@@ -11,7 +11,7 @@ from typing import Annotated, Any, cast, get_args
 import numpy as np
 from numba import from_dtype, types
 
-from senseline.simd.emit import Emitter, Operand, operation
+from senseline.simd.operations import Emitter, Operand, operation
 from senseline.simd.types import PointerType
 
 Bytes = Annotated[Any, np.uint8]

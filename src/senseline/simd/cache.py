@@ -7,7 +7,6 @@ NUMBA_CACHE_DIR, else beside the source, else the user's cache folder.
 """
 
 import hashlib
-import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,35 +15,37 @@ from typing import Any
 
 import llvmlite
 import numba
-from numba.core.caching import CompileResultCacheImpl
 
 from senseline import cache
-from senseline.simd.target import CPU_NAME, FEATURE_LIST
+from senseline.simd.host import CPU_NAME, FEATURE_LIST
+from senseline.simd.numba_internals import SavedCode
+from senseline.simd.target import TARGET
 
 
 class KernelCache:
-    """The saved machine code of one function."""
+    """The saved machine code of one function. `path` is None if no folder is writable."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         source = Path(function.__code__.co_filename)
         versions = f"{numba.__version__} {llvmlite.__version__}"
         self._stamp = cache.source_digest(source, "simd") + versions.encode()
         try:
-            self._format = CompileResultCacheImpl(function)
-        except RuntimeError:  # no folder is writable
+            self._code = SavedCode(function)
+        except RuntimeError:
             self.path = None
             return
-        processor = hashlib.sha256(f"{CPU_NAME} {FEATURE_LIST}".encode()).hexdigest()[:12]
+        processor = hashlib.sha256(f"{CPU_NAME} {FEATURE_LIST} {TARGET}".encode()).hexdigest()[:12]
         name = f"{source.stem}.{function.__name__}.{sys.implementation.cache_tag}.{processor}.kernel"
-        self.path = Path(self._format.locator.get_cache_path()) / name
+        self.path = self._code.folder / name
 
-    def load(self, context: Any) -> Any:
-        """Numba's compile result, or None where the file is missing, stale or damaged."""
-        payload = cache.read(self.path, self._stamp) if self.path else None
-        return payload and self._format.rebuild(context, pickle.loads(payload))
+    def load(self, dispatcher: Any) -> bool:
+        """Give the Numba function its saved code, and return False if that is missing, stale or damaged."""
+        if code := cache.read(self.path, self._stamp) if self.path else None:
+            self._code.restore(dispatcher, code)
+        return bool(code)
 
-    def save(self, result: Any) -> None:
-        """Keep `result` for later processes, if the disk lets us."""
+    def save(self, dispatcher: Any) -> None:
+        """Keep the Numba function's code for later processes, if the disk lets us."""
         if self.path:
             with suppress(OSError):
-                cache.write(self.path, numba.core.serialize.dumps(self._format.reduce(result)), self._stamp)
+                cache.write(self.path, self._code.dump(dispatcher), self._stamp)

@@ -5,14 +5,13 @@ import operator
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 
 from senseline.simd.arithmetic import select
-from senseline.simd.emit import INT32, Emitter, Operand, alike, define, has_x86_form, operation
 from senseline.simd.jit import inline
+from senseline.simd.operations import Emitter, Operand, alike, define, operation
 from senseline.simd.shuffles import splat, view
-from senseline.simd.target import WIDTH
+from senseline.simd.target import FORMS
 from senseline.simd.types import F32, I32, Table, Vector, VectorType
 
 
@@ -41,21 +40,10 @@ def absolute(emit: Emitter, a: Operand) -> Any:
     return emit.lanewise("fabs", a.value)
 
 
-@operation(lambda a: VectorType(types.int32, a.lanes) if a.dtype == types.float32 else None, Vector)
+@operation(lambda a: I32 if a == F32 else None, Vector)
 def round_to_int(emit: Emitter, a: Operand) -> Any:
     """The nearest integers, ties to even, of float32 values under 2**22 in magnitude."""
-    result = emit.result.llvm
-    if has_x86_form(a) and WIDTH == 64:
-        every_lane, current_rounding = ir.IntType(16)(-1), INT32(4)
-        return emit.call(
-            "x86.avx512.mask.cvtps2dq.512", result, a.value, result(None), every_lane, current_rounding
-        )
-    if has_x86_form(a):
-        return emit.call("x86.avx.cvt.ps2dq.256", result, a.value)
-    # Floats near 1.5 * 2**23 are one apart, so the addition does the rounding.
-    shift = a.kind.llvm(1.5 * 2**23)
-    shifted = emit.builder.fadd(a.value, shift)
-    return emit.builder.sub(emit.builder.bitcast(shifted, result), emit.builder.bitcast(shift, result))
+    return FORMS.round_to_int(emit, a.value)
 
 
 @operation(lambda a, kind: kind.instance_type, Vector)

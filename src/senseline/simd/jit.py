@@ -12,22 +12,25 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
 
+from senseline.backends import Unavailable
+from senseline.simd import host
 from senseline.simd.cache import KernelCache
+from senseline.simd.numba_internals import BARE, compiler_lock
+from senseline.simd.target import TARGET
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "boundscheck": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "boundscheck": False, **BARE}
 _log = logging.getLogger("senseline")
 
 if hasattr(os, "register_at_fork"):
     # A child forked while another thread compiles would inherit a lock that nobody releases.
     os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
+        before=compiler_lock.acquire,
+        after_in_parent=compiler_lock.release,
+        after_in_child=compiler_lock.release,
     )
 
 
@@ -64,10 +67,10 @@ def kernel(
         ready = False
 
         def prepare(arguments: tuple[object, ...]) -> None:
+            if not TARGET.runs_on(host.best_target()):
+                raise Unavailable(f"the target is {TARGET}, and this processor has only {host.best_target()}")
             cache = KernelCache(function)
-            if saved := cache.load(dispatcher.targetctx):
-                dispatcher.add_overload(saved)
-            else:
+            if not cache.load(dispatcher):
                 note = (
                     "first use only" if cache.path else "set NUMBA_CACHE_DIR to a writable folder to keep it"
                 )
@@ -76,14 +79,14 @@ def kernel(
                     _general_type(each, strided and not place) for place, each in enumerate(arguments)
                 )
                 dispatcher.compile(signature)
-                cache.save(dispatcher.overloads[signature])
+                cache.save(dispatcher)
             dispatcher.disable_compile()
 
         @wraps(function)
         def call(*arguments: object) -> Any:
             nonlocal ready
             if not ready:
-                with global_compiler_lock:
+                with compiler_lock:
                     if not ready:
                         prepare(arguments)
                         ready = True

@@ -9,47 +9,48 @@ from numba import types
 from numba.core import cgutils
 from numba.core.imputils import lower_constant
 
-from senseline.simd.emit import INT32, INT64, Emitter, Operand, define, operation, suffix
-from senseline.simd.target import HAS_BYTE_COMPRESS
+from senseline.simd.emitter import INT32, INT64, suffix
+from senseline.simd.operations import Emitter, Operand, define, operation
+from senseline.simd.target import FORMS
 from senseline.simd.types import I32, Pointer, PointerType, Table, Vector, VectorType
 
 #: How many elements `append_lanes` may overwrite past those it counts.
 SPILL = 16
 
 
-def _step(sign: int, emit: Emitter, at: Operand, elements: Operand) -> Any:
+def _step(sign: int, emit: Emitter, address: Operand, elements: Operand) -> Any:
     distance = emit.builder.mul(emit.cast(elements, types.int64), INT64(sign))
-    return emit.builder.gep(at.value, [distance])
+    return emit.builder.gep(address.value, [distance])
 
 
-def _item_rule(at: types.Type, index: types.Type) -> types.Type | None:
-    if not isinstance(at, PointerType):
+def _item_rule(address: types.Type, index: types.Type) -> types.Type | None:
+    if not isinstance(address, PointerType):
         return None
     # Numba makes a float of uint64 with int64, so narrow unsigned integers must never reach its arithmetic.
-    return types.int64 if isinstance(at.dtype, types.Integer) else at.dtype
+    return types.int64 if isinstance(address.dtype, types.Integer) else address.dtype
 
 
-def _get_item(emit: Emitter, at: Operand, index: Operand) -> Any:
-    address = _step(1, emit, at, index)
-    if isinstance(at.kind.dtype, types.Record):
-        return address  # Numba holds a record by reference
-    return emit.cast(Operand(emit.builder.load(address), at.kind.dtype), emit.result)
+def _get_item(emit: Emitter, address: Operand, index: Operand) -> Any:
+    element = _step(1, emit, address, index)
+    if isinstance(address.kind.dtype, types.Record):
+        return element  # Numba holds a record by reference.
+    return emit.cast(Operand(emit.builder.load(element), address.kind.dtype), emit.result)
 
 
-def _set_item(emit: Emitter, at: Operand, index: Operand, value: Operand) -> None:
-    address = _step(1, emit, at, index)
-    if isinstance(at.kind.dtype, types.Record):
-        cgutils.raw_memmove(emit.builder, address, value.value, INT64(1), at.kind.dtype.size)
+def _set_item(emit: Emitter, address: Operand, index: Operand, value: Operand) -> None:
+    element = _step(1, emit, address, index)
+    if isinstance(address.kind.dtype, types.Record):
+        cgutils.raw_memmove(emit.builder, element, value.value, INT64(1), address.kind.dtype.size)
     else:
-        emit.builder.store(emit.cast(value, at.kind.dtype), address)
+        emit.builder.store(emit.cast(value, address.kind.dtype), element)
 
 
-def _step_rule(at: types.Type, elements: types.Type) -> types.Type | None:
-    return at if isinstance(at, PointerType) and isinstance(elements, types.Integer) else None
+def _step_rule(address: types.Type, elements: types.Type) -> types.Type | None:
+    return address if isinstance(address, PointerType) and isinstance(elements, types.Integer) else None
 
 
-def _store_rule(at: types.Type, *_: types.Type) -> types.Type | None:
-    return types.none if isinstance(at, PointerType) else None
+def _store_rule(address: types.Type, *_: types.Type) -> types.Type | None:
+    return types.none if isinstance(address, PointerType) else None
 
 
 def _table(context: Any, builder: ir.IRBuilder, kind: PointerType, table: Table) -> Any:
@@ -73,10 +74,10 @@ def pointer(emit: Emitter, array: Operand) -> Any:
     return emit.context.make_array(array.kind)(emit.context, emit.builder, array.value).data
 
 
-@operation(lambda at, dtype: PointerType(dtype.instance_type), Pointer)
-def recast(emit: Emitter, at: Operand, dtype: Operand) -> Any:
+@operation(lambda address, dtype: PointerType(dtype.instance_type), Pointer)
+def recast(emit: Emitter, address: Operand, dtype: Operand) -> Any:
     """The same address as a pointer to `dtype`."""
-    return emit.builder.bitcast(at.value, emit.context.get_value_type(emit.result))
+    return emit.builder.bitcast(address.value, emit.context.get_value_type(emit.result))
 
 
 def _stack_rule(kind: Any, count: types.Type) -> types.Type | None:
@@ -93,64 +94,57 @@ def stack(emit: Emitter, kind: Operand, count: Operand) -> Any:
     return emit.builder.bitcast(room, element.as_pointer())
 
 
-def _read(emit: Emitter, address: Any, vector: ir.VectorType) -> Any:
-    return emit.builder.load(emit.builder.bitcast(address, vector.as_pointer()), align=1)
+@operation(lambda address: VectorType.native(address.dtype), Vector)
+def load(emit: Emitter, address: Operand) -> Any:
+    """The vector that starts at `address`."""
+    return emit.read(address.value, emit.result.llvm)
 
 
-def _write(emit: Emitter, address: Any, value: Any) -> None:
-    emit.builder.store(value, emit.builder.bitcast(address, value.type.as_pointer()), align=1)
-
-
-@operation(lambda at: VectorType.native(at.dtype), Vector)
-def load(emit: Emitter, at: Operand) -> Any:
-    """The vector that starts at `at`."""
-    return _read(emit, at.value, emit.result.llvm)
-
-
-@operation(lambda at, count: VectorType.native(at.dtype), Vector)
-def load_first(emit: Emitter, at: Operand, count: Operand) -> Any:
-    """The first `count` elements at `at`, then zeros. Nothing beyond them is touched."""
+@operation(lambda address, count: VectorType.native(address.dtype), Vector)
+def load_first(emit: Emitter, address: Operand, count: Operand) -> Any:
+    """The first `count` elements at `address`, then zeros. Nothing beyond them is touched."""
     vector, numbers = emit.result.llvm, VectorType(types.int32, emit.result.lanes)
     wanted = emit.builder.icmp_signed(
         "<", numbers.llvm(list(range(numbers.lanes))), emit.cast(count, numbers)
     )
-    address = emit.builder.bitcast(at.value, vector.as_pointer())
-    return emit.call(f"masked.load.{suffix(vector)}.p0", vector, address, INT32(1), wanted, vector(None))
+    source = emit.builder.bitcast(address.value, vector.as_pointer())
+    return emit.call(f"masked.load.{suffix(vector)}.p0", vector, source, INT32(1), wanted, vector(None))
 
 
 @operation(_store_rule, type(None))
-def store(emit: Emitter, at: Operand, vector: Operand) -> None:
-    """Write `vector` at `at`."""
-    _write(emit, at.value, vector.value)
+def store(emit: Emitter, address: Operand, vector: Operand) -> None:
+    """Write `vector` at `address`."""
+    emit.write(address.value, vector.value)
 
 
-@operation(lambda at: I32, Vector)
-def load_widened(emit: Emitter, at: Operand) -> Any:
+@operation(lambda address: I32, Vector)
+def load_widened(emit: Emitter, address: Operand) -> Any:
     """An int32 vector from as many narrower integers."""
-    narrow = VectorType(at.kind.dtype, I32.lanes)
-    return emit.widen(Operand(_read(emit, at.value, narrow.llvm), narrow), 32)
+    narrow = VectorType(address.kind.dtype, I32.lanes)
+    return emit.widen(Operand(emit.read(address.value, narrow.llvm), narrow), 32)
 
 
 @operation(_store_rule, type(None))
-def store_narrowed(emit: Emitter, at: Operand, vector: Operand) -> None:
-    """Write the low bits of each lane, as the narrower integers that `at` points to."""
-    _write(
-        emit, at.value, emit.builder.trunc(vector.value, VectorType(at.kind.dtype, vector.kind.lanes).llvm)
+def store_narrowed(emit: Emitter, address: Operand, vector: Operand) -> None:
+    """Write the low bits of each lane, as the narrower integers that `address` points to."""
+    emit.write(
+        address.value,
+        emit.builder.trunc(vector.value, VectorType(address.kind.dtype, vector.kind.lanes).llvm),
     )
 
 
 @operation(_store_rule, type(None))
-def prefetch(emit: Emitter, at: Operand) -> None:
-    """Start bringing `at` into the second-level cache. This is only a hint, so no address can fault."""
+def prefetch(emit: Emitter, address: Operand) -> None:
+    """Start bringing `address` into the second-level cache. This is only a hint, so no address can fault."""
     reading, second_level, data = INT32(0), INT32(2), INT32(1)
-    emit.call("prefetch.p0", ir.VoidType(), at.value, reading, second_level, data)
+    emit.call("prefetch.p0", ir.VoidType(), address.value, reading, second_level, data)
 
 
-@operation(lambda at, amount: types.int64, int)
-def fetch_add(emit: Emitter, at: Operand, amount: Operand) -> Any:
-    """Add to the integer at `at` atomically, and return what it was. Earlier writes are seen first."""
-    before = emit.builder.atomic_rmw("add", at.value, emit.cast(amount, at.kind.dtype), "seq_cst")
-    return emit.cast(Operand(before, at.kind.dtype), types.int64)
+@operation(lambda address, amount: types.int64, int)
+def fetch_add(emit: Emitter, address: Operand, amount: Operand) -> Any:
+    """Add to the integer at `address` atomically, and return what it was. Earlier writes are seen first."""
+    before = emit.builder.atomic_rmw("add", address.value, emit.cast(amount, address.kind.dtype), "seq_cst")
+    return emit.cast(Operand(before, address.kind.dtype), types.int64)
 
 
 def _pieces_rule(base: PointerType, starts: PointerType, size: types.Type) -> types.Type | None:
@@ -164,7 +158,7 @@ def load_pieces(emit: Emitter, base: Operand, starts: Operand, size: Operand) ->
     pieces = []
     for index in range(emit.result.lanes // piece.lanes):
         start = emit.builder.load(emit.builder.gep(starts.value, [INT64(index)]))
-        pieces.append(_read(emit, _step(1, emit, base, Operand(start, starts.kind.dtype)), piece.llvm))
+        pieces.append(emit.read(_step(1, emit, base, Operand(start, starts.kind.dtype)), piece.llvm))
     while len(pieces) > 1:
         pieces = [emit.join(a, b) for a, b in zip(pieces[::2], pieces[1::2], strict=True)]
     return pieces[0]
@@ -176,34 +170,4 @@ def append_lanes(emit: Emitter, out: Operand, mask: Operand, base: Operand) -> A
 
     Up to `SPILL` more elements are overwritten: writing fixed groups spares a mispredicted branch per bit.
     """
-    builder = emit.builder
-    wanted = emit.cast(mask, types.int64)
-    count = builder.ctpop(wanted)
-    start, body, end = builder.block, builder.append_basic_block(), builder.append_basic_block()
-    group = VectorType(types.uint32, 16 if HAS_BYTE_COMPRESS else 4)
-    if HAS_BYTE_COMPRESS:
-        numbers = ir.VectorType(ir.IntType(8), 64)(list(range(64)))
-        chosen = builder.bitcast(wanted, ir.VectorType(ir.IntType(1), 64))
-        wanted = emit.lanewise("x86.avx512.mask.compress", numbers, numbers, chosen)
-    builder.branch(body)
-
-    builder.position_at_end(body)
-    written, left = builder.phi(INT64), builder.phi(wanted.type)
-    if HAS_BYTE_COMPRESS:
-        lanes = builder.zext(emit.shuffle(left, left, range(16)), group.llvm)
-        _write(emit, builder.gep(out.value, [written]), builder.add(lanes, emit.cast(base, group)))
-        rest = emit.shuffle(left, left, range(16, 80))
-    else:
-        rest = left
-        for slot in range(group.lanes):
-            lane = builder.trunc(builder.cttz(rest, cgutils.false_bit), INT32)
-            address = builder.gep(out.value, [builder.add(written, INT64(slot))])
-            builder.store(builder.add(lane, emit.cast(base, types.uint32)), address)
-            rest = builder.and_(rest, builder.sub(rest, INT64(1)))
-    now_written = builder.add(written, INT64(group.lanes))
-    for phi, first, later in ((written, INT64(0), now_written), (left, wanted, rest)):
-        phi.add_incoming(first, start)
-        phi.add_incoming(later, body)
-    builder.cbranch(builder.icmp_signed("<", now_written, count), body, end)
-    builder.position_at_end(end)
-    return count
+    return FORMS.append_lanes(emit, out.value, emit.cast(mask, types.int64), emit.cast(base, types.uint32))

@@ -4,10 +4,10 @@ from senseline.simd import U8, WIDTH, Pointer, inline, load, splat, store
 
 
 @inline
-def fill_bytes(at: Pointer, length: int, value: int) -> None:
+def fill_bytes(address: Pointer, length: int, value: int) -> None:
     """Set `length` bytes, and any more that the last vector covers."""
     for x in range(0, length, WIDTH):
-        store(at + x, splat(U8, value))
+        store(address + x, splat(U8, value))
 
 
 @inline
@@ -18,5 +18,5 @@ def copy_bytes(source: Pointer, target: Pointer, length: int, flip: int) -> None
             target[x] = source[x] ^ flip
         return
     for x in range(0, length, WIDTH):
-        at = min(x, length - WIDTH)
-        store(target + at, load(source + at) ^ flip)
+        offset = min(x, length - WIDTH)
+        store(target + offset, load(source + offset) ^ flip)

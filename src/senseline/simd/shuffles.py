@@ -5,10 +5,8 @@ Processors shuffle fastest within blocks of 16 bytes, so some operations are def
 
 from typing import Any
 
-from llvmlite import ir
-
-from senseline.simd.emit import Emitter, Operand, alike, has_x86_form, operation, resized
-from senseline.simd.target import WINDOW
+from senseline.simd.operations import Emitter, Operand, alike, operation, resized
+from senseline.simd.target import FORMS
 from senseline.simd.types import Vector, VectorType
 
 
@@ -87,21 +85,7 @@ def narrow(emit: Emitter, a: Operand, b: Operand) -> Any:
 @operation(lambda a, b: resized(a, 0.5) if a == b else None, Vector)
 def pack(emit: Emitter, a: Operand, b: Operand) -> Any:
     """In each block, `a` then `b` in lanes half as wide, where each value must fit. Undoes interleaving."""
-    if has_x86_form(a):
-        return emit.x86({16: "packsswb", 32: "packssdw"}[a.kind.dtype.bitwidth], a.value, b.value)
-    lanes = (lane + second for block in _blocks(a.kind) for second in (0, a.kind.lanes) for lane in block)
-    return emit.builder.trunc(emit.shuffle(a.value, b.value, lanes), emit.result.llvm)
-
-
-def _pick_bytes(emit: Emitter, table: Any, indices: Any, window: int) -> Any:
-    """The portable form of a lookup: a lane at a time, for LLVM to recognise where it can."""
-    builder, byte = emit.builder, ir.IntType(8)
-    result = indices
-    for lane in range(indices.type.count):
-        index = builder.extract_element(indices, byte(lane))
-        found = builder.extract_element(table, builder.add(index, byte(lane - lane % window)))
-        result = builder.insert_element(result, found, byte(lane))
-    return result
+    return FORMS.pack(emit, a.value, b.value)
 
 
 @operation(alike, Vector)
@@ -110,9 +94,7 @@ def lookup(emit: Emitter, table: Operand, indices: Operand) -> Any:
 
     Indices must be below `WINDOW`.
     """
-    if has_x86_form(table):
-        return emit.x86("permvar.qi" if WINDOW == 64 else "pshuf.b", table.value, indices.value)
-    return _pick_bytes(emit, table.value, indices.value, WINDOW)
+    return FORMS.lookup(emit, table.value, indices.value)
 
 
 @operation(alike, Vector)
@@ -121,8 +103,4 @@ def lookup_across(emit: Emitter, low: Operand, high: Operand, indices: Operand) 
 
     This is fast only where `WINDOW` is a whole vector of 64 bytes.
     """
-    if has_x86_form(low) and WINDOW == 64:
-        return emit.x86("vpermi2var.qi", low.value, indices.value, high.value)
-    window = 2 * low.kind.lanes
-    wrapped = emit.builder.and_(indices.value, low.kind.llvm(window - 1))
-    return _pick_bytes(emit, emit.join(low.value, high.value), wrapped, window)
+    return FORMS.lookup_across(emit, low.value, high.value, indices.value)

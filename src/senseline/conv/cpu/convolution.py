@@ -7,7 +7,8 @@ import numpy as np
 from senseline import parallel
 from senseline.conv.cpu import packing, wide
 from senseline.conv.cpu.tiles import Tables, convolve_band
-from senseline.conv.layer import Conv2d, Runner
+from senseline.conv.interface import Runner
+from senseline.conv.layer import Conv2d
 from senseline.simd import Bytes, addresses, kernel, pointer, recast, scratch, unpack
 from senseline.simd.counters import claim, finish, wait_for
 

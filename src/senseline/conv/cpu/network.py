@@ -10,7 +10,7 @@ from senseline.conv.cpu import steps
 from senseline.conv.cpu.convolution import PRODUCTS_PER_THREAD
 from senseline.conv.cpu.program import INPUT, OUTPUT, Program
 from senseline.conv.cpu.tiles import Tables, convolve_band
-from senseline.conv.layer import Runner
+from senseline.conv.interface import Runner
 from senseline.conv.model import Model
 from senseline.simd import (
     Bytes,
@@ -26,6 +26,9 @@ from senseline.simd import (
 )
 from senseline.simd.counters import claim, finish, wait_for
 
+#: Compiled code cannot raise. The images' outcomes are summed, so this is more than any count of NaNs.
+_UNKNOWN_STEP = 1 << 32
+
 
 class _Work(NamedTuple):
     arena: Bytes
@@ -34,12 +37,12 @@ class _Work(NamedTuple):
 
 @routine
 def _infer(image: Pointer, program: np.ndarray, convolutions: np.ndarray, work: _Work, out: Pointer) -> int:
-    """Returns whether a NaN was met."""
+    """Run the steps on one image, and return 1 if a NaN was met, or `_UNKNOWN_STEP`, or else 0."""
     met = 0
     for index in range(len(program)):
-        numbers, floats, table = unpack(steps.Step, program[index])
-        step = numbers[0]
-        source = image if step.source == INPUT else work.arena + step.source
+        numbers, sources, floats, table = unpack(steps.Step, program[index])
+        step, first = numbers[0], sources[0]
+        source = image if first.offset == INPUT else work.arena + first.offset
         target = out if step.target == OUTPUT else work.arena + step.target
         if step.kind == steps.CONVOLVE:
             tables = unpack(Tables, convolutions[step.variant])
@@ -48,20 +51,22 @@ def _infer(image: Pointer, program: np.ndarray, convolutions: np.ndarray, work: 
         elif step.kind == steps.COPY:
             steps.copy(source, step, target)
         elif step.kind == steps.ADD:
-            steps.add(source, work.arena + step.other, step, target)
+            steps.add(source, work.arena + sources[1].offset, sources, step, target)
         elif step.kind == steps.LOOKUP:
-            for at in range(step.size):
-                target[at] = table[source[at]]
+            for offset in range(step.size):
+                target[offset] = table[source[offset]]
         elif step.kind == steps.SOFTMAX:
             steps.softmax(recast(source, np.float32), step, recast(target, np.float32))
         elif step.kind == steps.QUANTIZE:
             met |= steps.quantize(recast(source, np.float32), step, target)
         elif step.kind == steps.DEQUANTIZE:
-            steps.dequantize(source, step, floats, recast(target, np.float32))
+            steps.dequantize(source, first, step, floats, recast(target, np.float32))
         elif step.kind == steps.ADJUST:
             steps.adjust(recast(source, np.float32), step, floats, recast(target, np.float32))
+        elif step.kind == steps.MAX_POOL or step.kind == steps.AVERAGE_POOL:
+            steps.pool(source, first, step, floats, target)
         else:
-            steps.pool(source, step, floats, target)
+            return _UNKNOWN_STEP
     return met
 
 
@@ -75,7 +80,7 @@ def _run(
     counters: np.ndarray,
     waits: bool,
 ) -> int:
-    """Claim images until none is left, as `parallel.share` describes. Returns how many held a NaN."""
+    """Claim images until none is left, as `parallel.share` describes. Return the sum of their outcomes."""
     work, shared = unpack(_Work, memory), pointer(counters)
     index = claim(shared, 1)
     while index < len(images):
@@ -110,7 +115,10 @@ def network(model: Model, like: np.ndarray) -> Runner:
                 images, step_addresses, convolutions, scratch.take(sizes)[1], results, counters, waits
             )
 
-        if parallel.share(job, min(threads, len(x) * program.products // PRODUCTS_PER_THREAD)):
+        outcomes = parallel.share(job, min(threads, len(x) * program.products // PRODUCTS_PER_THREAD))
+        if outcomes >= _UNKNOWN_STEP:
+            raise NotImplementedError("the program has a kind of step that the cpu back end does not run")
+        if outcomes:
             raise ValueError("the input holds NaN")
         return out
 

@@ -10,7 +10,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from senseline.conv.cpu.tiles import LANES, MOST_PIXELS, SETUP, STRIP_VECTORS, Tables
+from senseline.conv.cpu.setup import Setup
+from senseline.conv.cpu.tiles import LANES, MOST_PIXELS, STRIP_VECTORS, Tables
 from senseline.conv.layer import Conv2d
 from senseline.simd import WIDTH
 from senseline.simd.scratch import aligned_copy
@@ -85,12 +86,12 @@ def plan(
     strides: tuple[int, ...],
     signed: bool,
     stored_signed: bool,
-    lift: int = 0,
+    sign_offset: int = 0,
 ) -> tuple[Tables, int]:
     """The tables for (channels, height, width) images of bytes, and the scratch bytes that they need.
 
     A `signed` image is worked on as unsigned, 128 higher; unless `stored_signed`, it comes that way.
-    `lift` is added to requantised results.
+    `sign_offset` is added to requantised results.
     """
     packed = _packed.get(layer) or _packed.setdefault(layer, _pack(layer))
     sliding, channels, result = layer.sliding, shape[0], layer.requantize
@@ -110,7 +111,7 @@ def plan(
     )
 
     fill = layer.input_zero_point + 128 * signed
-    setup = np.zeros(1, SETUP)
+    setup = Setup.array()
     setup[["channels", "height", "width", "channel_stride", "row_stride", "column_stride"]] = (
         *shape,
         *strides,
@@ -122,9 +123,9 @@ def plan(
     if result and result.dtype.itemsize == 1:
         setup[["requantized", "zero_point", "low", "high"]] = (
             1,
-            result.zero_point + lift,
-            result.low + lift,
-            result.high + lift,
+            result.zero_point + sign_offset,
+            result.low + sign_offset,
+            result.high + sign_offset,
         )
     spare = 0, STRIP_VECTORS[0] * LANES
     # Sums may wrap on the way. The true one fits, so it comes out right.

@@ -3,10 +3,9 @@
 Rows are written from left to right and top to bottom, so a vector may run on past its end.
 """
 
-from typing import Any
-
 import numpy as np
 
+from senseline.conv.cpu.setup import Setup
 from senseline.simd import I32, Pointer, inline, load_widened, recast, routine, store
 from senseline.simd.rows import copy_bytes, fill_bytes
 
@@ -14,7 +13,7 @@ _LANES = I32.lanes
 
 
 @inline
-def _interleave(source: Pointer, channels: int, setup: Any, target: Pointer) -> None:
+def _interleave(source: Pointer, channels: int, setup: Setup, target: Pointer) -> None:
     """A row of up to four planes, as four bytes to a pixel. A missing plane repeats the last."""
     stride, width, flips = setup.channel_stride, setup.width, setup.flip * 0x01010101
     b, c, d = (
@@ -28,13 +27,16 @@ def _interleave(source: Pointer, channels: int, setup: Any, target: Pointer) -> 
             words[x] = (source[x] | b[x] << 8 | c[x] << 16 | d[x] << 24) ^ flips
         return
     for x in range(0, width, _LANES):
-        at = min(x, width - _LANES)
-        low, high = load_widened(source + at) | load_widened(b + at) << 8, load_widened(c + at) << 16
-        store(words + at, (low | high | load_widened(d + at) << 24) ^ flips)
+        offset = min(x, width - _LANES)
+        low, high = (
+            load_widened(source + offset) | load_widened(b + offset) << 8,
+            load_widened(c + offset) << 16,
+        )
+        store(words + offset, (low | high | load_widened(d + offset) << 24) ^ flips)
 
 
 @inline
-def _gather(source: Pointer, setup: Any, target: Pointer) -> None:
+def _gather(source: Pointer, setup: Setup, target: Pointer) -> None:
     """A row in any layout, as channels last."""
     channels, width, flip, across, stride = (
         setup.channels,
@@ -56,20 +58,20 @@ def _gather(source: Pointer, setup: Any, target: Pointer) -> None:
 
 
 @routine
-def pad_band(image: Pointer, first: int, rows: int, setup: Any, out: Pointer) -> None:
+def pad_band(image: Pointer, first: int, rows: int, setup: Setup, out: Pointer) -> None:
     """Write `rows` padded rows, from the image's row `first`, which may lie above it."""
     pixel = 4 if setup.blocked else setup.channels
     pitch, before, inside = setup.padded_width * pixel, setup.left * pixel, setup.width * pixel
     for channel in range(0, setup.channels if setup.blocked else 1, 4):
         for row in range(rows):
-            at = out + channel // 4 * setup.plane + row * pitch
+            offset = out + channel // 4 * setup.plane + row * pitch
             if not 0 <= first + row < setup.height:
-                fill_bytes(at, pitch, setup.fill)
+                fill_bytes(offset, pitch, setup.fill)
                 continue
             source = image + channel * setup.channel_stride + (first + row) * setup.row_stride
-            fill_bytes(at, before, setup.fill)
+            fill_bytes(offset, before, setup.fill)
             if setup.blocked:
-                _interleave(source, setup.channels - channel, setup, at + before)
+                _interleave(source, setup.channels - channel, setup, offset + before)
             else:
-                _gather(source, setup, at + before)
-            fill_bytes(at + before + inside, pitch - before - inside, setup.fill)
+                _gather(source, setup, offset + before)
+            fill_bytes(offset + before + inside, pitch - before - inside, setup.fill)

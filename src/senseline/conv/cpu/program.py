@@ -5,6 +5,7 @@ layer needs another layout.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,17 +47,18 @@ def _dense(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def _lift(dtype: np.dtype) -> int:
+def _unsigned_offset(dtype: np.dtype) -> int:
+    """Return what is added to a tensor of `dtype` to hold it as unsigned bytes."""
     return 128 * (dtype == np.int8)
 
 
 def _rounding(result: Requantize) -> dict[str, Any]:
-    lift = _lift(result.dtype)
+    sign_offset = _unsigned_offset(result.dtype)
     return {
         "scale": result.scale,
-        "low": result.low + lift,
-        "high": result.high + lift,
-        "zero_point": result.zero_point + lift,
+        "low": result.low + sign_offset,
+        "high": result.high + sign_offset,
+        "zero_point": result.zero_point + sign_offset,
     }
 
 
@@ -69,12 +71,14 @@ class Program:
         self.arena = self.padded = self.products = 0
         source = _View(INPUT, model.input.shape, _dense(model.input.shape), model.input.dtype)
         self._views = {
-            model.input: self._copy(source, self._new(source.shape, source.dtype), _lift(source.dtype))
+            model.input: self._copy(
+                source, self._new(source.shape, source.dtype), _unsigned_offset(source.dtype)
+            )
         }
         for layer in model.layers:
-            self._views[layer.output] = self._layer(layer, self._views[layer.inputs[0]])
+            self._views[layer.output] = self._layer(layer, *(self._views[each] for each in layer.inputs))
         result = self._views[model.output]
-        self._copy(result, result._replace(offset=OUTPUT), _lift(result.dtype))
+        self._copy(result, result._replace(offset=OUTPUT), _unsigned_offset(result.dtype))
 
     def _new(self, shape: tuple[int, ...], dtype: np.dtype) -> _View:
         view = _View(self.arena, shape, _dense(shape), dtype)
@@ -82,19 +86,23 @@ class Program:
         return view
 
     def _step(
-        self, kind: int, source: _View, target: _View, floats: Any = (), table: Any = (), **numbers: Any
+        self,
+        kind: int,
+        sources: Sequence[_View],
+        target: _View,
+        floats: Any = (),
+        table: Any = (),
+        scalings: Sequence[layers.Scaling] = (),
+        **numbers: Any,
     ) -> _View:
-        record = np.zeros(1, steps.STEP)
-        usual = {
-            "kind": kind,
-            "source": source.offset,
-            "target": target.offset,
-            "item": source.dtype.itemsize,
-        }
-        for name, value in (usual | {"size": math.prod(source.shape)} | numbers).items():
-            record[name] = value
+        """Append a step, and return its `target`. `scalings` go with the first of its `sources`."""
+        usual = {"kind": kind, "target": target.offset, "item": sources[0].dtype.itemsize}
+        record = steps.Numbers.array(**usual | {"size": math.prod(sources[0].shape)} | numbers)
+        inputs = np.array([(view.offset, 0, 1) for view in sources], steps.Source.dtype)
+        for place, (view, scaling) in enumerate(zip(sources, scalings, strict=False)):
+            inputs[place] = view.offset, scaling.zero_point + _unsigned_offset(view.dtype), scaling.scale
         constants = np.pad(np.asarray(floats, np.float32).ravel(), (0, LANES), constant_values=1)
-        self.steps.append(steps.Step(record, constants, np.array(table, np.uint8)))
+        self.steps.append(steps.Step(record, inputs, constants, np.array(table, np.uint8)))
         return target
 
     def _copy(self, source: _View, target: _View, flip: int = 0) -> _View:
@@ -102,7 +110,7 @@ class Program:
             length = math.prod(source.shape) * source.dtype.itemsize
             return self._step(
                 steps.COPY,
-                source,
+                [source],
                 target,
                 item=1,
                 depth=1,
@@ -115,7 +123,8 @@ class Program:
         strides = zip(
             ("depth_stride", "row_stride", "column_stride"), (0, 0, *source.strides)[-3:], strict=True
         )
-        return self._step(steps.COPY, source, target, variant=flip, **dict(sizes), **dict(strides))
+        numbers: dict[str, Any] = dict([*sizes, *strides], variant=flip)
+        return self._step(steps.COPY, [source], target, **numbers)
 
     def _laid_out(self, view: _View, order: tuple[int, ...] | None = None) -> _View:
         """`view` with its axes in `order`, and dense."""
@@ -126,7 +135,7 @@ class Program:
         channels, height, width = tensor.shape
         return self._new((height, width, channels), tensor.dtype).transposed((2, 0, 1))
 
-    def _layer(self, layer: layers.Layer, view: _View) -> _View:
+    def _layer(self, layer: layers.Layer, view: _View, *others: _View) -> _View:
         match layer:
             case layers.Transpose(order=order):
                 return view.transposed(order)
@@ -135,14 +144,16 @@ class Program:
                     shape=layer.output.shape, strides=_dense(layer.output.shape)
                 )
             case layers.Convolution(convolution=convolution):
-                signed, lift = view.dtype == np.int8, _lift(layer.output.dtype)
-                tables, padded = packing.plan(convolution, view.shape, view.strides, signed, False, lift)
+                signed, sign_offset = view.dtype == np.int8, _unsigned_offset(layer.output.dtype)
+                tables, padded = packing.plan(
+                    convolution, view.shape, view.strides, signed, False, sign_offset
+                )
                 self.convolutions.append(tables)
                 self.padded = max(self.padded, padded)
                 self.products += convolution.weights.size * math.prod(layer.output.shape[1:])
                 return self._step(
                     steps.CONVOLVE,
-                    view,
+                    [view],
                     self._channels_last(layer.output),
                     variant=len(self.convolutions) - 1,
                 )
@@ -156,17 +167,17 @@ class Program:
                 )
                 target = self._new(view.shape, view.dtype)
                 return self._step(
-                    steps.SOFTMAX, self._laid_out(view), target, depth=before, height=length, width=after
+                    steps.SOFTMAX, [self._laid_out(view)], target, depth=before, height=length, width=after
                 )
         # The rest go value by value, in whatever order their first input has.
         order = tuple(np.argsort(np.negative(view.strides), kind="stable").tolist())
-        source = self._laid_out(view, order)
-        target = self._each_value(layer, source, self._new(source.shape, layer.output.dtype), order)
+        sources = [self._laid_out(each, order) for each in (view, *others)]
+        target = self._each_value(layer, sources, self._new(sources[0].shape, layer.output.dtype), order)
         return target.transposed(tuple(np.argsort(order).tolist()))
 
     def _pool(self, layer: layers.MaxPool | layers.AveragePool, view: _View) -> _View:
         names = "rows", "columns", "down", "across", "row_gap", "column_gap", "top", "left"
-        numbers = dict(zip(names, sum(layer.sliding, ())[:8], strict=True))
+        numbers: dict[str, Any] = dict(zip(names, sum(layer.sliding, ())[:8], strict=True))
         numbers |= zip(
             ("depth", "height", "width", "out_height", "out_width"),
             view.shape + layer.output.shape[1:],
@@ -174,50 +185,29 @@ class Program:
         )
         source, target = self._laid_out(view, (1, 2, 0)), self._channels_last(layer.output)
         if isinstance(layer, layers.MaxPool):
-            return self._step(steps.MAX_POOL, source, target, **numbers)
-        scaling = {
-            "source_scale": layer.scaling.scale,
-            "source_zero": layer.scaling.zero_point + _lift(view.dtype),
-        }
-        return self._step(
-            steps.AVERAGE_POOL, source, target, layer.counts, **numbers, **scaling, **_rounding(layer.result)
-        )
+            return self._step(steps.MAX_POOL, [source], target, **numbers)
+        numbers |= _rounding(layer.result)
+        return self._step(steps.AVERAGE_POOL, [source], target, layer.counts, (), [layer.scaling], **numbers)
 
-    def _each_value(self, layer: layers.Layer, source: _View, target: _View, order: tuple[int, ...]) -> _View:
+    def _each_value(
+        self, layer: layers.Layer, sources: list[_View], target: _View, order: tuple[int, ...]
+    ) -> _View:
         def spread(constant: np.ndarray) -> np.ndarray:
             return np.broadcast_to(constant, layer.output.shape).transpose(order)
 
         match layer:
-            case layers.Add(scalings=(first, second)):
-                other = self._laid_out(self._views[layer.inputs[1]], order)
-                zeros = {
-                    "source_zero": first.zero_point + _lift(source.dtype),
-                    "other_zero": second.zero_point + _lift(other.dtype),
-                }
-                scales = {"source_scale": first.scale, "other_scale": second.scale}
-                return self._step(
-                    steps.ADD,
-                    source,
-                    target,
-                    other=other.offset,
-                    **zeros,
-                    **scales,
-                    **_rounding(layer.result),
-                )
+            case layers.Add(scalings=scalings, result=result):
+                return self._step(steps.ADD, sources, target, scalings=scalings, **_rounding(result))
             case layers.Lookup(table=table):
-                return self._step(steps.LOOKUP, source, target, table=table.astype(int) + _lift(table.dtype))
+                return self._step(
+                    steps.LOOKUP, sources, target, table=table.astype(int) + _unsigned_offset(table.dtype)
+                )
             case layers.Quantize(result=result):
-                return self._step(steps.QUANTIZE, source, target, **_rounding(result))
+                return self._step(steps.QUANTIZE, sources, target, **_rounding(result))
             case layers.Dequantize(scale=scale, zero_point=zero_point):
-                return self._step(
-                    steps.DEQUANTIZE,
-                    source,
-                    target,
-                    spread(scale),
-                    source_zero=zero_point + _lift(source.dtype),
-                )
+                unit = layers.Scaling(np.float32(1), zero_point)  # Its scales may differ from value to value.
+                return self._step(steps.DEQUANTIZE, sources, target, spread(scale), scalings=[unit])
             case layers.Adjust(operation=operation, constant=constant):
-                return self._step(
-                    steps.ADJUST, source, target, spread(constant), variant=steps.ADJUSTMENTS.index(operation)
-                )
-        raise NotImplementedError(layer)
+                variant = steps.ADJUSTMENTS.index(operation)
+                return self._step(steps.ADJUST, sources, target, spread(constant), variant=variant)
+        raise NotImplementedError(f"the cpu back end has no layer {type(layer).__name__}")

@@ -19,6 +19,7 @@ from senseline.simd import (
     Bytes,
     Floats,
     Pointer,
+    Record,
     bits,
     equal,
     inline,
@@ -37,30 +38,59 @@ from senseline.simd.rows import copy_bytes
 CONVOLVE, COPY, ADD, LOOKUP, MAX_POOL, AVERAGE_POOL, SOFTMAX, QUANTIZE, DEQUANTIZE, ADJUST = range(10)
 ADJUSTMENTS = ("add", "multiply", "divide", "maximum", "minimum")
 
-_INTEGERS = (
-    *("kind", "source", "other", "target", "size", "item", "variant"),
-    *("depth", "height", "width", "depth_stride", "row_stride", "column_stride", "out_height", "out_width"),
-    *("rows", "columns", "down", "across", "row_gap", "column_gap", "top", "left"),
-    *("source_zero", "other_zero", "low", "high", "zero_point"),
-)
-STEP = np.dtype(
-    [
-        *((name, np.int64) for name in _INTEGERS),
-        *((name, np.float32) for name in ("source_scale", "other_scale", "scale", "spare")),
-    ]
-)
+
+class Numbers(Record):
+    """The settings of one step. Each kind reads only those that it needs, and the rest are zero."""
+
+    kind: int
+    variant: int  # This is the operation, the convolution's index, or the bits to invert.
+    target: int  # This is where the result goes in the arena.
+    size: int
+    item: int  # These are the bytes in one value of the first source.
+    # These give the shape and the strides of the first source, and the shape of the result.
+    depth: int
+    height: int
+    width: int
+    depth_stride: int
+    row_stride: int
+    column_stride: int
+    out_height: int
+    out_width: int
+    # These give a pooling window's size, stride, dilation and padding.
+    rows: int
+    columns: int
+    down: int
+    across: int
+    row_gap: int
+    column_gap: int
+    top: int
+    left: int
+    # These say how the result is quantised.
+    low: int
+    high: int
+    zero_point: int
+    scale: np.float32
+
+
+class Source(Record):
+    """One of a step's inputs: where it lies in the arena, and what its integers stand for."""
+
+    offset: int
+    zero_point: int
+    scale: np.float32
 
 
 class Step(NamedTuple):
-    """One layer's numbers, and its constants if it has any."""
+    """One layer's settings, its inputs, and its constants if it has any."""
 
-    numbers: Annotated[Any, STEP]
+    numbers: Annotated[Any, Numbers.dtype]
+    sources: Annotated[Any, Source.dtype]
     floats: Floats
     table: Bytes
 
 
 @routine
-def copy(source: Pointer, step: Any, target: Pointer) -> None:
+def copy(source: Pointer, step: Numbers, target: Pointer) -> None:
     """From any strides to none, inverting the bits `variant` of bytes."""
     if step.item == 1 and step.depth == step.height == 1 and step.column_stride == 1:
         return copy_bytes(source, target, step.width, step.variant)
@@ -69,24 +99,29 @@ def copy(source: Pointer, step: Any, target: Pointer) -> None:
         for row in range(step.height):
             start = plane * step.depth_stride + row * step.row_stride
             for column in range(step.width):
-                at = start + column * step.column_stride
+                offset = start + column * step.column_stride
                 if step.item == 1:
-                    target[index] = source[at] ^ step.variant
+                    target[index] = source[offset] ^ step.variant
                 else:
-                    recast(target, np.int32)[index] = recast(source, np.int32)[at]
+                    recast(target, np.int32)[index] = recast(source, np.int32)[offset]
                 index += 1
 
 
 @routine
-def add(a: Pointer, b: Pointer, step: Any, target: Pointer) -> None:
-    by, a_zero, b_zero = rounding(step.low, step.high, step.zero_point), step.source_zero, step.other_zero
-    a_scale, b_scale, scale = step.source_scale, step.other_scale, step.scale
-    for at in range(0, step.size, LANES):
+def add(a: Pointer, b: Pointer, sources: Pointer, step: Numbers, target: Pointer) -> None:
+    """Add what two tensors stand for, and quantise the sum."""
+    by, a_zero, b_zero = (
+        rounding(step.low, step.high, step.zero_point),
+        sources[0].zero_point,
+        sources[1].zero_point,
+    )
+    a_scale, b_scale, scale = sources[0].scale, sources[1].scale, step.scale
+    for offset in range(0, step.size, LANES):
         first, second = (
-            to_float(load_widened(a + at) - a_zero, F32),
-            to_float(load_widened(b + at) - b_zero, F32),
+            to_float(load_widened(a + offset) - a_zero, F32),
+            to_float(load_widened(b + offset) - b_zero, F32),
         )
-        store_narrowed(target + at, rounded((first * a_scale + second * b_scale) / scale, by))
+        store_narrowed(target + offset, rounded((first * a_scale + second * b_scale) / scale, by))
 
 
 @inline
@@ -99,8 +134,8 @@ def _reach(start: int, gap: int, taps: int, size: int) -> tuple[int, int]:
 
 
 @routine
-def pool(source: Pointer, step: Any, counts: Pointer, target: Pointer) -> None:
-    """Either kind, with channels last."""
+def pool(source: Pointer, scaling: Source, step: Numbers, counts: Pointer, target: Pointer) -> None:
+    """Take the maximum or the average of each window, of a tensor that has its channels last."""
     by, channels, width = rounding(step.low, step.high, step.zero_point), step.depth, step.width
     for y in range(step.out_height):
         top, bottom = _reach(y * step.down - step.top, step.row_gap, step.rows, step.height)
@@ -111,17 +146,17 @@ def pool(source: Pointer, step: Any, counts: Pointer, target: Pointer) -> None:
                 while row < bottom:
                     column = left
                     while column < right:
-                        at = source + (row * width + column) * channels + channel
+                        address = source + (row * width + column) * channels + channel
                         if step.kind == MAX_POOL:
-                            most = maximum(most, load(at))
+                            most = maximum(most, load(address))
                         else:
-                            total += load_widened(at) - step.source_zero
+                            total += load_widened(address) - scaling.zero_point
                         column += step.column_gap
                     row += step.row_gap
                 if step.kind == MAX_POOL:
                     store(target + channel, most)
                 else:
-                    mean = to_float(total, F32) * step.source_scale / counts[y * step.out_width + x]
+                    mean = to_float(total, F32) * scaling.scale / counts[y * step.out_width + x]
                     store_narrowed(target + channel, rounded(mean / step.scale, by))
             target += channels
 
@@ -138,44 +173,44 @@ def _exp(x: float) -> float:
 
 
 @routine
-def softmax(source: Pointer, step: Any, target: Pointer) -> None:
-    """Along the middle of three axes."""
+def softmax(source: Pointer, step: Numbers, target: Pointer) -> None:
+    """Take the softmax along the middle one of three axes."""
     for lane in range(step.depth * step.width):
         first = lane // step.width * step.height * step.width + lane % step.width
         last, most, total = first + step.height * step.width, -math.inf, 0.0
-        for at in range(first, last, step.width):
-            most = max(most, source[at])
-        for at in range(first, last, step.width):
-            total += _exp(source[at] - most)
-        for at in range(first, last, step.width):
-            target[at] = _exp(source[at] - most) / total
+        for offset in range(first, last, step.width):
+            most = max(most, source[offset])
+        for offset in range(first, last, step.width):
+            total += _exp(source[offset] - most)
+        for offset in range(first, last, step.width):
+            target[offset] = _exp(source[offset] - most) / total
 
 
 @routine
-def quantize(source: Pointer, step: Any, target: Pointer) -> int:
-    """Returns whether there was a NaN."""
+def quantize(source: Pointer, step: Numbers, target: Pointer) -> int:
+    """Quantise floats, and return whether there was a NaN among them."""
     by, scale, size, found = rounding(step.low, step.high, step.zero_point), step.scale, step.size, 0
-    for at in range(0, size, LANES):
-        values = load(source + at)
-        found |= ~bits(equal(values, values)) & ((1 << min(LANES, size - at)) - 1)
-        store_narrowed(target + at, rounded(values / scale, by))
+    for offset in range(0, size, LANES):
+        values = load(source + offset)
+        found |= ~bits(equal(values, values)) & ((1 << min(LANES, size - offset)) - 1)
+        store_narrowed(target + offset, rounded(values / scale, by))
     return found != 0
 
 
 @routine
-def dequantize(source: Pointer, step: Any, scales: Pointer, target: Pointer) -> None:
-    for at in range(0, step.size, LANES):
-        values = load_widened(source + at) if step.item == 1 else load(recast(source, np.int32) + at)
-        store(target + at, to_float(values - step.source_zero, F32) * load(scales + at))
+def dequantize(source: Pointer, scaling: Source, step: Numbers, scales: Pointer, target: Pointer) -> None:
+    for offset in range(0, step.size, LANES):
+        values = load_widened(source + offset) if step.item == 1 else load(recast(source, np.int32) + offset)
+        store(target + offset, to_float(values - scaling.zero_point, F32) * load(scales + offset))
 
 
 @routine
-def adjust(source: Pointer, step: Any, constants: Pointer, target: Pointer) -> None:
+def adjust(source: Pointer, step: Numbers, constants: Pointer, target: Pointer) -> None:
     """`variant` is the operation's place in `ADJUSTMENTS`."""
     variant = step.variant
-    for at in range(0, step.size, LANES):
-        a, b = load(source + at), load(constants + at)
+    for offset in range(0, step.size, LANES):
+        a, b = load(source + offset), load(constants + offset)
         if variant < 3:
-            store(target + at, a + b if variant == 0 else a * b if variant == 1 else a / b)
+            store(target + offset, a + b if variant == 0 else a * b if variant == 1 else a / b)
         else:
-            store(target + at, maximum(b, a) if variant == 3 else -maximum(-b, -a))
+            store(target + offset, maximum(b, a) if variant == 3 else -maximum(-b, -a))

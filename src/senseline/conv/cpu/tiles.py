@@ -6,10 +6,12 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from senseline.conv.cpu.padding import pad_band
+from senseline.conv.cpu.setup import Setup
 from senseline.simd import (
     F32,
     I8,
     I32,
+    REGISTERS,
     U8,
     WIDTH,
     Bytes,
@@ -36,22 +38,15 @@ from senseline.simd import (
 
 LANES = I32.lanes
 # Vectors of channels, and pixels: as many sums as the registers hold beside their operands.
-_SHAPES = ((4, 6), (2, 8), (1, 8)) if WIDTH == 64 else ((2, 4), (2, 4), (1, 6))
+_SHAPES = ((4, 6), (2, 8), (1, 8)) if REGISTERS == 32 else ((2, 4), (2, 4), (1, 6))
 STRIP_VECTORS = tuple(vectors for vectors, _ in _SHAPES)
 MOST_PIXELS = 8
-
-_FIELDS = (
-    *("channels", "height", "width", "channel_stride", "row_stride", "column_stride", "flip", "fill"),
-    *("top", "left", "padded_width", "down", "span", "band", "blocked", "plane"),
-    *("outputs", "out_height", "out_width", "strips", "requantized", "zero_point", "low", "high"),
-)
-SETUP = np.dtype([(name, np.int64) for name in _FIELDS])
 
 
 class Tables(NamedTuple):
     """A layer, ready for images of one shape and layout. `packing` explains the terms."""
 
-    setup: Annotated[Any, SETUP]
+    setup: Annotated[Any, Setup.dtype]
     strips: Int32s
     steps: Int64s  # each one's offset from a window's corner
     pixels: Int64s  # each window's corner in a padded band
@@ -133,11 +128,11 @@ def _strip(vectors: int, pixels: int) -> Callable[..., None]:
                 for vector in range(vectors):
                     sums[pixel * vectors + vector] = load(table.bias + first + vector * LANES)
             for step in range(length):
-                at = image + steps[step]
+                offset = image + steps[step]
                 for vector in range(vectors):
                     factors[vector] = view(load(weights + (step * vectors + vector) * WIDTH), I8)
                 for pixel in range(pixels):
-                    quad = view(splat(I32, recast(at + corners[pixel], np.int32)[0]), U8)
+                    quad = view(splat(I32, recast(offset + corners[pixel], np.int32)[0]), U8)
                     for vector in range(vectors):
                         sums[pixel * vectors + vector] = dot_quads(
                             sums[pixel * vectors + vector], quad, factors[vector]

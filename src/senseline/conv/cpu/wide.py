@@ -3,7 +3,8 @@
 import numpy as np
 
 from senseline import parallel
-from senseline.conv.layer import Conv2d, Runner
+from senseline.conv.interface import Runner
+from senseline.conv.layer import Conv2d
 from senseline.simd import I64, kernel, load, pointer, splat, stack, store
 
 _LANES = I64.lanes
@@ -23,10 +24,10 @@ def _sum(
                 for pixel in range(_PIXELS):
                     sums[pixel] = splat(I64, 0)
                 for tap in range(length):
-                    at = pointer(image) + group * (image.shape[2] // groups) + pointer(taps)[tap]
+                    address = pointer(image) + group * (image.shape[2] // groups) + pointer(taps)[tap]
                     factors = load(pointer(weights[group, vector]) + tap * _LANES)
                     for pixel in range(_PIXELS):
-                        sums[pixel] += factors * at[pointer(corners)[start + pixel]]
+                        sums[pixel] += factors * address[pointer(corners)[start + pixel]]
                 for pixel in range(_PIXELS):
                     store(pointer(out[start + pixel, group]) + vector * _LANES, sums[pixel])
 

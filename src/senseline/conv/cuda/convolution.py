@@ -7,7 +7,8 @@ import numpy as np
 
 from senseline import gpu
 from senseline.conv.cuda import packing, wide
-from senseline.conv.layer import Conv2d, Runner
+from senseline.conv.interface import Runner
+from senseline.conv.layer import Conv2d
 
 
 def convolution(layer: Conv2d, like: np.ndarray) -> Runner:

@@ -38,7 +38,7 @@ def _by_column(layer: Conv2d, values: np.ndarray) -> np.ndarray:
     return np.pad(groups, spare).reshape(-1, CHANNELS, *values.shape[1:])
 
 
-def _tables(layer: Conv2d, lift: int) -> Tables:
+def _tables(layer: Conv2d, sign_offset: int) -> Tables:
     _, inputs, height, width = layer.weights.shape
     planes = gpu.blocks_for(inputs, 4)
     weights = _by_column(
@@ -49,7 +49,7 @@ def _tables(layer: Conv2d, lift: int) -> Tables:
         3, 5, 1, 0, 2, 4
     )
     words = np.ascontiguousarray(weights).reshape(-1, CHANNELS // 2, 8 * columns).view("<i8")
-    bias = layer.folded_bias(lift).astype(np.int32)
+    bias = layer.folded_bias(sign_offset).astype(np.int32)
     arrays = words, _by_column(layer, bias).T, _by_column(layer, requantize.scales(layer)).T
     sizes = columns // layer.groups, layer.outputs // layer.groups, planes, height
     return Tables._make(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline import gpu
-from senseline.gpu import at, cuda, u32
+from senseline.gpu import cuda, u32, u64
 
 _THREADS = gpu.block_size(256)
 
@@ -24,7 +24,7 @@ class Padding(NamedTuple):
 @gpu.kernel("convolution's padding", _THREADS)
 def _pad(images: np.ndarray, how: Padding, out: np.ndarray) -> None:
     _, planes, height, width = out.shape
-    index, image = u32(cuda.grid(1)), at(cuda.blockIdx.y)
+    index, image = u32(cuda.grid(1)), u64(cuda.blockIdx.y)
     line, column = u32(index // u32(width)), u32(index % u32(width))
     plane, row = u32(line // u32(height)), u32(line % u32(height))
     if plane >= planes:
@@ -35,7 +35,7 @@ def _pad(images: np.ndarray, how: Padding, out: np.ndarray) -> None:
         value = u32(how.fill)
         if inside and first + byte < how.channels:
             channel = u32(plane // how.planes) * u32(how.channels) + first + byte
-            value = u32(u32(images[image, at(channel), at(y), at(x)]) & 255 ^ how.flip)
+            value = u32(u32(images[image, u64(channel), u64(y), u64(x)]) & 255 ^ how.flip)
         word = u32(word | value << 8 * byte)
     out[image, plane, row, column] = word
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from senseline import gpu
 from senseline.conv.cuda.requantize import Rounding, requantized
-from senseline.gpu import Kernel, at, cuda, device, dot4, i32, i64, u32
+from senseline.gpu import Kernel, cuda, device, dot4, i32, i64, u32, u64
 
 PIXELS, CHANNELS = 8, 8
 THREADS = gpu.block_size(128)
@@ -39,7 +39,7 @@ def _add_tap(
     for pair in range(CHANNELS // 2):
         both = i64(weights[pair, column])
         for pixel in range(PIXELS):
-            word = pixels[at(first + pixel * stride)]
+            word = pixels[u64(first + pixel * stride)]
             sums[pixel, 2 * pair] = dot4(word, both, sums[pixel, 2 * pair])
             sums[pixel, 2 * pair + 1] = dot4(word, both >> 32, sums[pixel, 2 * pair + 1])
 
@@ -64,7 +64,7 @@ def _store_words(sums: np.ndarray, out: np.ndarray, x: int, column: int, size: i
                     packed |= (
                         i64(sums[pixel, word * each + place]) & (1 << 8 * size) - 1
                     ) << 8 * size * place
-                out[at(x + pixel), at(column * size + word)] = i64(packed)
+                out[u64(x + pixel), u64(column * size + word)] = i64(packed)
 
 
 @device
@@ -75,7 +75,7 @@ def _store_singly(sums: np.ndarray, out: np.ndarray, x: int, column: int, size: 
     for pixel in range(PIXELS):
         for channel in range(CHANNELS):
             if x + pixel < len(out) and first + channel < table.group_outputs:
-                out[at(x + pixel), at(start + channel)] = sums[pixel, channel]
+                out[u64(x + pixel), u64(start + channel)] = sums[pixel, channel]
 
 
 @cache
@@ -87,7 +87,7 @@ def kernel(
 
     @gpu.kernel("convolution", THREADS, constants=(width, stride, dilation, size, whole))
     def convolve(padded: np.ndarray, table: Tables, out: np.ndarray) -> None:
-        index, image = u32(cuda.grid(1)), at(cuda.blockIdx.y)
+        index, image = u32(cuda.grid(1)), u64(cuda.blockIdx.y)
         columns, across = u32(table.bias.shape[1]), u32((out.shape[2] + PIXELS - 1) // PIXELS)
         tile, column = u32(index // columns), u32(index % columns)
         y, x = u32(tile // across), u32(tile % across * PIXELS)
@@ -107,7 +107,7 @@ def kernel(
                         pixels,
                         x * stride + step * dilation,
                         stride,
-                        table.weights[at(tap + step)],
+                        table.weights[u64(tap + step)],
                         column,
                         sums,
                     )

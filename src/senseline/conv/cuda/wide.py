@@ -9,7 +9,7 @@ from senseline import gpu
 from senseline.conv.cuda import requantize
 from senseline.conv.cuda.requantize import Rounding, requantized
 from senseline.conv.layer import Conv2d
-from senseline.gpu import at, cuda, i64, u32
+from senseline.gpu import cuda, i64, u32, u64
 
 _THREADS = gpu.block_size(256)
 
@@ -31,7 +31,7 @@ class _Tables(NamedTuple):
 
 @gpu.kernel("wide convolution", _THREADS)
 def _convolve(images: np.ndarray, table: _Tables, out: np.ndarray) -> None:
-    index, image = u32(cuda.grid(1)), at(cuda.blockIdx.y)
+    index, image = u32(cuda.grid(1)), u64(cuda.blockIdx.y)
     inputs, height, width, outputs = table.weights.shape
     pixel, output = u32(index // u32(outputs)), u32(index % u32(outputs))
     row, column = u32(pixel // u32(out.shape[2])), u32(pixel % u32(out.shape[2]))
@@ -44,8 +44,8 @@ def _convolve(images: np.ndarray, table: _Tables, out: np.ndarray) -> None:
             x = column * table.stride_across + across * table.dilation_across - table.left
             if 0 <= y < images.shape[2] and 0 <= x < images.shape[3]:
                 for channel in range(inputs):
-                    value = i64(images[image, at(first + channel), at(y), at(x)]) - table.zero_point
-                    total += value * table.weights[at(channel), at(down), at(across), output]
+                    value = i64(images[image, u64(first + channel), u64(y), u64(x)]) - table.zero_point
+                    total += value * table.weights[u64(channel), u64(down), u64(across), output]
     if out.itemsize < 4:
         total = requantized(total, table.scales[output], table.rounding)
     out[image, row, column, output] = total

@@ -3,7 +3,7 @@
 import numpy as np
 
 from senseline.conv import layers
-from senseline.conv.layer import Runner
+from senseline.conv.interface import Runner
 from senseline.conv.model import Model
 from senseline.conv.reference.convolution import convolve
 
@@ -20,12 +20,12 @@ def _exp(x: np.ndarray) -> np.ndarray:
     return power
 
 
-def _apply(layer: layers.Layer, x: np.ndarray, other: np.ndarray) -> np.ndarray:
+def _apply(layer: layers.Layer, x: np.ndarray, *others: np.ndarray) -> np.ndarray:
     match layer:
         case layers.Convolution(convolution=convolution):
             return convolve(convolution, x)
-        case layers.Add(scalings=(first, second), result=result):
-            return result.rounded((_real(x, first) + _real(other, second)) / result.scale)
+        case layers.Add(scalings=scalings, result=result):
+            return result.rounded(np.add(*map(_real, (x, *others), scalings)) / result.scale)
         case layers.Lookup(table=table):
             return table[x.astype(int) - np.iinfo(x.dtype).min]
         case layers.MaxPool(sliding=sliding):
@@ -50,7 +50,7 @@ def _apply(layer: layers.Layer, x: np.ndarray, other: np.ndarray) -> np.ndarray:
             return (x.astype(int) - zero_point).astype(np.float32) * scale
         case layers.Adjust(operation=operation, constant=constant):
             return getattr(np, operation)(x, constant)
-    raise NotImplementedError(layer)
+    raise NotImplementedError(f"the reference back end has no layer {type(layer).__name__}")
 
 
 def network(model: Model, like: np.ndarray) -> Runner:
@@ -59,7 +59,7 @@ def network(model: Model, like: np.ndarray) -> Runner:
     def run(x: np.ndarray, threads: int) -> np.ndarray:
         values = {model.input: x}
         for layer in model.layers:
-            values[layer.output] = _apply(layer, values[layer.inputs[0]], values[layer.inputs[-1]])
+            values[layer.output] = _apply(layer, *(values[tensor] for tensor in layer.inputs))
         return values[model.output].copy()
 
     return run

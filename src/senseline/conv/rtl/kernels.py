@@ -3,7 +3,8 @@
 import numpy as np
 
 from senseline import hw
-from senseline.conv.layer import Conv2d, Runner
+from senseline.conv.interface import Runner
+from senseline.conv.layer import Conv2d
 from senseline.conv.rtl.cores import ConvCore
 
 

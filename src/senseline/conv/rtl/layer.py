@@ -9,7 +9,7 @@ from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from senseline.conv.layer import Conv2d
-from senseline.conv.rtl.cores import ConvCore
+from senseline.conv.rtl.parameters import LayerCore
 from senseline.conv.rtl.requantize import factors, requantize
 from senseline.conv.rtl.windows import Slicer, Windows
 from senseline.hw.blocks import streams
@@ -63,7 +63,7 @@ class Products(Pipeline):
     6. Send the pixel.
     """
 
-    def __init__(self, core: ConvCore, sliced: data.Layout, bits: int) -> None:
+    def __init__(self, core: LayerCore, sliced: data.Layout, bits: int) -> None:
         self._core, self._bits = core, bits
         super().__init__(sliced, streams.beat(bits * core.layer.outputs))
 
@@ -167,7 +167,7 @@ class Layer(wiring.Component):
     clock for each padded pixel, which sets the pace once there are very many.
     """
 
-    def __init__(self, core: ConvCore) -> None:
+    def __init__(self, core: LayerCore) -> None:
         self._core, self._bits = core, 8 * core.layer.output_type(core.dtype).itemsize
         self._pixel = data.ArrayLayout(8 * core.layer.inputs, 1)
         result = streams.beat(
@@ -181,7 +181,7 @@ class Layer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, core, layer = Module(), self._core, self._core.layer
-        lift, ones = 128 * core.signed, int.from_bytes(bytes([1] * layer.inputs))
+        sign_offset, ones = 128 * core.signed, int.from_bytes(bytes([1] * layer.inputs))
         m.submodules.framer = framer = Framer(self._pixel, core.size[1], setting=0)
         m.d.comb += [
             framer.height.eq(core.size[0]),
@@ -189,14 +189,17 @@ class Layer(wiring.Component):
             self.frame_error.eq(framer.error),
         ]
         m.d.comb += [
-            framer.i.payload.eq(self.i.payload.as_value() ^ lift * ones),
+            framer.i.payload.eq(self.i.payload.as_value() ^ sign_offset * ones),
             framer.i.valid.eq(self.i.valid),
         ]
         m.d.comb += self.i.ready.eq(framer.i.ready)
 
         filters, taps = core.folding
         padder = Padder(
-            framer.o.payload.shape(), core.size, layer.sliding.padding, (layer.input_zero_point + lift) * ones
+            framer.o.payload.shape(),
+            core.size,
+            layer.sliding.padding,
+            (layer.input_zero_point + sign_offset) * ones,
         )
         windows = Windows(padder.o.payload.shape(), layer.sliding, core.size)
         slicer = Slicer(windows.o.payload.shape(), taps, layer.outputs // filters)

@@ -9,7 +9,7 @@ from senseline import specimens
 from senseline.conv import Conv2d, Requantize
 from senseline.conv.reference.convolution import convolve
 from senseline.conv.rtl import ConvCore
-from senseline.conv.rtl.cores import example_layer
+from senseline.conv.rtl.parameters import example_layer
 from senseline.conv.rtl.requantize import requantize
 from senseline.datasheet.document import Block, Code, Text, code
 from senseline.datasheet.drawing import picture

@@ -11,8 +11,9 @@ from senseline.datasheet.sheets.hardware import core_sheet
 from senseline.hw.blocks.sums import over_words
 from senseline.hw.blocks.window import line_buffer, window
 from senseline.orb.reference.corners import scores
-from senseline.orb.rtl.cores import FastCore, FrontendCore, ImageCore, MomentsCore
+from senseline.orb.rtl.cores import FastCore, FrontendCore, MomentsCore
 from senseline.orb.rtl.orientation import disc_moments
+from senseline.orb.rtl.parameters import ImageCore
 from senseline.orb.rtl.score import score, suppress
 
 _FRAME = (752, 480)

@@ -7,6 +7,7 @@ from senseline import hw
 from senseline.datasheet import components, cores
 from senseline.datasheet.document import Block, code
 from senseline.datasheet.sheet import Module, Sheet, Workload
+from senseline.hw import amaranth_internals
 from senseline.hw.blocks.axi import AxiStream
 
 BITS = "Fields are unsigned unless marked, and an array's first element is its lowest."
@@ -39,7 +40,9 @@ def core_sheet(
     component = core.create()
     wrapped = AxiStream(component)
     inside = {
-        path.partition(".")[2]: block for path, block in components.blocks(wrapped).items() if "." in path
+        path.partition(".")[2]: block
+        for path, block in amaranth_internals.blocks(wrapped).items()
+        if "." in path
     }
     ports = [*cores.ports(wrapped, component), *cores.parameters(core)]
     words = cores.words(component, workload.trial, workload.phrase)

@@ -19,6 +19,7 @@ def _is_component(kind: type) -> bool:
 def _component(subject: Any, parameters: dict[str, Any]) -> Sheet:
     from senseline.datasheet import components
     from senseline.datasheet.sheets.hardware import BITS, inner_blocks
+    from senseline.hw import amaranth_internals
 
     kind = subject if inspect.isclass(subject) else type(subject)
     component = subject(**parameters) if subject is kind else subject
@@ -26,7 +27,7 @@ def _component(subject: Any, parameters: dict[str, Any]) -> Sheet:
     if subject is kind and getattr(kind.__init__, "__module__", None) not in {None, "amaranth.lib.wiring"}:
         ports += functions.parameters(kind, docstrings.read(kind), parameters)
     try:
-        inside = inner_blocks(components.blocks(component))
+        inside = inner_blocks(amaranth_internals.blocks(component))
     except Exception as error:  # it may need a platform, and its ports are known without one
         hw.tools.log.warning(
             "senseline: warning: the blocks inside are left out, as elaborating failed: %r", error

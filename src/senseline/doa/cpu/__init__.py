@@ -1,8 +1,16 @@
 """MUSIC in explicit float32 vectors, on threads."""
 
+from typing import TYPE_CHECKING
+
+from senseline.doa.cpu.covariance import correlate
 from senseline.doa.cpu.fusion import fuse
 from senseline.doa.cpu.pipeline import bearings, spectra
 from senseline.doa.cpu.stft import stft
 from senseline.doa.cpu.tags import find, scan
 
-__all__ = ["bearings", "find", "fuse", "scan", "spectra", "stft"]
+__all__ = ["bearings", "correlate", "find", "fuse", "scan", "spectra", "stft"]
+
+if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
+    from senseline.doa import cpu, interface
+
+    _backend: interface.Backend = cpu

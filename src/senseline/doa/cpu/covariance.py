@@ -6,12 +6,15 @@ table of weights does them and puts the entries in order.
 """
 
 from collections.abc import Callable
+from functools import cache
 from itertools import combinations, product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from senseline import parallel
 from senseline.doa.cpu.lanes import LANES, get, put
+from senseline.doa.cpu.setup import Setup
 from senseline.doa.plan import Plan
 from senseline.doa.rules import LEAST_ENERGY, MOST_ENERGY
 from senseline.simd import (
@@ -25,10 +28,13 @@ from senseline.simd import (
     add_pairs,
     fma,
     inline,
+    kernel,
     load,
     load_first,
     minimum,
+    pointer,
     prefetch,
+    recast,
     routine,
     select,
     splat,
@@ -39,6 +45,8 @@ from senseline.simd import (
 )
 
 TILE = 16
+#: This is about 0.1 ms of work, which is what waking a thread can cost.
+SAMPLES_PER_THREAD = 128 * 1024
 _VECTORS = TILE // LANES
 _HALVINGS = LANES.bit_length() - 1
 _RUN = 32 * LANES  # floats summed in float32, before going into a float64 total
@@ -66,19 +74,25 @@ def _tiles(sensors: int) -> list[tuple[int, int, bool]]:
     return sums
 
 
+@cache
 def sum_count(sensors: int) -> int:
     return len(_tiles(sensors))
 
 
-def mixing(plan: Plan) -> tuple[Mixing, int]:
-    """The table for `plan`, and the number of terms in each entry."""
-    sensors = len(plan.array)
-    place, sign = np.zeros((2, sensors, sensors, 2), np.int32)
+@cache
+def _places(sensors: int) -> np.ndarray:
+    """Return, for both parts of each entry of the matrix, the sum that it is and the sign that it takes."""
+    place, sign = places = np.zeros((2, sensors, sensors, 2), np.int32)
     for index, (row, column, part) in enumerate(_tiles(sensors)):
         if row < sensors:
             place[row, column, int(part)] = place[column, row, int(part)] = index
             sign[column, row, int(part)], sign[row, column, int(part)] = -1 if part else 1, 1
+    return places
 
+
+def mixing(plan: Plan) -> tuple[Mixing, int]:
+    """Return the table for `plan`, and the number of terms in each entry."""
+    place, sign = _places(len(plan.array))
     rows, columns = np.tril_indices(plan.size)
     pairs = [(rows, columns)] + (
         [] if plan.opposites is None else [(plan.opposites[columns], plan.opposites[rows])]
@@ -131,10 +145,10 @@ def _tile(step: Callable[[Pointer, Pointer], None], rows: int, pairs: int) -> Ca
             whole = first + run - run % LANES
             for index in range(TILE):
                 sums[index] = splat(F32, 0)
-            for at in range(first, whole, LANES):
+            for offset in range(first, whole, LANES):
                 for row in range(rows):
-                    x[row] = load(snapshot + starts[row] + at)
-                prefetch(ahead + at)
+                    x[row] = load(snapshot + starts[row] + offset)
+                prefetch(ahead + offset)
                 step(sums, x)
             if run % LANES:
                 for row in range(rows):
@@ -181,7 +195,7 @@ def sum_tiles(snapshot: Pointer, sensors: int, length: int, ahead: Pointer, out:
 
 
 @routine
-def assemble(sums: Pointer, table: Mixing, setup: Any, matrix: Pointer) -> Vector:
+def assemble(sums: Pointer, table: Mixing, setup: Setup, matrix: Pointer) -> Vector:
     """Write each lane's covariance with a trace of 1. Returns 1 if it is usable; else 0, and zeros."""
     total, least = splat(F32, 0), splat(F32, 1)
     for channel in range(setup.sensors):
@@ -203,3 +217,21 @@ def assemble(sums: Pointer, table: Mixing, setup: Any, matrix: Pointer) -> Vecto
         for entry in range(2 * row * setup.size, 2 * (row * setup.size + row + 1)):
             put(matrix, entry, select(usable, get(matrix, entry) * scale, 0))
     return select(usable, splat(F32, 1), 0)
+
+
+@kernel("covariances")
+def _correlate(snapshots: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(snapshots)):
+        samples = recast(pointer(snapshots[index]), np.float32)
+        sum_tiles(samples, snapshots.shape[1], 2 * snapshots.shape[2], samples, pointer(out[index]))
+
+
+def correlate(snapshots: np.ndarray, threads: int) -> np.ndarray:
+    """Return the sum over each snapshot's samples of x times x conjugated."""
+    place, sign = _places(snapshots.shape[1])
+    sums = np.empty((len(snapshots), sum_count(snapshots.shape[1])), np.float32)
+    parts = [
+        slice(*span) for span in parallel.spans(len(sums), min(threads, snapshots.size // SAMPLES_PER_THREAD))
+    ]
+    parallel.apply(lambda part: _correlate(snapshots[part], sums[part]), parts, threads)
+    return np.multiply(sums.take(place, axis=1), sign, dtype=np.float32).view(np.complex64)[..., 0]

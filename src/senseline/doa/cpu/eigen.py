@@ -38,7 +38,7 @@ class Eigen(NamedTuple):
     image: Floats  # complex; the matrix times v
     phases: Floats  # complex
     values: Floats  # the diagonal, and in the end the eigenvalues
-    beside: Floats  # the diagonal next to it
+    subdiagonal: Floats
     turns: Floats  # row i is eigenvector i of the real matrix
 
 
@@ -91,7 +91,7 @@ def _tridiagonalise(work: Eigen, n: int) -> None:
         # The column is now -unit * length, which the next phase makes real.
         phase = product(phase, (-unit[0], -unit[1]))
         put_complex(work.phases, k + 1, phase)
-        put(work.beside, k, length)
+        put(work.subdiagonal, k, length)
     for k in range(n):
         put(work.values, k, get(work.matrix, 2 * (k * n + k)))
 
@@ -102,31 +102,31 @@ def _qr_step(work: Eigen, n: int, last: int, active: Vector) -> None:
 
     The shift is subtracted outright. An implicit one would be lost in lanes whose matrix has split.
     """
-    values, beside = work.values, work.beside
-    corner, link = get(values, last), get(beside, last - 1)
+    values, subdiagonal = work.values, work.subdiagonal
+    corner, link = get(values, last), get(subdiagonal, last - 1)
     half = (get(values, last - 1) - corner) * 0.5
     reach = absolute(half) + sqrt(fma(half, half, fma(link, link, _TINY * _TINY)))
     shift = corner - link * link / select(half < 0, -reach, reach)  # Wilkinson's
 
     cos, sin, pivot = splat(F32, 1), splat(F32, 0), get(values, 0) - shift
     for i in range(last):
-        below, following = get(beside, i), get(values, i + 1) - shift
+        below, following = get(subdiagonal, i), get(values, i + 1) - shift
         below = select(absolute(below) < _TINY, splat(F32, _TINY), below)
         carried, kept = cos * below, cos * pivot
         length = sqrt(fma(pivot, pivot, below * below))
         if i:
-            put(beside, i - 1, select(active, sin * length, get(beside, i - 1)))
+            put(subdiagonal, i - 1, select(active, sin * length, get(subdiagonal, i - 1)))
         cos, sin = pivot / length, below / length
         pivot = fma(cos, following, -(sin * carried))
         value = fma(sin, fma(cos, carried, sin * following), kept) + shift
         put(values, i, select(active, value, get(values, i)))
 
         c, s = select(active, cos, 1), select(active, sin, 0)
-        for at in range(i * n, (i + 1) * n):
-            upper, lower = get(work.turns, at), get(work.turns, at + n)
-            put(work.turns, at, fma(c, upper, s * lower))
-            put(work.turns, at + n, fma(c, lower, -(s * upper)))
-    put(beside, last - 1, select(active, sin * pivot, link))
+        for offset in range(i * n, (i + 1) * n):
+            upper, lower = get(work.turns, offset), get(work.turns, offset + n)
+            put(work.turns, offset, fma(c, upper, s * lower))
+            put(work.turns, offset + n, fma(c, lower, -(s * upper)))
+    put(subdiagonal, last - 1, select(active, sin * pivot, link))
     put(values, last, select(active, fma(cos, pivot, shift), corner))
 
 
@@ -139,7 +139,7 @@ def decompose(work: Eigen, n: int) -> None:
             put(work.turns, i * n + j, splat(F32, i == j))
     for last in range(n - 1, 0, -1):
         for _ in range(_MOST_STEPS):
-            active = absolute(get(work.beside, last - 1)) > _NEGLIGIBLE
+            active = absolute(get(work.subdiagonal, last - 1)) > _NEGLIGIBLE
             if not any_lane(active):
                 break
             _qr_step(work, n, last, active)

@@ -1,13 +1,14 @@
 """From the null spectra of many frequency bins to one spectrum and its bearings, by the reference's rules."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from senseline.doa.cpu.lanes import LANES
 from senseline.doa.cpu.layout import Tables, Work, layout
+from senseline.doa.cpu.setup import Setup
 from senseline.doa.cpu.spectrum import Search, candidates, first_point
+from senseline.doa.interface import Directions, Fused
 from senseline.doa.plan import Plan
 from senseline.doa.rules import LEAKAGE, LEAST_AGREEMENT, LEAST_HEIGHT, SOFTENING
 from senseline.simd import (
@@ -46,8 +47,8 @@ def _silence_faint(
     lanes = stack(np.float32, LANES)
     for index in range(count):
         squares = splat(F32, 0)
-        for at in range(0, length, LANES):
-            values = load_first(bins + index * length + at, length - at)
+        for offset in range(0, length, LANES):
+            values = load_first(bins + index * length + offset, length - offset)
             squares = fma(values, values, squares)
         store(lanes, squares)
         energies[index] = 0
@@ -59,7 +60,7 @@ def _silence_faint(
 
 
 @routine
-def _vote(nulls: Pointer, counts: Pointer, setup: Any, depths: Pointer, fused: Pointer) -> int:
+def _vote(nulls: Pointer, counts: Pointer, setup: Setup, depths: Pointer, fused: Pointer) -> int:
     """Write one block's spectrum. Returns the median count of the bins that voted, or 0 if they disagree."""
     points, size = setup.rows * setup.columns, setup.size
     soft, voters, level, variance = np.float32(SOFTENING * size), 0, 0, 0
@@ -110,7 +111,7 @@ def _peaks(
     most: int,
     search: Search,
     table: Tables,
-    setup: Any,
+    setup: Setup,
     azimuths: Pointer,
     elevations: Pointer,
 ) -> int:
@@ -182,7 +183,7 @@ def fuse(
     floors: np.ndarray,
     most: int,
     by_median: bool,
-) -> tuple[np.ndarray, ...]:
+) -> Fused:
     """Each block's number of bearings, their azimuths and elevations, and its spectrum."""
     known, blocks = layout(plan), len(floors)
     found, angles = np.empty(blocks, np.int32), np.empty((2, blocks, most), np.float32)
@@ -201,4 +202,4 @@ def fuse(
         angles,
         fused,
     )
-    return found, angles[0], angles[1], fused
+    return Fused(Directions(found, angles[0], angles[1]), fused)

@@ -7,6 +7,7 @@ import numpy as np
 
 from senseline.doa.cpu import covariance, eigen, refine, spectrum
 from senseline.doa.cpu.lanes import LANES
+from senseline.doa.cpu.setup import Setup
 from senseline.doa.plan import Plan
 from senseline.doa.rules import search_limits
 from senseline.simd import Floats, addresses
@@ -55,7 +56,7 @@ def _make(plan: Plan) -> Layout:
     integers = {
         "sensors": len(plan.array),
         "size": plan.size,
-        "most": plan.most,
+        "max_sources": plan.max_sources,
         "counting": plan.counting,
         "sums": sums,
         "terms": terms,
@@ -74,8 +75,7 @@ def _make(plan: Plan) -> Layout:
         "start": grid.azimuths[0],
         **bounds,
     }
-    fields = [*((name, np.int64) for name in integers), *((name, np.float64) for name in reals)]
-    setup = np.array([(*integers.values(), *reals.values())], fields)
+    setup = Setup.array(**integers, **reals)
 
     others = (
         plan.phase_coordinates,
@@ -85,7 +85,7 @@ def _make(plan: Plan) -> Layout:
         grid.elevations,
     )
     tables = Tables(mixing, steering, *(np.ascontiguousarray(table, np.float32) for table in others))
-    signal = 2 * plan.most * plan.size * LANES
+    signal = 2 * plan.max_sources * plan.size * LANES
     totals = max(len(steering), len(azimuths) * len(elevations))
     sizes = Work(
         sums,

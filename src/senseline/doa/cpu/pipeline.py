@@ -1,17 +1,17 @@
 """The stages in order, for a vector of snapshots at a time, in one call of compiled code."""
 
-from typing import Any
-
 import numpy as np
 
 from senseline import parallel
-from senseline.doa.cpu.covariance import TILE, assemble, sum_tiles
+from senseline.doa.cpu.covariance import SAMPLES_PER_THREAD, TILE, assemble, sum_tiles
 from senseline.doa.cpu.eigen import decompose
 from senseline.doa.cpu.lanes import LANES, put
 from senseline.doa.cpu.layout import Tables, Work, layout
 from senseline.doa.cpu.refine import EMPTY, choose, refine
+from senseline.doa.cpu.setup import Setup
 from senseline.doa.cpu.spectrum import candidates, first_point, null_spectrum
 from senseline.doa.cpu.subspace import signal_space
+from senseline.doa.interface import Directions, Spectra
 from senseline.doa.plan import Plan
 from senseline.doa.rules import SPARE_CANDIDATES, UNUSABLE, mdl_terms
 from senseline.simd import (
@@ -32,7 +32,6 @@ from senseline.simd.counters import claim, finish, wait_for
 
 _NOTHING = np.empty((0, 0, 0), np.float32)
 _MOST_FETCHED = 80_000  # floats in a vector of snapshots, if two are to fit the second-level cache
-_SAMPLES_PER_THREAD = 128 * 1024  # about 0.1 ms of work, which is what waking a thread can cost
 
 
 @routine
@@ -44,7 +43,7 @@ def _subspaces(
     mdl: tuple[float, float, float],
     work: Work,
     table: Tables,
-    setup: Any,
+    setup: Setup,
 ) -> int:
     """Fill in the signal subspaces and their sizes for `lanes` snapshots, and return the greatest size."""
     if lanes < LANES:
@@ -63,7 +62,7 @@ def _subspaces(
 
 
 @routine
-def _write_spectrum(steering: Pointer, lane: int, work: Work, setup: Any, out: Pointer) -> None:
+def _write_spectrum(steering: Pointer, lane: int, work: Work, setup: Setup, out: Pointer) -> None:
     spectrum = first_point(work.search, setup)
     null_spectrum(steering, work.signal + lane, int(work.sources[lane]), setup, spectrum, steering, 0)
     for row in range(setup.rows):
@@ -72,7 +71,7 @@ def _write_spectrum(steering: Pointer, lane: int, work: Work, setup: Any, out: P
 
 
 @routine
-def _fill_slots(lanes: int, ahead: Pointer, length: int, work: Work, table: Tables, setup: Any) -> int:
+def _fill_slots(lanes: int, ahead: Pointer, length: int, work: Work, table: Tables, setup: Setup) -> int:
     """Put each lane's candidates into slots, and return the number of slots."""
     nulls, slots, spectrum = work.nulls, 0, first_point(work.search, setup)
     fetched = min(setup.sums // TILE, setup.sensors)  # channels, while the tiles were summed
@@ -91,23 +90,23 @@ def _fill_slots(lanes: int, ahead: Pointer, length: int, work: Work, table: Tabl
                 put(nulls.elevation, slot, splat(F32, 0))
                 put(nulls.depth, slot, splat(F32, EMPTY))
                 slots += 1
-            at, start = slot * LANES + lane, table.starts + 2 * work.search.places[slot]
-            nulls.azimuth[at], nulls.elevation[at], nulls.depth[at] = start[0], start[1], 0
+            offset, start = slot * LANES + lane, table.starts + 2 * work.search.places[slot]
+            nulls.azimuth[offset], nulls.elevation[offset], nulls.depth[offset] = start[0], start[1], 0
     return slots
 
 
 @routine
 def _write_bearings(
-    lane: int, slots: int, work: Work, setup: Any, azimuths: Pointer, elevations: Pointer
+    lane: int, slots: int, work: Work, setup: Setup, azimuths: Pointer, elevations: Pointer
 ) -> int:
     """Write a lane's angles, and return their number."""
-    for index in range(setup.most):
+    for index in range(setup.max_sources):
         azimuths[index] = elevations[index] = np.nan
     count = 0
-    for at in range(lane, slots * LANES, LANES):
-        if work.nulls.azimuth[at] < EMPTY:
-            index = int(work.nulls.order[at])
-            azimuths[index], elevations[index] = work.nulls.azimuth[at], work.nulls.elevation[at]
+    for offset in range(lane, slots * LANES, LANES):
+        if work.nulls.azimuth[offset] < EMPTY:
+            index = int(work.nulls.order[offset])
+            azimuths[index], elevations[index] = work.nulls.azimuth[offset], work.nulls.elevation[offset]
             count += 1
     return count
 
@@ -119,7 +118,7 @@ def _locate(
     most: int,
     work: Work,
     table: Tables,
-    setup: Any,
+    setup: Setup,
     counts: Pointer,
     azimuths: Pointer,
     elevations: Pointer,
@@ -128,7 +127,12 @@ def _locate(
     choose(work.nulls, slots, load(work.sources), setup)
     for lane in range(lanes):
         found = _write_bearings(
-            lane, slots, work, setup, azimuths + lane * setup.most, elevations + lane * setup.most
+            lane,
+            slots,
+            work,
+            setup,
+            azimuths + lane * setup.max_sources,
+            elevations + lane * setup.max_sources,
         )
         counts[lane] = UNUSABLE if work.sources[lane] < 0 else found
 
@@ -196,17 +200,17 @@ def _run(
             waits,
         )
 
-    parallel.share(job, min(threads, snapshots.size // _SAMPLES_PER_THREAD) if len(snapshots) > LANES else 1)
+    parallel.share(job, min(threads, snapshots.size // SAMPLES_PER_THREAD) if len(snapshots) > LANES else 1)
     return counts
 
 
-def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> tuple[np.ndarray, ...]:
+def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
     """The size of each snapshot's signal subspace, and its null spectrum."""
     values = np.empty((len(snapshots), *plan.grid.shape), np.float32)
-    return _run(plan, snapshots, samples, threads, _NOTHING, values), values
+    return Spectra(_run(plan, snapshots, samples, threads, _NOTHING, values), values)
 
 
-def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> tuple[np.ndarray, ...]:
+def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
     """The number of bearings in each snapshot, their azimuths and their elevations."""
-    angles = np.empty((2, len(snapshots), plan.most), np.float32)
-    return _run(plan, snapshots, samples, threads, angles, _NOTHING), angles[0], angles[1]
+    angles = np.empty((2, len(snapshots), plan.max_sources), np.float32)
+    return Directions(_run(plan, snapshots, samples, threads, angles, _NOTHING), angles[0], angles[1])

@@ -1,7 +1,7 @@
 """From grid minima to bearings, by the reference's rules. A *slot* holds one candidate of each lane."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from senseline.doa.cpu.lanes import (
     LANES,
@@ -17,6 +17,7 @@ from senseline.doa.cpu.lanes import (
     put_complex,
     zero,
 )
+from senseline.doa.cpu.setup import Setup
 from senseline.doa.cpu.subspace import rank
 from senseline.doa.plan import Plan
 from senseline.doa.rules import (
@@ -64,7 +65,7 @@ class Nulls(NamedTuple):
 
 
 def sizes(plan: Plan) -> Nulls:
-    slots, sensors = (plan.most + SPARE_CANDIDATES) * LANES, plan.size * LANES
+    slots, sensors = (plan.max_sources + SPARE_CANDIDATES) * LANES, plan.size * LANES
     return Nulls(slots, slots, slots, slots, slots, 2 * slots * plan.size, sensors, sensors)
 
 
@@ -106,7 +107,7 @@ def _shape(
 
 @routine
 def newton_step(
-    work: Nulls, slot: int, signal: Pointer, sources: int, positions: Pointer, setup: Any
+    work: Nulls, slot: int, signal: Pointer, sources: int, positions: Pointer, setup: Setup
 ) -> Vector:
     """Move a slot's candidates, and note how they compare with others. Returns their depths, or `EMPTY`."""
     n, steering = setup.size, work.steering + 2 * slot * setup.size * LANES
@@ -140,7 +141,7 @@ def newton_step(
 
 
 @routine
-def refine(work: Nulls, slots: int, signal: Pointer, sources: int, positions: Pointer, setup: Any) -> None:
+def refine(work: Nulls, slots: int, signal: Pointer, sources: int, positions: Pointer, setup: Setup) -> None:
     """Refine every slot. One that comes with the depth `EMPTY` keeps it."""
     for step in range(NEWTON_STEPS):  # outermost, so that the processor can overlap the slots
         for slot in range(slots):
@@ -156,7 +157,7 @@ def _rank_all(values: Pointer, slots: int, out: Pointer) -> None:
 
 
 @routine
-def choose(work: Nulls, slots: int, sources: Vector, setup: Any) -> None:
+def choose(work: Nulls, slots: int, sources: Vector, setup: Setup) -> None:
     """Empty the azimuths of all but each lane's `sources` deepest distinct nulls, and order the rest."""
     n = setup.size
     _rank_all(work.depth, slots, work.order)

@@ -1,10 +1,11 @@
 """One snapshot's null spectrum and its minima. A vector runs along the azimuths here."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from senseline.doa.cpu.lanes import LANES, add_dot, add_product, get_complex, zero
+from senseline.doa.cpu.setup import Setup
 from senseline.doa.plan import Plan
 from senseline.doa.rules import SAME_MINIMUM, SPARE_CANDIDATES
 from senseline.simd import (
@@ -49,7 +50,7 @@ def pitch(plan: Plan) -> int:
 
 
 def sizes(plan: Plan) -> Search:
-    slots = plan.most + SPARE_CANDIDATES
+    slots = plan.max_sources + SPARE_CANDIDATES
     return Search((len(plan.grid.elevations) + 3) * pitch(plan), pitch(plan) + SPILL, slots, slots)
 
 
@@ -65,13 +66,13 @@ def steering_table(plan: Plan) -> np.ndarray:
 
 
 @inline
-def first_point(search: Search, setup: Any) -> Pointer:
+def first_point(search: Search, setup: Setup) -> Pointer:
     return search.spectrum + setup.pitch + LANES
 
 
 @routine
 def null_spectrum(
-    steering: Pointer, signal: Pointer, sources: int, setup: Any, out: Pointer, ahead: Pointer, wanted: int
+    steering: Pointer, signal: Pointer, sources: int, setup: Setup, out: Pointer, ahead: Pointer, wanted: int
 ) -> None:
     """Write the spectrum of the lane that `signal` points into, and fetch `wanted` floats at `ahead`."""
     n, fetched = setup.size, 0
@@ -81,9 +82,9 @@ def null_spectrum(
             for source in range(sources):
                 a = b = c = d = zero()
                 for sensor in range(n):
-                    at = signal + 2 * (source * n + sensor) * LANES
+                    address = signal + 2 * (source * n + sensor) * LANES
                     weight, responses = (
-                        (splat(F32, at[0]), splat(F32, at[LANES])),
+                        (splat(F32, address[0]), splat(F32, address[LANES])),
                         steering + 2 * sensor * BLOCK,
                     )
                     prefetch(ahead + min(fetched, wanted))
@@ -93,10 +94,10 @@ def null_spectrum(
                     c = add_product(c, get_complex(responses, 2), weight)
                     d = add_product(d, get_complex(responses, 3), weight)
                 e0, e1, e2, e3 = add_dot(e0, a, a), add_dot(e1, b, b), add_dot(e2, c, c), add_dot(e3, d, d)
-            at = out + row * setup.pitch + left
+            address = out + row * setup.pitch + left
             for energy in (e0, e1, e2, e3):
-                store(at, maximum(splat(F32, n) - energy, 0))
-                at += LANES
+                store(address, maximum(splat(F32, n) - energy, 0))
+                address += LANES
             steering += 2 * n * BLOCK
 
 
@@ -121,7 +122,7 @@ def _offer(search: Search, coordinates: Pointer, count: int, room: int, place: i
 
 
 @routine
-def candidates(search: Search, coordinates: Pointer, room: int, gate: float, setup: Any) -> int:
+def candidates(search: Search, coordinates: Pointer, room: int, gate: float, setup: Setup) -> int:
     """List up to `room` of the deepest distinct minima under `gate` in `search.places`, and count them."""
     spectrum, columns, count = first_point(search, setup), setup.columns, 0
     for row in range(setup.rows):
@@ -135,12 +136,15 @@ def candidates(search: Search, coordinates: Pointer, room: int, gate: float, set
             for column in range(columns):
                 ceiling = min(ceiling, line[column + (setup.pitch if south else -setup.pitch)])
         for left in range(0, columns, LANES):
-            at = line + left
-            lowest = minimum(minimum(load(at - 1), load(at + 1)), ceiling)
+            address = line + left
+            lowest = minimum(minimum(load(address - 1), load(address + 1)), ceiling)
             if setup.rows > 1:
-                for near in (at - setup.pitch * (row > 0), at + setup.pitch * (row < setup.rows - 1)):
+                for near in (
+                    address - setup.pitch * (row > 0),
+                    address + setup.pitch * (row < setup.rows - 1),
+                ):
                     lowest = minimum(minimum(lowest, load(near)), minimum(load(near - 1), load(near + 1)))
-            found += append_lanes(search.minima + found, bits(load(at) <= lowest), left)
+            found += append_lanes(search.minima + found, bits(load(address) <= lowest), left)
         for index in range(found):
             column = search.minima[index]
             if column < columns:

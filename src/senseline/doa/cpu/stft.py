@@ -80,11 +80,11 @@ def _sum_and_difference(a: Complex, b: Complex) -> tuple[Complex, Complex]:
 def _gather(audio: Pointer, lanes: int, window: Pointer, frame: int, out: Pointer) -> None:
     """Window `lanes` consecutive frames, and transpose them a square at a time."""
     rows, zipped = stack(F32, LANES), stack(F32, LANES)
-    for at in range(0, frame, LANES):
+    for offset in range(0, frame, LANES):
         for lane in range(LANES):
-            rows[lane] = load(audio + min(lane, lanes - 1) * (frame >> 1) + at) * load(window + at)
+            rows[lane] = load(audio + min(lane, lanes - 1) * (frame >> 1) + offset) * load(window + offset)
         for line in range(_HALF):  # the next frames
-            prefetch(audio + (LANES + 1) * (frame >> 1) + at * _HALF + line * LANES)
+            prefetch(audio + (LANES + 1) * (frame >> 1) + offset * _HALF + line * LANES)
         for _ in range(_ROUNDS):
             for row in range(_HALF):
                 zipped[2 * row] = zip_low(rows[row], rows[row + _HALF])
@@ -92,7 +92,7 @@ def _gather(audio: Pointer, lanes: int, window: Pointer, frame: int, out: Pointe
             for row in range(LANES):
                 rows[row] = zipped[row]
         for row in range(LANES):
-            put(out, at + row, rows[row])
+            put(out, offset + row, rows[row])
 
 
 @routine
@@ -104,35 +104,37 @@ def _transform(values: Pointer, count: int, roots: Pointer) -> None:
         for k in range(quarter):
             once, twice = _root(roots, k * step), _root(roots, 2 * k * step)
             thrice = product(once, twice)
-            for at in range(k, count, span):
-                even, a = _sum_and_difference(get_complex(values, at), get_complex(values, at + 2 * quarter))
+            for offset in range(k, count, span):
+                even, a = _sum_and_difference(
+                    get_complex(values, offset), get_complex(values, offset + 2 * quarter)
+                )
                 odd, b = _sum_and_difference(
-                    get_complex(values, at + quarter), get_complex(values, at + 3 * quarter)
+                    get_complex(values, offset + quarter), get_complex(values, offset + 3 * quarter)
                 )
                 (zeroth, second), (first, third) = (
                     _sum_and_difference(even, odd),
                     _sum_and_difference(a, (b[1], -b[0])),
                 )
-                put_complex(values, at, zeroth)
-                put_complex(values, at + quarter, product(second, twice))
-                put_complex(values, at + 2 * quarter, product(first, once))
-                put_complex(values, at + 3 * quarter, product(third, thrice))
+                put_complex(values, offset, zeroth)
+                put_complex(values, offset + quarter, product(second, twice))
+                put_complex(values, offset + 2 * quarter, product(first, once))
+                put_complex(values, offset + 3 * quarter, product(third, thrice))
         span = quarter
-    for at in range(0, count * (span - 1), 2):
-        total, difference = _sum_and_difference(get_complex(values, at), get_complex(values, at + 1))
-        put_complex(values, at, total)
-        put_complex(values, at + 1, difference)
+    for offset in range(0, count * (span - 1), 2):
+        total, difference = _sum_and_difference(get_complex(values, offset), get_complex(values, offset + 1))
+        put_complex(values, offset, total)
+        put_complex(values, offset + 1, difference)
 
 
 @inline
 def _write(out: Pointer, value: Complex, lanes: int) -> None:
     """Store `lanes` complex numbers."""
     spare = stack(np.float32, _TWO_VECTORS)
-    at = out if lanes == LANES else spare
+    address = out if lanes == LANES else spare
     prefetch(out + _TWO_VECTORS)  # there are too many rows for the processor to follow
     prefetch(out + 3 * LANES)
-    store(at, zip_low(value[0], value[1]))
-    store(at + LANES, zip_high(value[0], value[1]))
+    store(address, zip_low(value[0], value[1]))
+    store(address + LANES, zip_high(value[0], value[1]))
     for index in range(2 * lanes * (lanes < LANES)):
         out[index] = spare[index]
 
@@ -163,12 +165,12 @@ def _stft(
                 values,
             )
             _transform(values, half, pointer(roots))
-            at = recast(pointer(out[channel // sensors, 0, channel % sensors]), np.float32) + 2 * first
+            offset = recast(pointer(out[channel // sensors, 0, channel % sensors]), np.float32) + 2 * first
             for k in range(lowest, lowest + bins):
                 mirrored = conjugate(get_complex(values, places[half - k]))
                 even, odd = _sum_and_difference(get_complex(values, places[k]), mirrored)
                 doubled = add_product(even, (odd[1], -odd[0]), _root(pointer(roots), k))
-                _write(at + 2 * (k - lowest) * sensors * frames, scaled(doubled, splat(F32, 0.5)), lanes)
+                _write(offset + 2 * (k - lowest) * sensors * frames, scaled(doubled, splat(F32, 0.5)), lanes)
 
 
 def stft(audio: np.ndarray, window: np.ndarray, bins: range, threads: int) -> np.ndarray:

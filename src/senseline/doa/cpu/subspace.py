@@ -1,9 +1,8 @@
 """Counting each lane's sources, and picking out their eigenvectors."""
 
-from typing import Any
-
 from senseline.doa.cpu.eigen import Eigen, carry_back
 from senseline.doa.cpu.lanes import LANES, any_lane, get, put
+from senseline.doa.cpu.setup import Setup
 from senseline.simd import (
     F32,
     Pointer,
@@ -41,7 +40,7 @@ def _pick(values: Pointer, stride: int, ranks: Pointer, count: int, wanted: int)
 
 
 @routine
-def _count(values: Pointer, ranks: Pointer, setup: Any, mdl: tuple[float, float, float]) -> Vector:
+def _count(values: Pointer, ranks: Pointer, setup: Setup, mdl: tuple[float, float, float]) -> Vector:
     n, sources = setup.size, splat(F32, 0)
     most = sources
     for index in range(n):
@@ -64,13 +63,13 @@ def _count(values: Pointer, ranks: Pointer, setup: Any, mdl: tuple[float, float,
 
 @routine
 def signal_space(
-    work: Eigen, setup: Any, mdl: tuple[float, float, float], signal: Pointer
+    work: Eigen, setup: Setup, mdl: tuple[float, float, float], signal: Pointer
 ) -> tuple[Vector, int]:
     """Write the strongest eigenvectors, as zeros past a lane's count. Returns the counts and the greatest."""
-    n, ranks = setup.size, work.beside
+    n, ranks = setup.size, work.subdiagonal
     for index in range(n):
         put(ranks, index, rank(work.values, n, index))
-    sources, most = minimum(_count(work.values, ranks, setup, mdl), setup.most), 0
+    sources, most = minimum(_count(work.values, ranks, setup, mdl), setup.max_sources), 0
     while any_lane(sources > most):
         vector = signal + 2 * most * n * LANES
         for i in range(n):

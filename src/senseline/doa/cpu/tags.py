@@ -24,15 +24,16 @@ def _tag(
     start, stop = region * finding, spectra.shape[1] - region * finding
     for row in range(len(spectra)):
         points, out, count = pointer(spectra[row]), pointer(tags[row]), 0
-        for at in range(start, stop, LANES):
-            left = min(LANES, stop - at)
-            here = load_first(points + at, left)
+        for offset in range(start, stop, LANES):
+            left = min(LANES, stop - offset)
+            here = load_first(points + offset, left)
             wanted = bits(here < threshold) & ((1 << left) - 1)
             if finding:
                 wanted &= bits(
-                    (here < load_first(points + at - 1, left)) & (here < load_first(points + at + 1, left))
+                    (here < load_first(points + offset - 1, left))
+                    & (here < load_first(points + offset + 1, left))
                 )
-            count += append_lanes(passed + count, wanted, at)
+            count += append_lanes(passed + count, wanted, offset)
         for index in range(count):
             place = passed[index] // region
             if not finding:

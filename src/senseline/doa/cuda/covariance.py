@@ -10,7 +10,7 @@ import numpy as np
 from senseline.doa.cuda.layout import CHUNK, Setup
 from senseline.doa.cuda.numbers import ZERO, add_inner, scaled
 from senseline.doa.rules import LEAST_ENERGY, MOST_ENERGY
-from senseline.gpu import at, device, f32, f64, i32, team_sum, team_sync, u32
+from senseline.gpu import device, f32, f64, i32, team_sum, team_sync, u32, u64
 
 _PITCH = CHUNK + 1
 
@@ -34,15 +34,15 @@ def correlate(
             sensor, sample = u32(turn * team + lane) // u32(CHUNK), u32(turn * team + lane) % u32(CHUNK)
             if sensor < sensors:
                 inside = start + sample < length
-                buffer[at(sensor * _PITCH + sample)] = (
-                    snapshot[sensor, at(start + sample)] if inside else ZERO
+                buffer[u64(sensor * _PITCH + sample)] = (
+                    snapshot[sensor, u64(start + sample)] if inside else ZERO
                 )
         team_sync(team)
         for own in range(len(totals)):
-            entry = at(min(own * team + lane, entries - 1))
+            entry = u64(min(own * team + lane, entries - 1))
             row, column, total = u32(pairs[entry, 0]) * _PITCH, u32(pairs[entry, 1]) * _PITCH, ZERO
             for sample in range(CHUNK):
-                total = add_inner(total, buffer[at(column + sample)], buffer[at(row + sample)])
+                total = add_inner(total, buffer[u64(column + sample)], buffer[u64(row + sample)])
             totals[own] += total
         team_sync(team)
 
@@ -52,13 +52,13 @@ def _store(pairs: np.ndarray, totals: np.ndarray, matrix: np.ndarray, n: int, la
     """Spread the entries of a triangle of order `n` over `matrix`, scaled to a trace of 1."""
     trace = f64(0)
     for own in range(len(totals)):
-        entry = at(own * team + lane)
+        entry = u64(own * team + lane)
         if entry < n * (n + 1) // 2 and pairs[entry, 0] == pairs[entry, 1]:
             trace += totals[own].real
     scale = 1 / team_sum(trace, f64, team)
     team_sync(team)
     for own in range(len(totals)):
-        entry = at(own * team + lane)
+        entry = u64(own * team + lane)
         if entry < n * (n + 1) // 2:
             row, column, value = pairs[entry, 0], pairs[entry, 1], scaled(totals[own], scale)
             value = complex(f32(value.real), f32(0 if row == column else value.imag))
@@ -70,9 +70,9 @@ def _store(pairs: np.ndarray, totals: np.ndarray, matrix: np.ndarray, n: int, la
 def _averaged(matrix: np.ndarray, opposites: np.ndarray, row: int, column: int, subarrays: int) -> Any:
     total = ZERO
     for shift in range(subarrays):
-        total += matrix[at(column + shift), at(row + shift)]
+        total += matrix[u64(column + shift), u64(row + shift)]
         if len(opposites):
-            total += matrix[at(i32(opposites[row]) + shift), at(i32(opposites[column]) + shift)]
+            total += matrix[u64(i32(opposites[row]) + shift), u64(i32(opposites[column]) + shift)]
     return total
 
 
@@ -83,7 +83,7 @@ def prepare(
     """Calibrate and average the sums into `matrix`, or return False if the snapshot is unusable."""
     energy, silent = f64(0), i32(0)
     for own in range(len(totals)):
-        entry = at(own * team + lane)
+        entry = u64(own * team + lane)
         if entry < sensors * (sensors + 1) // 2:
             if setup.pairs[entry, 0] == setup.pairs[entry, 1]:
                 energy, silent = energy + totals[own].real, i32(silent + (totals[own].real == 0))
@@ -95,7 +95,7 @@ def prepare(
     _store(setup.pairs, totals, matrix, sensors, lane, team)
     if size < sensors or len(setup.opposites):
         for own in range(len(totals)):
-            entry = at(own * team + lane)
+            entry = u64(own * team + lane)
             if entry < size * (size + 1) // 2:
                 row, column = u32(setup.pairs[entry, 0]), u32(setup.pairs[entry, 1])
                 totals[own] = _averaged(matrix, setup.opposites, row, column, sensors - size + 1)

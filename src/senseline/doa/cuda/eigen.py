@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from senseline.doa.cuda.numbers import ZERO, add_inner, power, scaled
-from senseline.gpu import at, device, f32, i32, team_sum, team_sync, u32
+from senseline.gpu import device, f32, i32, team_sum, team_sync, u32, u64
 
 # Cosines of the angle between two columns. Convergence is quadratic, so a sweep of small ones is the last.
 _ROUNDING, _NEARLY_DONE = f32(2e-7), f32(3e-5)
@@ -23,7 +23,7 @@ def _rotate(p: np.ndarray, q: np.ndarray, n: int, half: int) -> bool:
     """Make two columns orthogonal; this lane takes every other row. Returns whether they were far from it."""
     a, b, c = f32(0), f32(0), ZERO
     for step in range((n + 1) // 2):
-        row = at(2 * step + half)
+        row = u64(2 * step + half)
         if n % 2 == 0 or row < n:
             a, b, c = f32(a + power(p[row])), f32(b + power(q[row])), add_inner(c, p[row], q[row])
     a, b = team_sum(a, f32, 2), team_sum(b, f32, 2)
@@ -37,7 +37,7 @@ def _rotate(p: np.ndarray, q: np.ndarray, n: int, half: int) -> bool:
     cos = f32(1) / math.sqrt(f32(1) + (tangent * overlap) * (tangent * overlap))
     sin = scaled(c, cos * tangent)
     for step in range((n + 1) // 2):
-        row = at(2 * step + half)
+        row = u64(2 * step + half)
         if n % 2 == 0 or row < n:
             first, second = p[row], q[row]
             p[row] = add_inner(scaled(first, cos), -sin, second)
@@ -63,10 +63,10 @@ def decompose(matrix: np.ndarray, powers: np.ndarray, n: int, lane: int, team: i
             break
 
     for index in range(lane, n, team):
-        column, square = matrix[at(index)], f32(0)
+        column, square = matrix[u64(index)], f32(0)
         for row in range(n):
             square += power(column[row])
-        powers[at(index)] = length = math.sqrt(square)
+        powers[u64(index)] = length = math.sqrt(square)
         scale = f32(1) / max(length, _NEGLIGIBLE)
         for row in range(n):
             column[row] = scaled(column[row], scale)

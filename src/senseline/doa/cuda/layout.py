@@ -39,7 +39,7 @@ class Setup(NamedTuple):
     azimuth: Axis
     elevation: Axis
     floor: np.float32
-    most: np.int32
+    max_sources: np.int32
     counting: np.int32
     closed: np.int32
     low_pole: np.int32
@@ -114,7 +114,7 @@ def _make(plan: Plan) -> Setup:
             _axis(grid.azimuths, grid.closed),
             _axis(grid.elevations, False),
             np.float32(plan.floor),
-            *map(np.int32, (plan.most, plan.counting, grid.closed, *poles)),
+            *map(np.int32, (plan.max_sources, plan.counting, grid.closed, *poles)),
         ]
     )
     gpu.finish()  # calls on other streams will read these too

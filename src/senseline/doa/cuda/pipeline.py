@@ -14,9 +14,10 @@ from senseline.doa.cuda.layout import NULL_FIELDS, Setup, Shape
 from senseline.doa.cuda.refine import choose, refine
 from senseline.doa.cuda.spectrum import Signal, candidates, null_spectrum
 from senseline.doa.cuda.subspace import count, rank
+from senseline.doa.interface import Directions, Spectra
 from senseline.doa.plan import Plan
 from senseline.doa.rules import UNUSABLE, mdl_terms
-from senseline.gpu import Kernel, at, cuda, u32
+from senseline.gpu import Kernel, cuda, u32, u64
 
 _MOST = 2**30  # snapshots in a launch
 
@@ -44,8 +45,8 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
     @gpu.kernel(f"MUSIC for {sensors} sensors", teams * team, constants=shape)
     def music(snapshots: np.ndarray, setup: Setup, mdl: Any, out: _Output) -> None:
         own, lane = u32(cuda.threadIdx.x) // u32(team), cuda.threadIdx.x & team - 1
-        index = at(cuda.blockIdx.x * teams + own)
-        if index >= at(len(snapshots)):
+        index = u64(cuda.blockIdx.x * teams + own)
+        if index >= u64(len(snapshots)):
             return
         # Declared as 64-bit words, whose alignment lets a complex number move in one instruction.
         buffer = cuda.shared.array((teams, buffer_size), np.uint64)[own].view(np.complex64)
@@ -70,10 +71,10 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
         if len(bearings[0]):
             found = candidates(setup, spectrum, sources, chosen, lane, team)
             for slot in range(lane, found, team):
-                refine(setup, signal, chosen[at(slot)], nulls[at(slot)])
+                refine(setup, signal, chosen[u64(slot)], nulls[u64(slot)])
             reported = choose(setup, nulls, found, sources, bearings, lane, team)
             for place in range(reported + lane, len(bearings[0]), team):
-                bearings[0][at(place)] = bearings[1][at(place)] = math.nan
+                bearings[0][u64(place)] = bearings[1][u64(place)] = math.nan
         if lane == 0:
             out.counts[index] = reported if usable else UNUSABLE
 
@@ -85,7 +86,7 @@ def _launch(plan: Plan, shape: Shape, snapshots: np.ndarray, samples: int, out: 
     _kernel(shape)[gpu.blocks_for(len(snapshots), shape.teams)](snapshots, layout.setup(plan), mdl, out)
 
 
-def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> tuple[np.ndarray, ...]:
+def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
     """The size of each snapshot's signal subspace, and its null spectrum."""
     shape = layout.shape(plan, keeps_spectrum=True)
 
@@ -93,10 +94,12 @@ def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> tu
         nothing = gpu.empty((len(part), 0), np.float32)
         _launch(plan, shape, part, samples, _Output(counts, values.reshape(len(part), -1), nothing, nothing))
 
-    return gpu.apply(launch, [snapshots], [((), np.int32), (plan.grid.shape, np.float32)], most=_MOST)
+    return Spectra._make(
+        gpu.apply(launch, [snapshots], [((), np.int32), (plan.grid.shape, np.float32)], most=_MOST)
+    )
 
 
-def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> tuple[np.ndarray, ...]:
+def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
     """The number of bearings in each snapshot, their azimuths and their elevations."""
     shape = layout.shape(plan, keeps_spectrum=False)
     outside = 0 if shape.held else math.prod(plan.grid.shape)
@@ -105,6 +108,12 @@ def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> t
         values = gpu.empty((len(part), outside), np.float32)
         _launch(plan, shape, part, samples, _Output(counts, values, azimuth, elevation))
 
-    return gpu.apply(
-        launch, [snapshots], [((), np.int32), *2 * [((plan.most,), np.float32)]], 4 * outside, _MOST
+    return Directions._make(
+        gpu.apply(
+            launch,
+            [snapshots],
+            [((), np.int32), *2 * [((plan.max_sources,), np.float32)]],
+            4 * outside,
+            _MOST,
+        )
     )

@@ -17,7 +17,7 @@ from senseline.doa.rules import (
     NEWTON_STEPS,
     UNSETTLED,
 )
-from senseline.gpu import at, cos_sin_turns, device, f32, i32, team_sum, team_sync, u32
+from senseline.gpu import cos_sin_turns, device, f32, i32, team_sum, team_sync, u32, u64
 
 _EMPTY = np.float32(np.inf)
 _RATE = np.float32(math.tau * math.radians(1))  # from turns per radian to radians per degree
@@ -51,7 +51,7 @@ def _shape_at(
     null[_X], null[_Y], null[_Z] = level * cos, level * sin, height
     depth, slope, tilt, bend, twist, arch = f32(len(positions)), f32(0), f32(0), f32(0), f32(0), f32(0)
     for source in range(signal.sources):
-        vector = signal.vectors[signal.order[at(source)]]
+        vector = signal.vectors[signal.order[u64(source)]]
         value = by_side = by_up = by_side_side = by_side_up = by_up_up = ZERO
         for sensor in range(len(positions)):
             x, y, z = positions[sensor, 0], positions[sensor, 1], positions[sensor, 2]
@@ -105,7 +105,7 @@ def refine(setup: Setup, signal: Signal, point: int, null: np.ndarray) -> None:
 @device
 def _comes_before(nulls: np.ndarray, field: int, other: int, slot: int) -> bool:
     """In a stable ascending order of one field."""
-    theirs, ours = nulls[at(other), field], nulls[at(slot), field]
+    theirs, ours = nulls[u64(other), field], nulls[u64(slot), field]
     return theirs < ours or (theirs == ours and other < slot)
 
 
@@ -142,25 +142,28 @@ def choose(
     """Write the deepest distinct nulls to `out`, by ascending azimuth, and return their number."""
     team_sync(team)
     for slot in range(lane, slots, team):
-        null = nulls[at(slot)]
+        null = nulls[u64(slot)]
         null[_DISTINCT_DEPTH] = null[_DEPTH]
         for other in range(slots):
             deeper = _comes_before(nulls, _DEPTH, other, slot)
-            if deeper and _likeness(setup.positions, null, nulls[at(other)]) > null[_LIMIT]:
+            if deeper and _likeness(setup.positions, null, nulls[u64(other)]) > null[_LIMIT]:
                 null[_DISTINCT_DEPTH] = _EMPTY
     team_sync(team)
 
     kept = i32(0)
     for slot in range(lane, slots, team):
-        if nulls[at(slot), _DISTINCT_DEPTH] < _EMPTY and _rank(nulls, slots, _DISTINCT_DEPTH, slot) < sources:
+        if (
+            nulls[u64(slot), _DISTINCT_DEPTH] < _EMPTY
+            and _rank(nulls, slots, _DISTINCT_DEPTH, slot) < sources
+        ):
             kept = i32(kept + 1)
         else:
-            nulls[at(slot), _AZIMUTH] = _EMPTY
+            nulls[u64(slot), _AZIMUTH] = _EMPTY
     team_sync(team)
 
     kept, (azimuths, elevations) = team_sum(kept, i32, team), out
     for slot in range(lane, slots, team):
-        if nulls[at(slot), _AZIMUTH] < _EMPTY:
-            place = at(_rank(nulls, slots, _AZIMUTH, slot))
-            azimuths[place], elevations[place] = nulls[at(slot), _AZIMUTH], nulls[at(slot), _ELEVATION]
+        if nulls[u64(slot), _AZIMUTH] < _EMPTY:
+            place = u64(_rank(nulls, slots, _AZIMUTH, slot))
+            azimuths[place], elevations[place] = nulls[u64(slot), _AZIMUTH], nulls[u64(slot), _ELEVATION]
     return kept

@@ -8,7 +8,7 @@ import numpy as np
 from senseline.doa.cuda.layout import Setup
 from senseline.doa.cuda.numbers import ZERO, add_inner, power
 from senseline.doa.rules import SAME_MINIMUM, SPARE_CANDIDATES
-from senseline.gpu import at, device, f32, i32, team_least, team_sync, u32
+from senseline.gpu import device, f32, i32, team_least, team_sync, u32, u64
 
 _NONE = 2**31 - 1
 
@@ -28,9 +28,9 @@ def null_spectrum(setup: Setup, signal: Signal, out: np.ndarray, n: int, lane: i
     while point < u32(len(setup.coordinates)):
         remaining, first = f32(n), (point - lane) * n + lane
         for source in range(signal.sources):
-            vector, total = signal.vectors[signal.order[at(source)]], ZERO
+            vector, total = signal.vectors[signal.order[u64(source)]], ZERO
             for sensor in range(n):
-                total = add_inner(total, vector[sensor], setup.steering[at(first + sensor * team)])
+                total = add_inner(total, vector[sensor], setup.steering[u64(first + sensor * team)])
             remaining -= power(total)
         out[point] = max(remaining, f32(0))
         point = u32(point + team)
@@ -41,7 +41,7 @@ def null_spectrum(setup: Setup, signal: Signal, out: np.ndarray, n: int, lane: i
 def _least_in_row(values: np.ndarray, row: int, columns: int, lane: int, team: int) -> Any:
     least = f32(math.inf)
     for column in range(lane, columns, team):
-        least = min(least, values[at(row * columns + column)])
+        least = min(least, values[u64(row * columns + column)])
     return team_least(least, i32(0), team)[0]
 
 
@@ -72,7 +72,7 @@ def _is_new(coordinates: np.ndarray, point: int, chosen: np.ndarray, count: int)
     for slot in range(count):
         apart = f32(0)
         for axis in range(3):
-            gap = coordinates[at(point), axis] - coordinates[chosen[at(slot)], axis]
+            gap = coordinates[u64(point), axis] - coordinates[chosen[u64(slot)], axis]
             apart += gap * gap
         if apart < f32(SAME_MINIMUM):
             return False
@@ -90,7 +90,7 @@ def candidates(
         _least_in_row(values, rows - 2, columns, lane, team) if setup.high_pole else f32(math.inf),
     )
     for count in range(sources + SPARE_CANDIDATES):
-        lowest, best = setup.gates[at(sources)], i32(_NONE)
+        lowest, best = setup.gates[u64(sources)], i32(_NONE)
         for row in range(rows):
             column = u32(lane)
             while column < columns:
@@ -106,6 +106,6 @@ def candidates(
         if best == _NONE:
             return count
         if lane == 0:
-            chosen[at(count)] = best
+            chosen[u64(count)] = best
         team_sync(team)
     return sources + SPARE_CANDIDATES

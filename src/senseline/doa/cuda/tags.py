@@ -3,7 +3,7 @@
 import numpy as np
 
 from senseline import devices, gpu
-from senseline.gpu import at, cuda, i64
+from senseline.gpu import cuda, i64, u64
 
 _THREADS = gpu.block_size(256)
 _MOST = 2**30  # spectra in a launch
@@ -15,22 +15,22 @@ def _scan(regions: np.ndarray, threshold: np.float32, tags: np.ndarray) -> None:
     if index < len(tags):
         below = False
         for step in range(regions.shape[1]):
-            below |= regions[at(index), at(step)] < threshold
-        tags[at(index)] = below
+            below |= regions[u64(index), u64(step)] < threshold
+        tags[u64(index)] = below
 
 
 @gpu.kernel("the finder", _THREADS)
 def _find(points: np.ndarray, tags: np.ndarray, regions: int, threshold: np.float32, out: np.ndarray) -> None:
     index = i64(cuda.blockIdx.x) * _THREADS + cuda.threadIdx.x
     if index < len(tags):
-        tag, region, length = i64(tags[at(index)]), index % regions, len(points) // len(tags)
+        tag, region, length = i64(tags[u64(index)]), index % regions, len(points) // len(tags)
         if tag and 0 < region < regions - 1:
             for step in range(length):
                 place = index * length + step
-                here = points[at(place)]
-                if here < threshold and here < points[at(place - 1)] and here < points[at(place + 1)]:
+                here = points[u64(place)]
+                if here < threshold and here < points[u64(place - 1)] and here < points[u64(place + 1)]:
                     tag = region * length + step
-        out[at(index)] = tag
+        out[u64(index)] = tag
 
 
 def scan(spectra: np.ndarray, threshold: np.float32, region: int, threads: int) -> np.ndarray:
@@ -50,5 +50,5 @@ def find(spectra: np.ndarray, tags: np.ndarray, threshold: np.float32, threads: 
         _find[gpu.blocks_for(out.size, _THREADS)](*flat, tags.shape[1], threshold, out.reshape(-1))
 
     return gpu.apply(
-        launch, [spectra, devices.beside(spectra, tags)], [(tags.shape[1:], np.int32)], most=_MOST
+        launch, [spectra, devices.on_device_of(spectra, tags)], [(tags.shape[1:], np.int32)], most=_MOST
     )[0]

@@ -1,8 +1,16 @@
 """MUSIC in plain NumPy and float64: the specification that the other back ends agree with. One thread."""
 
+from typing import TYPE_CHECKING
+
+from senseline.doa.reference.covariance import correlate
 from senseline.doa.reference.fusion import fuse
 from senseline.doa.reference.pipeline import bearings, spectra
 from senseline.doa.reference.stft import stft
 from senseline.doa.reference.tags import find, scan
 
-__all__ = ["bearings", "find", "fuse", "scan", "spectra", "stft"]
+__all__ = ["bearings", "correlate", "find", "fuse", "scan", "spectra", "stft"]
+
+if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
+    from senseline.doa import interface, reference
+
+    _backend: interface.Backend = reference

@@ -41,3 +41,9 @@ def covariance(plan: Plan, snapshot: np.ndarray) -> np.ndarray | None:
         parts = np.hstack([parts, parts[plan.opposites].conj()])
     matrix = parts @ parts.conj().T
     return matrix / matrix.trace().real
+
+
+def correlate(snapshots: np.ndarray, threads: int) -> np.ndarray:
+    """Return the sum over each snapshot's samples of x times x conjugated."""
+    precise = snapshots.astype(complex)
+    return (precise @ precise.conj().mT).astype(np.complex64)

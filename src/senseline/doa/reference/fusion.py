@@ -4,6 +4,7 @@ import statistics
 
 import numpy as np
 
+from senseline.doa.interface import Directions, Fused
 from senseline.doa.plan import Plan
 from senseline.doa.reference.spectrum import distinct_minima
 from senseline.doa.rules import LEAKAGE, LEAST_AGREEMENT, LEAST_HEIGHT, SOFTENING
@@ -60,7 +61,7 @@ def fuse(
     floors: np.ndarray,
     most: int,
     by_median: bool,
-) -> tuple[np.ndarray, ...]:
+) -> Fused:
     """Each block's number of bearings, their azimuths and elevations, and its spectrum.
 
     Bins with less energy than their block's floor do not vote. A block has up to `most` bearings; or
@@ -76,4 +77,4 @@ def fuse(
             usual = statistics.median_low(votes[votes > 0].tolist())
             pairs = _peaks(plan, fused[block], min(usual, most), usual if by_median else most)
             angles[:, block, : pairs.shape[1]] = pairs
-    return np.isfinite(angles[0]).sum(axis=1, dtype=np.int32), *angles, fused
+    return Fused(Directions(np.isfinite(angles[0]).sum(axis=1, dtype=np.int32), *angles), fused)

@@ -20,6 +20,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from senseline.doa.interface import Directions, Spectra
 from senseline.doa.plan import Plan
 from senseline.doa.reference.covariance import covariance
 from senseline.doa.reference.refine import distinct, refine
@@ -38,19 +39,19 @@ def _usable(plan: Plan, snapshots: np.ndarray, samples: int) -> Iterator[tuple[i
                 yield index, signal, null_spectrum(steering, signal)
 
 
-def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> tuple[np.ndarray, ...]:
+def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
     """The size of each snapshot's signal subspace, and its null spectrum."""
     counts = np.full(len(snapshots), UNUSABLE, np.int32)
     values = np.full((len(snapshots), *plan.grid.shape), plan.size, np.float32)
     for index, signal, spectrum in _usable(plan, snapshots, samples):
         counts[index], values[index] = len(signal), spectrum
-    return counts, values
+    return Spectra(counts, values)
 
 
-def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> tuple[np.ndarray, ...]:
+def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
     """The number of bearings in each snapshot, their azimuths and their elevations."""
     counts = np.full(len(snapshots), UNUSABLE, np.int32)
-    azimuth, elevation = np.full((2, len(snapshots), plan.most), np.nan, np.float32)
+    azimuth, elevation = np.full((2, len(snapshots), plan.max_sources), np.nan, np.float32)
     for index, signal, spectrum in _usable(plan, snapshots, samples):
         nulls = [refine(plan, signal, *place) for place in candidates(plan, spectrum, len(signal))]
         nulls = distinct(plan, nulls, len(signal))
@@ -58,4 +59,4 @@ def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> t
         order = np.argsort(around, kind="stable")
         counts[index], azimuth[index, : len(nulls)] = len(nulls), around[order]
         elevation[index, : len(nulls)] = [nulls[place].elevation for place in order]
-    return counts, azimuth, elevation
+    return Directions(counts, azimuth, elevation)

@@ -35,7 +35,7 @@ def count(plan: Plan, powers: np.ndarray, samples: int) -> int:
     3. Take each length: from no source up to one less than the sensors.
     4. Choose the shortest.
     """
-    most = min(plan.most, int((powers > plan.floor).sum()))
+    most = min(plan.max_sources, int((powers > plan.floor).sum()))
     if not plan.counting:
         return most
     weight, penalty, loading = mdl_terms(samples)

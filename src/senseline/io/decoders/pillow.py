@@ -67,6 +67,22 @@ def _jpeg_2000(image: Image.Image, file: BinaryIO) -> list[Page]:
     return [lambda: Samples.of(imagecodecs.jpeg2k_decode(data, numthreads=1), (2 << precision % 128) - 1)]
 
 
+def _avif(image: Image.Image, file: BinaryIO) -> list[Page]:
+    """The AV1 configuration box has a flag for over 8 bits, and one for 12 as opposed to 10."""
+    data = _bytes(file)
+    if not (flags := data[data.index(b"av1C") + 6]) & 0x40:
+        return []
+    import imagecodecs
+
+    def page(index: int) -> Picture:
+        pixels = upright(
+            imagecodecs.avif_decode(data, index, numthreads=1), image.getexif().get(ORIENTATION_TAG, 1)
+        )
+        return Samples.of(pixels, 4095 if flags & 0x20 else 1023)
+
+    return [partial(page, index) for index in _page_numbers(image)]
+
+
 def _netpbm(image: Image.Image, file: BinaryIO) -> list[Page]:
     """A file may hold several pictures, each with its own header."""
     size, shallow = file.seek(0, 2), image.width * image.height * len(image.mode)
@@ -104,6 +120,7 @@ def _refuse_deep(image: Image.Image, file: BinaryIO) -> list[Page]:
 _DEEP: dict[str | None, Callable[[Image.Image, BinaryIO], list[Page]]] = {
     "PNG": _png,
     "JPEG2000": _jpeg_2000,
+    "AVIF": _avif,
     "PPM": _netpbm,
     "SGI": _refuse_deep,
     "FITS": _refuse_deep,

@@ -22,6 +22,13 @@ _RAW = "it is a camera's raw file, which has to be developed first; export it as
 
 def _full_size(tiff: Any) -> Iterator[Any]:
     """The pages that are pictures. A file that begins with a preview keeps its picture under that."""
+    first = tiff.pages.first
+    is_slide = (
+        tiff.is_svs or tiff.is_ndpi or tiff.is_bif or tiff.is_philips
+    )  # Its further pages are unmarked.
+    if is_slide or (first.is_reduced and not (first.subifds or first.is_dng or tiff.pages.is_multipage)):
+        yield first
+        return
     for page in tiff.pages:
         for candidate in [page] if not page.is_reduced else page.pages or []:
             if not (candidate.is_reduced or candidate.is_mask):
@@ -55,6 +62,9 @@ def _through_pillow(file: BinaryIO, page: Any) -> Picture:
     if page.is_subifd or np.max(page.bitspersample) > 8 or page.sampleformat != 1:
         name = getattr(page.photometric, "name", page.photometric)
         raise ValueError(f"{page.dtype} TIFF of the kind {name} is not supported; save it as grey or RGB")
+    if page.colormap is not None and page.colormap.max() < 256:  # Some writers fill only the low bytes.
+        colours = page.colormap.T.astype(np.uint8)[page.asarray().astype(np.uint8)]
+        return Samples(upright(colours, page.tags.valueof(ORIENTATION_TAG, 1)))
     return pillow.decode(pillow.open_image(file), page.index)
 
 
@@ -102,11 +112,13 @@ def pages(file: BinaryIO, threads: int) -> Iterator[Page]:
     file.seek(0)
     # Without OME's metadata, no other file is opened.
     with tifffile.TiffFile(file, is_ome=False, is_mmstack=False, is_ndtiff=False, is_scanimage=False) as tiff:
+        if not tiff.pages:
+            raise ValueError("it is cut off or damaged")
         page = None
         for page in _full_size(tiff):
             _check(page, tiff.filehandle.size)
             yield from _planes(file, page, threads)
-        if not len(tiff.pages) or not _ends_whole(tiff):
+        if not _ends_whole(tiff):
             raise ValueError("it is cut off or damaged")
         if page is None:
             raise ValueError("it holds only previews, and no picture at full size")

@@ -64,7 +64,10 @@ def _streams(storage: Storage, name: PurePosixPath) -> tuple[list[Stream], list[
     collection = read_json(name, file, "collection")["collection"]
     if not (entries := collection.get("core:streams")):
         raise ValueError(f"{name.name} lists no streams")
-    return [Stream(storage, _locate(storage, name, entry)) for entry in entries], collection.get(GEOMETRY, [])
+    streams = [Stream(storage, _locate(storage, name, entry)) for entry in entries]
+    if None not in (places := [stream.fields.get("spatial:channel_index") for stream in streams]):
+        streams = [streams[index] for index in np.argsort(places, kind="stable")]
+    return streams, collection.get(GEOMETRY, [])
 
 
 def _overlaps(streams: list[Stream]) -> Iterator[_Overlap]:
@@ -108,7 +111,8 @@ def _times(overlaps: list[_Overlap], rate: float | None) -> Iterator[float | Non
             counted, last_date = time + (capture.number - number) / rate, date
             origin = origin or (date, counted)
             dated = origin[1] + (date - origin[0]).total_seconds()
-            if abs(dated - counted) > (_COARSEST_DATE if "core:global_index" in capture.fields else 0):
+            coarse = "core:global_index" in capture.fields or not (date.microsecond or origin[0].microsecond)
+            if abs(dated - counted) >= _COARSEST_DATE * coarse:
                 anchor = capture.number, dated
         yield anchor[1] + (overlap.number - anchor[0]) / rate if anchor and rate else None
 
@@ -122,9 +126,9 @@ def _agreed(name: str, values: Iterable[Any]) -> Any:
 
 def _hertz(key: str, fields: Iterable[dict[str, Any]]) -> float | None:
     value = float(_agreed(key, (each.get(key) for each in fields)) or 0)
-    if not 0 <= value < np.inf:
-        raise ValueError(f"{key} must be positive and finite, not {value}")
-    return value or None
+    if not np.isfinite(value):
+        raise ValueError(f"{key} must be finite, not {value}")
+    return value if value > 0 else None
 
 
 def _positions(streams: list[Stream], shared: list[Any]) -> np.ndarray | None:

@@ -78,6 +78,8 @@ class Archive:
                     self._members[PurePosixPath(member.name)] = Span(path, member.offset_data, member.size)
                 elif content := archive.extractfile(member):
                     self._unpack(member.name, content)
+            while archive.fileobj is not file and archive.fileobj.read(_PIECE):  # The checksum comes last.
+                pass
 
     @cached_property
     def _scratch(self) -> Path:

@@ -58,7 +58,7 @@ def read_json(name: PurePosixPath, file: Span, section: str) -> dict[str, Any]:
 
 def _count(fields: dict[str, Any], key: str, default: int = 0) -> int:
     """A field that counts something. JSON may write a whole number as 4.0."""
-    value = fields.get(key, default)
+    value = fields.get(key, default) if isinstance(fields, dict) else fields
     if type(value) not in {int, float} or not 0 <= value < 2**64 or value % 1:
         raise ValueError(f"{key} must be a whole number from 0, not {value!r}")
     return int(value)

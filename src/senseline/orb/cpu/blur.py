@@ -47,9 +47,9 @@ def _weigh(pairs: Vector, first: int, second: int) -> Vector:
 
 
 @inline
-def _across(at: Pointer) -> tuple[Vector, Vector]:
-    """The horizontal sums at the even and at the odd columns from `at`."""
-    a, b, c, d = load(at - 3), load(at - 1), load(at + 1), load(at + 3)
+def _across(address: Pointer) -> tuple[Vector, Vector]:
+    """The horizontal sums at the even and at the odd columns from `address`."""
+    a, b, c, d = load(address - 3), load(address - 1), load(address + 1), load(address + 3)
     even = (
         _weigh(a, _OUTER, _MIDDLE)
         + _weigh(b, _INNER, _CENTRE)
@@ -120,7 +120,7 @@ def blur_around(source: Canvas, target: Pointer, xy: Pointer, count: int, marks:
             stop = tile + _PATCH_TILES if marked else stop
             if tile >= stop:
                 if start < stop:
-                    at = (_FIRST + start * _TILE_ROWS) * stride + _FIRST + strip * WIDTH
+                    offset = (_FIRST + start * _TILE_ROWS) * stride + _FIRST + strip * WIDTH
                     rows = min(stop * _TILE_ROWS, height - 2 * _FIRST) - start * _TILE_ROWS
-                    _blur_strip(pixels + at, target + at, stride, rows)
+                    _blur_strip(pixels + offset, target + offset, stride, rows)
                 start = tile + 1

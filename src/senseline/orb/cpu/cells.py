@@ -5,10 +5,11 @@ set has the best score, and among equals comes first in the specified order, so 
 be found and moved in any order.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from senseline.orb.cpu.levels import LevelRecord
 from senseline.orb.cpu.pyramid import Canvas
 from senseline.orb.cpu.score import (
     Band,
@@ -89,10 +90,10 @@ def _suppress(band: Band, count: int, table: Columns, work: CellWork) -> None:
     clear(work.floor, band.pitch)
     for index in range(count):
         x, y = position(band.listed[index])
-        at = band.strength + y * band.pitch + x
-        is_peak = peaks(at, band.pitch, load(table.sees_left + x), load(table.sees_right + x))
+        address = band.strength + y * band.pitch + x
+        is_peak = peaks(address, band.pitch, load(table.sees_left + x), load(table.sees_right + x))
         work.peaks[index] = bits(is_peak)
-        store(work.floor + x, maximum(load(work.floor + x), select(is_peak, load(at), 0)))
+        store(work.floor + x, maximum(load(work.floor + x), select(is_peak, load(address), 0)))
 
 
 @routine
@@ -125,7 +126,7 @@ def _collect(band: Band, count: int, table: Columns, work: CellWork, base: int, 
 
 
 @routine
-def candidates(canvas: Canvas, level: Any, table: Columns, work: CellWork, out: Pointer) -> int:
+def candidates(canvas: Canvas, level: LevelRecord, table: Columns, work: CellWork, out: Pointer) -> int:
     """Write the level's candidates to `out`, and return their number."""
     width = canvas.width - 2 * BORDER
     pitch = (width + 2 * WIDTH - 1) // WIDTH * WIDTH

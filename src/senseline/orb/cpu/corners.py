@@ -19,6 +19,7 @@ from senseline.orb.cpu.score import (
     score_nine,
     screen,
 )
+from senseline.orb.interface import CornerArrays
 from senseline.simd import (
     SPILL,
     U8,
@@ -59,8 +60,8 @@ def _list_corners(band: Band, count: int, first: int, last: int, nms: bool, foun
     for index in range(count):
         place = band.listed[index]
         x, y = position(place)
-        at = band.strength + y * band.pitch + x
-        corners = peaks(at, band.pitch, splat(U8, 255), splat(U8, 255)) if nms else load(at) > 0
+        address = band.strength + y * band.pitch + x
+        corners = peaks(address, band.pitch, splat(U8, 255), splat(U8, 255)) if nms else load(address) > 0
         total += append_lanes(found + total, bits(corners) if first <= y < last else 0, place)
     return total
 
@@ -135,14 +136,12 @@ def _corners(
     return work.xy[: 2 * count].reshape(count, 2).copy(), work.score[:count].copy()
 
 
-def fast(
-    image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int
-) -> tuple[np.ndarray, np.ndarray]:
+def fast(image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int) -> CornerArrays:
     """The positions and scores of the corners, in raster order."""
     rows = len(image) - window + 1
     if image.size < 2 * _PIXELS_PER_THREAD:
-        return _corners(image, threshold, arc, window, nms, (0, rows))
+        return CornerArrays(*_corners(image, threshold, arc, window, nms, (0, rows)))
     stripes = max(image.size // _STRIPE_PIXELS + 1, min(threads, image.size // _PIXELS_PER_THREAD))
     find = partial(_corners, image, threshold, arc, window, nms)
     xy, score = zip(*parallel.apply(find, parallel.spans(rows, stripes), threads), strict=True)
-    return np.concatenate(xy), np.concatenate(score)
+    return CornerArrays(np.concatenate(xy), np.concatenate(score))

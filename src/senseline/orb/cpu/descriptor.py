@@ -54,15 +54,15 @@ def _describe_by_loads(blurred: Pointer, stride: int, keypoints: Keypoints, coun
     offsets, samples = stack(np.int32, _SAMPLE_COUNT), stack(np.uint8, _SAMPLE_COUNT)
     for index in range(count):
         cos, sin = splat(F32, cosines[index]), splat(F32, sines[index])
-        for at in range(0, _SAMPLE_COUNT, _LANES):
-            x, y = _rotate(_SAMPLE_X + at, _SAMPLE_Y + at, cos, sin)
-            store(offsets + at, y * stride + x)
+        for offset in range(0, _SAMPLE_COUNT, _LANES):
+            x, y = _rotate(_SAMPLE_X + offset, _SAMPLE_Y + offset, cos, sin)
+            store(offsets + offset, y * stride + x)
         centre = blurred + xy[2 * index + 1] * stride + xy[2 * index]
-        for at in range(_SAMPLE_COUNT):
-            samples[at] = centre[offsets[at]]
+        for offset in range(_SAMPLE_COUNT):
+            samples[offset] = centre[offsets[offset]]
         words = recast(out + index * DESCRIPTOR_BYTES, _MASK_TYPE)
-        for at in range(0, _TESTS, WIDTH):
-            words[at // WIDTH] = bits(load(samples + at) < load(samples + _TESTS + at))
+        for offset in range(0, _TESTS, WIDTH):
+            words[offset // WIDTH] = bits(load(samples + offset) < load(samples + _TESTS + offset))
 
 
 def _point_tables() -> tuple[Table, ...]:
@@ -119,9 +119,9 @@ def _sample_rim(centre: Pointer, stride: int, x: Vector, y: Vector) -> Vector:
 
 
 @inline
-def _collect(groups: Pointer, at: int) -> Vector:
-    """Samples `at` onwards, from wherever they lie in `groups`."""
-    pair, index = load(_SAMPLE_PAIR + at), load(_SAMPLE_INDEX + at)
+def _collect(groups: Pointer, offset: int) -> Vector:
+    """Samples `offset` onwards, from wherever they lie in `groups`."""
+    pair, index = load(_SAMPLE_PAIR + offset), load(_SAMPLE_INDEX + offset)
     samples = index
     for first in range(0, _GROUPS, 2):
         samples = select(pair < first // 2, samples, lookup_across(groups[first], groups[first + 1], index))
@@ -146,8 +146,8 @@ def _describe_by_lookups(
         groups[_GROUPS - 1] = _sample_rim(centre, stride, x, y)
 
         words = recast(out + index * DESCRIPTOR_BYTES, _MASK_TYPE)
-        for at in range(0, _TESTS, WIDTH):
-            words[at // WIDTH] = bits(_collect(groups, at) < _collect(groups, _TESTS + at))
+        for offset in range(0, _TESTS, WIDTH):
+            words[offset // WIDTH] = bits(_collect(groups, offset) < _collect(groups, _TESTS + offset))
 
 
 #: Write the descriptors of `count` keypoints to `out`.

@@ -7,14 +7,12 @@ import numpy as np
 
 from senseline.orb import plan
 from senseline.orb.cpu import blur, cells, pyramid, quadtree
+from senseline.orb.cpu.levels import LevelRecord
 from senseline.orb.cpu.orientation import LANES, Keypoints
 from senseline.orb.parameters import Parameters
 from senseline.orb.tables import DESCRIPTOR_BYTES
 from senseline.simd import WIDTH, Bytes, Floats, Int32s, Int64s, addresses
 from senseline.simd.scratch import ALIGNMENT
-
-_INTEGERS = ("width", "height", "stride", "quota", "cell_width", "cell_height", "weak", "roots", "bin_depth")
-_LEVEL = np.dtype([*((name, np.int64) for name in _INTEGERS), ("scale", np.float32), ("size", np.float32)])
 
 
 class Tables(NamedTuple):
@@ -105,5 +103,8 @@ def layout(parameters: Parameters, shape: tuple[int, ...]) -> Layout | None:
             )
         )
     return Layout(
-        np.array(records, _LEVEL), tables, np.stack(list(map(addresses, tables))), _work_sizes(levels)
+        np.array(records, LevelRecord.dtype),
+        tables,
+        np.stack(list(map(addresses, tables))),
+        _work_sizes(levels),
     )

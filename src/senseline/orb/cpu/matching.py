@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline import parallel
+from senseline.orb.interface import Neighbours
 from senseline.orb.tables import DESCRIPTOR_BYTES
 from senseline.simd import (
     I8,
@@ -90,7 +91,7 @@ def _search(
         pointer(second)[row] = smallest(select(equal(best, winner), runner_up, best)) >> _INDEX_BITS
 
 
-def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
+def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> Neighbours:
     """Each of `a`'s nearest in `b`, with the two least distances; then each of `b`'s nearest in `a`."""
     least, second = np.empty(len(a), np.uint32), np.empty(len(a), np.int32)
 
@@ -101,4 +102,6 @@ def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...
 
     parts = parallel.spans(len(a), min(threads, len(a) * len(b) // _PAIRS_PER_THREAD))
     back = np.minimum.reduce(parallel.apply(search, parts, threads))
-    return (least & _INDEX).view(np.int32), (least >> _INDEX_BITS).view(np.int32), second, back & _INDEX
+    return Neighbours(
+        (least & _INDEX).view(np.int32), (least >> _INDEX_BITS).view(np.int32), second, back & _INDEX
+    )

@@ -96,10 +96,10 @@ def _patch_moments(pixels: Pointer, stride: int, xy: Pointer, count: int, m10: P
         across = down = splat(I32, 0)
         for group in range(0, 32 * 32, 4 * WIDTH):
             short_across = short_down = splat(I16, 0)
-            for at in range(group, group + 4 * WIDTH, WIDTH):  # four pairs of 15 * 255 fit 16 bits
-                run = load_pieces(centre, starts + at // _PIECE, _PIECE)
-                short_across += dot_pairs(run, load(_X_WEIGHTS + at))
-                short_down += dot_pairs(run, load(_Y_WEIGHTS + at))
+            for offset in range(group, group + 4 * WIDTH, WIDTH):  # four pairs of 15 * 255 fit 16 bits
+                run = load_pieces(centre, starts + offset // _PIECE, _PIECE)
+                short_across += dot_pairs(run, load(_X_WEIGHTS + offset))
+                short_down += dot_pairs(run, load(_Y_WEIGHTS + offset))
             across += dot_pairs(short_across, ones)
             down += dot_pairs(short_down, ones)
         m10[index], m01[index] = total(across), total(down)

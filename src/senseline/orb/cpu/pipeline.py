@@ -5,16 +5,16 @@ other first its blurred copy, then the next level.
 """
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from senseline import parallel
-from senseline.orb.arrays import join, lapping_last
+from senseline.orb.arrays import FeatureArrays, join, lapping_last
 from senseline.orb.cpu.blur import blur_around
 from senseline.orb.cpu.cells import candidates, keep_allowed, score_of
 from senseline.orb.cpu.descriptor import describe
 from senseline.orb.cpu.layout import Tables, Work, layout
+from senseline.orb.cpu.levels import LevelRecord
 from senseline.orb.cpu.orientation import orient
 from senseline.orb.cpu.pyramid import MIRRORED, Canvas, copy, mirror, resize
 from senseline.orb.cpu.quadtree import distribute
@@ -22,6 +22,7 @@ from senseline.orb.cpu.score import position
 from senseline.orb.parameters import Parameters
 from senseline.orb.tables import BORDER, DESCRIPTOR_BYTES, PATTERN_REACH
 from senseline.simd import Pointer, inline, kernel, pointer, routine, scratch, unpack
+from senseline.simd.rows import copy_bytes
 from senseline.simd.scratch import ALIGNMENT
 
 _NO_MASK = np.empty((0, 0), np.uint8)
@@ -30,7 +31,7 @@ _MOST_THREADS = 4  # the first level alone is nearly a third of the work
 
 
 @inline
-def _canvas(memory: Pointer, level: Any) -> Canvas:
+def _canvas(memory: Pointer, level: LevelRecord) -> Canvas:
     """A level in `memory`, placed so that the first column to be scored starts a cache line."""
     return Canvas(
         memory + MIRRORED * level.stride + ALIGNMENT - BORDER, level.stride, level.width, level.height
@@ -38,7 +39,7 @@ def _canvas(memory: Pointer, level: Any) -> Canvas:
 
 
 @routine
-def _report(work: Work, count: int, level: Any, octave: int, first_row: int) -> None:
+def _report(work: Work, count: int, level: LevelRecord, octave: int, first_row: int) -> None:
     """Unpack the chosen candidates into keypoints, and into the output."""
     out = work.out
     for index in range(count):
@@ -92,6 +93,38 @@ def _extract(
     return total
 
 
+@kernel("the image pyramid")
+def _build(
+    image: np.ndarray, levels: np.ndarray, tables: np.ndarray, memory: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the levels after the first to `out`, one after another."""
+    work, target = unpack(Work, memory), pointer(out)
+    held, spare = work.canvas, work.other_canvas
+    canvas = _canvas(held, pointer(levels)[0])
+    copy(pointer(image), canvas)
+    for octave in range(1, len(levels)):
+        held, spare = spare, held
+        above, canvas = canvas, _canvas(held, pointer(levels)[octave])
+        resize(above, canvas, unpack(Tables, tables[octave]).taps)
+        for y in range(canvas.height):
+            copy_bytes(canvas.pixels + y * canvas.stride, target, canvas.width, 0)
+            target += canvas.width
+
+
+def build_pyramid(image: np.ndarray, parameters: Parameters) -> list[np.ndarray]:
+    """Return the levels that the extractor works on."""
+    if (plan := layout(parameters, image.shape)) is None:
+        return []
+    shapes = plan.levels[["height", "width"]][1:].tolist()
+    ends = np.cumsum([0, *(height * width for height, width in shapes)])
+    out = np.empty(ends[-1], np.uint8)
+    _build(image, plan.levels, plan.table_addresses, scratch.take(plan.sizes)[1], out)
+    return [
+        image.copy(),
+        *(part.reshape(shape) for part, shape in zip(np.split(out, ends[1:]), shapes, strict=False)),
+    ]
+
+
 def _shares(levels: np.ndarray, parts: int) -> list[tuple[int, int]]:
     """Cut the levels into at most `parts` runs of similar area."""
     area = levels["width"] * levels["height"]
@@ -101,22 +134,20 @@ def _shares(levels: np.ndarray, parts: int) -> list[tuple[int, int]]:
 
 def extract(
     image: np.ndarray, mask: np.ndarray | None, parameters: Parameters, threads: int
-) -> list[np.ndarray]:
-    """The six arrays of `Features`. Threads take a run of levels each, and share nothing that they write."""
+) -> FeatureArrays:
+    """Return the features. Threads take a run of levels each, and share nothing that they write."""
     plan = layout(parameters, image.shape)
     if plan is None:
         return join([])
     allowed = _NO_MASK if mask is None else mask
 
-    def run(octaves: tuple[int, int]) -> list[np.ndarray]:
+    def run(octaves: tuple[int, int]) -> FeatureArrays:
         work, memory = scratch.take(plan.sizes)
         count = _extract(image, allowed, plan.levels, plan.table_addresses, *octaves, memory)
         xy, *scalars, descriptors = work.out
-        return [
-            xy[: 2 * count].reshape(count, 2).copy(),
-            *[array[:count].copy() for array in scalars],
-            descriptors[: DESCRIPTOR_BYTES * count].reshape(count, DESCRIPTOR_BYTES).copy(),
-        ]
+        angle, response, size, octave = [array[:count].copy() for array in scalars]
+        rows = descriptors[: DESCRIPTOR_BYTES * count].reshape(count, DESCRIPTOR_BYTES).copy()
+        return FeatureArrays(xy[: 2 * count].reshape(count, 2).copy(), angle, response, size, octave, rows)
 
     alone = threads == 1 or image.size < _PIXELS_FOR_THREADS
     shares = [(0, len(plan.levels))] if alone else _shares(plan.levels, min(threads, _MOST_THREADS))

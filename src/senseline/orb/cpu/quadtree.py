@@ -10,6 +10,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from senseline.orb.cpu.introsort import sort
+from senseline.orb.cpu.levels import LevelRecord
 from senseline.orb.cpu.score import position
 from senseline.orb.plan import Level
 from senseline.orb.tables import MARGIN
@@ -54,11 +55,11 @@ def work_sizes(level: Level) -> TreeWork:
 def bin_tables(level: Level, depth: int) -> Bins:
     """The tables for bins `depth` splits down. Each split adds a digit in base 4: the quarter taken."""
 
-    def paths(at: np.ndarray, low: Any, high: Any) -> np.ndarray:
-        path = np.zeros_like(at)
+    def paths(offset: np.ndarray, low: Any, high: Any) -> np.ndarray:
+        path = np.zeros_like(offset)
         for _ in range(depth):
             cut = (low + high + 1) // 2
-            beyond = at >= cut
+            beyond = offset >= cut
             path, low, high = 4 * path + beyond, np.where(beyond, cut, low), np.where(beyond, high, cut)
         return path
 
@@ -133,7 +134,9 @@ def _split(node: Any, bins: int, offsets: Pointer, points: Pointer, out: Pointer
 
 
 @routine
-def distribute(found: Pointer, count: int, masked: bool, level: Any, table: Bins, work: TreeWork) -> int:
+def distribute(
+    found: Pointer, count: int, masked: bool, level: LevelRecord, table: Bins, work: TreeWork
+) -> int:
     """Replace the candidates in `found` by each node's best, newest node first. Returns their number."""
     points, offsets, nodes, crowded, keys = work
     bins, edges = 1 << 2 * level.bin_depth, table.edges

@@ -21,13 +21,13 @@ from senseline.simd import (
     Table,
     Vector,
     bits,
-    excess,
     inline,
     load,
     maximum,
     minimum,
     prefetch,
     routine,
+    saturating_sub,
     splat,
     stack,
     store,
@@ -72,10 +72,10 @@ def position(place: int) -> tuple[int, int]:
 
 
 @inline
-def clear(at: Pointer, length: int) -> None:
+def clear(address: Pointer, length: int) -> None:
     """Zero `length` bytes, rounded up to whole vectors."""
     for x in range(0, length, WIDTH):
-        store(at + x, splat(U8, 0))
+        store(address + x, splat(U8, 0))
 
 
 @inline
@@ -95,7 +95,7 @@ def erase(band: Band, count: int) -> None:
 
 @inline
 def _contrast(centre: Vector, bright: Vector, dark: Vector) -> Vector:
-    return maximum(excess(bright, centre), excess(centre, dark))
+    return maximum(saturating_sub(bright, centre), saturating_sub(centre, dark))
 
 
 @inline
@@ -119,7 +119,7 @@ def screen(band: Band, rows: int, radius: int) -> int:
 def _record(band: Band, place: int, contrast: Vector, kept: int) -> int:
     """Write a vector's strength, and keep it listed if it holds a corner."""
     x, y = position(place)
-    strength = excess(contrast, load(band.thresholds + x))
+    strength = saturating_sub(contrast, load(band.thresholds + x))
     store(band.strength + y * band.pitch + x, strength)
     band.listed[kept] = place
     return kept + (bits(strength > 0) != 0)
@@ -157,15 +157,15 @@ def score_nine(band: Band, count: int) -> int:
     for index in range(count):
         place = band.listed[index]
         x, y = position(place)
-        at = band.pixels + y * band.stride + x
-        prefetch(at + _AHEAD * band.stride)
+        address = band.pixels + y * band.stride + x
+        prefetch(address + _AHEAD * band.stride)
         for k in range(16):
-            ring[k] = load(at + _RING_Y[k] * band.stride + _RING_X[k])
+            ring[k] = load(address + _RING_Y[k] * band.stride + _RING_X[k])
         for k in range(8):
             ring[16 + k] = ring[k]
         bright = maximum(_brightest_of_eight(ring), _brightest_of_eight(ring + 8))
         dark = minimum(_darkest_of_eight(ring), _darkest_of_eight(ring + 8))
-        kept = _record(band, place, _contrast(load(at), bright, dark), kept)
+        kept = _record(band, place, _contrast(load(address), bright, dark), kept)
     return kept
 
 
@@ -177,9 +177,9 @@ def score_any(band: Band, count: int, offsets: Pointer, length: int, arc: int) -
     for index in range(count):
         place = band.listed[index]
         x, y = position(place)
-        at = band.pixels + y * band.stride + x
+        address = band.pixels + y * band.stride + x
         for k in range(length):
-            low[k] = high[k] = low[length + k] = high[length + k] = load(at + offsets[k])
+            low[k] = high[k] = low[length + k] = high[length + k] = load(address + offsets[k])
         # low[k] and high[k] become the extremes of the `span` pixels from k, over doubling spans.
         span = 1
         while 2 * span < arc:
@@ -190,19 +190,19 @@ def score_any(band: Band, count: int, offsets: Pointer, length: int, arc: int) -
         for k in range(length):  # two overlapping spans make an arc
             bright = maximum(bright, minimum(low[k], low[k + arc - span]))
             dark = minimum(dark, maximum(high[k], high[k + arc - span]))
-        kept = _record(band, place, _contrast(load(at), bright, dark), kept)
+        kept = _record(band, place, _contrast(load(address), bright, dark), kept)
     return kept
 
 
 @inline
-def _highest_of_three(at: Pointer, pitch: int) -> Vector:
-    return maximum(maximum(load(at - pitch), load(at + pitch)), load(at))
+def _highest_of_three(address: Pointer, pitch: int) -> Vector:
+    return maximum(maximum(load(address - pitch), load(address + pitch)), load(address))
 
 
 @inline
-def peaks(at: Pointer, pitch: int, sees_left: Vector, sees_right: Vector) -> Vector:
+def peaks(address: Pointer, pitch: int, sees_left: Vector, sees_right: Vector) -> Vector:
     """The mask of strengths above their eight neighbours. A zero in `sees_left` hides that side's three."""
     sides = maximum(
-        _highest_of_three(at - 1, pitch) & sees_left, _highest_of_three(at + 1, pitch) & sees_right
+        _highest_of_three(address - 1, pitch) & sees_left, _highest_of_three(address + 1, pitch) & sees_right
     )
-    return load(at) > maximum(sides, maximum(load(at - pitch), load(at + pitch)))
+    return load(address) > maximum(sides, maximum(load(address - pitch), load(address + pitch)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from senseline import gpu
-from senseline.gpu import at, byte_permute, cuda, device, dot4, u32
+from senseline.gpu import byte_permute, cuda, device, dot4, u32, u64
 from senseline.orb.cuda.levels import Place, place_of
 from senseline.orb.tables import BLUR_TAPS
 
@@ -29,7 +29,7 @@ def jobs(places: list[Place]) -> np.ndarray:
 @device
 def _push_row(words: np.ndarray, centre: int, window: np.ndarray) -> None:
     """Move up the window of (rows, pixels) horizontal sums, and add those of the word at `centre`."""
-    before, here, after = words[at(centre - 1)], words[at(centre)], words[at(centre + 1)]
+    before, here, after = words[u64(centre - 1)], words[u64(centre)], words[u64(centre + 1)]
     for byte in range(4):
         for row in range(_SPAN - 1):
             window[row, byte] = window[row + 1, byte]
@@ -52,7 +52,7 @@ def _down(window: np.ndarray, byte: int) -> int:
 
 @gpu.kernel("ORB's blur", _THREADS)
 def _blur(pyramid: np.ndarray, places: np.ndarray, blocks: np.ndarray, blurred: np.ndarray) -> None:
-    job, frame = blocks[at(cuda.blockIdx.x)], at(cuda.blockIdx.y)
+    job, frame = blocks[u64(cuda.blockIdx.x)], u64(cuda.blockIdx.y)
     level, strip = place_of(places, job[0]), u32(job[1] + cuda.threadIdx.x)
     across, pitch = u32((level.width + 3) >> 2), level.pitch >> 2
     top = u32(strip // across * _ROWS)
@@ -69,7 +69,7 @@ def _blur(pyramid: np.ndarray, places: np.ndarray, blocks: np.ndarray, blurred: 
         _push_row(words, here + _REACH * pitch, window)
         low = byte_permute(_down(window, 0), _down(window, 1), 0x62)
         high = byte_permute(_down(window, 2), _down(window, 3), 0x62)
-        out[at(here)] = u32(byte_permute(low, high, 0x5410))
+        out[u64(here)] = u32(byte_permute(low, high, 0x5410))
         here += pitch
 
 

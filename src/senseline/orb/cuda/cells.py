@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline import gpu
-from senseline.gpu import at, cuda, device, f32, i32, i64, multiply_exactly, u32
+from senseline.gpu import cuda, device, f32, i32, i64, multiply_exactly, u32, u64
 from senseline.orb import plan
 from senseline.orb.cuda.levels import place_of
 from senseline.orb.cuda.score import PITCH, THREADS, is_peak, new_tile, scorer
@@ -76,7 +76,7 @@ def _candidates(
     points: np.ndarray,
     tallies: np.ndarray,
 ) -> None:
-    frame, cell = at(cuda.blockIdx.y), table.cells[at(cuda.blockIdx.x)]
+    frame, cell = u64(cuda.blockIdx.y), table.cells[u64(cuda.blockIdx.x)]
     octave, left, top, width, height = u32(cell[0]), u32(cell[1]), u32(cell[2]), u32(cell[3]), u32(cell[4])
     level, tally = place_of(places, octave), tallies[frame, octave]
 
@@ -91,7 +91,7 @@ def _candidates(
     while index < u32((height + 2 * _RADIUS) * _ROW_WORDS):
         row, word = u32(index // u32(_ROW_WORDS)), u32(index % u32(_ROW_WORDS))
         if u32(4 * word) < u32(needed):
-            tile.words[index] = words[at(first + u32(row * (level.pitch >> 2) + word))]
+            tile.words[index] = words[u64(first + u32(row * (level.pitch >> 2) + word))]
         index = u32(index + THREADS)
 
     corner = u32(_RADIUS * PITCH + left - tile_left)
@@ -107,7 +107,7 @@ def _candidates(
                     tally[MASKED] = 1
                     continue
                 point = (256 - i64(tile.strengths[spot])) << 52 | i64(cell[5]) << 32 | i64(y << 16 | x)
-                points[frame, at(level.first_point + cuda.atomic.add(tally, FOUND, 1))] = point
+                points[frame, u64(level.first_point + cuda.atomic.add(tally, FOUND, 1))] = point
         if cuda.syncthreads_or(i32(survived)):
             break
 

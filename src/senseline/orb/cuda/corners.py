@@ -5,8 +5,9 @@ from functools import cache
 import numpy as np
 
 from senseline import devices, gpu
-from senseline.gpu import Kernel, at, cuda, i32
+from senseline.gpu import Kernel, cuda, i32, u64
 from senseline.orb.cuda.score import PITCH, THREADS, is_peak, new_tile, scorer
+from senseline.orb.interface import CornerArrays
 
 _SIDE = 64
 
@@ -26,22 +27,20 @@ def _kernel(window: int, arc: int) -> Kernel[np.ndarray, np.int32, int, np.ndarr
         for index in range(cuda.threadIdx.x, (bottom - top + 2 * radius) * PITCH, THREADS):
             x, y = left - radius + index % PITCH, top - radius + index // PITCH
             if x < width:
-                tile.pixels[at(index)] = image[at(y), at(x)]
+                tile.pixels[u64(index)] = image[u64(y), u64(x)]
 
         listed = score(tile, radius * PITCH + radius, right - left, bottom - top, i32(threshold))
         for index in range(cuda.threadIdx.x, listed, THREADS):
-            spot = i32(tile.listed[at(index)])
+            spot = i32(tile.listed[u64(index)])
             x, y = left - radius + spot % PITCH, top - radius + spot // PITCH
             own = own_left <= x < own_left + _SIDE and own_top <= y < own_top + _SIDE
             if own and (not nms or is_peak(tile, spot)):
-                strengths[at(y), at(x)] = tile.strengths[at(spot)]
+                strengths[u64(y), u64(x)] = tile.strengths[u64(spot)]
 
     return corners
 
 
-def fast(
-    image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int
-) -> tuple[np.ndarray, ...]:
+def fast(image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int) -> CornerArrays:
     """The positions and scores of the corners, in raster order."""
     library = gpu.require()
     strengths = library.zeros(image.shape, np.uint8)
@@ -50,4 +49,4 @@ def fast(
     y, x = library.nonzero(strengths)
     results = library.stack([x, y], axis=1).astype(np.int32), strengths[y, x].astype(np.int32) - 1
     gpu.finish()
-    return tuple(devices.beside(image, array) for array in results)
+    return CornerArrays._make(devices.on_device_of(image, array) for array in results)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from senseline import gpu
-from senseline.gpu import WARP, add_exactly, at, cuda, device, i32, multiply_exactly, round_to_int
+from senseline.gpu import WARP, add_exactly, cuda, device, i32, multiply_exactly, round_to_int, u64
 from senseline.orb.cuda.cells import position
 from senseline.orb.cuda.keypoints import Output
 from senseline.orb.cuda.levels import place_of
@@ -21,7 +21,7 @@ def pattern() -> np.ndarray:
 
 @device
 def _offset(tests: np.ndarray, entry: int, cos: Any, sin: Any, pitch: int) -> int:
-    x, y = tests[at(entry)], tests[at(entry + DESCRIPTOR_BYTES)]
+    x, y = tests[u64(entry)], tests[u64(entry + DESCRIPTOR_BYTES)]
     column = round_to_int(add_exactly(multiply_exactly(x, cos), -multiply_exactly(y, sin)))
     row = round_to_int(add_exactly(multiply_exactly(x, sin), multiply_exactly(y, cos)))
     return i32(row * pitch + column)
@@ -36,9 +36,9 @@ def _describe(
     keypoints: np.ndarray,
     out: Output,
 ) -> None:
-    frame, lane = at(cuda.blockIdx.y), cuda.threadIdx.x & WARP - 1
-    index = at(cuda.blockIdx.x * (THREADS // WARP) + cuda.threadIdx.x // WARP)
-    if index >= at(out.counts[frame]):
+    frame, lane = u64(cuda.blockIdx.y), cuda.threadIdx.x & WARP - 1
+    index = u64(cuda.blockIdx.x * (THREADS // WARP) + cuda.threadIdx.x // WARP)
+    if index >= u64(out.counts[frame]):
         return
     level, (x, y) = place_of(places, out.octave[frame, index]), position(keypoints[frame, index])
     centre, pitch = level.origin + y * level.pitch + x, i32(level.pitch)
@@ -53,8 +53,8 @@ def _describe(
         for bit in range(8):
             first = _offset(tests, 4 * bit * DESCRIPTOR_BYTES + byte, cos, sin, pitch)
             second = _offset(tests, (4 * bit + 2) * DESCRIPTOR_BYTES + byte, cos, sin, pitch)
-            bits |= i32(pixels[at(centre + first)] < pixels[at(centre + second)]) << bit
-        out.descriptors[frame, index, at(byte)] = bits
+            bits |= i32(pixels[u64(centre + first)] < pixels[u64(centre + second)]) << bit
+        out.descriptors[frame, index, u64(byte)] = bits
 
 
 def describe(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline import gpu
-from senseline.gpu import at, block_prefix, cuda, f32, multiply_exactly
+from senseline.gpu import block_prefix, cuda, f32, multiply_exactly, u64
 from senseline.orb.cuda.cells import CHOSEN, position, score_of
 from senseline.orb.cuda.levels import place_of
 
@@ -34,7 +34,7 @@ def _report(
     keypoints: np.ndarray,
     out: Output,
 ) -> None:
-    frame, total = at(cuda.blockIdx.x), 0
+    frame, total = u64(cuda.blockIdx.x), 0
     for octave in range(len(places)):
         total += int(tallies[frame, octave, CHOSEN])
     if cuda.threadIdx.x == 0:
@@ -45,13 +45,13 @@ def _report(
         level, scale, count = place_of(places, octave), scales[octave], int(tallies[frame, octave, CHOSEN])
         for first in range(0, count, _THREADS):
             index = first + cuda.threadIdx.x
-            point = chosen[frame, at(level.first_node + min(index, count - 1))]
+            point = chosen[frame, u64(level.first_node + min(index, count - 1))]
             column, row = position(point)
             x, y = multiply_exactly(f32(column), scale), multiply_exactly(f32(row), scale)
             laps = index < count and lapping[0] <= x <= lapping[1]
             before, all_lapping = block_prefix(laps, _THREADS)
             if index < count:  # those in the lapping area fill the arrays from the end
-                place = at(total - 1 - lapped - before if laps else done + index - lapped - before)
+                place = u64(total - 1 - lapped - before if laps else done + index - lapped - before)
                 keypoints[frame, place] = point
                 out.xy[frame, place, 0], out.xy[frame, place, 1] = x, y
                 out.response[frame, place], out.size[frame, place] = score_of(point), level.size

@@ -3,7 +3,8 @@
 import numpy as np
 
 from senseline import devices, gpu
-from senseline.gpu import WARP, at, cuda, i32, team_least
+from senseline.gpu import WARP, cuda, i32, team_least, u64
+from senseline.orb.interface import Neighbours
 
 _THREADS = gpu.block_size(128)
 _ROWS = 4  # for which each row of the other set is loaded once
@@ -19,11 +20,11 @@ def _nearest(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     found = cuda.local.array((_ROWS, 3), np.int32)
     for row in range(_ROWS):
         for word in range(_WORDS):
-            own[row, word] = a[at(min(first + row, len(a) - 1)), word]
+            own[row, word] = a[u64(min(first + row, len(a) - 1)), word]
         found[row, 0] = found[row, 1] = found[row, 2] = _FAR
 
     for index in range(lane, len(b), WARP):
-        other = b[at(index)]
+        other = b[u64(index)]
         for row in range(_ROWS):
             distance = i32(0)
             for word in range(_WORDS):
@@ -37,15 +38,15 @@ def _nearest(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
         runner_up = found[row, 2] if nearest == found[row, 0] else found[row, 1]
         second = team_least(runner_up, i32(0), WARP)[0]
         if lane == 0 and first + row < len(a):
-            column = at(first + row)
+            column = u64(first + row)
             out[0, column], out[1, column], out[2, column] = nearest, least, second
 
 
-def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
+def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> Neighbours:
     """Each of `a`'s nearest in `b`, with the two least distances; then each of `b`'s nearest in `a`."""
     sets = [gpu.aligned(gpu.upload(rows), np.uint64) for rows in (a, b)]
     forth, back = (gpu.empty((3, len(rows)), np.int32) for rows in sets)
     for own, other, out in ((*sets, forth), (*sets[::-1], back)):
         _nearest[gpu.blocks_for(gpu.blocks_for(len(own), _ROWS) * WARP, _THREADS)](own, other, out)
-    forth = devices.beside(a, forth)
-    return forth[0], forth[1], forth[2], devices.beside(a, back[0])
+    forth = devices.on_device_of(a, forth)
+    return Neighbours(forth[0], forth[1], forth[2], devices.on_device_of(a, back[0]))

@@ -8,7 +8,6 @@ from senseline import devices, gpu
 from senseline.gpu import (
     WARP,
     add_exactly,
-    at,
     cuda,
     device,
     f32,
@@ -16,6 +15,7 @@ from senseline.gpu import (
     i32,
     multiply_exactly,
     team_sum,
+    u64,
     unfused,
 )
 from senseline.orb.tables import (
@@ -41,12 +41,12 @@ def patch_moments(pixels: np.ndarray, centre: int, pitch: int) -> tuple[int, int
     """m10 and m01 of the disc round ``pixels[centre]``. Each lane sums a column."""
     m10 = m01 = i32(0)
     for column in range(cuda.threadIdx.x & WARP - 1, PATCH_SIZE, WARP):
-        reach, middle, mass = _HALF_HEIGHTS[at(column)], centre + column - PATCH_RADIUS, i32(0)
+        reach, middle, mass = _HALF_HEIGHTS[u64(column)], centre + column - PATCH_RADIUS, i32(0)
         for y in range(1, PATCH_RADIUS + 1):
-            above, below = i32(pixels[at(middle - y * pitch)]), i32(pixels[at(middle + y * pitch)])
+            above, below = i32(pixels[u64(middle - y * pitch)]), i32(pixels[u64(middle + y * pitch)])
             if y <= reach:
                 mass, m01 = i32(mass + above + below), i32(m01 + y * i32(below - above))
-        m10 = i32(m10 + (mass + i32(pixels[at(middle)])) * (column - PATCH_RADIUS))
+        m10 = i32(m10 + (mass + i32(pixels[u64(middle)])) * (column - PATCH_RADIUS))
     return team_sum(m10, i32, WARP), team_sum(m01, i32, WARP)
 
 
@@ -81,8 +81,8 @@ def cos_sin(degrees: Any) -> tuple[Any, Any]:
 
 @gpu.kernel("patch moments", THREADS)
 def _moments(pixels: np.ndarray, width: int, xy: np.ndarray, out: np.ndarray) -> None:
-    index = at(cuda.grid(1) // WARP)
-    if index < at(len(xy)):
+    index = u64(cuda.grid(1) // WARP)
+    if index < u64(len(xy)):
         m10, m01 = patch_moments(pixels, int(xy[index, 1]) * width + int(xy[index, 0]), width)
         if cuda.threadIdx.x & WARP - 1 == 0:
             out[index, 0], out[index, 1] = m10, m01
@@ -95,4 +95,4 @@ def moments(image: np.ndarray, xy: np.ndarray, threads: int) -> np.ndarray:
     def launch(centres: np.ndarray, out: np.ndarray) -> None:
         _moments[gpu.blocks_for(len(centres) * WARP, THREADS)](pixels, image.shape[1], centres, out)
 
-    return gpu.apply(launch, [devices.beside(image, xy)], [((2,), np.int32)], most=2**24)[0]
+    return gpu.apply(launch, [devices.on_device_of(image, xy)], [((2,), np.int32)], most=2**24)[0]

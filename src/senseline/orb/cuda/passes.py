@@ -2,22 +2,22 @@
 
 Points never move. In each pass every point counts itself into a quarter of its node, and keeps that *slot*.
 Prefix sums then give the order and the cut-off that splitting one node at a time would, and each slot
-learns its *heir*: the node that its points now belong to. Nodes are kept oldest first.
+learns its *successor*: the node that its points now belong to. Nodes are kept oldest first.
 """
 
 import numpy as np
 
 from senseline import gpu
-from senseline.gpu import at, block_prefix, cuda, device, i32, i64
+from senseline.gpu import block_prefix, cuda, device, i32, i64, u64
 from senseline.orb import introsort
 from senseline.orb.cuda.cells import position
 from senseline.orb.introsort import DEEPEST, SHORT
 
 THREADS = gpu.block_size(256)
 
-# The columns of the table of nodes. Their number is odd, which spreads each over the memory's banks.
+# The columns of the table of nodes. Tsuccessor number is odd, which spreads each over the memory's banks.
 LEFT, TOP, RIGHT, BOTTOM = range(4)
-_NEXT_BOX, _QUARTERS, _HEIRS = 4, 8, 12  # four of each
+_NEXT_BOX, _QUARTERS, _SUCCESSORS = 4, 8, 12  # four of each
 _FIRST_CHILD = 16  # among this pass's new nodes; -1 if the node stays whole
 _CROWDED, _QUEUE = 17, 18  # lists of nodes: oldest first, and in the order that they are split
 COLUMNS = 19
@@ -36,8 +36,8 @@ def _population(node: np.ndarray) -> int:
 
 
 @device
-def _heir(nodes: np.ndarray, slot: int) -> int:
-    return nodes[at(slot >> 2), at(_HEIRS + (slot & 3))]
+def _successor(nodes: np.ndarray, slot: int) -> int:
+    return nodes[u64(slot >> 2), u64(_SUCCESSORS + (slot & 3))]
 
 
 @device
@@ -45,15 +45,15 @@ def count_quarters(
     points: np.ndarray, slots: np.ndarray, nodes: np.ndarray, held: int, owners: np.ndarray, first: bool
 ) -> None:
     for index in range(cuda.threadIdx.x, 4 * held, THREADS):
-        nodes[at(index >> 2), at(_QUARTERS + (index & 3))] = 0
+        nodes[u64(index >> 2), u64(_QUARTERS + (index & 3))] = 0
     cuda.syncthreads()
     for index in range(cuda.threadIdx.x, len(points), THREADS):
-        x, y = position(points[at(index)])
-        node = owners[x] if first else _heir(nodes, slots[at(index)])
-        x_cut, y_cut = _cuts(nodes[at(node)])
+        x, y = position(points[u64(index)])
+        node = owners[x] if first else _successor(nodes, slots[u64(index)])
+        x_cut, y_cut = _cuts(nodes[u64(node)])
         quarter = i32(x >= x_cut) + 2 * i32(y >= y_cut)
-        cuda.atomic.add(nodes, (at(node), at(_QUARTERS + quarter)), 1)
-        slots[at(index)] = 4 * node + quarter
+        cuda.atomic.add(nodes, (u64(node), u64(_QUARTERS + quarter)), 1)
+        slots[u64(index)] = 4 * node + quarter
     cuda.syncthreads()
 
 
@@ -63,13 +63,13 @@ def list_crowded(nodes: np.ndarray, keys: np.ndarray, held: int) -> tuple[int, i
     crowded = alive = 0
     for first in range(0, held, THREADS):
         index = first + cuda.threadIdx.x
-        population = _population(nodes[at(index)]) if index < held else 0
+        population = _population(nodes[u64(index)]) if index < held else 0
         before, total = block_prefix(population > 1, THREADS)
         if index < held:
-            nodes[at(index), _FIRST_CHILD] = -1
+            nodes[u64(index), _FIRST_CHILD] = -1
         if population > 1:
-            nodes[at(crowded + before), _CROWDED] = index
-            keys[at(crowded + before)] = i64(population) << 16 | i64(nodes[at(index), LEFT])
+            nodes[u64(crowded + before), _CROWDED] = index
+            keys[u64(crowded + before)] = i64(population) << 16 | i64(nodes[u64(index), LEFT])
         crowded, alive = crowded + total, alive + cuda.syncthreads_count(i32(population > 0))
     return crowded, alive
 
@@ -82,13 +82,13 @@ def queue(nodes: np.ndarray, keys: np.ndarray, crowded: int, fine: bool) -> None
         _arrange(keys, nodes[:, _CROWDED], crowded, stacks[0], stacks[1])
     cuda.syncthreads()
     for index in range(cuda.threadIdx.x, crowded, THREADS):
-        rank, key = index, keys[at(index)]
+        rank, key = index, keys[u64(index)]
         if fine:  # the last, stable pass, for all keys at once
             for other in range(max(index - SHORT, 0), index):
-                rank -= i32(keys[at(other)] > key)
+                rank -= i32(keys[u64(other)] > key)
             for other in range(index + 1, min(index + SHORT, crowded)):
-                rank += i32(keys[at(other)] < key)
-        nodes[at(crowded - 1 - rank), _QUEUE] = nodes[at(index), _CROWDED]
+                rank += i32(keys[u64(other)] < key)
+        nodes[u64(crowded - 1 - rank), _QUEUE] = nodes[u64(index), _CROWDED]
     cuda.syncthreads()
 
 
@@ -99,13 +99,13 @@ def choose_splits(nodes: np.ndarray, crowded: int, room: int) -> tuple[int, int]
     for first in range(0, crowded, THREADS):
         turn, node, children = first + cuda.threadIdx.x, i32(0), 0
         if turn < crowded:
-            node = nodes[at(turn), _QUEUE]
+            node = nodes[u64(turn), _QUEUE]
             for quarter in range(4):
-                children += i32(nodes[at(node), _QUARTERS + quarter] > 0)
+                children += i32(nodes[u64(node), _QUARTERS + quarter] > 0)
         before = born + block_prefix(children, THREADS)[0]
         splitting = turn < crowded and before - turn < room
         if splitting:
-            nodes[at(node), _FIRST_CHILD] = before
+            nodes[u64(node), _FIRST_CHILD] = before
         born += block_prefix(children if splitting else 0, THREADS)[1]
         splits += cuda.syncthreads_count(i32(splitting))
         if splits < first + THREADS:
@@ -121,31 +121,31 @@ def _set_next_box(node: np.ndarray, left: int, top: int, right: int, bottom: int
 
 @device
 def split(nodes: np.ndarray, held: int, whole: int, born: int) -> None:
-    """Close up the `whole` nodes that stay, put the children after them, and give every slot its heir."""
+    """Close up the `whole` nodes that stay, append the children, and give every slot its successor."""
     kept = 0
     for first in range(0, held, THREADS):
         index = first + cuda.threadIdx.x
-        node = nodes[at(min(index, held - 1))]
+        node = nodes[u64(min(index, held - 1))]
         stays = index < held and node[_FIRST_CHILD] < 0 and _population(node) > 0
         before, total = block_prefix(stays, THREADS)
         left, top, right, bottom = node[LEFT], node[TOP], node[RIGHT], node[BOTTOM]
         if stays:
-            _set_next_box(nodes[at(kept + before)], left, top, right, bottom)
+            _set_next_box(nodes[u64(kept + before)], left, top, right, bottom)
             for quarter in range(4):
-                node[_HEIRS + quarter] = kept + before
+                node[_SUCCESSORS + quarter] = kept + before
         elif index < held:
             (x_cut, y_cut), child = _cuts(node), whole + node[_FIRST_CHILD]
             for quarter in range(4):
                 if node[_QUARTERS + quarter]:
                     west, east = (x_cut, i64(right)) if quarter & 1 else (i64(left), x_cut)
                     north, south = (y_cut, i64(bottom)) if quarter & 2 else (i64(top), y_cut)
-                    _set_next_box(nodes[at(child)], west, north, east, south)
-                    node[_HEIRS + quarter] = child
+                    _set_next_box(nodes[u64(child)], west, north, east, south)
+                    node[_SUCCESSORS + quarter] = child
                     child += 1
         kept += total
     cuda.syncthreads()
     for index in range(cuda.threadIdx.x, 4 * (whole + born), THREADS):
-        nodes[at(index >> 2), at(index & 3)] = nodes[at(index >> 2), at(_NEXT_BOX + (index & 3))]
+        nodes[u64(index >> 2), u64(index & 3)] = nodes[u64(index >> 2), u64(_NEXT_BOX + (index & 3))]
 
 
 @device
@@ -153,10 +153,10 @@ def keep_best(
     points: np.ndarray, slots: np.ndarray, nodes: np.ndarray, keys: np.ndarray, alive: int, chosen: np.ndarray
 ) -> None:
     for index in range(cuda.threadIdx.x, alive, THREADS):
-        keys[at(index)] = 2**62
+        keys[u64(index)] = 2**62
     cuda.syncthreads()
     for index in range(cuda.threadIdx.x, len(points), THREADS):
-        cuda.atomic.min(keys, at(_heir(nodes, slots[at(index)])), points[at(index)])
+        cuda.atomic.min(keys, u64(_successor(nodes, slots[u64(index)])), points[u64(index)])
     cuda.syncthreads()
     for index in range(cuda.threadIdx.x, alive, THREADS):
-        chosen[at(alive - 1 - index)] = keys[at(index)]
+        chosen[u64(alive - 1 - index)] = keys[u64(index)]

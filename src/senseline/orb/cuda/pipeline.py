@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from senseline import devices, gpu
-from senseline.orb.arrays import join
+from senseline.orb.arrays import FeatureArrays, join
 from senseline.orb.cuda.blur import blur
 from senseline.orb.cuda.cells import candidates
 from senseline.orb.cuda.descriptor import describe
@@ -31,21 +31,23 @@ def _launch(plan: Layout, images: np.ndarray, mask: np.ndarray, work: Work, out:
     describe(pixels, work.blurred.view(np.uint8), plan.places, plan.tests, work.keypoints, out)
 
 
-def _each_frame(plan: Layout, results: np.ndarray, frames: int) -> list[list[np.ndarray]]:
+def _each_frame(plan: Layout, results: np.ndarray, frames: int) -> list[FeatureArrays]:
     """Views of `results` for each frame. Fetching the counts waits for the launches."""
     *arrays, counts = plan.output(results, frames)
     return [
-        [array[frame, :n] for array in arrays] for frame, n in enumerate(devices.to_host(counts).tolist())
+        FeatureArrays._make(array[frame, :n] for array in arrays)
+        for frame, n in enumerate(devices.to_host(counts).tolist())
     ]
 
 
-def extract_stack(
-    images: np.ndarray, mask: np.ndarray | None, parameters: Parameters
-) -> list[list[np.ndarray]]:
-    """The six arrays of `Features` for each of (frames, height, width) `images`."""
+def extract_stack(images: np.ndarray, mask: np.ndarray | None, parameters: Parameters) -> list[FeatureArrays]:
+    """Return the features for each of (frames, height, width) `images`."""
     plan = layout(parameters, images.shape[1:], gpu.current_gpu())
     if plan is None:
-        return [[devices.beside(images, array) for array in join([])] for _ in range(len(images))]
+        return [
+            FeatureArrays._make(devices.on_device_of(images, array) for array in join([]))
+            for _ in range(len(images))
+        ]
     allowed = gpu.empty((0, 0), np.uint8) if mask is None else gpu.upload(mask)
     features = []
     for part in gpu.portions(len(images), plan.bytes_per_frame() + images[0].size):
@@ -53,7 +55,7 @@ def extract_stack(
         results = plan.results(frames)
         stack = devices.contiguous(gpu.upload(images[part]))
         _launch(plan, stack, allowed, plan.work(frames), plan.output(results, frames))
-        features += _each_frame(plan, devices.beside(images, results), frames)
+        features += _each_frame(plan, devices.on_device_of(images, results), frames)
     return features
 
 
@@ -69,13 +71,13 @@ class _Standing:
         self._run = gpu.Replay(lambda: _launch(plan, image[None], mask, work, out))
         gpu.finish()  # this memory may have just been freed on our stream, and other streams will use it
 
-    def __call__(self, image: np.ndarray, mask: np.ndarray | None) -> list[np.ndarray]:
+    def __call__(self, image: np.ndarray, mask: np.ndarray | None) -> FeatureArrays:
         with self._in_use:
             gpu.upload_into(self._image, image)
             if mask is not None:
                 gpu.upload_into(self._mask, mask)
             self._run()
-            results = devices.beside(image, self._results)
+            results = devices.on_device_of(image, self._results)
             return _each_frame(self._plan, results.copy() if results is self._results else results, 1)[0]
 
 
@@ -89,7 +91,7 @@ def _standing(
 
 def extract(
     image: np.ndarray, mask: np.ndarray | None, parameters: Parameters, threads: int
-) -> list[np.ndarray]:
-    """The six arrays of `Features`."""
+) -> FeatureArrays:
+    """Return the features."""
     standing = _standing(parameters, image.shape, mask is not None, gpu.current_gpu())
     return standing(image, mask) if standing else extract_stack(image[None], mask, parameters)[0]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from senseline import gpu
-from senseline.gpu import at, cuda, device, u32
+from senseline.gpu import cuda, device, u32, u64
 from senseline.orb import plan
 from senseline.orb.cuda.levels import ABOVE, SIDE, Place
 
@@ -40,14 +40,14 @@ def taps(above: Place, level: Place) -> Taps:
 
 @device
 def _across(row: np.ndarray, start: Any, column: np.ndarray) -> int:
-    left, right = row[at(start + column[0])], row[at(start + column[1])]
+    left, right = row[u64(start + column[0])], row[u64(start + column[1])]
     return u32(left * column[2] + right * column[3]) >> 4
 
 
 @gpu.kernel("ORB's pyramid", _THREADS)
 def _resize(source: np.ndarray, table: Taps, target: np.ndarray) -> None:
     words, height = u32(table.columns.shape[1]), u32(len(table.rows))
-    job, frame = u32(cuda.grid(1)), at(cuda.blockIdx.y)
+    job, frame = u32(cuda.grid(1)), u64(cuda.blockIdx.y)
     top, word = u32(job // words * _ROWS), u32(job % words)
     pixels, out = source[frame], target[frame]
     columns = cuda.local.array((4, 4), np.uint32)
@@ -63,7 +63,7 @@ def _resize(source: np.ndarray, table: Taps, target: np.ndarray) -> None:
                 upper = u32(_across(pixels, table.source + u32(row[0]), columns[byte]) * u32(row[2])) >> 16
                 lower = u32(_across(pixels, table.source + u32(row[1]), columns[byte]) * u32(row[3])) >> 16
                 packed = u32(packed | (upper + lower + 2) >> 2 << 8 * byte)
-            out[at(table.target + u32(y * words + word))] = packed
+            out[u64(table.target + u32(y * words + word))] = packed
 
 
 def resize(source: np.ndarray, table: Taps, pyramid: np.ndarray) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline import gpu
-from senseline.gpu import Kernel, at, cuda, device, i64
+from senseline.gpu import Kernel, cuda, device, i64, u64
 from senseline.orb import plan
 from senseline.orb.cuda.cells import CHOSEN, FOUND, MASKED
 from senseline.orb.cuda.levels import Place, place_of
@@ -69,11 +69,11 @@ def _grow(
     masked: bool,
 ) -> int:
     """Split nodes by the reference's rules, and return how many there are in the end."""
-    octave = at(cuda.blockIdx.y)
+    octave = u64(cuda.blockIdx.y)
     held, edges = i64(table.counts[octave]), table.edges[octave]  # only roots can be held though empty
     for root in range(cuda.threadIdx.x, held, THREADS):
-        node = nodes[at(root)]
-        node[LEFT], node[RIGHT] = edges[at(root + 1)], edges[at(root)]
+        node = nodes[u64(root)]
+        node[LEFT], node[RIGHT] = edges[u64(root + 1)], edges[u64(root)]
         node[TOP], node[BOTTOM] = MARGIN, level.height - MARGIN
 
     first, fine = True, False
@@ -100,7 +100,7 @@ def _kernel(in_shared: bool) -> Kernel[np.ndarray, np.ndarray, Roots, np.ndarray
         work: TreeWork,
         out: np.ndarray,
     ) -> None:
-        frame, octave = at(cuda.blockIdx.x), at(cuda.blockIdx.y)  # so the largest levels start first
+        frame, octave = u64(cuda.blockIdx.x), u64(cuda.blockIdx.y)  # so the largest levels start first
         level, tally = place_of(places, octave), tallies[frame, octave]
         first, stop = level.first_point, level.first_point + tally[FOUND]
         points, slots = found[frame][first:stop], work.slots[frame][first:stop]

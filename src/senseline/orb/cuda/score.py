@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline import gpu
-from senseline.gpu import at, cuda, device, i32, u32
+from senseline.gpu import cuda, device, i32, u32, u64
 from senseline.orb.tables import ring
 
 THREADS = gpu.block_size(128)
@@ -41,7 +41,7 @@ def new_tile() -> Tile:
     length = cuda.shared.array(1, np.uint32)
     for first in range(0, _DOUBLE_WORDS, THREADS):
         if first + cuda.threadIdx.x < _DOUBLE_WORDS:
-            strengths[at(first + cuda.threadIdx.x)] = 0
+            strengths[u64(first + cuda.threadIdx.x)] = 0
     return Tile(words, words.view(np.uint8), strengths.view(np.uint8), listed, length)
 
 
@@ -50,8 +50,8 @@ def is_peak(tile: Tile, spot: int) -> bool:
     """Whether the score is above its neighbours', and above 0."""
     rival = i32(1)
     for place in range(8):
-        rival = max(rival, i32(tile.strengths[at(spot + _NEIGHBOURS[place])]))
-    return i32(tile.strengths[at(spot)]) > rival
+        rival = max(rival, i32(tile.strengths[u64(spot + _NEIGHBOURS[place])]))
+    return i32(tile.strengths[u64(spot)]) > rival
 
 
 @cache
@@ -63,9 +63,9 @@ def scorer(window: int, arc: int) -> Callable[[Tile, int, int, int, int], int]:
     @device
     def passes_screen(pixels: np.ndarray, spot: int, threshold: int) -> bool:
         """An arc is more than half the ring, so it takes in one of any two opposite pixels."""
-        north, south = i32(pixels[at(spot - radius * PITCH)]), i32(pixels[at(spot + radius * PITCH)])
-        west, east = i32(pixels[at(spot - radius)]), i32(pixels[at(spot + radius)])
-        centre = i32(pixels[at(spot)])
+        north, south = i32(pixels[u64(spot - radius * PITCH)]), i32(pixels[u64(spot + radius * PITCH)])
+        west, east = i32(pixels[u64(spot - radius)]), i32(pixels[u64(spot + radius)])
+        centre = i32(pixels[u64(spot)])
         brighter_by = i32(min(max(north, south), max(west, east)) - centre)
         darker_by = i32(centre - max(min(north, south), min(west, east)))
         return max(brighter_by, darker_by) > threshold
@@ -73,9 +73,9 @@ def scorer(window: int, arc: int) -> Callable[[Tile, int, int, int, int], int]:
     @device
     def strength(pixels: np.ndarray, spot: int) -> int:
         # Only the side that most of the ring is on can have an arc.
-        contrast, centre, darker = cuda.local.array(length, np.int32), i32(pixels[at(spot)]), i32(0)
+        contrast, centre, darker = cuda.local.array(length, np.int32), i32(pixels[u64(spot)]), i32(0)
         for place in range(length):
-            contrast[place] = i32(pixels[at(spot + offsets[place])]) - centre
+            contrast[place] = i32(pixels[u64(spot + offsets[place])]) - centre
             darker = i32(darker + (u32(contrast[place]) >> 31))
         sign = i32(-1 if darker > length // 2 else 1)
         for place in range(length):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from senseline.orb.interface import CornerArrays
 from senseline.orb.tables import ring
 
 
@@ -79,13 +80,11 @@ def peaks(score: np.ndarray) -> np.ndarray:
     return score > np.max(neighbours, axis=0)
 
 
-def fast(
-    image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int
-) -> tuple[np.ndarray, np.ndarray]:
+def fast(image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int) -> CornerArrays:
     """The positions and scores of the corners, in raster order."""
     score = scores(image, arc, window)
     keep = score >= threshold
     if nms:
         keep &= peaks(score)
     y, x = np.nonzero(keep)
-    return np.stack([x, y], axis=1).astype(np.int32), score[keep].astype(np.int32)
+    return CornerArrays(np.stack([x, y], axis=1).astype(np.int32), score[keep].astype(np.int32))

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from senseline.orb.interface import Neighbours
+
 
 def _distances(descriptor: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.bitwise_count(descriptor ^ others).sum(axis=1, dtype=np.int32)
 
 
-def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
+def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> Neighbours:
     """Find each descriptor's nearest in the other set, by trying them all.
 
     The distance between two descriptors is the number of bits in which they differ.
@@ -21,13 +23,13 @@ def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...
 
     Returns
     -------
-    index : (N,) int32
+    nearest : (N,) int32
         For each row of `a`, the nearest of `b`, and the first of equals.
-    least : (N,) int32
+    distance : (N,) int32
         Its distance.
-    second : (N,) int32
+    second_distance : (N,) int32
         The runner-up's distance.
-    back : (M,) int32
+    nearest_in_a : (M,) int32
         For each row of `b`, the nearest of `a`.
 
     Steps
@@ -42,4 +44,4 @@ def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> tuple[np.ndarray, ...
         index[row] = distances.argmin()
         least[row], second[row] = np.sort(distances)[:2][[0, -1]]
     back = np.array([_distances(descriptor, a).argmin() for descriptor in b], np.int32)
-    return index, least, second, back
+    return Neighbours(index, least, second, back)

@@ -18,7 +18,7 @@ Steps
 import numpy as np
 
 from senseline.orb import plan
-from senseline.orb.arrays import join, lapping_last
+from senseline.orb.arrays import FeatureArrays, join, lapping_last
 from senseline.orb.parameters import Parameters
 from senseline.orb.reference.blur import blur
 from senseline.orb.reference.cells import allowed, candidates
@@ -28,27 +28,34 @@ from senseline.orb.reference.pyramid import resize
 from senseline.orb.reference.quadtree import distribute
 
 
+def build_pyramid(image: np.ndarray, parameters: Parameters) -> list[np.ndarray]:
+    """Return the levels: the image, and then each level shrunk into the next."""
+    pyramid: list[np.ndarray] = []
+    for level in plan.levels(parameters, image.shape):
+        pyramid.append(resize(pyramid[-1], level.width, level.height) if pyramid else image.copy())
+    return pyramid
+
+
 def extract(
     image: np.ndarray, mask: np.ndarray | None, parameters: Parameters, threads: int
-) -> list[np.ndarray]:
-    """The six arrays of `Features`."""
+) -> FeatureArrays:
+    """Return the features."""
     parts = []
-    for octave, level in enumerate(plan.levels(parameters, image.shape)):
-        if octave:
-            image = resize(image, level.width, level.height)
+    levels = zip(plan.levels(parameters, image.shape), build_pyramid(image, parameters), strict=True)
+    for octave, (level, image) in enumerate(levels):
         found = candidates(image, level, parameters.threshold, parameters.min_threshold)
         points = found if mask is None else allowed(found, level, mask)
         points = distribute(points, level, masked=len(points) < len(found))
         xy, score = points[:, :2], points[:, 2]
         angle = angles(moments(image, xy))
         parts.append(
-            [
+            FeatureArrays(
                 xy.astype(np.float32) * level.scale,
                 angle,
                 score.astype(np.float32),
                 np.full(len(xy), level.keypoint_size, np.float32),
                 np.full(len(xy), octave, np.int32),
                 describe(blur(image), xy, angle),
-            ]
+            )
         )
     return lapping_last(join(parts), *parameters.lapping_area)

@@ -10,7 +10,7 @@ from senseline.hw.blocks import streams
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.recentre import Recentre
 from senseline.hw.blocks.stages import Stages
-from senseline.orb.rtl.cores import FastCore
+from senseline.orb.rtl.parameters import RingCore
 from senseline.orb.rtl.pixels import PixelsIn, patches
 from senseline.orb.rtl.score import VERDICT, score, suppress
 
@@ -34,7 +34,7 @@ class Scores(Pipeline):
     3. Score each lane: where its ring fits the frame.
     """
 
-    def __init__(self, core: FastCore, framed: data.Layout, scored: data.Layout) -> None:
+    def __init__(self, core: RingCore, framed: data.Layout, scored: data.Layout) -> None:
         self._core = core
         super().__init__(framed, scored)
 
@@ -75,7 +75,7 @@ class Suppression(Pipeline):
     3. Suppress each lane.
     """
 
-    def __init__(self, core: FastCore, scored: data.Layout) -> None:
+    def __init__(self, core: RingCore, scored: data.Layout) -> None:
         self._core = core
         super().__init__(scored, scored)
 
@@ -113,9 +113,7 @@ class Fast(PixelsIn):
     one more line with suppression, and the depth of the pipelines.
     """
 
-    core: FastCore
-
-    def __init__(self, core: FastCore) -> None:
+    def __init__(self, core: RingCore) -> None:
         lanes = data.ArrayLayout(8, core.pixels_per_clock)
         super().__init__(
             core,

@@ -10,8 +10,8 @@ from senseline.hw.blocks import streams
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.window import line_buffer, window
-from senseline.orb.rtl.cores import FrontendCore
 from senseline.orb.rtl.orientation import MOMENTS, disc_moments
+from senseline.orb.rtl.parameters import RingCore
 from senseline.orb.rtl.pixels import PixelsIn, patches
 from senseline.orb.rtl.score import score, suppress
 from senseline.orb.rtl.words import CORNER
@@ -43,7 +43,7 @@ class Records(Pipeline):
     4. Send its record.
     """
 
-    def __init__(self, core: FrontendCore, framed: data.Layout) -> None:
+    def __init__(self, core: RingCore, framed: data.Layout) -> None:
         self._core = core
         super().__init__(framed, streams.beat(RECORD))
 
@@ -119,9 +119,7 @@ class Frontend(PixelsIn):
     line is ever left to flush.
     """
 
-    core: FrontendCore
-
-    def __init__(self, core: FrontendCore) -> None:
+    def __init__(self, core: RingCore) -> None:
         super().__init__(core, RECORD)
 
     def elaborate(self, platform: Any) -> Module:

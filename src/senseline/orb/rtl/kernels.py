@@ -3,19 +3,19 @@
 import numpy as np
 
 from senseline import hw, limits
+from senseline.orb.interface import CornerArrays
 from senseline.orb.rtl import words
 from senseline.orb.rtl.cores import FastCore, MomentsCore
 from senseline.orb.tables import PATCH_RADIUS
 
 
-def fast(
-    image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int
-) -> tuple[np.ndarray, np.ndarray]:
+def fast(image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int) -> CornerArrays:
     """The positions and scores of the corners, in raster order."""
     # Two sizes of line buffer serve every image, so that few simulators are ever built.
     max_width = FastCore.max_width if image.shape[1] <= FastCore.max_width else limits.MAX_SIDE
     core = FastCore(max_width=max_width, arc=arc, window=window, nms=nms)
-    return words.read_verdicts(hw.simulate(core, words.pixels(image, 1, threshold)).output, len(image))
+    verdicts = hw.simulate(core, words.pixels(image, 1, threshold)).output
+    return CornerArrays(*words.read_verdicts(verdicts, len(image)))
 
 
 def moments(image: np.ndarray, xy: np.ndarray, threads: int) -> np.ndarray:

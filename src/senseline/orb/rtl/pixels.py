@@ -10,7 +10,7 @@ from senseline.hw.blocks import streams
 from senseline.hw.blocks.framer import SIZE_BITS, Framer
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.window import line_buffer, window
-from senseline.orb.rtl.cores import RingCore
+from senseline.orb.rtl.parameters import RingCore
 
 
 class PixelsIn(wiring.Component):

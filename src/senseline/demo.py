@@ -1,17 +1,14 @@
-"""``senseline demo``."""
+"""A short run of each subject on a photograph or a simulation, with pictures of the results."""
 
 import statistics
 import timeit
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-import typer
 
 from senseline import conv, doa, orb, specimens
-from senseline.cli import options
-from senseline.cli.console import report
 from senseline.doa.blocks import Block, Spectrum, angles
 from senseline.doa.history import History
 from senseline.ownership import Guard
@@ -118,22 +115,22 @@ def _conv(output: Path, backend: str, threads: int | None) -> tuple[dict[str, An
     ]
 
 
-def command(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="The folder for the pictures.", metavar="DIR")
-    ] = Path("senseline-demo"),
-    force: options.Force = False,
-    backend: options.Backend = "cpu",
-    threads: options.Threads = None,
-    as_json: options.Json = False,
-) -> None:
-    """Match features in a photograph, follow two radio sources, run a convolution, and draw it all."""
+def run(
+    output: Path, *, force: bool = False, backend: str = "cpu", threads: int | None = None
+) -> tuple[dict[str, dict[str, Any]], list[str]]:
+    """Draw into the folder `output`, and return each subject's figures, with lines that describe them.
+
+    Raises
+    ------
+    OSError
+        If a picture cannot be written, or without `force` would replace one that senseline did not draw.
+    """
     Guard(force=force).check(
         *(output / f"{name}.png" for name in ("orb-features", "orb-matches", "doa", "conv"))
     )
-    parts = {"orb": _orb, "doa": _doa, "conv": _conv}
-    documents, lines = zip(*(part(output, backend, threads) for part in parts.values()), strict=True)
-    differs = not all(document.get("equals_reference", True) for document in documents)
-    report(
-        as_json, dict(zip(parts, documents, strict=True)), (line for part in lines for line in part), differs
-    )
+    parts = {
+        name: part(output, backend, threads) for name, part in (("orb", _orb), ("doa", _doa), ("conv", _conv))
+    }
+    return {name: part[0] for name, part in parts.items()}, [
+        line for part in parts.values() for line in part[1]
+    ]

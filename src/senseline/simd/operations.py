@@ -1,22 +1,17 @@
 """How an operation is defined: a rule for its result's type, and a function that emits its LLVM code."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin
 
-from senseline.simd.target import WIDTH
+from senseline.simd import emitter, numba_internals
 from senseline.simd.types import VectorType
 
 Rule = Callable[..., Any]
 Returned = TypeVar("Returned")
-
-INT32 = ir.IntType(32)
-INT64 = ir.IntType(64)
 
 
 class Operand(NamedTuple):
@@ -26,78 +21,34 @@ class Operand(NamedTuple):
     kind: Any
 
 
-class Emitter:
-    """LLVM's instruction builder, with the idioms that operations share."""
+class Emitter(emitter.Emitter):
+    """An emitter that also knows Numba's types. `result` is the type that the operation must return."""
 
     def __init__(self, context: Any, builder: ir.IRBuilder, result: types.Type) -> None:
+        super().__init__(builder)
         self.context = context
-        self.builder = builder
         self.result = result
 
     def cast(self, operand: Operand, kind: types.Type) -> Any:
         """Convert a scalar to `kind`, spreading it over the lanes if that is a vector."""
         if not isinstance(kind, VectorType) or operand.kind == kind:
             return self.context.cast(self.builder, operand.value, operand.kind, kind)
-        first = self.builder.insert_element(kind.llvm(None), self.cast(operand, kind.dtype), INT32(0))
-        return self.shuffle(first, first, [0] * kind.lanes)
-
-    def shuffle(self, a: Any, b: Any, lanes: Iterable[int]) -> Any:
-        """Pick `lanes` from `a` followed by `b`."""
-        picks = list(lanes)
-        return self.builder.shuffle_vector(a, b, ir.VectorType(INT32, len(picks))(picks))
-
-    def join(self, a: Any, b: Any) -> Any:
-        """The vector of `a` followed by `b`."""
-        return self.shuffle(a, b, range(2 * a.type.count))
+        return self.spread(self.cast(operand, kind.dtype), kind.llvm)
 
     def widen(self, operand: Operand, bits: int) -> Any:
         """Extend each lane to `bits` bits, keeping its value."""
         extend = self.builder.sext if operand.kind.dtype.signed else self.builder.zext
         return extend(operand.value, ir.VectorType(ir.IntType(bits), operand.kind.lanes))
 
-    def call(self, name: str, result: ir.Type, *values: Any) -> Any:
-        """Call the intrinsic ``llvm.<name>``."""
-        declared = ir.FunctionType(result, [value.type for value in values])
-        function = cgutils.get_or_insert_function(self.builder.module, declared, f"llvm.{name}")
-        return self.builder.call(function, values)
-
-    def lanewise(self, name: str, *values: Any) -> Any:
-        """Call a generic intrinsic whose result has the type of its first operand."""
-        return self.call(f"{name}.{suffix(values[0].type)}", values[0].type, *values)
-
-    def x86(self, name: str, *values: Any) -> Any:
-        """Call the AVX2 or AVX-512 form of an instruction."""
-        return self.call(
-            f"x86.avx512.{name}.512" if WIDTH == 64 else f"x86.avx2.{name}", self.result.llvm, *values
-        )
-
-
-def suffix(vector: ir.VectorType) -> str:
-    """How the name of an intrinsic spells a vector type."""
-    return f"v{vector.count}{vector.element.intrinsic_name}"
-
-
-def has_x86_form(operand: Operand) -> bool:
-    """Whether `operand` fills an AVX2 or AVX-512 register. Anything else takes the portable form."""
-    return WIDTH > 16 and operand.kind == VectorType.native(operand.kind.dtype)
-
 
 def define(function: Any, rule: Rule, emit: Callable[..., Any], *accepted: Any) -> None:
     """Teach Numba to compile `function` in place, for the argument types to which `rule` gives a result."""
-
-    class Template(AbstractTemplate):
-        key = function
-        prefer_literal = True
-
-        def generic(self, args: tuple[types.Type, ...], keywords: Any) -> Any:
-            result = None if keywords else rule(*args)
-            return None if result is None else signature(result, *args)
 
     def lower(context: Any, builder: ir.IRBuilder, call: Any, values: Any) -> Any:
         value = emit(Emitter(context, builder, call.return_type), *map(Operand, values, call.args))
         return context.get_dummy_value() if call.return_type == types.none else value
 
-    infer_global(function, types.Function(Template))
+    numba_internals.declare(function, rule)
     lower_builtin(function, *accepted)(lower)
 
 

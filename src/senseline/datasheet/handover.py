@@ -1,0 +1,83 @@
+"""Datasheets of what is named on a command line, and of cores as they are exported."""
+
+import inspect
+import pkgutil
+import re
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from senseline import hw
+from senseline.datasheet.document import Document
+from senseline.datasheet.form import describe
+from senseline.datasheet.writing import check_name, save
+from senseline.files import PathLike
+from senseline.hw.design import module_name
+
+
+def describe_import(name: str, parameters: dict[str, Any] | None = None) -> Document:
+    """Make the datasheet of your own ``package.module:Name``, looking in the current folder first.
+
+    The module is imported, and so runs. Anything that it prints goes to standard error.
+
+    Raises
+    ------
+    ValueError
+        If the name is not found, or importing or describing it fails in any way.
+    """
+    if re.search(r"[/\\]|\.py(:|$)", name):
+        raise ValueError(
+            "name a module, not a file: package.module:Name, as in blinker:Blinker for blinker.py"
+        )
+    sys.path.insert(0, here := str(Path.cwd()))
+    try:
+        with redirect_stdout(sys.stderr):
+            subject = pkgutil.resolve_name(name)
+            if isinstance(subject, str):
+                raise TypeError("it is a string, not a function or a class")
+            if inspect.isclass(subject) and issubclass(subject, hw.Core):
+                return describe(subject(**parameters or {}))
+            return describe(subject, parameters)
+    except (Exception, SystemExit) as error:  # The user's code may raise anything.
+        hint = "; --set NAME=VALUE gives one" * ("required" in str(error) and "argument" in str(error))
+        kind = "" if type(error) is ValueError else f"{type(error).__name__}: "
+        raise ValueError(f"cannot document {name}: {kind}{error}{hint}") from error
+    finally:
+        sys.path.remove(here)
+
+
+def export(
+    core: hw.Core,
+    folder: PathLike,
+    *,
+    module: str | None = None,
+    kind: str | None = "html",
+    force: bool = False,
+) -> tuple[list[Path], list[str]]:
+    """Do as `hw.export` does, and add the core's datasheet as ``"html"`` or ``"md"``, unless `kind` is None.
+
+    Returns
+    -------
+    files
+        All that were written.
+    notes
+        Doubts for the user to hear. Without a C++ compiler the datasheet has no timing, which is one.
+
+    Raises
+    ------
+    OSError
+        As `hw.export` does.
+    """
+    stem, notes = Path(folder, module_name(core, module)), []
+    if sheet := Path(f"{stem}.{kind}") if kind else None:
+        check_name(sheet, force=force, inputs=core.files)
+    files = hw.export(core, folder, module=module, force=force)
+    if sheet:
+        try:
+            hw.tools.compiler()
+        except hw.tools.ToolError as error:
+            notes.append(f"the datasheet has no timing: {error}")
+        files += save(describe(core, simulate=not notes, module=module), sheet, force=force)
+    stale = (path for path in (Path(f"{stem}.html"), Path(f"{stem}.md")) if path != sheet and path.exists())
+    return files, notes + [f"{path} was not rewritten, and may describe an earlier build" for path in stale]

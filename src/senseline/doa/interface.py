@@ -1,0 +1,85 @@
+"""The kernels that a back end of direction finding offers, and their results.
+
+The public functions check all arguments first, so a kernel trusts them. Snapshots are contiguous complex64 of
+the shape (batch, sensors, samples), and `samples` says how many samples each stands for.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from senseline.backends import Capability
+from senseline.doa.plan import Plan
+
+
+class Spectra(NamedTuple):
+    """The size of each snapshot's signal subspace, and its (elevations, azimuths) null spectrum.
+
+    The count of a snapshot that cannot be used is `rules.UNUSABLE`.
+    """
+
+    counts: np.ndarray
+    values: np.ndarray
+
+
+class Directions(NamedTuple):
+    """The number of bearings in each snapshot, as in `Spectra`, and their angles, padded with NaN."""
+
+    counts: np.ndarray
+    azimuth: np.ndarray
+    elevation: np.ndarray
+
+
+class Fused(NamedTuple):
+    """The bearings of wideband blocks, and the spectra that they are the peaks of."""
+
+    directions: Directions
+    spectra: np.ndarray
+
+
+class Covariances(Protocol):
+    """A back end that correlates every sensor with every other, giving a matrix for each snapshot."""
+
+    def correlate(self, snapshots: np.ndarray, threads: int) -> np.ndarray: ...
+
+
+class Narrowband(Protocol):
+    """A back end that runs MUSIC on snapshots, as far as the spectrum or all the way."""
+
+    def spectra(self, plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra: ...
+    def bearings(self, plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions: ...
+
+
+class Wideband(Protocol):
+    """A back end that splits real signals into frequency bins, and joins the bins' spectra again."""
+
+    def stft(self, audio: np.ndarray, window: np.ndarray, bins: range, threads: int) -> np.ndarray: ...
+    def fuse(
+        self,
+        plan: Plan,
+        bins: np.ndarray,
+        counts: np.ndarray,
+        spectra: np.ndarray,
+        floors: np.ndarray,
+        most: int,
+        by_median: bool,
+    ) -> Fused: ...
+
+
+class Tagging(Protocol):
+    """A back end that tags the regions of (batch, points) float32 spectra, in AMD's format."""
+
+    def scan(self, spectra: np.ndarray, threshold: np.float32, region: int, threads: int) -> np.ndarray: ...
+    def find(
+        self, spectra: np.ndarray, tags: np.ndarray, threshold: np.float32, threads: int
+    ) -> np.ndarray: ...
+
+
+class Backend(Covariances, Narrowband, Wideband, Tagging, Protocol):
+    """A back end that has every kernel, as the two in software do."""
+
+
+COVARIANCES = Capability[Covariances](Covariances, "doa.covariance")
+NARROWBAND = Capability[Narrowband](Narrowband, "doa.Music")
+WIDEBAND = Capability[Wideband](Wideband, "doa.WidebandMusic")
+TAGGING = Capability[Tagging](Tagging, "doa.scan and doa.find")

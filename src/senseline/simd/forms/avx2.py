@@ -1,0 +1,41 @@
+"""The forms for x86 processors with AVX2."""
+
+from typing import Any
+
+from senseline.simd.emitter import Emitter
+from senseline.simd.forms import portable
+from senseline.simd.forms.portable import integers
+
+
+class Forms(portable.Forms):
+    """Vectors are 32 bytes wide. The extension ``avxvnni`` adds the dot product of four bytes."""
+
+    def __init__(self, extensions: frozenset[str]) -> None:
+        super().__init__(extensions)
+        self.has_dot_quads = "avxvnni" in extensions
+
+    def multiply_high(self, emit: Emitter, a: Any, b: Any) -> Any:
+        return emit.call("x86.avx2.pmulhu.w", a.type, a, b)
+
+    def dot_byte_pairs(self, emit: Emitter, unsigned: Any, signed: Any) -> Any:
+        return emit.call("x86.avx2.pmadd.ub.sw", integers(16, 16), unsigned, signed)
+
+    def dot_word_pairs(self, emit: Emitter, a: Any, b: Any) -> Any:
+        return emit.call("x86.avx2.pmadd.wd", integers(32, 8), a, b)
+
+    def dot_quads(self, emit: Emitter, total: Any, unsigned: Any, signed: Any) -> Any:
+        if not self.has_dot_quads:
+            return super().dot_quads(emit, total, unsigned, signed)
+        words = (emit.builder.bitcast(value, total.type) for value in (unsigned, signed))
+        return emit.call("x86.avx512.vpdpbusd.256", total.type, total, *words)  # LLVM has one name for both.
+
+    def round_to_int(self, emit: Emitter, a: Any) -> Any:
+        return emit.call("x86.avx.cvt.ps2dq.256", integers(32, 8), a)
+
+    def pack(self, emit: Emitter, a: Any, b: Any) -> Any:
+        bits = a.type.element.width
+        name = {16: "packsswb", 32: "packssdw"}[bits]
+        return emit.call(f"x86.avx2.{name}", integers(bits // 2, 2 * a.type.count), a, b)
+
+    def lookup(self, emit: Emitter, table: Any, indices: Any) -> Any:
+        return emit.call("x86.avx2.pshuf.b", table.type, table, indices)

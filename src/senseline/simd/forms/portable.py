@@ -1,0 +1,113 @@
+"""The forms that any processor can run. They are also the definitions that the others must equal."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+
+from senseline.simd.emitter import INT32, INT64, Emitter
+
+
+def integers(bits: int, lanes: int) -> ir.VectorType:
+    """Return the LLVM type of `lanes` integers of `bits` bits."""
+    return ir.VectorType(ir.IntType(bits), lanes)
+
+
+def _split_bytes(builder: ir.IRBuilder, unsigned: Any, signed: Any) -> list[tuple[Any, Any]]:
+    """Return the even bytes of two vectors in 16-bit lanes, then the odd."""
+    wide = integers(16, unsigned.type.count // 2)
+    a, b, eight = builder.bitcast(unsigned, wide), builder.bitcast(signed, wide), wide(8)
+    even = builder.and_(a, wide(255)), builder.ashr(builder.shl(b, eight), eight)
+    return [even, (builder.lshr(a, eight), builder.ashr(b, eight))]
+
+
+class Forms:
+    """Each method emits the operation of its name, for LLVM values that fill one register."""
+
+    #: The bytes that one index of `lookup` can reach.
+    lookup_window = 16
+    #: Whether `dot_quads` is a single instruction.
+    has_dot_quads = False
+
+    def __init__(self, extensions: frozenset[str]) -> None:
+        self.extensions = extensions
+
+    def multiply_high(self, emit: Emitter, a: Any, b: Any) -> Any:
+        wide = integers(32, a.type.count)
+        product = emit.builder.mul(emit.builder.zext(a, wide), emit.builder.zext(b, wide))
+        return emit.builder.trunc(emit.builder.lshr(product, wide(16)), a.type)
+
+    def dot_byte_pairs(self, emit: Emitter, unsigned: Any, signed: Any) -> Any:
+        return emit.builder.add(
+            *(emit.builder.mul(a, b) for a, b in _split_bytes(emit.builder, unsigned, signed))
+        )
+
+    def dot_word_pairs(self, emit: Emitter, a: Any, b: Any) -> Any:
+        wide = integers(32, a.type.count)
+        products = emit.builder.mul(emit.builder.sext(a, wide), emit.builder.sext(b, wide))
+        even, odd = (emit.shuffle(products, products, range(first, wide.count, 2)) for first in (0, 1))
+        return emit.builder.add(even, odd)
+
+    def dot_quads(self, emit: Emitter, total: Any, unsigned: Any, signed: Any) -> Any:
+        sums = (self.dot_word_pairs(emit, a, b) for a, b in _split_bytes(emit.builder, unsigned, signed))
+        return emit.builder.add(total, emit.builder.add(*sums))
+
+    def round_to_int(self, emit: Emitter, a: Any) -> Any:
+        # Floats near 1.5 * 2**23 are one apart, so the addition does the rounding.
+        builder, result, shift = emit.builder, integers(32, a.type.count), a.type(1.5 * 2**23)
+        return builder.sub(builder.bitcast(builder.fadd(a, shift), result), builder.bitcast(shift, result))
+
+    def pack(self, emit: Emitter, a: Any, b: Any) -> Any:
+        count, bits = a.type.count, a.type.element.width
+        blocks = (range(start, start + 128 // bits) for start in range(0, count, 128 // bits))
+        lanes = (lane + second for block in blocks for second in (0, count) for lane in block)
+        return emit.builder.trunc(emit.shuffle(a, b, lanes), integers(bits // 2, 2 * count))
+
+    def lookup(self, emit: Emitter, table: Any, indices: Any) -> Any:
+        return self._pick_bytes(emit, table, indices, self.lookup_window)
+
+    def lookup_across(self, emit: Emitter, low: Any, high: Any, indices: Any) -> Any:
+        window = 2 * low.type.count
+        return self._pick_bytes(
+            emit, emit.join(low, high), emit.builder.and_(indices, low.type(window - 1)), window
+        )
+
+    @staticmethod
+    def _pick_bytes(emit: Emitter, table: Any, indices: Any, window: int) -> Any:
+        """Look up one lane at a time, which LLVM recognises as a shuffle where it can."""
+        builder, byte, result = emit.builder, ir.IntType(8), indices
+        for lane in range(indices.type.count):
+            index = builder.extract_element(indices, byte(lane))
+            found = builder.extract_element(table, builder.add(index, byte(lane - lane % window)))
+            result = builder.insert_element(result, found, byte(lane))
+        return result
+
+    def append_lanes(self, emit: Emitter, out: Any, mask: Any, base: Any) -> Any:
+        builder = emit.builder
+
+        def write_four(address: Any, bits: Any) -> Any:
+            for slot in range(4):
+                lane = builder.trunc(builder.cttz(bits, ir.IntType(1)(0)), INT32)
+                builder.store(builder.add(lane, base), builder.gep(address, [INT64(slot)]))
+                bits = builder.and_(bits, builder.sub(bits, INT64(1)))
+            return bits
+
+        return self._write_groups(emit, out, builder.ctpop(mask), 4, mask, write_four)
+
+    @staticmethod
+    def _write_groups(
+        emit: Emitter, out: Any, count: Any, size: int, state: Any, write: Callable[[Any, Any], Any]
+    ) -> Any:
+        """Emit a loop that writes `count` values in groups of `size`. `write` returns the next state."""
+        builder = emit.builder
+        start, body, end = builder.block, builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(body)
+        builder.position_at_end(body)
+        written, left = builder.phi(INT64), builder.phi(state.type)
+        rest, now_written = write(builder.gep(out, [written]), left), builder.add(written, INT64(size))
+        for phi, first, later in ((written, INT64(0), now_written), (left, state, rest)):
+            phi.add_incoming(first, start)
+            phi.add_incoming(later, body)
+        builder.cbranch(builder.icmp_signed("<", now_written, count), body, end)
+        builder.position_at_end(end)
+        return count

@@ -1,0 +1,78 @@
+# amaranth: UnusedElaboratable=no
+"""Each use of another library's private parts. A failure here names the file to mend after an upgrade."""
+
+import re
+
+import numba
+import numpy as np
+import pytest
+
+
+def test_simd_numba_internals_py_saves_and_restores_code():
+    from senseline.simd import numba_internals
+
+    def double(x):
+        return 2 * x
+
+    first, second = (numba.njit(double, **numba_internals.BARE) for _ in range(2))
+    with numba_internals.compiler_lock:
+        assert first(4) == 8
+        numba_internals.SavedCode(double).restore(second, numba_internals.SavedCode(double).dump(first))
+    second.disable_compile()
+    assert second(5) == 10
+    assert re.fullmatch(r"([-+][\w.-]+,?)*", numba_internals.host_features())
+
+
+def test_simd_numba_internals_py_declares_a_rule_that_sees_literals():
+    from senseline.simd import numba_internals
+
+    def constant(value):
+        raise NotImplementedError
+
+    numba_internals.declare(constant, lambda kind: numba.int64 if hasattr(kind, "literal_value") else None)
+
+    @numba.extending.lower_builtin(constant, numba.types.Any)
+    def _(context, builder, call, values):
+        return context.get_constant(numba.int64, call.args[0].literal_value + 1)
+
+    assert numba.njit(lambda: constant(6))() == 7
+
+
+@pytest.mark.gpu
+def test_gpu_numba_cuda_internals_py_compiles_without_a_gpu_and_knows_the_calling_convention():
+    pytest.importorskip("numba_cuda")
+    from numba import cuda
+
+    from senseline.gpu import numba_cuda_internals as internals
+
+    inner = cuda.jit(lambda x: x + 1, device=True)
+
+    def outer(array, scalar):
+        array[0, 0] = inner(scalar)
+
+    with internals.compiling_for((7, 5)):
+        ptx, _ = cuda.compile_ptx(outer, (numba.int32[:, ::1], numba.int32), cc=(7, 5))
+    declared = re.search(r"\.entry named\((.*?)\)", internals.with_entry_name(ptx, "named"), re.DOTALL)[1]
+    given = internals.parameters((np.zeros((2, 3), np.int32), np.int32(1)))
+    assert re.findall(r"\.param \.\w(\d+)", declared) == ["64"] * (len(given) - 1) + ["32"]
+
+
+@pytest.mark.hardware
+def test_hw_amaranth_internals_py_finds_the_blocks_of_a_design():
+    from amaranth.hdl import DomainRenamer, Elaboratable, Module
+
+    from senseline.hw import amaranth_internals
+
+    class Block(Elaboratable):
+        def __init__(self, inner=None):
+            self.inner = inner
+
+        def elaborate(self, platform):
+            m = Module()
+            if self.inner:
+                m.submodules.inner = DomainRenamer("other")(self.inner)
+            return m
+
+    leaf = Block()
+    middle = Block(leaf)
+    assert amaranth_internals.blocks(Block(middle)) == {"inner": middle, "inner.inner": leaf}
