@@ -84,7 +84,7 @@ def python(*arguments, cwd=None, **environment):
 def write_video(path, frames, codec="ffv1", pixels="gray", rotation=0, rate=10):
     """Encode `frames`, by default losslessly."""
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=rate, options={"qmin": "2", "qmax": "2"})
+        stream = container.add_stream(codec, rate=rate, options={"qmax": "2"})
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt = pixels
         if rotation:

@@ -1,11 +1,13 @@
 """Every sample in the docs runs, each page's in order, among the files that they mention."""
 
+import doctest
 import os
 import re
 import shutil
 import subprocess
 import sys
 import tomllib
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -82,11 +84,11 @@ def shell(line):
 
 
 def pages(with_any):
-    simulating = {"README", "hardware", "datasheets"}
+    marks = dict.fromkeys(["README", "hardware", "datasheets"], needs_compiler) | {"cuda": pytest.mark.gpu}
     return pytest.mark.parametrize(
         "page",
         [
-            pytest.param(page, id=page.name, marks=[needs_compiler] * (page.stem in simulating))
+            pytest.param(page, id=page.name, marks=marks.get(page.stem, ()))
             for page in PAGES
             if with_any(page)
         ],
@@ -108,6 +110,21 @@ def test_python_samples(page, folder, request):
     assert len(names) > 1
 
 
+def docstring_examples():
+    """Each file with examples, which needs a C++ compiler if they simulate or synthesise."""
+    for path in sorted((ROOT / "src").rglob("*.py")):
+        if ">>> " in path.read_text("utf-8"):
+            name = ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+            hardware = {"hw", "rtl", "handover"} & set(name.split("."))
+            yield pytest.param(name, marks=[needs_compiler] * bool(hardware))
+
+
+@pytest.mark.parametrize("module", list(docstring_examples()))
+def test_the_examples_in_docstrings(module, folder):
+    failed, tried = doctest.testmod(import_module(module), optionflags=doctest.ELLIPSIS)
+    assert (failed, tried > 0) == (0, True)
+
+
 @pages(lambda page: any(line.startswith("senseline") for line in commands(page)))
 def test_commands(page, folder, request, senseline):
     if page.stem == "hardware" and not shutil.which("iverilog"):
@@ -120,6 +137,7 @@ def test_commands(page, folder, request, senseline):
             assert shell(line)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", [line for page in PAGES for line in commands(page) if "benchmarks/" in line])
 def test_the_benchmarks_run(line, folder, request):
     """On tiny inputs, and with no regard to their times."""
@@ -133,12 +151,13 @@ def test_the_benchmarks_run(line, folder, request):
 def test_the_setup_commands_are_those_of_the_ci_script():
     """They make the environment that the tests run in, so a test cannot run them itself."""
     text, script = "".join(page.read_text("utf-8") for page in PAGES), (ROOT / ".ci/run").read_text()
-    assert [target for target in re.findall(r"(?m)^make \w+", text) if target not in script] == []
+    assert [target for target in re.findall(r"(?m)^make [\w-]+", text) if target not in script] == []
     assert {extra for listed in re.findall(r"\.\[([\w,]+)\]", text) for extra in listed.split(",")} <= set(
         EXTRAS
     )
 
 
+@pytest.mark.hardware
 @pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
 def test_the_verilog_sample_fits_the_core(folder):
     [sample] = samples(ROOT / "docs/hardware.md", "verilog")
@@ -149,7 +168,7 @@ def test_the_verilog_sample_fits_the_core(folder):
     assert shell("iverilog -Wportbind -o top top.v senseline_fast.v 2>&1") == ""
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page

@@ -122,6 +122,7 @@ def test_the_moments_words_are_those_of_the_specification():
     ],
     ids=repr,
 )
+@pytest.mark.hardware
 def test_the_ports_are_those_of_the_verilog(core):
     made, design = document(core), elaborate(core)
     ports = {name: row for name, row in interface(made).items() if "." not in name and row[0] != "parameter"}
@@ -169,6 +170,7 @@ def test_timing_is_measured():
     assert " ".join(f"{byte:x}" for byte in core.examples()[0].stimulus.data[:12, 0]) in " ".join(words)
 
 
+@pytest.mark.hardware
 def test_resources_on_request():
     core = SUBJECTS["peaks"]
     [[part, luts, *_]] = datasheet.describe(core, simulate=False, targets=["xc7"]).sections[-1].blocks[1].rows

@@ -63,6 +63,7 @@ def test_pickles():
     assert pickle.loads(pickle.dumps(extractor))(IMAGES[0]) == extractor(IMAGES[0])
 
 
+@pytest.mark.slow
 def test_the_dask_example(tmp_path, expected):
     for index, image in enumerate(IMAGES):
         (tmp_path / "in" / f"cam{index % 2}").mkdir(parents=True, exist_ok=True)

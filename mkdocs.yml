@@ -1,0 +1,31 @@
+site_name: senseline
+use_directory_urls: false  # The site then opens straight from its folder.
+theme:
+  name: readthedocs
+  highlightjs: false
+exclude_docs: site/
+hooks: [docs/site/pages.py]
+markdown_extensions:
+  - pymdownx.highlight:
+      noclasses: true
+  - pymdownx.superfences
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options:
+              warnings: false  # Parameters that share a description are listed together.
+            docstring_section_style: list
+            members_order: source
+            merge_init_into_class: true
+            show_source: false
+nav:
+  - index.md
+  - Manual: [cli.md, orb.md, doa.md, conv.md, cuda.md, hardware.md, datasheets.md, performance.md, examples.md]
+  - API reference:
+      [api/orb.md, api/doa.md, api/conv.md, api/io.md, api/hw.md, api/datasheet.md, api/boxes.md, api/targets.md]
+  - Development: [architecture.md, CONTRIBUTING.md, CHANGELOG.md, NOTICE.md]
