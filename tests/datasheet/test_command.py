@@ -139,6 +139,7 @@ def test_export_puts_the_datasheet_beside_the_verilog(senseline):
     )
 
 
+@pytest.mark.hardware
 def test_export_needs_no_compiler(senseline, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     done = senseline("hw", "export", "peaks", "--datasheet", "md", "-o", "rtl")

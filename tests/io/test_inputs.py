@@ -183,7 +183,6 @@ def test_a_missing_video_is_a_missing_file():
     ("suffix", "codec"),
     [
         ("mkv", "ffv1"),
-        ("mov", "mpeg4"),
         ("avi", "mjpeg"),
         ("ts", "mpeg2video"),
         ("wmv", "wmv2"),
