@@ -30,7 +30,7 @@ ARRAYS: dict[str, tuple[tuple[int, ...], type]] = {
 
 
 def join(parts: list[FeatureArrays]) -> FeatureArrays:
-    """Put several parts end to end. With no part, the arrays are empty."""
+    """Concatenate the features of several parts. With no parts, the arrays are empty."""
     if len(parts) == 1:
         return parts[0]
     empty: list[np.ndarray] = [np.empty((0, *row), dtype) for row, dtype in ARRAYS.values()]
@@ -38,8 +38,8 @@ def join(parts: list[FeatureArrays]) -> FeatureArrays:
 
 
 def lapping_last(arrays: FeatureArrays, first_x: int, last_x: int) -> FeatureArrays:
-    """Move the features from `first_x` to `last_x` to the end, in reverse order."""
-    if last_x == 0:  # No feature lies on the edge.
+    """Move the features whose x is from `first_x` to `last_x` to the end, in reverse order."""
+    if last_x == 0:  # No feature lies at x = 0, so none would move.
         return arrays
     lapping = (first_x <= arrays.xy[:, 0]) & (arrays.xy[:, 0] <= last_x)
     order = np.concatenate([np.flatnonzero(~lapping), np.flatnonzero(lapping)[::-1]])

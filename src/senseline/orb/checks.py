@@ -1,4 +1,7 @@
-"""Checks of what the public functions take. Arrays come back C-contiguous, in the memory they were in."""
+"""Checks of the public functions' arguments.
+
+Each returns its array C-contiguous, and in the memory (the host's or a GPU's) that it came in.
+"""
 
 from functools import lru_cache
 
@@ -14,7 +17,7 @@ _BYTE = np.dtype(np.uint8)
 
 
 def image(pixels: ArrayLike, backend: str = "cpu") -> np.ndarray:
-    """A grey image."""
+    """Return `pixels` as a 2-D uint8 array, or raise if it is not a grey image within the size limit."""
     array = devices.asarray(pixels, backend)
     if array is not pixels and getattr(pixels, "mode", None) == "P":
         raise TypeError("image is a Pillow image of palette indices; use senseline.io.to_grey(image)")
@@ -26,7 +29,7 @@ def image(pixels: ArrayLike, backend: str = "cpu") -> np.ndarray:
 
 
 def _not_grey(pixels: object, array: np.ndarray) -> Exception:
-    """The error that names the remedy."""
+    """Return the error for an input that is not a grey image, with advice on converting it."""
     if array.ndim == 0:
         return TypeError(
             f"image must be a 2-D uint8 array, not {type(pixels).__name__}; "
@@ -46,9 +49,9 @@ def _not_grey(pixels: object, array: np.ndarray) -> Exception:
     return TypeError(f"image must be uint8, not {array.dtype}; {remedy}")
 
 
-@lru_cache(typed=True)  # FAST can take as little as 15 microseconds, so these checks would show
+@lru_cache(typed=True)  # FAST can take as little as 15 microseconds, so these checks are cached.
 def ring_test(threshold: int, arc: int | None, window: int) -> tuple[int, int, int]:
-    """FAST's threshold, arc and window. No arc means the shortest."""
+    """Check and return FAST's threshold, arc and window. An `arc` of None becomes the shortest allowed."""
     window = arguments.integer("window", window, 3, MAX_WINDOW)
     if window % 2 == 0:
         raise ValueError(f"window must be odd, not {window}")
@@ -59,7 +62,7 @@ def ring_test(threshold: int, arc: int | None, window: int) -> tuple[int, int, i
 
 
 def mask(allowed: ArrayLike, shape: tuple[int, ...], backend: str) -> np.ndarray:
-    """A mask for an image of `shape`, as bytes that are non-zero where features may lie."""
+    """Return the mask for an image of `shape`, as bytes that are non-zero where features may lie."""
     array = devices.asarray(allowed, backend)
     if array.dtype.kind not in "bui":
         raise TypeError(f"mask must hold booleans or integers, not {array.dtype}; pass mask > 0")
@@ -69,7 +72,7 @@ def mask(allowed: ArrayLike, shape: tuple[int, ...], backend: str) -> np.ndarray
 
 
 def patch_centres(xy: ArrayLike, shape: tuple[int, ...], backend: str) -> np.ndarray:
-    """(N, 2) int32 positions whose patches lie inside an image of `shape`."""
+    """Return `xy` as (N, 2) int32, after checking that each patch lies inside an image of `shape`."""
     array = devices.asarray(xy, backend)
     if array.shape == (0,):
         array = array.reshape(0, 2)
@@ -90,7 +93,7 @@ def patch_centres(xy: ArrayLike, shape: tuple[int, ...], backend: str) -> np.nda
 
 
 def descriptors(name: str, rows: ArrayLike, backend: str) -> np.ndarray:
-    """(N, 32) uint8 descriptors."""
+    """Return `rows` as (N, 32) uint8 descriptors. Errors call the argument `name`."""
     array = devices.asarray(rows, backend)
     if array.dtype != np.uint8:
         raise TypeError(f"{name} must be a uint8 array such as features.descriptors, not {array.dtype}")

@@ -12,14 +12,21 @@ from senseline.orb.interface import DETECTION
 
 @dataclass(frozen=True, eq=False)
 class Corners:
-    """Corners in raster order.
+    """The FAST corners of an image, in raster order.
 
     Attributes
     ----------
     xy : (N, 2) int32
-        Column and row.
+        The column and row of each corner.
     score : (N,) int32
         The largest threshold at which each is still a corner.
+
+    Examples
+    --------
+    >>> from senseline import io, orb
+    >>> corners = orb.fast(io.read_image("left.png"))
+    >>> corners.xy.shape == (len(corners), 2)
+    True
     """
 
     xy: np.ndarray
@@ -47,23 +54,31 @@ def fast(
     Parameters
     ----------
     image : (height, width) uint8
-        Grey pixels.
+        The grey image to search.
     threshold
         The least score of a corner: 0 to 255.
     arc
-        From half the ring plus one, which is the default, to the whole ring.
+        The arc's length in pixels, from half the ring plus one, which is the default, to the whole ring.
     window
         The ring's diameter: odd, 3 to 15. The default ring has 16 pixels.
     nms
-        Keep only corners that score strictly more than their eight neighbours.
+        Whether to apply non-maximum suppression, which keeps only corners that score strictly more than their
+        eight neighbours.
     backend
-        Which one computes. All give the same bits.
+        The back end that does the work. All give the same bits.
     threads
-        The most to use; by default, every core.
+        The most threads to use; by default, every core.
+
+    Raises
+    ------
+    TypeError
+        If `image` is not a uint8 array, or a numeric option is not an integer.
+    ValueError
+        If `image` is not 2-D or is over the size limit, an option is out of range, or `backend` is unknown.
 
     Steps
     -----
-    1. Score a pixel: the largest threshold at which it has an arc.
+    1. Score a pixel: find the largest threshold at which it has an arc.
     2. Reaches the threshold? If not, stop.
     3. Beats its neighbours? Without `nms` this is not asked. If not, stop.
     4. Report the corner: in raster order.
@@ -71,6 +86,16 @@ def fast(
     Notes
     -----
     A straight edge covers at most half the ring, so an arc longer than that needs a corner.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import orb
+    >>> image = np.zeros((9, 9), np.uint8)
+    >>> image[4, 5] = 100
+    >>> corners = orb.fast(image, threshold=20)
+    >>> corners.xy.tolist(), corners.score.tolist()
+    ([[5, 4]], [99])
     """
     run = DETECTION.on(backend).fast
     pixels = checks.image(image, backend)
@@ -92,18 +117,26 @@ def moments(
     Parameters
     ----------
     image : (height, width) uint8
-        Grey pixels.
+        The grey image.
     xy : (N, 2)
-        Whole numbers, at least 15 pixels from the border.
+        The centres of the discs, as whole numbers at least 15 pixels from the border.
     backend
-        Which one computes. All give the same bits.
+        The back end that does the work. All give the same bits.
     threads
-        The most to use; by default, every core.
+        The most threads to use; by default, every core.
 
     Returns
     -------
     moments : (N, 2) int32
-        m10 and m01.
+        The m10 and m01 of each disc.
+
+    Raises
+    ------
+    TypeError
+        If `image` is not a uint8 array.
+    ValueError
+        If `image` is not 2-D or is over the size limit, a position is fractional or too near the border, or
+        `backend` is unknown.
 
     Steps
     -----
@@ -113,6 +146,15 @@ def moments(
     Notes
     -----
     A disc looks the same from every direction, so atan2(m01, m10) turns as the image does.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import orb
+    >>> image = np.zeros((31, 31), np.uint8)
+    >>> image[14, 18] = 10  # This is 3 pixels right of the centre, and 1 above it.
+    >>> orb.moments(image, [(15, 15)]).tolist()
+    [[30, -10]]
     """
     run = DETECTION.on(backend).moments
     pixels = checks.image(image, backend)

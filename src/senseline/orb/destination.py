@@ -1,4 +1,4 @@
-"""Where each frame's features are saved, so that none replaces another's or a user's file."""
+"""Choosing the file for each frame's features, so that none replaces another frame's or a user's file."""
 
 import os
 import re
@@ -28,7 +28,7 @@ class Format(StrEnum):
 
 
 def _names(given: list[Path], files: list[Path]) -> list[Path]:
-    """A distinct relative name, without a result's suffix, for each of the `files` found in `given`.
+    """Return a distinct relative name, with no result suffix, for each of the `files` found in `given`.
 
     Names mirror the tree below the inputs' common folder. Where two would clash, even in letter
     case alone, they keep their own suffix, and then take a number.
@@ -42,7 +42,8 @@ def _names(given: list[Path], files: list[Path]) -> list[Path]:
     def key(name: Path) -> str:
         return str(name).casefold()
 
-    taken = {key(folder) for name in names for folder in name.parents}  # a video's name becomes a folder too
+    # A video's name becomes a folder too, so no input may take the name of a folder.
+    taken = {key(folder) for name in names for folder in name.parents}
     stems = Counter(key(name.parent / name.stem) for name in names)
     chosen = []
     for name in names:
@@ -58,7 +59,9 @@ def _names(given: list[Path], files: list[Path]) -> list[Path]:
 
 
 class Destination:
-    """Saves the frames of `orb.extract_files`. Every name is checked when it is made, before any work.
+    """Saves the frames of `orb.extract_files`.
+
+    It checks every output name when it is created, before any work.
 
     Parameters
     ----------
@@ -70,7 +73,7 @@ class Destination:
     kind
         The format of the files in a folder, which is ``"npz"`` by default.
     guard
-        Says what may be replaced. By default that is only senseline's own earlier results.
+        The rule for which files may be replaced. By default that is only senseline's own earlier results.
 
     Attributes
     ----------
@@ -83,6 +86,14 @@ class Destination:
         If a result would replace an input, or a file that senseline did not write.
     ValueError
         If `output` cannot hold the results.
+
+    Examples
+    --------
+    >>> from senseline import io, orb
+    >>> listing = io.list_inputs(["clip.mkv"])
+    >>> destination = orb.Destination("features", listing)
+    >>> [destination.save(frame).as_posix() for frame in orb.extract_files(listing.files)]
+    ['features/clip/000000.npz', 'features/clip/000001.npz']
     """
 
     def __init__(
@@ -127,12 +138,12 @@ class Destination:
                 self._guard.check(single)
 
     def _numbered(self, folder: Path) -> list[Path]:
-        """The files in `folder` that have the name of a frame of a sequence."""
+        """Return the files in `folder` that are named like the frames of a sequence."""
         pattern = re.compile(rf"(\d{{6}}|[1-9]\d{{6,}})\.{self._suffix}")
         return [path for path in sorted(folder.glob("*")) if pattern.fullmatch(path.name)]
 
     def save(self, frame: Frame) -> Path | None:
-        """Save a frame's features, and return where."""
+        """Save a frame's features and return the file, or return None if there is no output."""
         if (path := self._output) is None:
             return None
         if frame.number is not None:
@@ -145,9 +156,10 @@ class Destination:
         return path
 
     def remove_stale(self, failed: Iterable[Path] = ()) -> None:
-        """Remove what is left of longer sequences of the same names, which would pass for part of these.
+        """Remove the surplus frames of earlier, longer sequences that were saved under the same names.
 
-        A sequence that has `failed` midway is no reason to remove anything.
+        They would otherwise pass for part of this run. Nothing is removed for the inputs in `failed`, which
+        were not read to their end.
         """
         for path in self._lengths.keys() - set(failed):
             numbered = self._numbered(Path(self._output or "", self._names[path]))

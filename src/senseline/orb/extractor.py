@@ -17,8 +17,8 @@ from senseline.orb.features import Features
 from senseline.orb.interface import EXTRACTION, PYRAMIDS, STACK_EXTRACTION
 from senseline.orb.parameters import Parameters
 
-_HELD_PER_THREAD = 32  # images that `batch` draws from an iterator at a time
-_STACKED_BYTES = 2**28  # of separate images that are copied into one stack
+_HELD_PER_THREAD = 32  # `batch` draws this many images per thread from an iterator at a time.
+_STACKED_BYTES = 2**28  # Separate images are copied into stacks of up to this size.
 
 
 class Extractor(backends.BackendChoice):
@@ -33,11 +33,12 @@ class Extractor(backends.BackendChoice):
     scale_factor
         The ratio of one pyramid level's side to the next one's.
     n_levels
-        Levels in the pyramid.
+        The number of levels in the image pyramid.
     threshold
         The least FAST score of a corner.
     min_threshold
-        The least score in a cell where no corner reaches `threshold`.
+        The least score in a cell (a tile of a level, searched on its own) where no corner reaches
+        `threshold`.
     lapping_area
         Features whose x lies in this inclusive interval go to the end of the arrays, in reverse
         order. ORB-SLAM3 passes (0, 0) for rectified stereo and RGB-D, and (0, 1000) for one camera.
@@ -45,6 +46,13 @@ class Extractor(backends.BackendChoice):
         ``"cpu"``, ``"cuda"`` or ``"reference"``. All give the same bits.
     threads
         The most threads to use; by default, every core that this process may use.
+
+    Raises
+    ------
+    TypeError
+        If a setting has the wrong type.
+    ValueError
+        If a setting is out of range, or `backend` is unknown or has no extractor.
 
     Steps
     -----
@@ -56,6 +64,14 @@ class Extractor(backends.BackendChoice):
     Notes
     -----
     Each level's share of `n_features` shrinks by `scale_factor`, and the last takes the remainder.
+
+    Examples
+    --------
+    >>> from senseline import io, orb
+    >>> extractor = orb.Extractor(n_features=500)
+    >>> features = extractor(io.read_image("left.png"))
+    >>> features.descriptors.shape == (len(features), 32)
+    True
     """
 
     def __init__(
@@ -92,9 +108,18 @@ class Extractor(backends.BackendChoice):
         Parameters
         ----------
         image : (height, width) uint8
-            Grey pixels.
+            The grey image.
         mask
-            Of the image's shape, and non-zero where features may lie. The whole quota is spent there.
+            An array of the image's shape that is non-zero where features may lie. All of `n_features` are
+            sought there.
+
+        Raises
+        ------
+        TypeError
+            If `image` is not a uint8 array, or `mask` holds neither booleans nor integers.
+        ValueError
+            If `image` is not 2-D or is over the size limit, `mask` has another shape, or `backend` is unknown
+            or has no extractor.
         """
         backend = self._backend(backend)
         run = EXTRACTION.on(backend).extract
@@ -115,8 +140,11 @@ class Extractor(backends.BackendChoice):
 
         Raises
         ------
+        TypeError
+            If `image` is not a uint8 array.
         ValueError
-            If `image` is not a grey image, or the back end is not one of the two in software.
+            If `image` is not 2-D or is over the size limit, or the back end is not ``"cpu"`` or
+            ``"reference"``.
 
         Examples
         --------
@@ -139,6 +167,17 @@ class Extractor(backends.BackendChoice):
 
         `images` is a 3-D array or any iterable of 2-D arrays, which may differ in size. `mask`
         applies to all of them. Threads take an image each; a GPU takes a stack at once.
+
+        Raises
+        ------
+        TypeError, ValueError
+            As for a single image. One image in place of several is a ValueError too.
+
+        Examples
+        --------
+        >>> from senseline import io, orb
+        >>> len(orb.Extractor().batch(io.read_frames("clip.mkv")))
+        2
         """
         backend, count = self._backend(backend), self._threads(threads)
         if _is_array(images):
@@ -160,16 +199,16 @@ def _is_array(images: object) -> bool:
 
 
 def _whole(stack: np.ndarray, backend: str) -> np.ndarray:
-    """`stack`, unless it is a single image."""
+    """Return `stack`, or raise if it is a single image rather than several."""
     if stack.ndim == 2:
         raise ValueError("batch takes several images; for one, call the extractor itself")
     if stack.ndim == 3 and stack.shape[2] in (3, 4):
-        checks.image(stack, backend)  # one colour image, which is refused with its remedy
+        checks.image(stack, backend)  # This is one colour image, which the check refuses with advice.
     return stack
 
 
 def _groups(images: Any, size: int, backend: str) -> Iterator[Any]:
-    """Non-empty sequences of images: all at once if they are in memory already, else `size` at a time."""
+    """Yield the images in non-empty groups: all at once if they are in memory, else `size` at a time."""
     if isinstance(images, list | tuple) or _is_array(images):
         if len(images):
             yield images
@@ -187,7 +226,7 @@ def _copy(image: np.ndarray) -> np.ndarray:
 
 
 def _stacks(images: Any, backend: str) -> Iterator[np.ndarray]:
-    """Checked images as 3-D arrays: the one that they are, or one for each run of a size."""
+    """Check the images and yield them as 3-D arrays. Consecutive images of one size are stacked together."""
     if _is_array(images) and images.ndim == 3:
         checks.image(images[0], backend)
         yield images
@@ -199,5 +238,18 @@ def _stacks(images: Any, backend: str) -> Iterator[np.ndarray]:
 
 
 def extract(image: ArrayLike, mask: ArrayLike | None = None, **options: Any) -> Features:
-    """Return the features of `image` in one call. `options` are those of `Extractor`."""
+    """Return the features of `image` in one call. `options` are those of `Extractor`.
+
+    Raises
+    ------
+    TypeError, ValueError
+        As `Extractor` does, when it is created or called.
+
+    Examples
+    --------
+    >>> from senseline import io, orb
+    >>> image = io.read_image("left.png")
+    >>> orb.extract(image, n_features=500) == orb.Extractor(500)(image)
+    True
+    """
     return Extractor(**options)(image, mask)

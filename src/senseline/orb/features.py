@@ -38,6 +38,14 @@ class Features:
         256 brightness tests.
     parameters : Parameters
         The settings that gave these features.
+
+    Examples
+    --------
+    >>> from senseline import io, orb
+    >>> features = orb.extract(io.read_image("left.png"))
+    >>> features.save("left.npz")
+    >>> orb.Features.load("left.npz") == features
+    True
     """
 
     xy: np.ndarray
@@ -66,7 +74,13 @@ class Features:
         return replace(self, **arrays)
 
     def to_opencv(self) -> tuple[list[Any], np.ndarray]:
-        """Return ``(keypoints, descriptors)``, as OpenCV's ``detectAndCompute`` does."""
+        """Return ``(keypoints, descriptors)``, as OpenCV's ``detectAndCompute`` does.
+
+        Raises
+        ------
+        ImportError
+            If OpenCV is not installed.
+        """
         try:
             import cv2
         except ImportError as error:
@@ -77,7 +91,13 @@ class Features:
         return [cv2.KeyPoint(*row) for row in rows], host.descriptors
 
     def save(self, path: PathLike) -> None:
-        """Write to exactly `path`, atomically: as CSV if it ends in ``.csv``, else as NumPy's ``.npz``."""
+        """Write to exactly `path`, atomically: as CSV if it ends in ``.csv``, else as NumPy's ``.npz``.
+
+        Raises
+        ------
+        OSError
+            If the file cannot be written.
+        """
         host = self.to_host()
         with atomic_write(path) as file:
             if Path(path).suffix.lower() == ".csv":
@@ -97,7 +117,15 @@ class Features:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read an ``.npz`` file that `save` or ``senseline orb`` wrote."""
+        """Read an ``.npz`` file that `save` or ``senseline orb`` wrote.
+
+        Raises
+        ------
+        OSError
+            If the file cannot be opened.
+        ValueError
+            If it is not a file of features, or its format needs a newer senseline.
+        """
         try:
             with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
                 if (version := int(stored["format_version"])) > FORMAT_VERSION:

@@ -1,4 +1,4 @@
-"""Extracting the features of many files as a stream, with decoding overlapped and memory flat."""
+"""Extracting the features of many files as a stream, in constant memory, while other threads decode ahead."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +18,17 @@ from senseline.orb.features import Features
 
 
 class Frame(NamedTuple):
-    """One picture with its features. `number` is its place in a video or a stack, and None for an image."""
+    """One picture with its features.
+
+    `number` is its index in a video or a stack, and None for a lone image.
+
+    Examples
+    --------
+    >>> from senseline import orb
+    >>> frame = next(orb.extract_files("clip.mkv"))
+    >>> frame.number, frame.image.shape
+    (0, (200, 320))
+    """
 
     path: Path
     number: int | None
@@ -38,7 +48,10 @@ class _Failure(NamedTuple):
 
 
 def _jobs(files: list[Path], depth: Depth, decoding_threads: int) -> Iterator[_Job | _Failure]:
-    """Images are left for the workers to decode. A sequence can only be decoded in order, so that is here."""
+    """Yield a job for each picture, or a failure for a file that cannot be read.
+
+    Images are left for the workers to decode. A sequence can only be decoded in order, so that is done here.
+    """
     for path in files:
         try:
             if not is_sequence(path):
@@ -73,11 +86,12 @@ def extract_files(
     inputs
         A file or a folder, or several.
     extractor, mask
-        What extracts the features, by default with ORB-SLAM3's usual settings, and one mask for all frames.
+        The `Extractor` to use, by default one with ORB-SLAM3's usual settings, and one mask for all frames.
     bits, range
         As for `io.read_image`.
     on_error
-        Is called with a file and its error, after which the stream goes on. By default the error is raised.
+        A function that is called with a file and its error, after which the stream goes on. By default the
+        error is raised.
     backend, threads
         They replace the extractor's own. The threads are shared between decoding and extraction.
 
@@ -95,7 +109,8 @@ def extract_files(
     files = io.list_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs).files
     chosen, depth = extractor or Extractor(), Depth(bits, range)
     threads = parallel.thread_count(chosen.threads if threads is None else threads)
-    chosen(np.zeros((100, 100), np.uint8), backend=backend)  # It compiles here, where Ctrl-C can stop it.
+    # Compile the kernel on this thread, where Ctrl-C can stop it.
+    chosen(np.zeros((100, 100), np.uint8), backend=backend)
 
     def extract(job: _Job | _Failure) -> Frame | _Failure:
         if isinstance(job, _Failure):

@@ -58,7 +58,7 @@ class Extraction(Protocol):
 
 
 class StackExtraction(Protocol):
-    """A back end that gains by taking (frames, height, width) images at once."""
+    """A back end that is faster when it takes a whole (frames, height, width) stack at once."""
 
     def extract_stack(
         self, images: np.ndarray, mask: np.ndarray | None, parameters: Parameters

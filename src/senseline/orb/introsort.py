@@ -1,16 +1,19 @@
-"""The unstable part of GCC's ``std::sort``, in place, for compiled code. The reference explains it."""
+"""The unstable phase of GCC's ``std::sort``, in place, for compiled code.
+
+``reference/introsort.py`` explains why the order of equal keys matters.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
-#: Afterwards no key is this far from its place, and a stable sort finishes the job.
+#: After the unstable phase every key is nearer than this to its place, and a stable sort finishes the job.
 SHORT = 16
-#: The length of the two stacks.
+#: The length of the two stacks that hold the ranges still to be partitioned.
 DEEPEST = 64
 
 
 def compiled(inline: Callable[..., Any]) -> Callable[[Any, Any, int, Any, Any], None]:
-    """``arrange(keys, items, count, stack, other_stack)``, as the decorator `inline` compiles it."""
+    """Return ``arrange(keys, items, count, stack, other_stack)``, compiled by the decorator `inline`."""
 
     @inline
     def swap(keys: Any, items: Any, a: int, b: int) -> None:
@@ -20,7 +23,7 @@ def compiled(inline: Callable[..., Any]) -> Callable[[Any, Any, int, Any, Any], 
     def heapsort(keys: Any, items: Any, start: int, count: int) -> None:
         top, end = count // 2, count
         while end > 1:
-            if top:  # still building the heap
+            if top:  # The heap is still being built.
                 top -= 1
             else:
                 end -= 1
@@ -58,7 +61,7 @@ def compiled(inline: Callable[..., Any]) -> Callable[[Any, Any, int, Any, Any], 
 
     @inline
     def arrange(keys: Any, items: Any, count: int, stops: Any, depths: Any) -> None:
-        stops[0], depths[0] = count, 0  # of the ranges still to do
+        stops[0], depths[0] = count, 0  # These are stacks of the ranges still to do.
         while count >> (depths[0] // 2 + 1):
             depths[0] += 2
         start, top = 0, 0

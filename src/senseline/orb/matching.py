@@ -15,7 +15,7 @@ from senseline.ownership import MATCHES_HEADER
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    """Matches in the order of the first set.
+    """The matches between two sets of descriptors, in the order of the first set.
 
     Attributes
     ----------
@@ -23,6 +23,14 @@ class Matches:
         A row of the first set, and the row of the second that matches it.
     distance : (M,) int32
         The number of bits in which they differ.
+
+    Examples
+    --------
+    >>> from senseline import io, orb
+    >>> left, right = (orb.extract(io.read_image(name)) for name in ("left.png", "right.png"))
+    >>> matches = orb.match(left.descriptors, right.descriptors)
+    >>> matches.ends(left, right).shape == (len(matches), 4)
+    True
     """
 
     pairs: np.ndarray
@@ -37,7 +45,7 @@ class Matches:
         return np.hstack([a.to_host().xy[pairs[:, 0]], b.to_host().xy[pairs[:, 1]]])
 
     def rows(self, a: Features, b: Features) -> list[dict[str, float]]:
-        """Return each match by the columns of its CSV file."""
+        """Return each match as a dictionary, whose keys are the columns of the CSV file."""
         ends = self.ends(a, b).astype(str)  # By way of text, a float32 keeps its own shortest digits.
         return [
             dict(zip(MATCHES_HEADER.split(","), (*pair, *map(float, points), distance), strict=True))
@@ -75,9 +83,17 @@ def match(
     cross_check
         Keep a pair only if the row of `desc_a` is also the nearest to the row of `desc_b`.
     backend
-        Which one computes. All give the same bits.
+        The back end that does the work. All give the same bits.
     threads
-        The most to use; by default, every core.
+        The most threads to use; by default, every core.
+
+    Raises
+    ------
+    TypeError
+        If a set of descriptors is not uint8.
+    ValueError
+        If a set is not (N, 32) or has over 8 million rows, `ratio` is not above 0 and at most 1, or `backend`
+        is unknown or cannot match.
 
     Steps
     -----
@@ -89,6 +105,14 @@ def match(
     Notes
     -----
     A repeated texture has several descriptors that are about as near, and the ratio test leaves it out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import orb
+    >>> a = np.array([[0] * 32, [255] * 32], np.uint8)
+    >>> orb.match(a, a[::-1]).pairs.tolist()
+    [[0, 1], [1, 0]]
     """
     run = MATCHING.on(backend).nearest
     a, b = checks.descriptors("desc_a", desc_a, backend), checks.descriptors("desc_b", desc_b, backend)

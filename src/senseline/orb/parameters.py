@@ -11,7 +11,21 @@ _INT32_MAX = 2**31 - 1
 
 @dataclass(frozen=True)
 class Parameters:
-    """Everything besides the image and the mask that decides the features. `Extractor` explains each."""
+    """Everything besides the image and the mask that decides the features. `Extractor` explains each.
+
+    Raises
+    ------
+    TypeError
+        If a setting has the wrong type.
+    ValueError
+        If a setting is out of range.
+
+    Examples
+    --------
+    >>> from senseline import orb
+    >>> orb.Extractor(n_features=500).parameters == orb.Parameters(n_features=500)
+    True
+    """
 
     n_features: int = 1000
     scale_factor: float = 1.2

@@ -1,4 +1,7 @@
-"""The geometry of the pyramid, which every back end follows. Rounding here decides bits, so types matter."""
+"""The geometry of the pyramid, which every back end follows.
+
+The rounding here affects the features, so the choice of float32 or float64 matters at every step.
+"""
 
 import math
 from typing import NamedTuple
@@ -12,7 +15,7 @@ _ONE = np.float32(1)
 
 
 class Level(NamedTuple):
-    """One image of the pyramid."""
+    """One image of the pyramid, with its scale to the original and the `quota` of features it aims for."""
 
     width: int
     height: int
@@ -42,17 +45,20 @@ class Level(NamedTuple):
         return max(1, math.floor(float(np.float32(width) / np.float32(height)) + 0.5))
 
     def most_candidates(self, rows: int) -> int:
-        """A bound for that many rows of any image: peaks touch only across the edge of a cell."""
+        """Return an upper bound on the candidate corners in `rows` rows of any image.
+
+        After suppression, two corners can be neighbours only across the edge of a cell.
+        """
         cell_width, cell_height = self.cell
         return (self.width + self.width // cell_width + 1) * (rows + rows // cell_height + 1) // 4
 
     @property
     def most_nodes(self) -> int:
-        """A bound on the quadtree's nodes alive at once, and so on the level's keypoints."""
+        """An upper bound on the quadtree's nodes at any one time, and so on the level's keypoints."""
         return min(max(self.quota + 3, 4 * self.root_count), self.most_candidates(self.height))
 
     def roots(self) -> tuple[np.ndarray, np.ndarray]:
-        """The edges of the quadtree's roots, and the root that each x of the area belongs to."""
+        """Return the edges of the quadtree's roots, and the root that each x of the area belongs to."""
         width, count = self.area[0], self.root_count
         step = np.float32(width) / np.float32(count)
         edges = step * np.arange(count + 1, dtype=np.float32)
@@ -61,7 +67,7 @@ class Level(NamedTuple):
 
 
 def quotas(parameters: Parameters) -> list[int]:
-    """How many features each level aims for: a geometric series, with the remainder on the last."""
+    """Return how many features each level aims for: a geometric series, with the remainder on the last."""
     ratio = _ONE / np.float32(parameters.scale_factor)
     series = _ONE - np.float32(float(ratio) ** parameters.n_levels)
     share = np.float32(parameters.n_features) * (_ONE - ratio) / series
@@ -73,7 +79,7 @@ def quotas(parameters: Parameters) -> list[int]:
 
 
 def levels(parameters: Parameters, shape: tuple[int, ...]) -> list[Level]:
-    """The levels for an image of `shape`, stopping at the first that is too small for a cell."""
+    """Return the levels for an image of `shape`, stopping at the first that is too small for a cell."""
     found = []
     scale = _ONE
     for quota in quotas(parameters):
@@ -87,7 +93,7 @@ def levels(parameters: Parameters, shape: tuple[int, ...]) -> list[Level]:
 
 
 def resize_taps(source: int, target: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each output along one axis, the two source indices and their weights out of 2048."""
+    """Return, for each output along one axis, its two source indices and their weights out of 2048."""
     position = ((np.arange(target) + 0.5) * (1 / (target / source)) - 0.5).astype(np.float32)
     first = np.floor(position)
     fraction = position - first

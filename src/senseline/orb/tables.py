@@ -19,7 +19,7 @@ PATCH_RADIUS = 15
 PATCH_SIZE = 2 * PATCH_RADIUS + 1
 #: Half-widths of the 749-pixel disc in the rows 0 to 15 away from its centre.
 DISC_HALF_WIDTHS = (15, 15, 15, 15, 14, 14, 14, 13, 13, 12, 11, 10, 9, 8, 6, 3)
-#: Degrees of arctan(c) / c as a polynomial in c squared, constant first.
+#: The coefficients of arctan(c) / c in degrees, as a polynomial in c squared with the constant first.
 ARCTAN = (np.float32(57.283627), np.float32(-18.667446), np.float32(8.9140005), np.float32(-2.5397246))
 ARCTAN_EPSILON = np.float32(2.22e-16)
 RADIANS_PER_DEGREE = np.float32(math.pi / 180)
@@ -48,7 +48,7 @@ DESCRIPTOR_BYTES = 32
 
 @cache
 def ring(window: int) -> tuple[tuple[int, int], ...]:
-    """The (x, y) offsets of the Bresenham circle that fills `window`, clockwise from straight above."""
+    """Return the (x, y) offsets of the Bresenham circle that fills `window`, clockwise from the top."""
     radius = window // 2
     # A circle of radius 1 has only four pixels, so that ring takes in the corners too, as OpenCV's does.
     octant = [(x, max(1, round(math.sqrt(radius**2 - x**2)))) for x in range(radius + 1)]
@@ -64,6 +64,6 @@ def ring(window: int) -> tuple[tuple[int, int], ...]:
 
 
 def disc() -> np.ndarray:
-    """The 31x31 mask of the pixels that moments are summed over."""
+    """Return the 31x31 mask of the pixels that moments are summed over."""
     distance = np.abs(np.arange(-PATCH_RADIUS, PATCH_RADIUS + 1))
     return distance <= np.array(DISC_HALF_WIDTHS)[distance, None]

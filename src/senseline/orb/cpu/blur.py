@@ -29,15 +29,15 @@ from senseline.simd import (
 from senseline.simd.scratch import ALIGNMENT
 
 _OUTER, _MIDDLE, _INNER, _CENTRE = (tap // 2 for tap in BLUR_TAPS[:4])
-#: Taken from each first-pass sum, so that two of them add up within a signed 16 bits.
+#: This is subtracted from each first-pass sum, so that the sum of two fits a signed 16 bits.
 _BIAS = 255 * 128 // 2
-_FIRST = BORDER - PATTERN_REACH  # the first row and column that can be sampled
+_FIRST = BORDER - PATTERN_REACH  # This is the first row and column that can be sampled.
 _TILE_ROWS = 8
 _PATCH_TILES = -(-(_TILE_ROWS + 2 * PATTERN_REACH) // _TILE_ROWS)
 
 
 def mark_count(width: int, height: int) -> int:
-    """Bytes of scratch memory that `blur_around` needs."""
+    """Return the bytes of scratch memory that `blur_around` needs."""
     return (width // WIDTH + 1) * (height // _TILE_ROWS + 1) + WIDTH
 
 
@@ -48,7 +48,7 @@ def _weigh(pairs: Vector, first: int, second: int) -> Vector:
 
 @inline
 def _across(address: Pointer) -> tuple[Vector, Vector]:
-    """The horizontal sums at the even and at the odd columns from `address`."""
+    """Return the horizontal sums for the even and for the odd columns that start at `address`."""
     a, b, c, d = load(address - 3), load(address - 1), load(address + 1), load(address + 3)
     even = (
         _weigh(a, _OUTER, _MIDDLE)
@@ -67,7 +67,7 @@ def _across(address: Pointer) -> tuple[Vector, Vector]:
 
 @inline
 def _down(a: Vector, b: Vector, c: Vector, centre: Vector, e: Vector, f: Vector, g: Vector) -> Vector:
-    """The blurred pixels, from seven rows of horizontal sums."""
+    """Return the blurred pixels, given seven rows of horizontal sums."""
     outer, middle, inner = a + g, b + f, c + e
     far, near = view(splat(I32, _OUTER | _MIDDLE << 16), I16), view(splat(I32, _INNER | _CENTRE << 16), I16)
     rounding = splat(I32, 128 * _BIAS + (1 << 13))
@@ -108,13 +108,13 @@ def blur_around(source: Canvas, target: Pointer, xy: Pointer, count: int, marks:
     pixels, stride, width, height = source
     strips, tiles = width // WIDTH + 1, height // _TILE_ROWS + 1
     clear(marks, strips * tiles)
-    for index in range(count):  # mark the tiles that hold each patch's top row
+    for index in range(count):  # Mark the tiles that hold each patch's top row.
         left, top = xy[2 * index] - BORDER, xy[2 * index + 1] - BORDER
         for x in range(0, 2 * PATTERN_REACH + WIDTH, WIDTH):
             marks[(left + min(x, 2 * PATTERN_REACH)) // WIDTH * tiles + top // _TILE_ROWS] = 1
 
     for strip in range(strips):
-        start = stop = 0  # the run of tiles being gathered
+        start = stop = 0  # These bound the run of tiles being gathered.
         for tile in range(tiles + _PATCH_TILES):
             marked = tile < tiles and marks[strip * tiles + tile]
             stop = tile + _PATCH_TILES if marked else stop

@@ -1,8 +1,8 @@
 """Finding a level's candidates, one row of cells at a time.
 
-A candidate is one integer: ``(255 - score) << 52 | cell << 32 | y << 16 | x``. The least of any
-set has the best score, and among equals comes first in the specified order, so candidates can
-be found and moved in any order.
+A *candidate* is a corner that the quadtree may keep. It is packed into one integer: ``(255 - score) << 52 |
+cell << 32 | y << 16 | x``. The least of any set has the best score, and among equals comes first in the
+specified order, so candidates can be found and moved in any order.
 """
 
 from typing import NamedTuple
@@ -54,22 +54,23 @@ class CellWork(NamedTuple):
 
     strength: Bytes
     listed: UInt32s
-    peaks: Int64s  # a bit mask for each listed vector
-    floor: Bytes  # by column: first the strongest peak, then the strength that a peak must exceed
+    peaks: Int64s  # This has a bit mask for each listed vector.
+    # For each column this holds first its strongest peak, and later the strength that a peak must exceed.
+    floor: Bytes
     found: UInt32s
 
 
 class Columns(NamedTuple):
-    """What each scored column needs to know."""
+    """Tables with an entry for each column that is scored."""
 
     threshold: Bytes
-    sees_left: Bytes  # 0 at the edge of a cell, else 255
+    sees_left: Bytes  # This is 0 at the edge of a cell, and 255 elsewhere.
     sees_right: Bytes
     cell: UInt16s
 
 
 def work_sizes(level: Level) -> CellWork:
-    """The scratch memory that `level` needs."""
+    """Return the sizes of the scratch memory that `level` needs."""
     rows, width = level.cell[1], level.width - 2 * BORDER
     pitch = map_pitch(width)
     vectors = rows * pitch // WIDTH
@@ -77,7 +78,7 @@ def work_sizes(level: Level) -> CellWork:
 
 
 def columns(level: Level, threshold: int) -> Columns:
-    """The column tables of `level`."""
+    """Return the column tables of `level`."""
     thresholds = column_thresholds(level.width - 2 * BORDER, threshold)
     cell, within = np.divmod(np.arange(len(thresholds)), level.cell[0])
     left, right = (aligned_copy(255 * (within != edge), np.uint8) for edge in (0, level.cell[0] - 1))
@@ -86,7 +87,7 @@ def columns(level: Level, threshold: int) -> Columns:
 
 @routine
 def _suppress(band: Band, count: int, table: Columns, work: CellWork) -> None:
-    """Mark the peaks of each listed vector, and note the strongest in each column."""
+    """Mark the peaks (local maxima) of each listed vector, and note the strongest in each column."""
     clear(work.floor, band.pitch)
     for index in range(count):
         x, y = position(band.listed[index])
@@ -98,7 +99,7 @@ def _suppress(band: Band, count: int, table: Columns, work: CellWork) -> None:
 
 @routine
 def _choose_thresholds(floor: Pointer, width: int, cell_width: int, weak: int) -> None:
-    """Turn each column's strongest peak into `weak` if its cell has a peak above that, else 0."""
+    """Set each column's `floor` to `weak` if its cell has a peak stronger than that, and otherwise to 0."""
     for left in range(0, width, cell_width):
         right = min(left + cell_width, width)
         strong = 0
@@ -110,7 +111,10 @@ def _choose_thresholds(floor: Pointer, width: int, cell_width: int, weak: int) -
 
 @routine
 def _collect(band: Band, count: int, table: Columns, work: CellWork, base: int, out: Pointer) -> int:
-    """Write the peaks above their cell's floor to `out`. `base` is the band's first pixel at strength 0."""
+    """Write the peaks above their cell's floor to `out` as candidates, and return their number.
+
+    `base` is the candidate that the band's first pixel would be at strength 0.
+    """
     kept = 0
     for index in range(count):
         place = band.listed[index]
@@ -147,7 +151,7 @@ def candidates(canvas: Canvas, level: LevelRecord, table: Columns, work: CellWor
 
 @inline
 def score_of(candidate: int) -> int:
-    """A candidate's FAST score."""
+    """Return a candidate's FAST score."""
     return 255 - (candidate >> _SCORE_SHIFT)
 
 

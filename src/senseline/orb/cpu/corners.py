@@ -40,7 +40,7 @@ from senseline.simd import (
 )
 
 _BAND_ROWS = 32
-_STRIPE_PIXELS = 1 << 22  # the most for one call, which bounds the room kept for its corners
+_STRIPE_PIXELS = 1 << 22  # Limiting the pixels of one call bounds the memory kept for its corners.
 _PIXELS_PER_THREAD = 750_000
 
 
@@ -111,7 +111,7 @@ def _stripe(
 
 @lru_cache(maxsize=32)
 def _prepare(rows: int, width: int, window: int, threshold: int) -> tuple[np.ndarray, np.ndarray, _Work]:
-    """The ring's offsets, the columns' thresholds, and the scratch sizes for a stripe."""
+    """Return the ring's offsets, the columns' thresholds, and the scratch sizes for a stripe of rows."""
     thresholds = column_thresholds(width - window + 1, threshold)
     sizes = _Work(
         strength=map_size(_BAND_ROWS + 2, width - window + 1),
@@ -127,7 +127,7 @@ def _prepare(rows: int, width: int, window: int, threshold: int) -> tuple[np.nda
 def _corners(
     image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, rows: tuple[int, int]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The corners in a stripe of the rows that have room for the ring."""
+    """Return the corners in a stripe. `rows` counts from the first row that has room for the ring."""
     first, last = rows
     # A score of 0 is never above a neighbour's, so suppression leaves nothing below 1.
     ring, thresholds, sizes = _prepare(last - first, image.shape[1], window, threshold or nms)
@@ -137,7 +137,7 @@ def _corners(
 
 
 def fast(image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int) -> CornerArrays:
-    """The positions and scores of the corners, in raster order."""
+    """Return the positions and scores of the corners, in raster order."""
     rows = len(image) - window + 1
     if image.size < 2 * _PIXELS_PER_THREAD:
         return CornerArrays(*_corners(image, threshold, arc, window, nms, (0, rows)))

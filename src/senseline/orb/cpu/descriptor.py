@@ -37,7 +37,7 @@ _SAMPLE_COUNT = 2 * _TESTS
 _LANES = F32.lanes
 _MASK_TYPE = np.dtype(f"uint{WIDTH}").type
 
-# All the first samples, then all the second.
+# This lists the first sample of every test, and then the second of every test.
 _SAMPLES = PATTERN.transpose(1, 0, 2).reshape(-1, 2)
 _SAMPLE_X, _SAMPLE_Y = (Table(axis) for axis in _SAMPLES.astype(np.float32).T)
 
@@ -66,15 +66,16 @@ def _describe_by_loads(blurred: Pointer, stride: int, keypoints: Keypoints, coun
 
 
 def _point_tables() -> tuple[Table, ...]:
-    """The pattern's 375 distinct points in groups of 64, innermost first, so that most groups span few rows.
+    """Arrange the pattern's 375 distinct points in groups of 64, innermost first, so that most span few rows.
 
-    Returns their x and y, each group's reach, and the place in the groups that each sample comes from.
+    Return their x and y, each group's reach from the centre, and the place in the groups that each sample
+    comes from.
     """
     points, source = np.unique(_SAMPLES, axis=0, return_inverse=True)
     radius = np.hypot(*points.T.astype(float))
     outwards = np.argsort(radius, kind="stable")
     groups = np.pad(outwards, (0, -len(outwards) % 64), "edge").reshape(-1, 64)
-    # Laid out so that two rounds of `pack` restore each group's order.
+    # The points are laid out so that two rounds of `pack` restore each group's order.
     x, y = points[groups.reshape(-1, 4, 4, 4).transpose(0, 2, 1, 3).ravel()].astype(np.float32).T
     reach = np.rint(radius[groups[:, -1]]).astype(np.int64)
     pair, index = np.divmod(np.argsort(outwards)[source.ravel()], 128)
@@ -83,12 +84,12 @@ def _point_tables() -> tuple[Table, ...]:
 
 _POINT_X, _POINT_Y, _REACH, _SAMPLE_PAIR, _SAMPLE_INDEX = _point_tables()
 _GROUPS = len(_REACH.values)
-_CORE = 16  # every group but the last stays within the 32x32 pixels that start this far up and left
+_CORE = 16  # Every group but the last stays within the 32x32 pixels that start this far up and left.
 
 
 @inline
 def _rotate_group(group: int, cos: Vector, sin: Vector) -> tuple[Vector, Vector]:
-    """The offsets of a group's points, as signed bytes."""
+    """Return the rotated x and y offsets of a group's points, as signed bytes."""
     xs, ys = _POINT_X + 64 * group, _POINT_Y + 64 * group
     (x0, y0), (x1, y1) = _rotate(xs, ys, cos, sin), _rotate(xs + 16, ys + 16, cos, sin)
     (x2, y2), (x3, y3) = _rotate(xs + 32, ys + 32, cos, sin), _rotate(xs + 48, ys + 48, cos, sin)
@@ -97,7 +98,7 @@ def _rotate_group(group: int, cos: Vector, sin: Vector) -> tuple[Vector, Vector]
 
 @inline
 def _sample_core(core: Pointer, x: Vector, y: Vector, reach: int) -> Vector:
-    """The pixels at offsets within `reach`, from the middle of a patch held two rows to a vector."""
+    """Return the pixels at offsets within `reach` of the middle of `core`, which has two rows to a vector."""
     index = view((y << 5) + x + _CORE, U8)
     samples = index
     for top in range(-_CORE, _CORE, 4):
@@ -109,7 +110,7 @@ def _sample_core(core: Pointer, x: Vector, y: Vector, reach: int) -> Vector:
 
 @inline
 def _sample_rim(centre: Pointer, stride: int, x: Vector, y: Vector) -> Vector:
-    """The pixels at any offsets of the pattern."""
+    """Return the pixels at any offsets from `centre` that the pattern can reach."""
     index = view((y << 6) + x + PATTERN_REACH, U8)
     samples = index
     for top in range(-PATTERN_REACH, PATTERN_REACH + 1, 2):
@@ -120,7 +121,7 @@ def _sample_rim(centre: Pointer, stride: int, x: Vector, y: Vector) -> Vector:
 
 @inline
 def _collect(groups: Pointer, offset: int) -> Vector:
-    """Samples `offset` onwards, from wherever they lie in `groups`."""
+    """Return a vector of the samples from `offset` onwards, gathered from their places in `groups`."""
     pair, index = load(_SAMPLE_PAIR + offset), load(_SAMPLE_INDEX + offset)
     samples = index
     for first in range(0, _GROUPS, 2):

@@ -12,7 +12,7 @@ _arrange = compiled(inline)
 def sort(keys: Pointer, items: Pointer, count: int) -> None:
     """Sort `count` keys ascending, and move `items` with them."""
     _arrange(keys, items, count, stack(np.int64, DEEPEST), stack(np.int64, DEEPEST))
-    for index in range(1, count):  # insertion is stable, and nothing has far to go
+    for index in range(1, count):  # Insertion sort is stable, and no key has far to go.
         key, item, place = keys[index], items[index], index
         while place and key < keys[place - 1]:
             keys[place], items[place] = keys[place - 1], items[place - 1]

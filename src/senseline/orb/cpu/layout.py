@@ -52,12 +52,12 @@ class Layout(NamedTuple):
 
     levels: np.ndarray
     tables: list[Tables]
-    table_addresses: np.ndarray  # a row for each level
+    table_addresses: np.ndarray  # This has a row of addresses for each level.
     sizes: Work
 
 
 def _stride(level: plan.Level) -> int:
-    """An odd number of cache lines, which spreads a column over all the cache's sets."""
+    """Return a level's row stride: an odd number of cache lines, so a column spreads over all cache sets."""
     return (-(-(level.width + WIDTH + pyramid.MIRRORED) // ALIGNMENT) | 1) * ALIGNMENT
 
 
@@ -85,13 +85,14 @@ def _work_sizes(levels: list[plan.Level]) -> Work:
 
 @lru_cache(maxsize=32)
 def layout(parameters: Parameters, shape: tuple[int, ...]) -> Layout | None:
-    """The layout for images of `shape`, or None if they are too small to have features."""
+    """Return the layout for images of `shape`, or None if they are too small to have features."""
     levels = plan.levels(parameters, shape)
     if not levels:
         return None
     # One map of strengths serves both thresholds. A score of 0 is never above a neighbour's.
     lowest = max(1, min(parameters.threshold, parameters.min_threshold))
-    weak = max(parameters.threshold - lowest, 0)  # the greatest strength that falls short of `threshold`
+    # This is the greatest strength that falls short of `threshold`.
+    weak = max(parameters.threshold - lowest, 0)
     records, tables = [], []
     for above, level in zip([levels[0], *levels], levels, strict=False):
         depth = quadtree.bin_depth(level)

@@ -47,7 +47,7 @@ _PAIRS_PER_THREAD = 1_000_000
 
 class _Work(NamedTuple):
     blocks: UInt32s
-    back: UInt32s  # for each of the second set, its nearest so far
+    back: UInt32s  # For each row of the second set, this is its nearest so far.
 
 
 @kernel("descriptor matching")
@@ -92,7 +92,7 @@ def _search(
 
 
 def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> Neighbours:
-    """Each of `a`'s nearest in `b`, with the two least distances; then each of `b`'s nearest in `a`."""
+    """Return each row's nearest in the other set, and for the rows of `a` the two least distances."""
     least, second = np.empty(len(a), np.uint32), np.empty(len(a), np.int32)
 
     def search(rows: tuple[int, int]) -> np.ndarray:

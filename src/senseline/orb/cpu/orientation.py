@@ -52,7 +52,7 @@ _POINTS_PER_THREAD = 10_000
 
 
 class Keypoints(NamedTuple):
-    """One level's keypoints. The arrays go on to a whole vector."""
+    """One level's keypoints. The arrays are padded to a whole number of vectors."""
 
     xy: Int32s
     m10: Int32s
@@ -62,7 +62,9 @@ class Keypoints(NamedTuple):
 
 
 def _patch_tables() -> tuple[Table, ...]:
-    """The patch as 32 runs of 32 pixels: each piece's column and row, and each pixel's x and y weight.
+    """Lay the patch out as 32 runs of 32 pixels, which are loaded in pieces of at most one vector.
+
+    Return each piece's column and row, and each pixel's x and y weight.
 
     A run's spare pixel points to the patch's middle row, so it lies inside any contiguous image.
     """
@@ -81,7 +83,7 @@ def _patch_tables() -> tuple[Table, ...]:
 _PIECE_X, _PIECE_Y, _X_WEIGHTS, _Y_WEIGHTS = _patch_tables()
 
 (_S1, _S2, _S3), (_C1, _C2, _C3, _C4) = SINE_SERIES, COSINE_SERIES
-_ROUNDER = 1.5 * 2**52  # float64 values near this are one apart, so adding it rounds to a whole number
+_ROUNDER = 1.5 * 2**52  # Float64 values near this are one apart, so adding it rounds to a whole number.
 
 
 @routine
@@ -96,7 +98,8 @@ def _patch_moments(pixels: Pointer, stride: int, xy: Pointer, count: int, m10: P
         across = down = splat(I32, 0)
         for group in range(0, 32 * 32, 4 * WIDTH):
             short_across = short_down = splat(I16, 0)
-            for offset in range(group, group + 4 * WIDTH, WIDTH):  # four pairs of 15 * 255 fit 16 bits
+            # Four pairs of products of up to 15 * 255 fit 16 bits.
+            for offset in range(group, group + 4 * WIDTH, WIDTH):
                 run = load_pieces(centre, starts + offset // _PIECE, _PIECE)
                 short_across += dot_pairs(run, load(_X_WEIGHTS + offset))
                 short_down += dot_pairs(run, load(_Y_WEIGHTS + offset))
@@ -107,7 +110,7 @@ def _patch_moments(pixels: Pointer, stride: int, xy: Pointer, count: int, m10: P
 
 @inline
 def _angles(m10: Vector, m01: Vector) -> Vector:
-    """atan2(m01, m10) in degrees, by OpenCV's polynomial."""
+    """Return atan2(m01, m10) in degrees, by OpenCV's polynomial."""
     x, y = maximum(m10, m10 * -1), maximum(m01, m01 * -1)
     c = to_float(minimum(x, y), F32) / (to_float(maximum(x, y), F32) + ARCTAN_EPSILON)
     square = c * c
@@ -119,7 +122,7 @@ def _angles(m10: Vector, m01: Vector) -> Vector:
 
 @inline
 def cos_sin(degrees: Vector) -> tuple[Vector, Vector]:
-    """Cosine and sine with the bits of glibc's sincosf, by the steps of the reference."""
+    """Return the cosine and sine with the bits of glibc's sincosf, by the steps of the reference."""
     radians = to_float(degrees * RADIANS_PER_DEGREE, F64)
     turned = radians * QUARTERS_PER_RADIAN + _ROUNDER - _ROUNDER
     quarters, rest = round_to_int(to_float(turned, F32)), radians - turned * QUARTER_TURN
@@ -150,7 +153,7 @@ def _moments(image: np.ndarray, xy: np.ndarray, m10: np.ndarray, m01: np.ndarray
 
 
 def moments(image: np.ndarray, xy: np.ndarray, threads: int) -> np.ndarray:
-    """m10 and m01 of the disc around each position."""
+    """Return m10 and m01 of the disc around each position."""
     m10, m01 = np.empty((2, len(xy)), np.int32)
     parts = [slice(*span) for span in parallel.spans(len(xy), min(threads, len(xy) // _POINTS_PER_THREAD))]
     parallel.apply(lambda part: _moments(image, xy[part], m10[part], m01[part]), parts, threads)

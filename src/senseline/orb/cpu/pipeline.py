@@ -1,7 +1,7 @@
 """The extractor's stages, in order, in one call of compiled code.
 
-Only two canvases are ever in use, which keeps the work in cache: one holds the level, and the
-other first its blurred copy, then the next level.
+A *canvas* is a buffer for one level. Only two are ever in use, which keeps the work in cache: one holds the
+level, and the other first its blurred copy, then the next level.
 """
 
 from itertools import pairwise
@@ -26,13 +26,14 @@ from senseline.simd.rows import copy_bytes
 from senseline.simd.scratch import ALIGNMENT
 
 _NO_MASK = np.empty((0, 0), np.uint8)
-_PIXELS_FOR_THREADS = 750_000  # below this, waking a thread and rebuilding the pyramid cost what it saves
-_MOST_THREADS = 4  # the first level alone is nearly a third of the work
+# Below this, waking a thread and rebuilding the pyramid cost as much as they save.
+_PIXELS_FOR_THREADS = 750_000
+_MOST_THREADS = 4  # More would not help, as the first level alone is nearly a third of the work.
 
 
 @inline
 def _canvas(memory: Pointer, level: LevelRecord) -> Canvas:
-    """A level in `memory`, placed so that the first column to be scored starts a cache line."""
+    """Return a level's canvas in `memory`, placed so that the first scored column starts a cache line."""
     return Canvas(
         memory + MIRRORED * level.stride + ALIGNMENT - BORDER, level.stride, level.width, level.height
     )
@@ -84,7 +85,8 @@ def _extract(
         orient(canvas.pixels, canvas.stride, work.keypoints, count, work.out.angle + total)
 
         mirror(canvas)
-        blurred = _canvas(spare, level).pixels + PATTERN_REACH  # its first column used starts a line
+        # The offset makes the first column that is used start a cache line.
+        blurred = _canvas(spare, level).pixels + PATTERN_REACH
         blur_around(canvas, blurred, work.keypoints.xy, count, work.marks)
         describe(
             blurred, canvas.stride, work.keypoints, count, work.out.descriptors + total * DESCRIPTOR_BYTES

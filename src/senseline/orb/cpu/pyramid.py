@@ -29,13 +29,13 @@ from senseline.simd import (
 from senseline.simd.rows import copy_bytes
 from senseline.simd.scratch import aligned_copy
 
-#: Rows and columns mirrored around a level: as far as the blur of any described pixel reads.
+#: The rows and columns mirrored around a level, which is as far out as the blur of a sampled pixel reads.
 MIRRORED = 2
 _PIECES = WIDTH // WINDOW
 
 
 class Canvas(NamedTuple):
-    """An image in scratch memory. Its rows go on for a vector past `width`."""
+    """An image in scratch memory. Its rows are padded by a vector beyond `width`."""
 
     pixels: Pointer
     stride: int
@@ -44,17 +44,19 @@ class Canvas(NamedTuple):
 
 
 class Taps(NamedTuple):
-    """How to resample one level into the next."""
+    """The tables for resampling one level into the next."""
 
-    rows: Int32s  # for each output: two indices, then their weights
+    rows: Int32s  # Each output has two source indices, and then their weights.
     columns: Int32s
-    # The columns again, for each half vector of outputs:
-    starts: Int32s  # of its windows of source pixels, or -1 if the taps lie too far apart for `lookup`
-    lanes: Bytes  # the bytes to pick, then their weights as 16 * coarse + fine, which both fit int8
+    # The next two hold the columns again, arranged for each half vector of outputs.
+    # These are where its windows of source pixels start, or -1 if the taps lie too far apart for `lookup`.
+    starts: Int32s
+    # These are the bytes to pick, then their weights as 16 * coarse + fine, which both fit int8.
+    lanes: Bytes
 
 
 def taps(source: Level, target: Level) -> Taps:
-    """The tables that take `source` to `target`."""
+    """Return the tables that resample `source` to `target`."""
     columns = resize_taps(source.width, target.width)
     indices, weights = (np.pad(part, ((0, -target.width % WIDTH), (0, 0)), "edge") for part in columns)
     windows = indices.reshape(-1, WINDOW)
@@ -72,7 +74,7 @@ def taps(source: Level, target: Level) -> Taps:
 
 @inline
 def _across(row: Pointer, starts: Pointer, lanes: Pointer) -> Vector:
-    """Half a vector of horizontal sums, less their four low bits."""
+    """Return half a vector of horizontal sums, without their four low bits."""
     pairs = lookup(load_pieces(row, starts, WINDOW), load(lanes))
     coarse = dot_pairs(pairs, view(load(lanes + WIDTH), I8))
     return view(coarse + (dot_pairs(pairs, view(load(lanes + 2 * WIDTH), I8)) >> 4), U16)
@@ -82,14 +84,14 @@ def _across(row: Pointer, starts: Pointer, lanes: Pointer) -> Vector:
 def _blend(
     upper: Pointer, up: Vector, lower: Pointer, down: Vector, starts: Pointer, lanes: Pointer
 ) -> Vector:
-    """Half a vector of output pixels."""
+    """Return half a vector of output pixels, blended from the rows `upper` and `lower`."""
     above, below = _across(upper, starts, lanes), _across(lower, starts, lanes)
     return (multiply_high(above, up) + multiply_high(below, down) + 2) >> 2
 
 
 @routine
 def _resize_steeply(source: Canvas, target: Canvas, table: Taps) -> None:
-    """`resize` a pixel at a time, for ratios above 2. Such levels are small."""
+    """Do what `resize` does a pixel at a time, for ratios above 2. Such levels are small."""
     for y in range(target.height):
         for x in range(target.width):
             tap, value = table.columns + 4 * x, 2
@@ -126,7 +128,7 @@ def copy(image: Pointer, target: Canvas) -> None:
 
 @routine
 def mirror(canvas: Canvas) -> None:
-    """Reflect a level about its edge pixels."""
+    """Fill a level's border by reflecting the level about its edge pixels."""
     pixels, stride, width, height = canvas
     for y in range(height):
         row = pixels + y * stride

@@ -25,35 +25,38 @@ _DEEPEST_BINS = 6
 class TreeWork(NamedTuple):
     """Scratch memory for one level's tree."""
 
-    points: Int64s  # the candidates, bin by bin
-    offsets: Int32s  # of each bin in `points`
-    nodes: Annotated[Any, _NODE]  # oldest first; a node owns points[start:stop]
-    crowded: Int32s  # the nodes to split in this pass
+    points: Int64s  # These are the candidates, grouped by bin.
+    offsets: Int32s  # These say where each bin starts in `points`.
+    nodes: Annotated[Any, _NODE]  # The oldest is first, and a node owns points[start:stop].
+    crowded: Int32s  # These are the nodes to split in this pass.
     keys: Int64s
 
 
 class Bins(NamedTuple):
     """Where the tree will cut a level."""
 
-    columns: Int32s  # a point's bin is columns[x] + rows[y]
+    columns: Int32s  # A point's bin is columns[x] + rows[y].
     rows: Int32s
-    edges: Int32s  # of the roots
+    edges: Int32s  # These are the x at which the roots meet.
 
 
 def bin_depth(level: Level) -> int:
-    """How many splits the bins stand for: enough that evenly spread points meet the quota."""
+    """Return how many splits deep the bins lie: enough that evenly spread points meet the quota."""
     enough = (depth for depth in range(_DEEPEST_BINS) if level.root_count * 4**depth >= 3 * level.quota)
     return next(enough, _DEEPEST_BINS)
 
 
 def work_sizes(level: Level) -> TreeWork:
-    """The scratch memory that `level` needs."""
+    """Return the sizes of the scratch memory that `level` needs."""
     alive, offsets = level.most_nodes, level.root_count * 4 ** bin_depth(level) + 2
     return TreeWork(level.most_candidates(level.height), offsets, 2 * alive + 4, alive + 1, alive + 1)
 
 
 def bin_tables(level: Level, depth: int) -> Bins:
-    """The tables for bins `depth` splits down. Each split adds a digit in base 4: the quarter taken."""
+    """Return the tables for bins `depth` splits down.
+
+    Each split adds a digit in base 4: the quarter taken.
+    """
 
     def paths(offset: np.ndarray, low: Any, high: Any) -> np.ndarray:
         path = np.zeros_like(offset)
@@ -84,7 +87,7 @@ def _sort_into_bins(found: Pointer, count: int, table: Bins, bins: int, work: Tr
     for index in range(2, bins + 2):
         running += offsets[index]
         offsets[index] = running
-    for index in range(count):  # this moves each entry on from its bin's start to the next one's
+    for index in range(count):  # This moves each offset on from its bin's start to the next bin's.
         point = found[index]
         x, y = position(point)
         cursor = offsets + columns[x] + rows[y] + 1
@@ -106,7 +109,7 @@ def _partition(points: Pointer, start: int, stop: int, shift: int, cut: int) -> 
 def _add(
     node: Any, left: int, top: int, right: int, bottom: int, start: int, stop: int, first_bin: int
 ) -> int:
-    """Fill in `node`, and return whether it is worth keeping."""
+    """Fill in `node`, and return whether it holds any points."""
     node.left, node.top, node.right, node.bottom = left, top, right, bottom
     node.start, node.stop, node.bin = start, stop, first_bin
     return stop > start
@@ -114,7 +117,10 @@ def _add(
 
 @routine
 def _split(node: Any, bins: int, offsets: Pointer, points: Pointer, out: Pointer) -> int:
-    """Empty `node` into children of `bins` bins each, or 0 below that depth. Returns their number."""
+    """Split `node` into children in `out`, and return their number.
+
+    Each child covers `bins` bins. That is 0 below the depth of the bins, where the points are partitioned.
+    """
     left, top, right, bottom = node.left, node.top, node.right, node.bottom
     start, stop = node.start, node.stop
     x_cut, y_cut = (left + right + 1) >> 1, (top + bottom + 1) >> 1
@@ -137,7 +143,7 @@ def _split(node: Any, bins: int, offsets: Pointer, points: Pointer, out: Pointer
 def distribute(
     found: Pointer, count: int, masked: bool, level: LevelRecord, table: Bins, work: TreeWork
 ) -> int:
-    """Replace the candidates in `found` by each node's best, newest node first. Returns their number."""
+    """Replace the candidates in `found` by each node's best, newest node first, and return their number."""
     points, offsets, nodes, crowded, keys = work
     bins, edges = 1 << 2 * level.bin_depth, table.edges
     _sort_into_bins(found, count, table, level.roots * bins, work)

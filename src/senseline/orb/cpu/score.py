@@ -35,39 +35,39 @@ from senseline.simd import (
 from senseline.simd.scratch import aligned_copy
 
 _RING_X, _RING_Y = (Table(axis) for axis in np.array(tables.ring(7)).T)
-_AHEAD = 36  # rows: scoring is bound by arithmetic, so it is a good time to fetch the next band
+_AHEAD = 36  # Scoring is bound by arithmetic, so it has time to prefetch this many rows ahead.
 _TWO_RINGS = 2 * len(tables.ring(tables.MAX_WINDOW))
 
 
 class Band(NamedTuple):
-    """Rows being scored. Both pointers are at the first pixel scored, and rows go on to a whole vector."""
+    """The rows being scored. Both pointers are at the first pixel scored, and rows are padded to vectors."""
 
     pixels: Pointer
     stride: int
     strength: Pointer
-    pitch: int  # of `strength`
-    thresholds: Pointer  # by column
+    pitch: int  # This is the row stride of `strength`.
+    thresholds: Pointer  # There is one for each column.
     listed: Pointer
 
 
 def map_pitch(columns: int) -> int:
-    """Bytes in a row of the strength map: whole vectors, and a spare one that neighbours both its ends."""
+    """Return the bytes in a row of the strength map: whole vectors, and a spare one between rows."""
     return columns + -columns % WIDTH + WIDTH
 
 
 def map_size(rows: int, columns: int) -> int:
-    """The bytes that `blank_map` needs."""
+    """Return the bytes that `blank_map` needs."""
     return (rows + 2) * map_pitch(columns) + WIDTH
 
 
 def column_thresholds(columns: int, threshold: int) -> np.ndarray:
-    """`Band.thresholds` for a band of `columns`."""
+    """Return `Band.thresholds` for a band that is `columns` wide."""
     return aligned_copy(np.where(np.arange(map_pitch(columns)) < columns, threshold, 255), np.uint8)
 
 
 @inline
 def position(place: int) -> tuple[int, int]:
-    """The x and y packed in the low 32 bits of `place`."""
+    """Return the x and y packed in the low 32 bits of `place`."""
     return place & 0xFFFF, place >> 16 & 0xFFFF
 
 
@@ -126,7 +126,7 @@ def _record(band: Band, place: int, contrast: Vector, kept: int) -> int:
 
 
 def _arc_network(every: Callable[..., Vector], either: Callable[..., Vector]) -> Callable[[Pointer], Vector]:
-    """The network that takes `every` along each arc of nine, and `either` over half of the 16 arcs.
+    """Build the network that reduces each arc of nine by `every`, and eight of the 16 arcs by `either`.
 
     Neighbouring arcs share all but their ends, so the shared pixels are factored out. The two
     halves have their pairs in common too, which leaves 41 operations for the whole ring.
@@ -134,7 +134,8 @@ def _arc_network(every: Callable[..., Vector], either: Callable[..., Vector]) ->
 
     @inline
     def eight_arcs(ring: Pointer) -> Vector:
-        # The arcs that start at pixels 0 to 7. `p12` spans pixels 1 and 2, and so on in hexadecimal.
+        # This covers the arcs that start at pixels 0 to 7. `p12` spans pixels 1 and 2, and so on in
+        # hexadecimal.
         p12, p34, p56 = every(ring[1], ring[2]), every(ring[3], ring[4]), every(ring[5], ring[6])
         p9a, pbc, pde = every(ring[9], ring[10]), every(ring[11], ring[12]), every(ring[13], ring[14])
         from_0_to_3 = either(every(p12, either(ring[0], ring[9])), every(p9a, either(ring[2], ring[11])))
@@ -151,7 +152,7 @@ _darkest_of_eight = _arc_network(maximum, minimum)
 
 @routine
 def score_nine(band: Band, count: int) -> int:
-    """Score the listed vectors for arcs of nine on the 16-pixel ring. Returns how many stay listed."""
+    """Score the listed vectors for arcs of nine on the 16-pixel ring, and return how many stay listed."""
     ring = stack(U8, 24)
     kept = 0
     for index in range(count):
@@ -171,7 +172,7 @@ def score_nine(band: Band, count: int) -> int:
 
 @routine
 def score_any(band: Band, count: int, offsets: Pointer, length: int, arc: int) -> int:
-    """`score_nine` for any `arc` on the ring of `length` pixels at `offsets`."""
+    """Do what `score_nine` does, for any `arc` on the ring of `length` pixels at `offsets`."""
     low, high = stack(U8, _TWO_RINGS), stack(U8, _TWO_RINGS)
     kept = 0
     for index in range(count):
@@ -187,7 +188,7 @@ def score_any(band: Band, count: int, offsets: Pointer, length: int, arc: int) -
                 low[k], high[k] = minimum(low[k], low[k + span]), maximum(high[k], high[k + span])
             span *= 2
         bright, dark = splat(U8, 0), splat(U8, 255)
-        for k in range(length):  # two overlapping spans make an arc
+        for k in range(length):  # Two overlapping spans make an arc.
             bright = maximum(bright, minimum(low[k], low[k + arc - span]))
             dark = minimum(dark, maximum(high[k], high[k + arc - span]))
         kept = _record(band, place, _contrast(load(address), bright, dark), kept)
@@ -201,7 +202,10 @@ def _highest_of_three(address: Pointer, pitch: int) -> Vector:
 
 @inline
 def peaks(address: Pointer, pitch: int, sees_left: Vector, sees_right: Vector) -> Vector:
-    """The mask of strengths above their eight neighbours. A zero in `sees_left` hides that side's three."""
+    """Return the mask of the strengths that exceed their eight neighbours.
+
+    A zero in `sees_left` or `sees_right` hides the three neighbours on that side.
+    """
     sides = maximum(
         _highest_of_three(address - 1, pitch) & sees_left, _highest_of_three(address + 1, pitch) & sees_right
     )

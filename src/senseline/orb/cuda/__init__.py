@@ -1,4 +1,4 @@
-"""The ORB kernels on an NVIDIA GPU. They take arrays in either memory, and answer in the same."""
+"""The ORB kernels on an NVIDIA GPU. Results are in the same memory as the input: the host's or the GPU's."""
 
 from typing import TYPE_CHECKING
 

@@ -19,7 +19,7 @@ _TAP_WORDS = tuple(
 
 
 def jobs(places: list[Place]) -> np.ndarray:
-    """For each block, its level and the first of its strips."""
+    """Return a row for each block of threads, with its level and the first of its strips."""
     strips = (gpu.blocks_for(place.width, 4) * gpu.blocks_for(place.height, _ROWS) for place in places)
     return np.array(
         [(octave, first) for octave, n in enumerate(strips) for first in range(0, n, _THREADS)], "I"
@@ -28,7 +28,7 @@ def jobs(places: list[Place]) -> np.ndarray:
 
 @device
 def _push_row(words: np.ndarray, centre: int, window: np.ndarray) -> None:
-    """Move up the window of (rows, pixels) horizontal sums, and add those of the word at `centre`."""
+    """Shift the (rows, pixels) window of horizontal sums up, and append those of the word at `centre`."""
     before, here, after = words[u64(centre - 1)], words[u64(centre)], words[u64(centre + 1)]
     for byte in range(4):
         for row in range(_SPAN - 1):
@@ -43,7 +43,7 @@ def _push_row(words: np.ndarray, centre: int, window: np.ndarray) -> None:
 
 @device
 def _down(window: np.ndarray, byte: int) -> int:
-    """The blurred pixel, in bits 16 to 23."""
+    """Return the blurred pixel in bits 16 to 23, by filtering one column of the window."""
     total = u32(32768 + BLUR_TAPS[_REACH] * window[_REACH, byte])
     for row in range(_REACH):
         total = u32(total + BLUR_TAPS[row] * u32(window[row, byte] + window[_SPAN - 1 - row, byte]))

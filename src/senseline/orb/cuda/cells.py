@@ -1,8 +1,8 @@
-"""Finding candidates, a cell to a block.
+"""Finding candidate corners, with a block of threads for each cell.
 
-A candidate is one int64, and the least is the best: from the top, 255 less its score, its cell, y and x.
-That settles every tie, so the order in which blocks append them does not matter. The cell has 20 bits, which
-is eight times the cells in the largest level.
+A candidate is packed into one int64, so that the least is the best. From the top bit down, it holds 255 minus
+its score, its cell, y and x. That settles every tie, so the order in which blocks append them does not
+matter. The cell has 20 bits, which is eight times the cells in the largest level.
 """
 
 from itertools import product
@@ -21,20 +21,23 @@ _RADIUS = 3
 _ROW_WORDS = PITCH // 4
 _score = scorer(7, 9)
 
-#: The columns of a level's tally.
+#: The columns of a level's tally: the candidates found, whether the mask removed any, and the points chosen.
 FOUND, MASKED, CHOSEN = range(3)
 
 
 class Search(NamedTuple):
-    """What is the same for every frame."""
+    """The tables of the corner search, which are the same for every frame."""
 
     cells: np.ndarray
     scales: np.ndarray
-    thresholds: np.ndarray  # to try in turn
+    thresholds: np.ndarray  # These are tried in turn.
 
 
 def search(levels: list[plan.Level], threshold: int, min_threshold: int) -> Search:
-    """All the cells in order, as rows of level, left, top, width, height and number in the level."""
+    """Return the search tables.
+
+    A cell's row has its level, left, top, width, height and number in the level.
+    """
     cells = []
     for octave, level in enumerate(levels):
         (width, height), right, bottom = level.cell, level.width - BORDER, level.height - BORDER
@@ -60,7 +63,7 @@ def score_of(point: int) -> int:
 
 @device
 def _allowed(mask: np.ndarray, x: int, y: int, scale: np.float32) -> bool:
-    """Whether the position in the original image touches only allowed pixels, however it is rounded."""
+    """Return whether a position in the original image touches only allowed pixels, however it is rounded."""
     across, down = multiply_exactly(f32(x), scale), multiply_exactly(f32(y), scale)
     left, top = u32(across), u32(down)
     right, bottom = u32(left + (across > f32(left))), u32(top + (down > f32(top)))
@@ -120,6 +123,6 @@ def candidates(
     points: np.ndarray,
     tallies: np.ndarray,
 ) -> None:
-    """Fill each level's part of `points`, in no order. An empty `mask` allows all."""
+    """Fill each level's part of `points`, in no particular order. An empty `mask` allows every position."""
     tallies.fill(0)
     _candidates[len(table.cells), len(pyramid)](pyramid, places, table, mask, points, tallies)

@@ -1,4 +1,4 @@
-"""FAST on a whole image, a square of it to a block."""
+"""FAST on a whole image, with a block of threads for each square of it."""
 
 from functools import cache
 
@@ -41,7 +41,7 @@ def _kernel(window: int, arc: int) -> Kernel[np.ndarray, np.int32, int, np.ndarr
 
 
 def fast(image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int) -> CornerArrays:
-    """The positions and scores of the corners, in raster order."""
+    """Return the positions and scores of the corners, in raster order."""
     library = gpu.require()
     strengths = library.zeros(image.shape, np.uint8)
     down, across = (gpu.blocks_for(side - window + 1, _SIDE) for side in image.shape)

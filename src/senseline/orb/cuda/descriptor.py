@@ -1,4 +1,4 @@
-"""Angles and descriptors, a keypoint to a warp and a byte of its descriptor to a lane."""
+"""Angles and descriptors. Each warp takes a keypoint, and each of its lanes a byte of the descriptor."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from senseline.orb.tables import DESCRIPTOR_BYTES, PATTERN
 
 
 def pattern() -> np.ndarray:
-    """The tests, flat, by bit, sample, axis and last of all byte, so that a warp reads a run at a time."""
+    """Upload the tests, ordered by bit, sample, axis and lastly byte, so that a warp reads contiguously."""
     by_byte = PATTERN.reshape(DESCRIPTOR_BYTES, -1)
     return gpu.upload(by_byte.T.astype(np.float32).ravel())
 

@@ -1,4 +1,4 @@
-"""Putting the levels' chosen points into their final order, a frame to a block."""
+"""Putting the levels' chosen points into their final order, with a block of threads for each frame."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _THREADS = gpu.block_size(256)
 
 
 class Output(NamedTuple):
-    """The six arrays of `Features`, with room for the most that each frame can have, and how many it has."""
+    """The six arrays of `Features`, sized for the most that a frame can have, and each frame's count."""
 
     xy: np.ndarray
     angle: np.ndarray
@@ -50,7 +50,7 @@ def _report(
             x, y = multiply_exactly(f32(column), scale), multiply_exactly(f32(row), scale)
             laps = index < count and lapping[0] <= x <= lapping[1]
             before, all_lapping = block_prefix(laps, _THREADS)
-            if index < count:  # those in the lapping area fill the arrays from the end
+            if index < count:  # Points in the lapping area fill the arrays from the end.
                 place = u64(total - 1 - lapped - before if laps else done + index - lapped - before)
                 keypoints[frame, place] = point
                 out.xy[frame, place, 0], out.xy[frame, place, 1] = x, y

@@ -45,7 +45,7 @@ class Layout(NamedTuple):
     small_trees: bool
 
     def _rows(self) -> list[tuple[tuple[int, ...], Any]]:
-        """The shape and type of one frame's row of each array of `Work`."""
+        """Return the shape and type of one frame's row of each array of `Work`."""
         words, points, nodes = self.totals.pyramid // 4, self.totals.points, self.totals.nodes
         outside = 0 if self.small_trees else nodes
         return [
@@ -59,7 +59,7 @@ class Layout(NamedTuple):
         ]
 
     def bytes_per_frame(self) -> int:
-        """Of scratch memory and results together."""
+        """Return the bytes of scratch memory and results that one frame needs."""
         scratch = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in self._rows())
         return scratch + self.totals.nodes * _FEATURE_BYTES
 
@@ -67,11 +67,11 @@ class Layout(NamedTuple):
         return Work(*(gpu.empty((frames, *shape), dtype) for shape, dtype in self._rows()))
 
     def results(self, frames: int) -> np.ndarray:
-        """Bytes for all the arrays of `Output`, so that one copy can fetch them."""
+        """Allocate one buffer for all the arrays of `Output`, so that one copy can fetch them."""
         return gpu.empty(frames * (self.totals.nodes * _FEATURE_BYTES + 4), np.uint8)
 
     def output(self, results: np.ndarray, frames: int) -> Output:
-        """The arrays in `results`, which may be in either memory."""
+        """Return the output arrays as views of `results`, which may be on the host or the GPU."""
         arrays: list[np.ndarray] = []
         start = 0
         for row, dtype in ARRAYS.values():
@@ -83,7 +83,7 @@ class Layout(NamedTuple):
 
 @lru_cache(maxsize=32)
 def layout(parameters: Parameters, shape: tuple[int, ...], gpu_number: int) -> Layout | None:
-    """The layout for images of `shape`, or None if they are too small to have features."""
+    """Return the layout for images of `shape`, or None if they are too small to have features."""
     levels = plan.levels(parameters, shape)
     if not levels:
         return None
@@ -100,5 +100,5 @@ def layout(parameters: Parameters, shape: tuple[int, ...], gpu_number: int) -> L
         totals,
         max(level.most_nodes for level in levels) <= quadtree.SHARED_NODES,
     )
-    gpu.finish()  # calls on other streams will read these too
+    gpu.finish()  # Calls on other streams will read these tables too.
     return made

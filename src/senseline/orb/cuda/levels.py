@@ -7,7 +7,7 @@ import numpy as np
 from senseline.gpu import device, u32
 from senseline.orb import plan
 
-#: A level is stored with this many mirrored pixels to either side, which is a word, and rows above and below.
+#: A level is stored with SIDE mirrored pixels (one word) at each side, and ABOVE rows above and below.
 SIDE, ABOVE = 4, 3
 
 
@@ -16,24 +16,24 @@ class Place(NamedTuple):
 
     width: int
     height: int
-    pitch: int  # bytes from row to row; whole words
-    origin: int  # the byte of pixel (0, 0)
+    pitch: int  # This is the bytes from row to row, a whole number of words.
+    origin: int  # This is the byte offset of pixel (0, 0).
     quota: int
-    size: int  # of its keypoints
+    size: int  # This is the size of the level's keypoints.
     first_point: int
     first_node: int
 
 
 class Totals(NamedTuple):
-    """What all the levels of one frame take."""
+    """The memory that all the levels of one frame take together."""
 
-    pyramid: int  # bytes
+    pyramid: int  # This counts bytes.
     points: int
-    nodes: int  # and so keypoints
+    nodes: int  # This also bounds the keypoints.
 
 
 def places(levels: list[plan.Level]) -> tuple[list[Place], Totals]:
-    """The levels end to end, each with room for the most candidates that any image can give."""
+    """Lay the levels out end to end, each with room for the most candidates that any image can give."""
     found, start, points, nodes = [], 0, 0, 0
     for level in levels:
         pitch = -(-level.width // 4) * 4 + 2 * SIDE
@@ -48,6 +48,6 @@ def places(levels: list[plan.Level]) -> tuple[list[Place], Totals]:
 
 @device
 def place_of(table: np.ndarray, octave: int) -> Place:
-    """A row of the int64 table of places."""
+    """Return row `octave` of the int64 table of places, as a `Place`."""
     row = table[u32(octave)]
     return Place(u32(row[0]), u32(row[1]), u32(row[2]), row[3], row[4], row[5], row[6], row[7])

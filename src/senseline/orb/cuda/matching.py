@@ -1,4 +1,4 @@
-"""Nearest neighbours by Hamming distance. A warp takes a few rows of one set through all of the other."""
+"""Nearest neighbours by Hamming distance. A warp compares a few rows of one set with all of the other."""
 
 import numpy as np
 
@@ -7,14 +7,14 @@ from senseline.gpu import WARP, cuda, i32, team_least, u64
 from senseline.orb.interface import Neighbours
 
 _THREADS = gpu.block_size(128)
-_ROWS = 4  # for which each row of the other set is loaded once
+_ROWS = 4  # This many rows share each load of a row of the other set.
 _WORDS = 4
 _FAR = 2**30
 
 
 @gpu.kernel("matching", _THREADS)
 def _nearest(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    """For each row of `a`, a column of `out`: its nearest in `b`, and the two least distances."""
+    """Write a column of `out` for each row of `a`: its nearest in `b`, and the two least distances."""
     first, lane = cuda.grid(1) // WARP * _ROWS, cuda.threadIdx.x & WARP - 1
     own = cuda.local.array((_ROWS, _WORDS), np.uint64)
     found = cuda.local.array((_ROWS, 3), np.int32)
@@ -43,7 +43,7 @@ def _nearest(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
 
 
 def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> Neighbours:
-    """Each of `a`'s nearest in `b`, with the two least distances; then each of `b`'s nearest in `a`."""
+    """Return each row's nearest in the other set, and for the rows of `a` the two least distances."""
     sets = [gpu.aligned(gpu.upload(rows), np.uint64) for rows in (a, b)]
     forth, back = (gpu.empty((3, len(rows)), np.int32) for rows in sets)
     for own, other, out in ((*sets, forth), (*sets[::-1], back)):

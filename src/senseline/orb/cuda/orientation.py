@@ -1,4 +1,4 @@
-"""Patch moments, a patch to a warp, and the angle, cosine and sine that they give."""
+"""Patch moments, with a warp for each patch, and the angle, cosine and sine that they give."""
 
 from typing import Any
 
@@ -38,7 +38,7 @@ _HALF_HEIGHTS = (disc().sum(axis=0) // 2).astype(np.int32)
 
 @device
 def patch_moments(pixels: np.ndarray, centre: int, pitch: int) -> tuple[int, int]:
-    """m10 and m01 of the disc round ``pixels[centre]``. Each lane sums a column."""
+    """Return m10 and m01 of the disc around ``pixels[centre]``. Each lane sums a column."""
     m10 = m01 = i32(0)
     for column in range(cuda.threadIdx.x & WARP - 1, PATCH_SIZE, WARP):
         reach, middle, mass = _HALF_HEIGHTS[u64(column)], centre + column - PATCH_RADIUS, i32(0)
@@ -52,7 +52,7 @@ def patch_moments(pixels: np.ndarray, centre: int, pitch: int) -> tuple[int, int
 
 @device
 def angle_of(m10: int, m01: int) -> Any:
-    """atan2(m01, m10) in degrees, by OpenCV's polynomial."""
+    """Return atan2(m01, m10) in degrees, by OpenCV's polynomial."""
     x, y = f32(abs(m10)), f32(abs(m01))
     c = min(x, y) / add_exactly(max(x, y), ARCTAN_EPSILON)
     square, angle = multiply_exactly(c, c), ARCTAN[3]
@@ -66,7 +66,7 @@ def angle_of(m10: int, m01: int) -> Any:
 
 @device
 def cos_sin(degrees: Any) -> tuple[Any, Any]:
-    """Cosine and sine with the bits of glibc's sincosf, by the steps of the reference."""
+    """Return the cosine and sine with the bits of glibc's sincosf, by the steps of the reference."""
     radians = f64(multiply_exactly(degrees, RADIANS_PER_DEGREE))
     quarters = i32(unfused(radians, QUARTERS_PER_RADIAN, 0.5))
     rest = unfused(f64(quarters), -QUARTER_TURN, radians)
@@ -89,7 +89,7 @@ def _moments(pixels: np.ndarray, width: int, xy: np.ndarray, out: np.ndarray) ->
 
 
 def moments(image: np.ndarray, xy: np.ndarray, threads: int) -> np.ndarray:
-    """m10 and m01 of the disc around each position."""
+    """Return m10 and m01 of the disc around each position."""
     pixels = gpu.upload(image).reshape(-1)
 
     def launch(centres: np.ndarray, out: np.ndarray) -> None:

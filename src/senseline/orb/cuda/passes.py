@@ -15,11 +15,12 @@ from senseline.orb.introsort import DEEPEST, SHORT
 
 THREADS = gpu.block_size(256)
 
-# The columns of the table of nodes. Tsuccessor number is odd, which spreads each over the memory's banks.
+# These are the columns of the table of nodes. Their number is odd, which spreads each column over the banks
+# of shared memory.
 LEFT, TOP, RIGHT, BOTTOM = range(4)
-_NEXT_BOX, _QUARTERS, _SUCCESSORS = 4, 8, 12  # four of each
-_FIRST_CHILD = 16  # among this pass's new nodes; -1 if the node stays whole
-_CROWDED, _QUEUE = 17, 18  # lists of nodes: oldest first, and in the order that they are split
+_NEXT_BOX, _QUARTERS, _SUCCESSORS = 4, 8, 12  # Each of these starts four columns.
+_FIRST_CHILD = 16  # This counts among the pass's new nodes, and is -1 if the node is not split.
+_CROWDED, _QUEUE = 17, 18  # These list the crowded nodes, oldest first and in the order of splitting.
 COLUMNS = 19
 
 _arrange = introsort.compiled(device)
@@ -59,7 +60,10 @@ def count_quarters(
 
 @device
 def list_crowded(nodes: np.ndarray, keys: np.ndarray, held: int) -> tuple[int, int]:
-    """List the nodes of several points with their keys. Returns their number, and that of all with any."""
+    """List the *crowded* nodes, which hold several points, with their sort keys.
+
+    Return their number, and the number of nodes that hold any point.
+    """
     crowded = alive = 0
     for first in range(0, held, THREADS):
         index = first + cuda.threadIdx.x
@@ -83,7 +87,7 @@ def queue(nodes: np.ndarray, keys: np.ndarray, crowded: int, fine: bool) -> None
     cuda.syncthreads()
     for index in range(cuda.threadIdx.x, crowded, THREADS):
         rank, key = index, keys[u64(index)]
-        if fine:  # the last, stable pass, for all keys at once
+        if fine:  # This is the sort's last, stable pass, done for all keys at once.
             for other in range(max(index - SHORT, 0), index):
                 rank -= i32(keys[u64(other)] > key)
             for other in range(index + 1, min(index + SHORT, crowded)):
@@ -94,7 +98,7 @@ def queue(nodes: np.ndarray, keys: np.ndarray, crowded: int, fine: bool) -> None
 
 @device
 def choose_splits(nodes: np.ndarray, crowded: int, room: int) -> tuple[int, int]:
-    """Mark queued nodes to split until `room` are gained. Returns their number, and their children's."""
+    """Mark queued nodes to split until `room` nodes are gained. Return the counts of splits and children."""
     splits = born = 0
     for first in range(0, crowded, THREADS):
         turn, node, children = first + cuda.threadIdx.x, i32(0), 0
@@ -121,7 +125,7 @@ def _set_next_box(node: np.ndarray, left: int, top: int, right: int, bottom: int
 
 @device
 def split(nodes: np.ndarray, held: int, whole: int, born: int) -> None:
-    """Close up the `whole` nodes that stay, append the children, and give every slot its successor."""
+    """Compact the `whole` nodes that are not split, append the children, and give each slot its successor."""
     kept = 0
     for first in range(0, held, THREADS):
         index = first + cuda.threadIdx.x

@@ -16,7 +16,7 @@ from senseline.orb.cuda.pyramid import resize
 from senseline.orb.cuda.quadtree import TreeWork, distribute
 from senseline.orb.parameters import Parameters
 
-_MOST_KEPT = 2**27  # bytes of a frame whose memory and graph stay for the next call
+_MOST_KEPT = 2**27  # A frame that needs up to this many bytes keeps its memory and graph for the next call.
 
 
 def _launch(plan: Layout, images: np.ndarray, mask: np.ndarray, work: Work, out: Output) -> None:
@@ -32,7 +32,7 @@ def _launch(plan: Layout, images: np.ndarray, mask: np.ndarray, work: Work, out:
 
 
 def _each_frame(plan: Layout, results: np.ndarray, frames: int) -> list[FeatureArrays]:
-    """Views of `results` for each frame. Fetching the counts waits for the launches."""
+    """Return each frame's features as views of `results`. Fetching the counts waits for the launches."""
     *arrays, counts = plan.output(results, frames)
     return [
         FeatureArrays._make(array[frame, :n] for array in arrays)
@@ -60,7 +60,10 @@ def extract_stack(images: np.ndarray, mask: np.ndarray | None, parameters: Param
 
 
 class _Standing:
-    """Memory for one frame, and the launches on it as a graph: one by one they take longer than the work."""
+    """Memory that is kept for one frame, with its launches recorded as a CUDA graph.
+
+    Issuing the launches one by one would take longer than their work.
+    """
 
     def __init__(self, plan: Layout, shape: tuple[int, ...], masked: bool) -> None:
         self._plan, self._in_use = plan, threading.Lock()
@@ -69,7 +72,7 @@ class _Standing:
         self._results = plan.results(1)
         work, out = plan.work(1), plan.output(self._results, 1)
         self._run = gpu.Replay(lambda: _launch(plan, image[None], mask, work, out))
-        gpu.finish()  # this memory may have just been freed on our stream, and other streams will use it
+        gpu.finish()  # This memory may have just been freed on our stream, and other streams will use it.
 
     def __call__(self, image: np.ndarray, mask: np.ndarray | None) -> FeatureArrays:
         with self._in_use:
@@ -92,6 +95,6 @@ def _standing(
 def extract(
     image: np.ndarray, mask: np.ndarray | None, parameters: Parameters, threads: int
 ) -> FeatureArrays:
-    """Return the features."""
+    """Return the features of one image."""
     standing = _standing(parameters, image.shape, mask is not None, gpu.current_gpu())
     return standing(image, mask) if standing else extract_stack(image[None], mask, parameters)[0]

@@ -17,16 +17,16 @@ _ROWS = 4
 
 
 class Taps(NamedTuple):
-    """For each stored column and row: two source offsets, then their weights."""
+    """The resampling tables. Each stored column and row has two source offsets, and then their weights."""
 
     columns: np.ndarray
     rows: np.ndarray
-    source: np.int64  # the byte of the source's pixel (0, 0)
-    target: np.int64  # the first stored word
+    source: np.int64  # This is the byte offset of the source's pixel (0, 0).
+    target: np.int64  # This is the index of the target's first stored word.
 
 
 def taps(above: Place, level: Place) -> Taps:
-    """The tables for making `level` from the level or image `above`."""
+    """Return the tables for making `level` from the level or image `above`."""
     columns = np.hstack(plan.resize_taps(above.width, level.width))
     rows = np.hstack(plan.resize_taps(above.height, level.height))
     rows[:, :2] *= above.pitch

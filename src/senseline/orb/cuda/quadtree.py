@@ -1,4 +1,4 @@
-"""Thinning the candidates to the level's quota, a level to a block."""
+"""Thinning the candidates to the level's quota, with a block of threads for each level."""
 
 from functools import cache
 from typing import NamedTuple
@@ -31,23 +31,26 @@ SHARED_NODES = 512
 
 
 class Roots(NamedTuple):
-    """A row for each level. The first root is the rightmost, which counts as the oldest."""
+    """The quadtree's roots, with a row for each level.
+
+    The first is the rightmost, which counts as the oldest.
+    """
 
     counts: np.ndarray
-    edges: np.ndarray  # from the right
-    owners: np.ndarray  # of each x
+    edges: np.ndarray  # These are listed from the right.
+    owners: np.ndarray  # This gives the root that each x belongs to.
 
 
 class TreeWork(NamedTuple):
     """Scratch memory, with a row for each frame."""
 
     slots: np.ndarray
-    nodes: np.ndarray  # unused by trees in shared memory, like `keys`
+    nodes: np.ndarray  # Trees in shared memory use neither this nor `keys`.
     keys: np.ndarray
 
 
 def roots(levels: list[plan.Level]) -> Roots:
-    """The tables of where each level's tree begins."""
+    """Return the tables of each level's roots."""
     counts = np.array([level.root_count for level in levels], np.int32)
     edges = np.zeros((len(levels), counts.max() + 1), np.int32)
     owners = np.zeros((len(levels), levels[0].width), np.int32)
@@ -70,7 +73,8 @@ def _grow(
 ) -> int:
     """Split nodes by the reference's rules, and return how many there are in the end."""
     octave = u64(cuda.blockIdx.y)
-    held, edges = i64(table.counts[octave]), table.edges[octave]  # only roots can be held though empty
+    # Only roots can be held while they are empty.
+    held, edges = i64(table.counts[octave]), table.edges[octave]
     for root in range(cuda.threadIdx.x, held, THREADS):
         node = nodes[u64(root)]
         node[LEFT], node[RIGHT] = edges[u64(root + 1)], edges[u64(root)]
@@ -100,7 +104,8 @@ def _kernel(in_shared: bool) -> Kernel[np.ndarray, np.ndarray, Roots, np.ndarray
         work: TreeWork,
         out: np.ndarray,
     ) -> None:
-        frame, octave = u64(cuda.blockIdx.x), u64(cuda.blockIdx.y)  # so the largest levels start first
+        # With levels along y, the largest start first.
+        frame, octave = u64(cuda.blockIdx.x), u64(cuda.blockIdx.y)
         level, tally = place_of(places, octave), tallies[frame, octave]
         first, stop = level.first_point, level.first_point + tally[FOUND]
         points, slots = found[frame][first:stop], work.slots[frame][first:stop]

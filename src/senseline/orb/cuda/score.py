@@ -25,16 +25,16 @@ _NEIGHBOURS = tuple(y * PITCH + x for y in (-1, 0, 1) for x in (-1, 0, 1) if x o
 class Tile(NamedTuple):
     """A block's shared memory. A *spot* is an index into `pixels` and `strengths`."""
 
-    words: np.ndarray  # `pixels` again
+    words: np.ndarray  # This is the memory of `pixels`, viewed as words.
     pixels: np.ndarray
     strengths: np.ndarray
-    listed: np.ndarray  # spots that passed the screen
-    length: np.ndarray  # of `listed`
+    listed: np.ndarray  # These are the spots that passed the screen.
+    length: np.ndarray  # Its one element is the length of `listed`.
 
 
 @device
 def new_tile() -> Tile:
-    """A tile with no corners. The caller fills in its pixels."""
+    """Return a tile with no corners. The caller fills in its pixels."""
     words = cuda.shared.array(_WORDS, np.uint32)
     strengths = cuda.shared.array(_DOUBLE_WORDS, np.uint64)
     listed = cuda.shared.array(_LISTED, np.uint16)
@@ -47,7 +47,7 @@ def new_tile() -> Tile:
 
 @device
 def is_peak(tile: Tile, spot: int) -> bool:
-    """Whether the score is above its neighbours', and above 0."""
+    """Return whether the score at `spot` is above its neighbours', and above 0."""
     rival = i32(1)
     for place in range(8):
         rival = max(rival, i32(tile.strengths[u64(spot + _NEIGHBOURS[place])]))
@@ -56,13 +56,16 @@ def is_peak(tile: Tile, spot: int) -> bool:
 
 @cache
 def scorer(window: int, arc: int) -> Callable[[Tile, int, int, int, int], int]:
-    """The device function that finds a tile's corners."""
+    """Return the device function that finds a tile's corners, for this ring and arc."""
     offsets = tuple(y * PITCH + x for x, y in ring(window))
     length, radius, stretch = len(offsets), window // 2, arc - 1
 
     @device
     def passes_screen(pixels: np.ndarray, spot: int, threshold: int) -> bool:
-        """An arc is more than half the ring, so it takes in one of any two opposite pixels."""
+        """Return whether `spot` may be a corner, judging by four pixels of its ring.
+
+        An arc is more than half the ring, so it includes one of any two opposite pixels.
+        """
         north, south = i32(pixels[u64(spot - radius * PITCH)]), i32(pixels[u64(spot + radius * PITCH)])
         west, east = i32(pixels[u64(spot - radius)]), i32(pixels[u64(spot + radius)])
         centre = i32(pixels[u64(spot)])
@@ -100,7 +103,8 @@ def scorer(window: int, arc: int) -> Callable[[Tile, int, int, int, int], int]:
         if cuda.threadIdx.x == 0:
             tile.length[0] = 0
         cuda.syncthreads()
-        reciprocal, index = u32(2**20) // u32(width) + 1, u32(cuda.threadIdx.x)  # exact within a tile
+        # Multiplying by the reciprocal divides exactly for any index within a tile.
+        reciprocal, index = u32(2**20) // u32(width) + 1, u32(cuda.threadIdx.x)
         while index < u32(width * height):
             spot = u32(corner + index + (u32(index * reciprocal) >> 20) * (PITCH - width))
             if passes_screen(tile.pixels, spot, threshold):

@@ -1,4 +1,4 @@
-"""The ORB kernels in plain NumPy: the specification that the other back ends agree with. One thread."""
+"""The ORB kernels in plain NumPy, on one thread: the specification that the other back ends agree with."""
 
 from typing import TYPE_CHECKING
 

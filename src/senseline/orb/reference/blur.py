@@ -14,12 +14,12 @@ def blur(image: np.ndarray) -> np.ndarray:
     Parameters
     ----------
     image
-        A level.
+        One level of the pyramid.
 
     Returns
     -------
     blurred : uint8
-        Of the same size.
+        The smoothed level, of the same size.
 
     Steps
     -----

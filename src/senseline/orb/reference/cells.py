@@ -22,7 +22,7 @@ def candidates(image: np.ndarray, level: Level, threshold: int, min_threshold: i
     threshold
         The least score to try first.
     min_threshold
-        The one to fall back on.
+        The least score in a cell where no corner reaches `threshold`.
 
     Returns
     -------
@@ -44,7 +44,7 @@ def candidates(image: np.ndarray, level: Level, threshold: int, min_threshold: i
     for top in range(BORDER, score.shape[0], cell_height):
         for left in range(BORDER, score.shape[1], cell_width):
             cell = score[top : top + cell_height, left : left + cell_width]
-            survivors = peaks(cell)  # neighbours in other cells are ignored
+            survivors = peaks(cell)  # Neighbours in other cells are ignored.
             keep = survivors & (cell >= threshold)
             if not keep.any():
                 keep = survivors & (cell >= min_threshold)
@@ -54,7 +54,10 @@ def candidates(image: np.ndarray, level: Level, threshold: int, min_threshold: i
 
 
 def allowed(points: np.ndarray, level: Level, mask: np.ndarray) -> np.ndarray:
-    """The candidates whose position in the original image touches only allowed pixels, however rounded."""
+    """Return the candidates whose position in the original image touches only allowed pixels.
+
+    A position between pixels touches all those around it.
+    """
     position = points[:, :2].astype(np.float32) * level.scale
     (left, top), (right, bottom) = np.floor(position).astype(int).T, np.ceil(position).astype(int).T
     touched = [mask[y, x] for y in (top, bottom) for x in (left, right)]

@@ -26,7 +26,7 @@ def scores(image: np.ndarray, arc: int = 9, window: int = 7) -> np.ndarray:
     Returns
     -------
     score : int16
-        For each pixel; -1 if it is no corner at any threshold, or the ring does not fit.
+        Each pixel's score, or -1 if it is no corner at any threshold, or the ring does not fit.
 
     Steps
     -----
@@ -60,7 +60,7 @@ def peaks(score: np.ndarray) -> np.ndarray:
     Parameters
     ----------
     score
-        For each pixel.
+        The score of each pixel.
 
     Returns
     -------
@@ -81,7 +81,7 @@ def peaks(score: np.ndarray) -> np.ndarray:
 
 
 def fast(image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int) -> CornerArrays:
-    """The positions and scores of the corners, in raster order."""
+    """Return the positions and scores of the corners, in raster order."""
     score = scores(image, arc, window)
     keep = score >= threshold
     if nms:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-_SHORT = 16  # ranges up to this long are left to the final, stable pass
+_SHORT = 16  # Ranges up to this long are left to the final, stable pass.
 
 
 def argsort(keys: Sequence[Any]) -> list[int]:
-    """The indices that put `keys` in ascending order."""
+    """Return the indices that put `keys` in ascending order."""
     order = _arrange(list(range(len(keys))), keys, 2 * (len(keys).bit_length() - 1))
     return sorted(order, key=keys.__getitem__)
 

@@ -39,7 +39,7 @@ def build_pyramid(image: np.ndarray, parameters: Parameters) -> list[np.ndarray]
 def extract(
     image: np.ndarray, mask: np.ndarray | None, parameters: Parameters, threads: int
 ) -> FeatureArrays:
-    """Return the features."""
+    """Return the features of one image."""
     parts = []
     levels = zip(plan.levels(parameters, image.shape), build_pyramid(image, parameters), strict=True)
     for octave, (level, image) in enumerate(levels):

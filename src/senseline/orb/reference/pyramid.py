@@ -6,7 +6,7 @@ from senseline.orb.plan import resize_taps
 
 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Bilinear resampling in fixed point, with the roundings of OpenCV's INTER_LINEAR.
+    """Resample a level bilinearly in fixed point, with the roundings of OpenCV's INTER_LINEAR.
 
     Output d samples the source at (d + 0.5) * source / target - 0.5. Where bits are dropped matters: rounding
     only once would change which corners are found.
@@ -16,7 +16,7 @@ def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     image
         The level above.
     width, height
-        Of the new level.
+        The size of the new level.
 
     Returns
     -------

@@ -20,7 +20,7 @@ class Node:
     points: np.ndarray
 
     def children(self) -> list["Node"]:
-        """The quarters that hold a point, in reading order. Points on a cut go right or down."""
+        """Return the quarters that hold a point, in reading order. Points on a cut go right or down."""
         x_cut = self.left + (self.right - self.left + 1) // 2
         y_cut = self.top + (self.bottom - self.top + 1) // 2
         east, south = self.points[:, 0] >= x_cut, self.points[:, 1] >= y_cut
@@ -37,8 +37,8 @@ def distribute(points: np.ndarray, level: Level, masked: bool) -> np.ndarray:
     """Thin the candidates to the level's quota, by splitting the level into nodes and keeping one in each.
 
     Tracking needs features all over the image more than it needs the strongest. ORB-SLAM3 gives up after a
-    pass that adds no node. Where a mask has removed candidates, that happens at once if the rest share a
-    quarter, so a masked level goes on while it can.
+    pass that adds no node. A node is *crowded* if it holds several points. Where a mask has removed
+    candidates, that happens at once if the rest share a quarter, so a masked level goes on while it can.
 
     Parameters
     ----------
@@ -69,7 +69,7 @@ def distribute(points: np.ndarray, level: Level, masked: bool) -> np.ndarray:
         Node(MARGIN + edges[i], MARGIN, MARGIN + edges[i + 1], level.height - MARGIN, points[owner == i])
         for i in np.unique(owner)
     ]
-    nodes = dict.fromkeys(reversed(roots))  # an ordered set, oldest first
+    nodes = dict.fromkeys(reversed(roots))  # The dictionary serves as an ordered set, oldest first.
 
     fine = False
     while True:

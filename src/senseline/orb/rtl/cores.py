@@ -35,7 +35,7 @@ class FastCore(RingCore):
     """
 
     name = "fast"
-    pixels_per_clock: int = parameter(1, "Pixels in each word: 1, 2, 4 or 8.")
+    pixels_per_clock: int = parameter(1, "How many pixels each word carries: 1, 2, 4 or 8.")
     _lane_counts = (1, 2, 4, 8)
 
     def _narrowest(self) -> int:
@@ -43,7 +43,11 @@ class FastCore(RingCore):
 
     @property
     def max_idle_cycles(self) -> int:
-        """The end of a very short frame passes a whole line from one stage to the next, unseen."""
+        """The most clocks without a word moving.
+
+        It allows for a whole line, which the end of a very short frame passes from one stage to the next
+        without any output.
+        """
         return super().max_idle_cycles + self.max_words
 
     def create(self) -> Any:

@@ -16,16 +16,17 @@ from senseline.orb.rtl.score import VERDICT, score, suppress
 
 
 class Scores(Pipeline):
-    """Gives each pixel the verdict on the one that lies a ring's radius up and to its left.
+    """Scores each pixel's ring. The result is a *verdict*: a score, and whether the pixel is a corner.
 
-    A ring is complete when its bottom right pixel arrives. The lanes share one window, and each has a scorer.
+    A ring is complete when its bottom right pixel arrives, so each verdict is on the pixel that lies a ring's
+    radius up and to the left. The lanes share one window, and each has a scorer.
 
     Members
     -------
     i : In(stream)
-        Placed pixels, whose `setting` is the threshold.
+        Pixels with their place in the frame, whose `setting` is the threshold.
     o : Out(stream)
-        A verdict for each.
+        A verdict for each pixel.
 
     Steps
     -----
@@ -59,14 +60,14 @@ class Scores(Pipeline):
 
 
 class Suppression(Pipeline):
-    """Gives each pixel the verdict, after suppression, on the one up and to its left.
+    """Suppresses corners that do not beat their neighbours. Each result is for the pixel one up and left.
 
     It has a line buffer of its own, for two lines of scores.
 
     Members
     -------
     i, o
-        Placed verdicts.
+        Verdicts with their place in the frame.
 
     Steps
     -----
@@ -118,7 +119,7 @@ class Fast(PixelsIn):
         super().__init__(
             core,
             streams.Word(
-                scores=(lanes, "The leftmost lowest; 0 for no corner."),
+                scores=(lanes, "Each pixel's score, the leftmost lowest; 0 for no corner."),
                 flags=(lanes, "255 for a corner, else 0."),
             ),
         )

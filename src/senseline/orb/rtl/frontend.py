@@ -21,7 +21,7 @@ RECORD = streams.Word(x=(16, "The corner's column."), y=(16, "Its row."), **MOME
 
 
 class Records(Pipeline):
-    """From placed pixels to records.
+    """Turns pixels into a record for each corner, and closes each frame with a *mark*, a word of zeros.
 
     One line buffer of 31 rows serves the moments and, from its middle rows, FAST. The verdict is delayed
     until its pixel is at the disc's centre.
@@ -29,7 +29,7 @@ class Records(Pipeline):
     Members
     -------
     i : In(stream)
-        Placed pixels, whose `setting` is the threshold.
+        Pixels with their place in the frame, whose `setting` is the threshold.
     o : Out(stream)
         Records, and each frame's closing mark.
     o.last
@@ -48,9 +48,9 @@ class Records(Pipeline):
         super().__init__(framed, streams.beat(RECORD))
 
     def _verdict(self, stages: Stages, column: list[Value], x: Value, threshold: Value) -> Any:
-        """The verdict on the patch's centre."""
+        """Return the verdict (the score and the corner bit) for the pixel at the patch's centre."""
         core, radius = self._core, self._core.window // 2
-        middle = PATCH_RADIUS + core.nms  # suppression lags by a line and a pixel
+        middle = PATCH_RADIUS + core.nms  # Suppression lags by a line and a pixel.
         later_x, later_threshold = stages.keep(x, "x"), stages.keep(threshold, "threshold")
         patch = window(stages, [column[middle - radius : middle + radius + 1]], core.window)
         verdict = score(stages, patch, core.arc_length, later_threshold(), Value.cast(1))

@@ -10,7 +10,7 @@ from senseline.orb.tables import PATCH_RADIUS
 
 
 def fast(image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int) -> CornerArrays:
-    """The positions and scores of the corners, in raster order."""
+    """Return the positions and scores of the corners, in raster order."""
     # Two sizes of line buffer serve every image, so that few simulators are ever built.
     max_width = FastCore.max_width if image.shape[1] <= FastCore.max_width else limits.MAX_SIDE
     core = FastCore(max_width=max_width, arc=arc, window=window, nms=nms)
@@ -19,7 +19,7 @@ def fast(image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, th
 
 
 def moments(image: np.ndarray, xy: np.ndarray, threads: int) -> np.ndarray:
-    """m10 and m01 of the disc around each position. Only the columns of those discs are sent."""
+    """Return m10 and m01 of the disc around each position. Only the columns of those discs are sent."""
     span = np.arange(-PATCH_RADIUS, PATCH_RADIUS + 1)
     centres, order = np.unique(xy[:, 1].astype(np.int64) * image.shape[1] + xy[:, 0], return_inverse=True)
     needed = np.zeros(image.size, bool)

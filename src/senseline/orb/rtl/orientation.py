@@ -19,12 +19,12 @@ COLUMN = streams.Word(
         data.ArrayLayout(8, PATCH_SIZE),
         "The column that enters the window at its right, top row lowest.",
     ),
-    flag=(8, "Of the window's centre after that: 255 for a corner, 127 for another pixel, else padding."),
-    score=(8, "Of the same pixel."),
+    flag=(8, "The window's new centre is a corner if this is 255, and no corner if 127. Else it is padding."),
+    score=(8, "The FAST score of the window's new centre."),
 )
 MOMENTS = streams.Word(
     m10=(signed(24), "The disc's sum of x times the pixel."),
-    m01=(signed(24), "Its sum of y times the pixel."),
+    m01=(signed(24), "The disc's sum of y times the pixel."),
     flag=(8, "255 for a corner."),
     score=(8, "The corner's FAST score."),
 )
@@ -36,7 +36,7 @@ _ACROSS = range(-PATCH_RADIUS, PATCH_RADIUS + 1)
 
 
 def _by_offset(stages: Stages, bands: list[list[Term]]) -> list[Term]:
-    """From the terms of each band of rows, the column's total at 0 to 15 pixels from the disc's centre."""
+    """Return the column's totals at 0 to 15 pixels from the disc's centre, from the terms of each band."""
     totals = running_totals(stages, add_up(stages, bands))
     return [totals[_HEIGHTS.index(height)] for height in DISC_HALF_WIDTHS]
 
@@ -66,7 +66,7 @@ def disc_moments(stages: Stages, column: list[Value]) -> list[Value]:
     stages
         The position in the pipeline.
     column
-        The newest and rightmost, top row first.
+        The newest column, which is the rightmost, top row first.
 
     Returns
     -------
@@ -129,7 +129,7 @@ class Moments(Pipeline):
         with m.If(corner):
             m.d.comb += [result.data.m10.eq(m10), result.data.m01.eq(m01)]
             m.d.comb += [result.data.flag.eq(CORNER), result.data.score.eq(score)]
-        unsent = Signal()  # a frame has started, with padding so far
+        unsent = Signal()  # This is high while a frame has started but has had only padding.
         m.d.comb += [result.first.eq(unsent | (stages.valid & first)), result.last.eq(last)]
         m.d.sync += unsent.eq(result.first & ~send)
         return send

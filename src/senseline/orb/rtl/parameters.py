@@ -17,8 +17,8 @@ from senseline.orb.tables import PATCH_SIZE
 class ImageCore(Core):
     """A core that works on grey frames."""
 
-    pixels_per_clock: int = parameter(1, "Pixels in each word. This core takes only 1.")
-    max_width: int = parameter(1920, "The widest frame, which sizes the line buffers.")
+    pixels_per_clock: int = parameter(1, "How many pixels each word carries. This core takes only 1.")
+    max_width: int = parameter(1920, "The widest frame in pixels, which sizes the line buffers.")
 
     _lane_counts: ClassVar[tuple[int, ...]] = (1,)
 
@@ -32,16 +32,16 @@ class ImageCore(Core):
             object.__setattr__(self, name, arguments.integer(name, getattr(self, name), low, limits.MAX_SIDE))
 
     def _narrowest(self) -> int:
-        """The width of the narrowest frame that can give a result."""
+        """Return the width of the narrowest frame that can give a result."""
         return PATCH_SIZE
 
     @property
     def max_words(self) -> int:
-        """Words in the longest line."""
+        """The number of words in the longest line."""
         return -(-self.max_width // self.pixels_per_clock)
 
     def trial(self, image: ArrayLike, threshold: int = 20) -> Trial:
-        """A frame as the core's input, and the output that it must give."""
+        """Return `image` as the core's input, with the output that the core must give for it."""
         pixels = checks.image(image)
         if not pixels.size:
             raise ValueError("a frame needs at least one pixel")
@@ -55,7 +55,7 @@ class ImageCore(Core):
     def _trial(self, image: np.ndarray, threshold: int) -> Trial: ...
 
     def examples(self) -> list[Trial]:
-        """Noise in blocks of several sizes, which has corners for any ring; and the extremes of contrast."""
+        """Return frames of blocky noise, which has corners for any ring, and one of extreme contrast."""
         noise = np.random.default_rng(0).integers(0, 256, (40, 61), np.uint8)
         dots = np.where(noise[:36, :48] > 240, np.uint8(255), np.uint8(0))
         dots[:, 24:] ^= 255
@@ -67,9 +67,13 @@ class ImageCore(Core):
 class RingCore(ImageCore):
     """A core that finds FAST corners."""
 
-    arc: int | None = parameter(None, "Ring pixels in a row that make a corner; by default half plus one.")
+    arc: int | None = parameter(
+        None, "How many consecutive ring pixels make a corner. By default it is half the ring plus one."
+    )
     window: int = parameter(7, "The ring's diameter: odd, 3 to 15.")
-    nms: bool = parameter(True, "Suppression, which keeps only corners that beat their eight neighbours.")
+    nms: bool = parameter(
+        True, "Non-maximum suppression, which keeps only corners that beat their eight neighbours."
+    )
 
     def __post_init__(self) -> None:
         _, arc, window = checks.ring_test(0, self.arc, self.window)
@@ -79,7 +83,7 @@ class RingCore(ImageCore):
 
     @property
     def arc_length(self) -> int:
-        """`arc`, with its default filled in."""
+        """The length of the arc, which is `arc` with its default filled in."""
         assert self.arc
         return self.arc
 

@@ -23,9 +23,9 @@ class PixelsIn(wiring.Component):
     width : In
         Pixels in a line, from 1 to `max_width`. It is read along with a frame's first word.
     height : In
-        Lines in the frame, from 1 to 65,535, read likewise.
+        Lines in the frame, from 1 to 65,535. It is read along with a frame's first word.
     threshold : In
-        The least score of a corner, read likewise.
+        The least score of a corner. It is read along with a frame's first word.
     frame_error : Out(1)
         Pulses when the input does not match the frame's size.
     """
@@ -45,7 +45,7 @@ class PixelsIn(wiring.Component):
         )
 
     def framed(self, m: Module) -> Any:
-        """The input as a stream of placed words, whose `setting` is the threshold."""
+        """Add a framer to `m`, and return its stream of words, which have the threshold as `setting`."""
         m.submodules.framer = framer = Framer(self._pixels, self.core.max_width, setting=8)
         wiring.connect(m, wiring.flipped(self.i), framer.i)
         m.d.comb += [framer.width.eq(self.width), framer.height.eq(self.height)]
@@ -54,8 +54,8 @@ class PixelsIn(wiring.Component):
 
 
 def patches(stages: Stages, lanes: list[Value], x: Value, size: int, core: RingCore) -> list[Any]:
-    """For each lane, the square of `size` columns that has it at the bottom right."""
-    narrowest = -(-core.window // len(lanes))  # narrower frames hold no corner
+    """Return, for each lane, the square of `size` columns whose bottom right pixel is that lane's."""
+    narrowest = -(-core.window // len(lanes))  # Narrower frames hold no corner.
     columns = line_buffer(stages, lanes, x, rows=size, max_words=core.max_words, min_words=narrowest)
     columns = window(stages, columns, len(lanes) + size - 1)
     return [columns[lane : lane + size] for lane in range(len(lanes))]

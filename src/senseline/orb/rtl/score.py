@@ -8,7 +8,7 @@ from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
 from senseline.orb import tables
 
-VERDICT = Word(score=(8, "0 where there is no corner."), corner=(1, "Whether the pixel is one."))
+VERDICT = Word(score=(8, "The score, or 0 for no corner."), corner=(1, "Whether the pixel is a corner."))
 
 
 def _verdict(stages: Stages, corner: Value, score: Value) -> Any:
@@ -18,7 +18,7 @@ def _verdict(stages: Stages, corner: Value, score: Value) -> Any:
 
 
 def _has_arc(stages: Stages, ring: Value, arc: int) -> Value:
-    """Whether `ring` holds `arc` ones in a row, wrapping around."""
+    """Return whether `ring` holds `arc` ones in a row, wrapping around."""
     span = 1
     while span < arc:
         step = min(span, arc - span)
@@ -29,7 +29,10 @@ def _has_arc(stages: Stages, ring: Value, arc: int) -> Value:
 
 
 def _brightest_arc(stages: Stages, ring: list[Value], invert: Value, arc: int) -> Value:
-    """The greatest, over all arcs, of the arc's least pixel, with all pixels inverted if `invert`."""
+    """Return the greatest, over all arcs, of the arc's least pixel.
+
+    If `invert`, pixels are inverted first.
+    """
     length = len(ring)
     planes = [stages.keep(Cat(pixel[bit] for pixel in ring), f"plane{bit}") for bit in range(8)]
     level, plane, settled = Const(0, 0), Const(0, length), Const(0, length)
@@ -91,7 +94,7 @@ def score(stages: Stages, patch: list[list[Value]], arc: int, threshold: Value, 
 
     base = stages.keep(centre ^ dark.replicate(8), "base")
     level = _brightest_arc(stages, ring, dark, arc)
-    [margin] = stages.register(margin=(level + ~base())[:9])  # level - base - 1, plus 256
+    [margin] = stages.register(margin=(level + ~base())[:9])  # This is level - base - 1, plus 256.
     threshold, allowed = later()
     return _verdict(stages, allowed & margin[8] & (margin[:8] >= threshold), margin[:8])
 
@@ -106,7 +109,7 @@ def suppress(stages: Stages, scores: list[list[Value]]) -> Any:
     stages
         The position in the pipeline.
     scores
-        3x3, with the pixel at the centre.
+        A 3x3 square of scores, with the pixel at the centre.
 
     Returns
     -------
