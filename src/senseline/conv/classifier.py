@@ -13,7 +13,14 @@ from senseline.conv.preprocessing import USUAL, Preprocessing, Quantiser
 
 
 class Guess(NamedTuple):
-    """A class by its `number` and `label`, with the model's own `score` for it."""
+    """One class that a picture may belong to: its `number`, its `label`, and the model's own `score` for it.
+
+    Examples
+    --------
+    >>> from senseline import conv
+    >>> conv.Guess(3, "cat", 0.9).label
+    'cat'
+    """
 
     number: int
     label: str
@@ -21,7 +28,7 @@ class Guess(NamedTuple):
 
 
 class Classifier:
-    """A network that takes pictures of any size, and prepares them as it was trained.
+    """Classifies pictures of any size, after resizing and scaling them as the network's training images were.
 
     Parameters
     ----------
@@ -39,8 +46,17 @@ class Classifier:
     Raises
     ------
     ValueError
-        If the model is no classifier of images, or if `preprocessing` is not given and the model's range
-        fits none of the usual scalings, or more than one.
+        If the model is not a classifier of images, or an option does not fit it. Also if `preprocessing` is
+        not given, and the model's range fits none of the usual scalings or more than one.
+
+    Examples
+    --------
+    >>> from senseline import conv, io
+    >>> classifier = conv.Classifier(conv.load("resnet8.onnx"), labels=io.read_labels("cifar10.txt"))
+    >>> classifier.preprocessing.name
+    '0 to 255'
+    >>> len(classifier(io.read_image("cat.jpg", colour=True), top=3))
+    3
     """
 
     def __init__(
@@ -79,11 +95,11 @@ class Classifier:
         return 1 / 4 < np.ptp(quantiser.input_of(self._extremes(self._table))) / np.ptp(quantiser.range) < 2
 
     def _arranged(self, images: np.ndarray) -> np.ndarray:
-        """Images with their channels last, in the model's order of axes."""
+        """Return channels-last `images` with their axes in the model's order."""
         return images if self._channels_last else np.moveaxis(images, -1, -3)
 
     def _extremes(self, table: np.ndarray) -> np.ndarray:
-        """A black and a white picture, prepared by `table`."""
+        """Return a black and a white picture, scaled by `table`."""
         shape = 2, *self._size[::-1], self.channels
         return self._arranged(np.broadcast_to(table[[0, 255], None, None], shape))
 
@@ -105,7 +121,10 @@ class Classifier:
         )
 
     def _input_values(self, table: np.ndarray) -> np.ndarray:
-        """The table in the input's type. For integers, it is quantised if it fits their real range."""
+        """Return `table` in the type of the model's input.
+
+        For an integer input, the table is quantised if it fits the real range that the integers stand for.
+        """
         dtype = self.model.input.dtype
         if dtype.kind == "f":
             return table.astype(dtype)
@@ -132,7 +151,13 @@ class Classifier:
     def __call__(
         self, picture: ArrayLike, top: int = 3, *, backend: str | None = None, threads: int | None = None
     ) -> list[Guess]:
-        """Return the `top` classes of a picture, best first."""
+        """Return the `top` classes of a picture, best first.
+
+        Raises
+        ------
+        ValueError
+            If `picture` is not uint8 grey or RGB, or `top` is less than 1.
+        """
         scores = self.model(self.prepare(picture)[None], backend=backend, threads=threads).ravel()
         order = np.argsort(-scores.astype(float), kind="stable")[: arguments.integer("top", top, 1, 2**63)]
         return [Guess(index, self.labels[index], scores[index].item()) for index in order.tolist()]

@@ -9,14 +9,17 @@ import numpy as np
 from senseline import arguments
 
 _MOST = 2**16
-#: Values in one image, padded, or in its result.
+#: The most values in one padded image, or in its result.
 MAX_VALUES = 2**30
 
 Size = int | Sequence[int]
 
 
 class Sliding(NamedTuple):
-    """Pairs are (down, across). Padding is (top, left, bottom, right), as in ONNX."""
+    """The geometry of a sliding window.
+
+    Pairs are (down, across). Padding is (top, left, bottom, right), as in ONNX.
+    """
 
     kernel: tuple[int, ...]
     stride: tuple[int, ...] = (1, 1)
@@ -32,7 +35,7 @@ class Sliding(NamedTuple):
         return tuple(size[axis] + self.padding[axis] + self.padding[axis + 2] for axis in (0, 1))
 
     def output(self, size: Sequence[int]) -> tuple[int, ...]:
-        """The result's height and width, for an image of `size`."""
+        """Return the result's height and width, for an image of `size`."""
         room = [whole - span for whole, span in zip(self.padded(size), self.span, strict=True)]
         if min(room) < 0 or min(size) < 1:
             raise ValueError(
@@ -42,7 +45,7 @@ class Sliding(NamedTuple):
         return tuple(length // step + 1 for length, step in zip(room, self.stride, strict=True))
 
     def taps(self, images: np.ndarray, fill: int) -> Iterator[tuple[int, int, np.ndarray]]:
-        """For each row and column of the kernel, what lies under it at every output position."""
+        """Yield each row and column of the kernel, with the pixels under it at every output position."""
         top, left, bottom, right = self.padding
         padded = np.pad(images, ((0, 0), (0, 0), (top, bottom), (left, right)), constant_values=fill)
         height, width = self.output(images.shape[2:])
@@ -62,7 +65,7 @@ def _sizes(name: str, value: Size, least: int, count: int) -> tuple[int, ...]:
 
 
 def sliding(kernel: Size, stride: Size, dilation: Size, padding: Size) -> Sliding:
-    """Check the sizes, and spell them out."""
+    """Check the sizes, and return them as a `Sliding`, with single numbers expanded to every axis."""
     pairs = (
         _sizes(name, value, 1, 2)
         for name, value in (("kernel", kernel), ("stride", stride), ("dilation", dilation))

@@ -12,13 +12,16 @@ from senseline.conv.geometry import Size
 from senseline.conv.interface import Convolutions, Runner
 from senseline.conv.requantize import Requantize, SetOnce
 
-_REMEMBERED = 16  # shapes of input
+_REMEMBERED = 16  # Runners are kept for this many kinds of input.
 
 CONVOLUTIONS = backends.Capability[Convolutions["Conv2d"]](Convolutions, "conv.Conv2d")
 
 
 class Prepared(SetOnce, backends.BackendChoice):
-    """What a back end prepares itself for, once for each kind of input. Pickling leaves that behind."""
+    """The base of layers and models, which keeps a back end's prepared `Runner` for each kind of input.
+
+    The runners are not pickled.
+    """
 
     def __init__(self, needs: backends.Capability[Any], backend: str, threads: int | None) -> None:
         super().__init__(needs, backend, threads)
@@ -57,7 +60,7 @@ def _integers(name: str, values: ArrayLike, low: int, high: int) -> np.ndarray:
 
 
 class Conv2d(Prepared):
-    """Exact integer cross-correlation: the bias, plus the sum of each weight times (x - zero point).
+    """A layer of exact integer cross-correlation: the bias, plus the sum of weight times (x - zero point).
 
     The kernel is not flipped. With c running over the inputs of output o's group:
 
@@ -71,21 +74,29 @@ class Conv2d(Prepared):
     bias
         An integer for each output channel.
     stride
-        From one window to the next: a number, or (down, across).
+        The step from one window to the next: a number, or (down, across).
     dilation
-        From one tap to the next, likewise.
+        The step from one tap of the kernel to the next: a number, or (down, across).
     padding
-        A number, (down, across) or (top, left, bottom, right). It counts as the zero point.
+        A number, (down, across) or (top, left, bottom, right). The padding is filled with the zero point.
     groups
-        Each group of outputs sees only its own group of inputs.
+        The number of groups of channels. Each group of outputs sees only its own group of inputs.
     input_zero_point
         The input's value that stands for zero.
     requantize
-        None gives the raw accumulators, of the type that `accumulator` names.
+        The `Requantize` that scales the sums to small integers. None gives the raw accumulators, of the type
+        that `accumulator` names.
     backend
         ``"cpu"``, ``"cuda"``, ``"reference"`` or ``"rtl"``. All give the same bits.
     threads
         The most threads to use; by default, every core that this process may use.
+
+    Raises
+    ------
+    TypeError
+        If the weights, the bias or a size are not integers, or `requantize` is not a `Requantize`.
+    ValueError
+        If their shapes or values are out of range or disagree, or `backend` is unknown.
 
     Steps
     -----
@@ -98,6 +109,14 @@ class Conv2d(Prepared):
     Notes
     -----
     Sums never saturate or wrap, so the order in which a back end adds them cannot change a bit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import conv
+    >>> layer = conv.Conv2d(np.ones((1, 1, 2, 2), np.int8), bias=[100])
+    >>> layer(np.arange(6, dtype=np.uint8).reshape(1, 1, 2, 3)).tolist()
+    [[[[108, 112]]]]
     """
 
     def __init__(
@@ -148,7 +167,7 @@ class Conv2d(Prepared):
         return f"<Conv2d: {self.inputs} to {self.outputs} channels, {kernel}, stride {stride}, {result}>"
 
     def bounds(self, dtype: DTypeLike) -> tuple[int, int]:
-        """The least and the greatest accumulator that any input of `dtype` can give."""
+        """Return the least and the greatest accumulator that any input of `dtype` can give."""
         kind: Any = np.dtype(dtype)
         if kind.kind not in "iu" or kind.itemsize > 4 or not kind.isnative:
             raise TypeError(f"the input must be integers of 8 to 32 bits, not {kind}; convert it with astype")
@@ -164,7 +183,13 @@ class Conv2d(Prepared):
         return min(bias + plus * below + minus * above), max(bias + plus * above + minus * below)
 
     def accumulator(self, dtype: DTypeLike) -> np.dtype:
-        """int32 if no input of `dtype` can overflow that, else int64. What could overflow both is refused."""
+        """Return the type of the sums: int32 if no input of `dtype` can overflow that, and otherwise int64.
+
+        Raises
+        ------
+        ValueError
+            If the sums could overflow int64 too.
+        """
         low, high = self.bounds(dtype)
         for kind in (np.int32, np.int64):
             if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
@@ -174,7 +199,7 @@ class Conv2d(Prepared):
         )
 
     def output_type(self, dtype: DTypeLike) -> np.dtype:
-        """The type of the result, for input of `dtype`."""
+        """Return the type of the result, for input of `dtype`."""
         accumulator = self.accumulator(dtype)
         return self.requantize.dtype if self.requantize else accumulator
 
@@ -182,7 +207,7 @@ class Conv2d(Prepared):
         return CONVOLUTIONS.on(backend).convolution(self, like)
 
     def folded_bias(self, sign_offset: int) -> np.ndarray:
-        """Return the bias with the zero point's part taken in, for inputs that are `sign_offset` higher."""
+        """Return the bias with the zero point's term folded in, for inputs stored `sign_offset` higher."""
         return self.bias - (self.input_zero_point + sign_offset) * self.weights.sum(axis=(1, 2, 3))
 
     def _check(self, x: np.ndarray) -> None:
@@ -205,11 +230,19 @@ class Conv2d(Prepared):
         Parameters
         ----------
         x : (batch, inputs, height, width) integers
-            In any memory order.
+            The images, in any memory order.
 
         Returns
         -------
         maps : (batch, outputs, height, width) integers
-            In a memory order of their own.
+            The feature maps, in a memory order that the back end chooses.
+
+        Raises
+        ------
+        TypeError
+            If `x` is not integers of 8 to 32 bits.
+        ValueError
+            If `x` has the wrong shape, is smaller than the kernel or is over the size limit; if its type
+            cannot hold the zero point; or if the sums could overflow 64 bits.
         """
         return self._run(devices.asarray(x, self._backend(backend)), backend, threads)

@@ -28,7 +28,7 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Scaling:
-    """An integer q stands for ``(q - zero_point) * scale``."""
+    """The meaning of a quantised tensor: an integer q stands for ``(q - zero_point) * scale``."""
 
     scale: np.float32
     zero_point: int
@@ -36,7 +36,7 @@ class Scaling:
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """`name` is that of the node that it came from."""
+    """One operation of a network, from `inputs` to `output`. `name` is that of the ONNX node it came from."""
 
     name: str
     inputs: tuple[Tensor, ...]
@@ -45,14 +45,14 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class Convolution(Layer):
-    """A dense layer is one too, on an image of a single pixel."""
+    """A convolution. A dense layer is lowered to one too, on an image of a single pixel."""
 
     convolution: Conv2d
 
 
 @dataclass(frozen=True, eq=False)
 class Add(Layer):
-    """The sum of what two tensors stand for, divided by `result`'s scale and rounded by it."""
+    """The sum of two dequantised tensors, which is divided by the scale of `result` and rounded by it."""
 
     scalings: tuple[Scaling, Scaling]
     result: Requantize
@@ -67,14 +67,17 @@ class Lookup(Layer):
 
 @dataclass(frozen=True, eq=False)
 class MaxPool(Layer):
-    """Padding never wins."""
+    """The maximum of each window. Padding is ignored, so it is never the maximum."""
 
     sliding: Sliding
 
 
 @dataclass(frozen=True, eq=False)
 class AveragePool(Layer):
-    """The sum of what a window stands for, divided by its position's `counts`, then as for `Add`."""
+    """The average of each window.
+
+    The dequantised sum is divided by that position's entry in `counts`, and then quantised as for `Add`.
+    """
 
     sliding: Sliding
     counts: np.ndarray
@@ -84,7 +87,7 @@ class AveragePool(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Reshape(Layer):
-    """To the output's shape."""
+    """A change to the shape of `output`, which keeps the values in their order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,21 +97,21 @@ class Transpose(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Softmax(Layer):
-    """The exponential of each float, divided by the sum of those along `axis`, which is taken in order."""
+    """Softmax along `axis`: the exponential of each float, divided by their sum, which is taken in order."""
 
     axis: int
 
 
 @dataclass(frozen=True, eq=False)
 class Quantize(Layer):
-    """Floats, divided by `result`'s scale and rounded by it."""
+    """Quantisation of floats, which are divided by the scale of `result` and rounded by it."""
 
     result: Requantize
 
 
 @dataclass(frozen=True, eq=False)
 class Dequantize(Layer):
-    """`scale` broadcasts to the shape."""
+    """Conversion of integers to floats, as ``(q - zero_point) * scale``. `scale` broadcasts to the shape."""
 
     scale: np.ndarray
     zero_point: int
@@ -116,7 +119,7 @@ class Dequantize(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Adjust(Layer):
-    """Floats with a constant that broadcasts to their shape, as a network does at its edges."""
+    """An operation on floats with a constant that broadcasts to their shape, as at a network's two ends."""
 
     operation: Literal["add", "multiply", "divide", "maximum", "minimum"]
     constant: np.ndarray

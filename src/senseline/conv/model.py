@@ -15,9 +15,23 @@ NETWORKS = Capability[Networks["Model"]](Networks, "networks")
 
 
 class Model(Prepared):
-    """A network as a list of `layers`, from `input` to `output`. Those have a `shape` and a `dtype`.
+    """A quantised network, as a list of `layers` from `input` to `output`. `load` makes one from a file.
 
-    If the input is of integers, `input_scaling` says which real numbers they stand for.
+    `input` and `output` each have a `shape`, without the batch, and a `dtype`. If the input is of integers,
+    `input_scaling` says which real numbers they stand for.
+
+    Raises
+    ------
+    ValueError
+        If `backend` is unknown or cannot run networks.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import conv
+    >>> model = conv.load("resnet8.onnx")
+    >>> model(np.zeros((2, *model.input.shape), model.input.dtype)).shape
+    (2, 10)
     """
 
     def __init__(
@@ -56,7 +70,15 @@ class Model(Prepared):
             )
 
     def __call__(self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None) -> np.ndarray:
-        """Return the model's first output for a batch. A model that takes float32 takes any real numbers."""
+        """Return the model's first output for a batch. A model that takes float32 takes any real numbers.
+
+        Raises
+        ------
+        TypeError
+            If `x` is not of the type that the model takes.
+        ValueError
+            If `x` has the wrong shape, or a NaN reaches a layer that quantises.
+        """
         array = np.asarray(x)
         converts = self.input.dtype.kind == "f" and array.dtype.kind in "uif"
         return self._run(np.ascontiguousarray(array, np.float32 if converts else None), backend, threads)
@@ -67,7 +89,23 @@ def load(
 ) -> Model:
     """Read a quantised ONNX file, in QDQ or QOperator form. Anything unsupported is refused here, by name.
 
-    `shape` is the input's, without the batch, for a file that leaves it open.
+    `shape` gives the input's shape, without the batch, for a file that leaves it open.
+
+    Raises
+    ------
+    ImportError
+        If the ``onnx`` package is not installed.
+    OSError
+        If the file cannot be opened.
+    ValueError
+        If it is not an ONNX model or uses something unsupported, `shape` is missing or does not fit, or
+        `backend` cannot run networks.
+
+    Examples
+    --------
+    >>> from senseline import conv
+    >>> conv.load("resnet8.onnx").output.shape
+    (10,)
     """
     try:
         from senseline.conv.onnx import lower

@@ -1,4 +1,4 @@
-"""How pixels become a network's input, and telling that from the network itself.
+"""How pixels are scaled into a network's input, and how to infer that scaling from the network itself.
 
 A model file does not say how its training images were scaled. But the quantiser of its input was calibrated
 on such images, so the range of real numbers that it covers shows which of the usual scalings was used.
@@ -21,9 +21,15 @@ _MOST_BEYOND, _MOST_SHORT = 0.012, 0.08
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Each pixel, from 0 to 255, becomes ``(pixel / divide - mean) / std``.
+    """A scaling of pixels, by which each value from 0 to 255 becomes ``(pixel / divide - mean) / std``.
 
     `mean` and `std` hold one number, or one for each channel in the model's order.
+
+    Examples
+    --------
+    >>> from senseline import conv
+    >>> conv.Preprocessing(divide=127.5, mean=(1,)).table(1)[[0, 255], 0].tolist()
+    [-1.0, 1.0]
     """
 
     divide: float = 1
@@ -41,7 +47,13 @@ class Preprocessing:
         return replace(self, mean=self.mean[::-1], std=self.std[::-1])
 
     def table(self, channels: int) -> np.ndarray:
-        """Return the (256, channels) real numbers that the pixel values become."""
+        """Return the (256, channels) real numbers that the pixel values become.
+
+        Raises
+        ------
+        ValueError
+            If `mean` or `std` has the wrong length, or the scaling does not give finite numbers.
+        """
         if not {len(self.mean), len(self.std)} <= {1, channels}:
             raise ValueError(f"--mean and --std take one number, or one for each of {channels} channels")
         with np.errstate(all="ignore"):
@@ -69,7 +81,7 @@ class Quantiser(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> Self | None:
-        """Return that of `model`, or None if its input is never quantised."""
+        """Return the first quantiser of `model`, or None if its input is never quantised."""
         if model.input.dtype.kind != "f":
             return cls(model.input_scaling, model.input.dtype) if model.input_scaling else None
         for index, layer in enumerate(model.layers):
@@ -90,7 +102,10 @@ class Quantiser(NamedTuple):
         return self.before(images) if self.before else images
 
     def fits(self, extremes: np.ndarray) -> bool:
-        """Whether it was calibrated on inputs that span `extremes`: a black and a white image, in floats."""
+        """Return whether this quantiser was calibrated on inputs that span `extremes`.
+
+        Those are a black and a white image, in floats.
+        """
         seen = self.input_of(extremes)
         low, high = min(float(seen.min()), 0), max(float(seen.max()), 0)  # A calibrated range includes zero.
         readings = [(low, high)]

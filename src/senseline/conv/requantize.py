@@ -1,4 +1,4 @@
-"""From accumulators back to small integers."""
+"""Requantisation, which brings a layer's accumulators back to small integers."""
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -7,7 +7,7 @@ from senseline import arguments
 
 
 class SetOnce:
-    """Attributes cannot be replaced, since back ends keep what they have prepared from them."""
+    """A base whose attributes cannot be replaced, since back ends keep what they have prepared from them."""
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in vars(self):
@@ -23,20 +23,36 @@ class Requantize(SetOnce):
     Parameters
     ----------
     scale
-        Positive: one number, or one for each output channel. For a quantised network it is
+        One positive number, or one for each output channel. For a quantised network it is
         ``input_scale * weight_scale / output_scale``, worked out in float32.
     zero_point
         The output that stands for zero.
     dtype
         An integer type of 8 or 16 bits.
     limits
-        The lowest and highest output; by default those of `dtype`. A lowest of `zero_point` is a ReLU.
+        The lowest and highest output; by default those of `dtype`. A lower limit of `zero_point` acts as a
+        ReLU.
+
+    Raises
+    ------
+    TypeError
+        If `dtype` is not an integer type of 8 or 16 bits, or the zero point or a limit is not an integer.
+    ValueError
+        If a scale is not positive and finite, the zero point or a limit does not fit `dtype`, or the limits
+        are reversed.
 
     Steps
     -----
     1. Scale: in float32.
     2. Round: to the nearest integer, with ties to even.
     3. Move and clip: by the zero point, to the limits.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import conv
+    >>> conv.Requantize(0.5, zero_point=10)(np.array([[[5, 7, 1000]]])).tolist()
+    [[[12, 14, 255]]]
     """
 
     def __init__(
@@ -66,7 +82,7 @@ class Requantize(SetOnce):
         return f"Requantize({scale}, {self.zero_point}, {self.dtype})"
 
     def rounded(self, values: np.ndarray) -> np.ndarray:
-        """The last steps: float32 `values` rounded, moved by the zero point, and clipped."""
+        """Round float32 `values` that are already scaled, add the zero point, and clip to the limits."""
         return np.clip(np.rint(values) + self.zero_point, self.low, self.high).astype(self.dtype)
 
     def __call__(self, accumulators: np.ndarray) -> np.ndarray:
@@ -80,7 +96,7 @@ class Requantize(SetOnce):
         Returns
         -------
         maps : integers
-            Of the same shape.
+            The requantised values, in the same shape.
         """
         with np.errstate(over="ignore"):
             return self.rounded(accumulators.astype(np.float32) * self.scale.reshape(-1, 1, 1))

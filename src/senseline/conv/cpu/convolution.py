@@ -12,7 +12,7 @@ from senseline.conv.layer import Conv2d
 from senseline.simd import Bytes, addresses, kernel, pointer, recast, scratch, unpack
 from senseline.simd.counters import claim, finish, wait_for
 
-PRODUCTS_PER_THREAD = 50_000_000  # about 0.1 ms of work, which is what waking a thread can cost
+PRODUCTS_PER_THREAD = 50_000_000  # This is about 0.1 ms of work, which is what waking a thread can cost.
 
 
 class _Work(NamedTuple):
@@ -49,7 +49,7 @@ def _convolve(
 
 
 def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
-    """What runs `layer` on inputs of the type, image shape and layout of `like`."""
+    """Return a function that runs `layer` on inputs with the type, image shape and layout of `like`."""
     if not packing.suits(layer, like.dtype):
         return wide.prepare(layer, like)
     signed = like.dtype == np.int8

@@ -26,7 +26,8 @@ from senseline.simd import (
 )
 from senseline.simd.counters import claim, finish, wait_for
 
-#: Compiled code cannot raise. The images' outcomes are summed, so this is more than any count of NaNs.
+#: The outcome of a step that is not handled, since compiled code cannot raise. The images' outcomes are
+#: summed, so this is more than any count of NaNs.
 _UNKNOWN_STEP = 1 << 32
 
 
@@ -37,7 +38,7 @@ class _Work(NamedTuple):
 
 @routine
 def _infer(image: Pointer, program: np.ndarray, convolutions: np.ndarray, work: _Work, out: Pointer) -> int:
-    """Run the steps on one image, and return 1 if a NaN was met, or `_UNKNOWN_STEP`, or else 0."""
+    """Run the steps on one image. Return 1 if a NaN was met, `_UNKNOWN_STEP` for such a step, or else 0."""
     met = 0
     for index in range(len(program)):
         numbers, sources, floats, table = unpack(steps.Step, program[index])
@@ -95,7 +96,7 @@ def _run(
 
 
 def network(model: Model, like: np.ndarray) -> Runner:
-    """What runs `model` on contiguous batches."""
+    """Return a function that runs `model` on contiguous batches."""
     program, result = Program(model), model.output
     step_addresses = np.array(list(map(addresses, program.steps)))
     convolutions = np.array(list(map(addresses, program.convolutions)), np.uintp).reshape(

@@ -16,30 +16,32 @@ from senseline.conv.layer import Conv2d
 from senseline.simd import WIDTH
 from senseline.simd.scratch import aligned_copy
 
-#: A weight beyond int8 takes up to three steps, which covers uint8 less any zero point.
+#: The largest weight that is handled. One beyond int8 is split over up to three steps, which covers uint8
+#: minus any zero point.
 WIDEST_WEIGHT = 3 * 127
-_BAND_BYTES = 256 << 10  # of padded input and of output, to stay in the second-level cache
+# A band's padded input and its output are each held to this, to stay in the second-level cache.
+_BAND_BYTES = 256 << 10
 
 
 class _Packed(NamedTuple):
     weights: np.ndarray
-    taps: np.ndarray  # for each step: the kernel's row and column, and the first channel
-    strips: np.ndarray  # for each: its first channel, its vectors and its steps
+    taps: np.ndarray  # Each step has the kernel's row and column, and the first channel.
+    strips: np.ndarray  # Each strip has its first channel, and its numbers of vectors and steps.
 
 
 def suits(layer: Conv2d, dtype: np.dtype) -> bool:
-    """Whether the 8-bit kernel gives the exact accumulators."""
+    """Return whether the 8-bit kernel gives the exact accumulators for `layer` on input of `dtype`."""
     narrow = dtype.itemsize == 1 and abs(layer.weights).max() <= WIDEST_WEIGHT
     return bool(narrow and layer.accumulator(dtype) == np.int32)
 
 
 def _runs_along_rows(layer: Conv2d) -> bool:
-    """Whether steps go on from one pixel's channels into the next's, so that RGB wastes no fourth byte."""
+    """Return whether a step may span two pixels' channels, so that RGB wastes no fourth byte."""
     return layer.inputs % 4 != 0 and layer.groups == 1 and layer.sliding.dilation[1] == 1
 
 
 def _strip(layer: Conv2d, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The taps and (steps, count, 4) weights of `count` channels from `first`."""
+    """Return the taps and the (steps, count, 4) weights of `count` output channels from `first`."""
     rows, columns = layer.sliding.kernel
     group_inputs, group_outputs = layer.inputs // layer.groups, layer.outputs // layer.groups
     starts = np.arange(first, min(first + count, layer.outputs)) // group_outputs * group_inputs
@@ -88,10 +90,10 @@ def plan(
     stored_signed: bool,
     sign_offset: int = 0,
 ) -> tuple[Tables, int]:
-    """The tables for (channels, height, width) images of bytes, and the scratch bytes that they need.
+    """Return the tables for (channels, height, width) images of bytes, and the scratch bytes they need.
 
-    A `signed` image is worked on as unsigned, 128 higher; unless `stored_signed`, it comes that way.
-    `sign_offset` is added to requantised results.
+    The kernel works on a `signed` image as unsigned bytes that are 128 higher. If `stored_signed`, it
+    converts them itself; otherwise they arrive converted. `sign_offset` is added to requantised results.
     """
     packed = _packed.get(layer) or _packed.setdefault(layer, _pack(layer))
     sliding, channels, result = layer.sliding, shape[0], layer.requantize

@@ -14,7 +14,7 @@ _LANES = I32.lanes
 
 @inline
 def _interleave(source: Pointer, channels: int, setup: Setup, target: Pointer) -> None:
-    """A row of up to four planes, as four bytes to a pixel. A missing plane repeats the last."""
+    """Interleave a row of up to four planes, as four bytes to a pixel. A missing plane repeats the last."""
     stride, width, flips = setup.channel_stride, setup.width, setup.flip * 0x01010101
     b, c, d = (
         source + min(1, channels - 1) * stride,
@@ -37,7 +37,7 @@ def _interleave(source: Pointer, channels: int, setup: Setup, target: Pointer) -
 
 @inline
 def _gather(source: Pointer, setup: Setup, target: Pointer) -> None:
-    """A row in any layout, as channels last."""
+    """Copy a row from any layout to channels last."""
     channels, width, flip, across, stride = (
         setup.channels,
         setup.width,
@@ -47,7 +47,7 @@ def _gather(source: Pointer, setup: Setup, target: Pointer) -> None:
     )
     if across == channels and (stride == 1 or channels == 1):
         copy_bytes(source, target, width * channels, flip)
-    elif channels == 3 and across == 1:  # with a constant count, LLVM finds the shuffles
+    elif channels == 3 and across == 1:  # With a constant count, LLVM finds the shuffles.
         for x in range(width):
             for channel in range(3):
                 target[3 * x + channel] = source[channel * stride + x] ^ flip

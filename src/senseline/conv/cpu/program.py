@@ -1,4 +1,4 @@
-"""From a network's layers to steps that work in one arena of memory.
+"""Translating a network's layers into steps that work in one block of scratch memory, the *arena*.
 
 A transposition or a reshape only changes how a tensor is viewed. A copy is made where the next
 layer needs another layout.
@@ -18,12 +18,12 @@ from senseline.conv.model import Model
 from senseline.conv.requantize import Requantize
 from senseline.simd.scratch import ALIGNMENT
 
-#: In place of an offset in the arena.
+#: These stand for the network's input and output, in place of an offset in the arena.
 INPUT, OUTPUT = -1, -2
 
 
 class _View(NamedTuple):
-    """Where a tensor lies. Strides count elements."""
+    """Where a tensor lies in the arena, and its layout. Strides count elements."""
 
     offset: int
     shape: tuple[int, ...]
@@ -63,7 +63,7 @@ def _rounding(result: Requantize) -> dict[str, Any]:
 
 
 class Program:
-    """`steps` in order, the tables of the `convolutions` among them, and the scratch bytes they need."""
+    """A model's `steps` in order, the tables of its `convolutions`, and the scratch bytes that they need."""
 
     def __init__(self, model: Model) -> None:
         self.steps: list[steps.Step] = []
@@ -127,7 +127,7 @@ class Program:
         return self._step(steps.COPY, [source], target, **numbers)
 
     def _laid_out(self, view: _View, order: tuple[int, ...] | None = None) -> _View:
-        """`view` with its axes in `order`, and dense."""
+        """Return `view` with its axes in `order` and contiguous, adding a step to copy it if necessary."""
         view = view.transposed(order) if order else view
         return view if view.is_dense() else self._copy(view, self._new(view.shape, view.dtype))
 
@@ -169,7 +169,7 @@ class Program:
                 return self._step(
                     steps.SOFTMAX, [self._laid_out(view)], target, depth=before, height=length, width=after
                 )
-        # The rest go value by value, in whatever order their first input has.
+        # The other layers are elementwise, and work in whatever memory order their first input has.
         order = tuple(np.argsort(np.negative(view.strides), kind="stable").tolist())
         sources = [self._laid_out(each, order) for each in (view, *others)]
         target = self._each_value(layer, sources, self._new(sources[0].shape, layer.output.dtype), order)

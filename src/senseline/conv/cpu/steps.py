@@ -91,7 +91,7 @@ class Step(NamedTuple):
 
 @routine
 def copy(source: Pointer, step: Numbers, target: Pointer) -> None:
-    """From any strides to none, inverting the bits `variant` of bytes."""
+    """Copy a strided tensor to a contiguous one. Bytes are XORed with the step's `variant` on the way."""
     if step.item == 1 and step.depth == step.height == 1 and step.column_stride == 1:
         return copy_bytes(source, target, step.width, step.variant)
     index = 0
@@ -109,7 +109,7 @@ def copy(source: Pointer, step: Numbers, target: Pointer) -> None:
 
 @routine
 def add(a: Pointer, b: Pointer, sources: Pointer, step: Numbers, target: Pointer) -> None:
-    """Add what two tensors stand for, and quantise the sum."""
+    """Dequantise two tensors, add them, and quantise the sum."""
     by, a_zero, b_zero = (
         rounding(step.low, step.high, step.zero_point),
         sources[0].zero_point,
@@ -126,7 +126,7 @@ def add(a: Pointer, b: Pointer, sources: Pointer, step: Numbers, target: Pointer
 
 @inline
 def _reach(start: int, gap: int, taps: int, size: int) -> tuple[int, int]:
-    """The first position of a window that lies inside `size`, and the end of those that do."""
+    """Return the first position of a window that lies inside `size`, and the end of those that do."""
     stop = min(start + (taps - 1) * gap + 1, size)
     while start < 0:
         start += gap
@@ -163,7 +163,7 @@ def pool(source: Pointer, scaling: Source, step: Numbers, counts: Pointer, targe
 
 @inline
 def _exp(x: float) -> float:
-    """The exponential of a number that is not positive, by the steps of the reference."""
+    """Return the exponential of a number that is not positive, by the steps of the reference."""
     small, power = (LEAST_EXPONENT if x < LEAST_EXPONENT else x) / 2**SQUARINGS, 0.0
     for term in range(len(EXP_SERIES)):
         power = power * small + EXP_SERIES[term]
@@ -206,7 +206,7 @@ def dequantize(source: Pointer, scaling: Source, step: Numbers, scales: Pointer,
 
 @routine
 def adjust(source: Pointer, step: Numbers, constants: Pointer, target: Pointer) -> None:
-    """`variant` is the operation's place in `ADJUSTMENTS`."""
+    """Combine floats with `constants`, by the operation at the index `variant` of `ADJUSTMENTS`."""
     variant = step.variant
     for offset in range(0, step.size, LANES):
         a, b = load(source + offset), load(constants + offset)

@@ -37,7 +37,8 @@ from senseline.simd import (
 )
 
 LANES = I32.lanes
-# Vectors of channels, and pixels: as many sums as the registers hold beside their operands.
+# Each tile shape is (vectors of channels, pixels), with as many sums as the registers hold beside their
+# operands.
 _SHAPES = ((4, 6), (2, 8), (1, 8)) if REGISTERS == 32 else ((2, 4), (2, 4), (1, 6))
 STRIP_VECTORS = tuple(vectors for vectors, _ in _SHAPES)
 MOST_PIXELS = 8
@@ -48,15 +49,15 @@ class Tables(NamedTuple):
 
     setup: Annotated[Any, Setup.dtype]
     strips: Int32s
-    steps: Int64s  # each one's offset from a window's corner
-    pixels: Int64s  # each window's corner in a padded band
+    steps: Int64s  # This is each step's offset from a window's corner.
+    pixels: Int64s  # This is each window's corner in a padded band.
     weights: Bytes
     bias: Int32s
     scale: Floats
 
 
 class Rounding(NamedTuple):
-    """The limits of a result, less its zero point, and that."""
+    """The limits of a result before its zero point is added, and the zero point itself."""
 
     low: Vector
     high: Vector
@@ -70,7 +71,10 @@ def rounding(low: int, high: int, zero_point: int) -> Rounding:
 
 @inline
 def rounded(values: Vector, by: Rounding) -> Vector:
-    """Whole limits allow clipping before rounding, which keeps huge values from overflowing."""
+    """Clip `values`, round them and add the zero point.
+
+    The limits are whole numbers, so clipping can come first, which keeps huge values from overflowing.
+    """
     return round_to_int(minimum(maximum(values, by.low), by.high)) + by.zero_point
 
 
@@ -96,7 +100,7 @@ def _write_some(sums: Pointer, pixels: int, vectors: int, first: int, table: Tab
 
 
 def _strip(vectors: int, pixels: int) -> Callable[..., None]:
-    """The routine for strips of `vectors`, which takes `pixels` at a time."""
+    """Return the routine for strips that are `vectors` wide, which takes `pixels` pixels at a time."""
     size = vectors * pixels
 
     @routine
@@ -138,7 +142,8 @@ def _strip(vectors: int, pixels: int) -> Callable[..., None]:
                             sums[pixel * vectors + vector], quad, factors[vector]
                         )
 
-            for index in range(size):  # the loops below would keep `sums` out of registers
+            # Without this copy, the loops below would keep `sums` out of registers.
+            for index in range(size):
                 spilled[index] = sums[index]
             if start + pixels > count or first + vectors * LANES > outputs:
                 place = out + start * outputs * (1 if requantized else 4)

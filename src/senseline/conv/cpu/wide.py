@@ -15,7 +15,7 @@ _PIXELS = 8
 def _sum(
     image: np.ndarray, corners: np.ndarray, taps: np.ndarray, weights: np.ndarray, out: np.ndarray
 ) -> None:
-    """For each of (groups, vectors, taps, lanes) `weights`, the sums at each corner."""
+    """Write the sums of the (groups, vectors, taps, lanes) `weights` for the window at each of `corners`."""
     groups, vectors, length, _ = weights.shape
     sums = stack(I64, _PIXELS)
     for start in range(0, len(corners), _PIXELS):
@@ -33,7 +33,7 @@ def _sum(
 
 
 def prepare(layer: Conv2d, like: np.ndarray) -> Runner:
-    """What runs `layer` on inputs `like` this one."""
+    """Return a function that runs `layer` on inputs of the same kind as `like`."""
     sliding, each, dtype = layer.sliding, layer.outputs // layer.groups, layer.output_type(like.dtype)
     (height, width), pitch = sliding.output(like.shape[2:]), sliding.padded(like.shape[2:])[1] * layer.inputs
     channel, y, x = np.indices(layer.weights.shape[1:], np.int64).reshape(3, -1)

@@ -1,4 +1,4 @@
-"""One convolution layer on an NVIDIA GPU. It takes arrays in either memory, and answers in the same."""
+"""One convolution layer on an NVIDIA GPU. Results are in the same memory as the input."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""One layer on a batch: the choice of form, and the batch's portions."""
+"""Running one layer on a batch: choosing the fast or the plain kernel, and splitting the batch to fit."""
 
 from collections.abc import Callable
 from functools import cache
@@ -12,15 +12,16 @@ from senseline.conv.layer import Conv2d
 
 
 def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
-    """What runs `layer` on inputs of the type and image shape of `like`."""
+    """Return a function that runs `layer` on inputs with the type and image shape of `like`."""
     form = packing if packing.suits(layer, like) else wide
     result = (*layer.sliding.output(like.shape[2:]), layer.outputs), layer.output_type(like.dtype)
-    sample = np.empty((0, *like.shape[1:]), like.dtype)  # holding `like` would keep the caller's memory
+    # Holding `like` would keep the caller's memory alive.
+    sample = np.empty((0, *like.shape[1:]), like.dtype)
 
     @cache
     def prepared(gpu_number: int) -> tuple[Callable[[np.ndarray, np.ndarray], None], int]:
         made = form.prepare(layer, sample)
-        gpu.finish()  # calls on other streams will read its tables too
+        gpu.finish()  # Calls on other streams will read its tables too.
         return made
 
     def run(x: np.ndarray, threads: int) -> np.ndarray:

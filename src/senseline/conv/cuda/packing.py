@@ -1,4 +1,4 @@
-"""Laying a layer out for the fast form."""
+"""Laying out a layer's tables for the fast kernel in `tiles`."""
 
 import math
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from senseline.conv.layer import Conv2d
 
 
 def _padded_shape(layer: Conv2d, size: tuple[int, ...]) -> tuple[int, ...]:
-    """The planes, rows and words of a padded image. Rows are long enough for a whole last tile."""
+    """Return the planes, rows and words of a padded image. Rows are long enough for a whole last tile."""
     sliding = layer.sliding
     outputs = gpu.blocks_for(sliding.output(size)[1], PIXELS) * PIXELS
     planes = layer.groups * gpu.blocks_for(layer.weights.shape[1], 4)
@@ -21,7 +21,7 @@ def _padded_shape(layer: Conv2d, size: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def suits(layer: Conv2d, like: np.ndarray) -> bool:
-    """Whether the fast form is exact for this input, and would not work mostly on nothing."""
+    """Return whether the fast kernel is exact for this input, and would not mostly multiply zeros."""
     return bool(
         like.itemsize == 1
         and -128 <= layer.weights.min() <= layer.weights.max() <= 127
@@ -32,7 +32,7 @@ def suits(layer: Conv2d, like: np.ndarray) -> bool:
 
 
 def _by_column(layer: Conv2d, values: np.ndarray) -> np.ndarray:
-    """(outputs, ...) as (columns, channels, ...), with each group's last column filled up with zeros."""
+    """Reshape (outputs, ...) to (columns, channels, ...), filling each group's last column with zeros."""
     groups = values.reshape(layer.groups, -1, *values.shape[1:])
     spare = [(0, 0), (0, -groups.shape[1] % CHANNELS), *[(0, 0)] * (values.ndim - 1)]
     return np.pad(groups, spare).reshape(-1, CHANNELS, *values.shape[1:])
@@ -62,7 +62,10 @@ def _tables(layer: Conv2d, sign_offset: int) -> Tables:
 
 
 def prepare(layer: Conv2d, like: np.ndarray) -> tuple[Callable[[np.ndarray, np.ndarray], None], int]:
-    """What launches the fast form from images to channels-last results, and its scratch bytes for each."""
+    """Return a function that launches the fast kernel, and the scratch bytes that it needs for each image.
+
+    The function takes images, and writes their results with the channels last.
+    """
     sliding, flip = layer.sliding, 128 * (like.dtype == np.int8)
     table, shape = _tables(layer, flip), _padded_shape(layer, like.shape[2:])
     numbers = layer.weights.shape[1], table.group_planes, layer.input_zero_point + flip, flip

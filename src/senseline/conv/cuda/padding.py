@@ -1,4 +1,4 @@
-"""Images of any layout as padded planes of words, each of which holds four channels of one pixel."""
+"""Copying images of any layout into padded planes of words. A word holds four channels of one pixel."""
 
 from typing import NamedTuple
 
@@ -11,12 +11,15 @@ _THREADS = gpu.block_size(256)
 
 
 class Padding(NamedTuple):
-    """Signed pixels are made unsigned by `flip`, which moves the zero point with them."""
+    """How to pad an image.
+
+    XOR with `flip` makes signed pixels unsigned, and the zero point moves with them.
+    """
 
     top: np.int32
     left: np.int32
-    channels: np.uint32  # in a group
-    planes: np.uint32  # for a group
+    channels: np.uint32  # This counts the input channels of one group.
+    planes: np.uint32  # This counts the planes of one group.
     fill: np.uint32
     flip: np.uint32
 

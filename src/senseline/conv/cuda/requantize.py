@@ -1,4 +1,4 @@
-"""From accumulators back to small integers."""
+"""Requantising accumulators to small integers on the GPU."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from senseline.gpu import device, f32, i32, multiply_exactly, round_to_int
 
 
 class Rounding(NamedTuple):
-    """The limits are those before the zero point is added."""
+    """The limits of a result before its zero point is added, and the zero point itself."""
 
     low: np.int32
     high: np.int32
@@ -17,7 +17,7 @@ class Rounding(NamedTuple):
 
 
 def rounding(layer: Conv2d) -> Rounding:
-    """The layer's, or zeros if it gives raw accumulators."""
+    """Return the layer's limits and zero point, or zeros if it gives raw accumulators."""
     rule = layer.requantize
     numbers = (
         (rule.low - rule.zero_point, rule.high - rule.zero_point, rule.zero_point) if rule else (0, 0, 0)
@@ -26,7 +26,7 @@ def rounding(layer: Conv2d) -> Rounding:
 
 
 def scales(layer: Conv2d) -> np.ndarray:
-    """One for each output channel."""
+    """Return the requantisation scale of each output channel, or ones if the layer gives raw accumulators."""
     return np.full(layer.outputs, layer.requantize.scale if layer.requantize else 1, np.float32)
 
 

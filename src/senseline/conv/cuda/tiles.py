@@ -1,4 +1,4 @@
-"""The fast form: bytes times bytes into 32 bits, four products to an instruction.
+"""The fast kernel, which sums products of bytes into 32 bits, four products to an instruction.
 
 A thread sums a tile of `PIXELS` along a row by `CHANNELS` outputs in registers. Neighbouring threads take
 the same pixels and the next channels, so they share the pixels' loads and their stores are contiguous.
@@ -20,15 +20,15 @@ THREADS = gpu.block_size(128)
 class Tables(NamedTuple):
     """A layer, for images of one size. A *column* is `CHANNELS` outputs of one group."""
 
-    weights: np.ndarray  # (taps, pairs of channels, columns); two words in each
-    bias: np.ndarray  # (channels, columns), less the zero point's part
-    scales: np.ndarray  # likewise
+    weights: np.ndarray  # The shape is (taps, pairs of channels, columns), with two words in each element.
+    bias: np.ndarray  # The shape is (channels, columns), and the zero point's term is folded in.
+    scales: np.ndarray  # The shape is that of `bias`.
     rounding: Rounding
     group_columns: np.uint32
     group_outputs: np.uint32
     group_planes: np.uint32
-    height: np.uint32  # of the kernel
-    stride: np.uint32  # down
+    height: np.uint32  # This is the kernel's height.
+    stride: np.uint32  # This and `dilation` are the vertical ones.
     dilation: np.uint32
 
 
@@ -82,7 +82,10 @@ def _store_singly(sums: np.ndarray, out: np.ndarray, x: int, column: int, size: 
 def kernel(
     width: int, stride: int, dilation: int, size: int, whole: bool
 ) -> Kernel[np.ndarray, Tables, np.ndarray]:
-    """For a kernel's `width`, steps across, the `size` of a result, and whether all columns are `whole`."""
+    """Return the GPU kernel for weights that are `width` wide, with this horizontal stride and dilation.
+
+    `size` is the bytes in one result, and `whole` says whether every column is full.
+    """
     store = _store_words if whole else _store_singly
 
     @gpu.kernel("convolution", THREADS, constants=(width, stride, dilation, size, whole))

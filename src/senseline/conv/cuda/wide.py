@@ -1,4 +1,4 @@
-"""The plain form, for any layer: a thread for each result, and sums of 64 bits."""
+"""The plain kernel, for any layer. Each thread computes one result, with a sum of 64 bits."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,7 +15,7 @@ _THREADS = gpu.block_size(256)
 
 
 class _Tables(NamedTuple):
-    weights: np.ndarray  # (inputs of a group, height, width, outputs)
+    weights: np.ndarray  # The shape is (inputs of a group, height, width, outputs).
     bias: np.ndarray
     scales: np.ndarray
     rounding: Rounding
@@ -52,7 +52,10 @@ def _convolve(images: np.ndarray, table: _Tables, out: np.ndarray) -> None:
 
 
 def prepare(layer: Conv2d, like: np.ndarray) -> tuple[Callable[[np.ndarray, np.ndarray], None], int]:
-    """What launches this form from images to channels-last results, and its scratch bytes for each."""
+    """Return a function that launches the plain kernel, and the scratch bytes for each image, which are 0.
+
+    The function takes images, and writes their results with the channels last.
+    """
     sliding = layer.sliding
     arrays = layer.weights.transpose(1, 2, 3, 0), layer.bias, requantize.scales(layer)
     sizes = layer.outputs // layer.groups, layer.input_zero_point, *sliding.padding[:2]

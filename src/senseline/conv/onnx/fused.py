@@ -1,4 +1,7 @@
-"""The QOperator form. Each is a standard operator between DequantizeLinear and QuantizeLinear."""
+"""Lowering the QOperator form, in which each operator takes and gives integers.
+
+Each is treated as a standard operator between DequantizeLinear and QuantizeLinear.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,14 +14,14 @@ from senseline.conv.onnx.values import Attributes, Builder, Unsupported, Value
 
 
 def _optional(inputs: tuple[Any, ...], count: int) -> tuple[Any, ...]:
-    """The last `count` inputs of an operator, with None for those that are left out."""
+    """Return an operator's `count` optional inputs, with None for those that are left out."""
     if len(inputs) > count:
         raise Unsupported("it has more inputs than its operator takes")
     return inputs + (None,) * (count - len(inputs))
 
 
 def _finish(build: Builder, result: Value, like: Any, scale: Any, zero_point: Any) -> Value:
-    """With no scale, the result stays float. With no zero point, it has the type of the input `like`."""
+    """Quantise `result`, unless there is no scale. With no zero point, it takes the type of `like`."""
     if scale is None:
         return result
     return operators.quantize(
@@ -29,7 +32,11 @@ def _finish(build: Builder, result: Value, like: Any, scale: Any, zero_point: An
 def _weighted(
     lower: Callable[..., Value], axis: int, build: Builder, attributes: Attributes, *inputs: Any
 ) -> Value:
-    """The input's triple, the weights', then the result's scale and zero point, and a bias."""
+    """Lower an operator that has weights.
+
+    `inputs` are the input with its scale and zero point, the weights with theirs, the result's scale and zero
+    point, and a bias.
+    """
     scale, zero_point, bias = _optional(inputs[6:], 3)
     x, kernel = (
         operators.dequantize(build, {}, *inputs[:3]),

@@ -17,7 +17,7 @@ from senseline.conv.onnx.values import BYTES, FLOAT, QUANTISE, Builder, Unsuppor
 from senseline.files import PathLike
 
 _OPERATORS = {"": operators.STANDARD | fused.STANDARD, "com.microsoft": fused.MICROSOFT}
-_MOST_OPEN = 2**16  # the size of a given axis
+_MOST_OPEN = 2**16  # This limits the size that `shape` may give an axis.
 _REMEDIES = {
     **dict.fromkeys(
         ["DynamicQuantizeLinear", "ConvInteger", "MatMulInteger", "DynamicQuantizeMatMul"], QUANTISE
@@ -25,7 +25,8 @@ _REMEDIES = {
     "Pad": "move its padding into the pads of the convolution after it, before quantising",
     "BatchNormalization": "fold it into the convolution before it, as onnxruntime's quant_pre_process does",
 }
-#: What exporters use to work out shapes and to prepare weights.
+#: The operators that are evaluated at load if their inputs are constants. Exporters use them to work out
+#: shapes and to prepare weights.
 _FOLDED = {
     *("Constant", "Identity", "Cast", "Shape", "Gather", "Slice", "Concat", "Squeeze", "Unsqueeze"),
     *("Reshape", "Transpose", "Add", "Sub", "Mul", "Div", "QuantizeLinear"),
@@ -37,7 +38,7 @@ def _read(path: PathLike) -> Any:
         model = onnx.load(os.fspath(path), format="protobuf")
     except OSError:
         raise
-    except Exception as error:  # protobuf's errors and onnx's share no base
+    except Exception as error:  # The errors of protobuf and of onnx share no base.
         raise ValueError(f"cannot read {path} as an ONNX model: {error}") from error
     if not model.graph.output:
         raise ValueError(f"cannot read {path} as an ONNX model: it has no graph")
@@ -45,7 +46,7 @@ def _read(path: PathLike) -> Any:
 
 
 def _input(graph: Any, constants: dict[str, Value], shape: Sequence[int] | None) -> tuple[str, Tensor, int]:
-    """Its name, its tensor, and the batch size that the graph's constants assume."""
+    """Return the input's name, its tensor, and the batch size that the graph's constants assume."""
     inputs = [value for value in graph.input if value.name not in constants]
     if len(inputs) != 1:
         raise ValueError(f"the model has {len(inputs)} inputs, and only one is supported")
@@ -84,7 +85,7 @@ def _needed(graph: Any) -> list[Any]:
 
 
 def _folded(node: Any, inputs: list[Any], opset: int) -> np.ndarray:
-    """The result of a node whose inputs are all constants."""
+    """Evaluate a node whose inputs are all constants."""
     from onnx.reference import ReferenceEvaluator
 
     # The evaluator takes a lone node at the newest opset, so the node is wrapped in a model.

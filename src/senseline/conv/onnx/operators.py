@@ -1,4 +1,7 @@
-"""Each standard operator, from its attributes and its inputs' values to its result's."""
+"""Lowering the standard operators.
+
+Each function takes a node's attributes and inputs, and gives its result.
+"""
 
 import math
 from collections.abc import Callable
@@ -61,7 +64,7 @@ def dequantize(build: Builder, attributes: Attributes, x: Value, scale: Any, zer
 def dropout(
     build: Builder, attributes: Attributes, x: Value, ratio: Any = None, training: Any = None
 ) -> Value:
-    """Outside training, Dropout passes its input on."""
+    """Lower Dropout, which outside training passes its input on."""
     if build.opset < 7:
         ratio, training = np.array(attributes.get("ratio", 0.5)), np.array(not attributes.get("is_test"))
     drops_nothing = (isinstance(value, np.ndarray) and not value.any() for value in (training, ratio))
@@ -81,7 +84,7 @@ def _sum(build: Builder, a: Value, b: Value) -> Pending:
 
 
 def arithmetic(operation: str, build: Builder, attributes: Attributes, a: Any, b: Any) -> Value:
-    """The sum of two tensors; or a tensor with a constant."""
+    """Lower the sum of two tensors, or an arithmetic operation on a tensor and a constant."""
     if operation in {"add", "multiply"} and as_constant(a) is not None:
         a, b = b, a
     constant = as_constant(b)
@@ -97,7 +100,7 @@ def arithmetic(operation: str, build: Builder, attributes: Attributes, a: Any, b
 
 
 def clip(build: Builder, attributes: Attributes, x: Any, low: Any = None, high: Any = None) -> Value:
-    """Clip, and Relu with a `low` of 0."""
+    """Lower Clip, or Relu, which is a Clip with a `low` of 0."""
     if not all(limit is None or as_constant(limit) is not None for limit in (low, high)):
         raise Unsupported("its limits are computed at run time; they must be constants")
     low, high = (
@@ -135,7 +138,8 @@ def softmax(build: Builder, attributes: Attributes, x: Any) -> Tensor:
         raise Unsupported("it runs over the batch; use the axis of the classes")
     if modern:
         return build.add(layers.Softmax, [build.floats(x)], x.shape, FLOAT, axis)
-    flat = (*x.shape[:axis], math.prod(x.shape[axis:]))  # before opset 13, it takes in all the later axes
+    # Before opset 13, softmax takes in all the later axes too.
+    flat = (*x.shape[:axis], math.prod(x.shape[axis:]))
     tensor = build.add(
         layers.Softmax, [build.add(layers.Reshape, [build.floats(x)], flat, FLOAT)], flat, FLOAT, axis
     )
@@ -143,7 +147,7 @@ def softmax(build: Builder, attributes: Attributes, x: Any) -> Tensor:
 
 
 def reduce_mean(build: Builder, attributes: Attributes, x: Any, axes: Any = None) -> Value:
-    """Over height and width, it is global average pooling."""
+    """Lower a ReduceMean over height and width, which is global average pooling."""
     over = {axis % 4 for axis in (attributes.get("axes", []) if axes is None else axes.tolist())}
     if len(x.shape) != 3 or over != {2, 3}:
         raise Unsupported("only the mean over height and width is supported, as in GlobalAveragePool")

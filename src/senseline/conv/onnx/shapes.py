@@ -17,7 +17,7 @@ from senseline.conv.onnx.values import (
 
 
 def _reshaping(change: Callable[[np.ndarray, Attributes, Any], np.ndarray]) -> Callable[..., Value]:
-    """The operator that changes a shape as `change` does that of an array."""
+    """Return an operator that changes a tensor's shape as `change` does an array's."""
 
     def lower(build: Builder, attributes: Attributes, x: Any, argument: Any = None) -> Value:
         if argument is not None and not isinstance(argument, np.ndarray):

@@ -1,4 +1,4 @@
-"""What an ONNX tensor is while a graph is lowered, and the layers that make it real.
+"""The values that stand for ONNX tensors while a graph is lowered, and the builder that emits layers.
 
 In QDQ form an operator on dequantised tensors becomes an integer layer only when the
 QuantizeLinear after it is reached. Until then its result is `Pending`.
@@ -23,11 +23,11 @@ QUANTISE = "quantise the whole model statically to 8 bits, as onnxruntime.quanti
 
 
 class Unsupported(ValueError):
-    """Why a node cannot be lowered, and the remedy."""
+    """The error for a node that cannot be lowered. Its message gives the reason and the remedy."""
 
 
 class Weights(NamedTuple):
-    """A dequantised constant: integers less their zero point, and scales that broadcast to them."""
+    """A dequantised constant: integers minus their zero point, and scales that broadcast to them."""
 
     values: np.ndarray
     scale: np.ndarray
@@ -37,7 +37,7 @@ class Weights(NamedTuple):
 
 
 class Real(NamedTuple):
-    """A dequantised tensor."""
+    """A dequantised tensor: its integers, and the scaling that says which real numbers they stand for."""
 
     tensor: Tensor
     scaling: Scaling
@@ -49,10 +49,11 @@ class Real(NamedTuple):
 
 @dataclass(frozen=True)
 class Pending:
-    """Floats that are not computed yet.
+    """A float result whose layers have not been emitted yet.
 
-    `quantized` builds them for a given output, whose scale is that of the result. `as_floats` and
-    `with_bias` are there where those can be done. `limits` are of any ReLU or clip so far.
+    `quantized` emits the layers that give it as integers, by a `Requantize` with the output's scale.
+    `as_floats` emits those that give it as floats, and `with_bias` folds in an added constant; either is None
+    where that cannot be done. `limits` are the bounds of any ReLU or clip so far.
     """
 
     shape: tuple[int, ...]
@@ -66,7 +67,7 @@ Value = Tensor | Real | Pending | Weights | np.ndarray
 
 
 def scaling(scale: Any, zero_point: Any) -> Scaling:
-    """That of an activation."""
+    """Check an activation's scale and zero point, and return them as a `Scaling`."""
     if not all(isinstance(part, np.ndarray) for part in (scale, zero_point) if part is not None):
         raise Unsupported(f"its scale or zero point is computed at run time; {QUANTISE}")
     if scale.size != 1 or (zero_point is not None and zero_point.size != 1):
@@ -77,7 +78,7 @@ def scaling(scale: Any, zero_point: Any) -> Scaling:
 
 
 def weights(values: Any, scale: Any, zero_point: Any, axis: int) -> Weights:
-    """A constant with one scale and zero point, or one for each index along `axis`."""
+    """Dequantise a constant that has one scale and zero point, or one for each index along `axis`."""
     if not all(isinstance(part, np.ndarray) for part in (values, scale, zero_point) if part is not None):
         raise Unsupported("its weights or their scales are computed at run time; they must be constants")
     if values.dtype.kind not in "iu" or scale.dtype != FLOAT or scale.ndim > 1:
@@ -96,7 +97,7 @@ def weights(values: Any, scale: Any, zero_point: Any, axis: int) -> Weights:
 
 
 class Builder:
-    """The layers so far. `name` is that of the current node, and `batch` the size that shapes assume."""
+    """Collects the layers. `name` is the current node's, and `batch` is the batch size that shapes assume."""
 
     def __init__(self, batch: int, opset: int) -> None:
         self.layers: list[Layer] = []
@@ -116,7 +117,7 @@ class Builder:
         return self.layers[-1].output
 
     def quantized(self, value: Value, to: Scaling, dtype: np.dtype) -> Tensor:
-        """`value` as integers."""
+        """Emit the layers that quantise `value` to `dtype` with the scaling `to`, and return their result."""
         if dtype not in BYTES:
             raise Unsupported(f"its result is {dtype}; {QUANTISE}")
         result = Requantize(to.scale, to.zero_point, dtype)
@@ -128,7 +129,7 @@ class Builder:
         return self.add(layers.Quantize, [tensor := self.floats(value)], tensor.shape, dtype, result)
 
     def pending(self, value: Real | Pending) -> Pending:
-        """A dequantised tensor is pending too: a table takes it to any other scale."""
+        """Return `value` as a `Pending`. A lookup table takes a dequantised tensor to any other scale."""
         if isinstance(value, Pending):
             return value
         tensor, (scale, zero_point) = value.tensor, (value.scaling.scale, value.scaling.zero_point)
@@ -145,7 +146,7 @@ class Builder:
         return Pending(tensor.shape, quantized, as_floats)
 
     def floats(self, value: Value) -> Tensor:
-        """`value` as a tensor of floats."""
+        """Emit the layers that give `value` as a tensor of floats, and return that."""
         if isinstance(value, Tensor) and value.dtype == FLOAT:
             return value
         if not isinstance(value, Real | Pending):
@@ -166,7 +167,7 @@ class Builder:
         return tensor
 
     def real(self, value: Value) -> Real:
-        """`value`, which must be quantised."""
+        """Return `value` if it is a dequantised tensor, and refuse it otherwise."""
         if isinstance(value, Real):
             return value
         raise Unsupported(f"its input is not quantised, as in a float model; {QUANTISE}")
@@ -195,5 +196,5 @@ class Builder:
 
 
 def as_constant(value: Value) -> np.ndarray | None:
-    """The floats of a value that does not depend on the input."""
+    """Return `value` as an array if it does not depend on the input, and otherwise None."""
     return value.floats() if isinstance(value, Weights) else value if isinstance(value, np.ndarray) else None

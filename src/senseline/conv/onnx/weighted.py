@@ -30,7 +30,7 @@ _WIDEST_WEIGHT = 255
 def _convolved(
     build: Builder, x: Real, kernel: Weights, window: Sliding, groups: int, bias: np.ndarray, dense: bool
 ) -> Pending:
-    """A convolution, or a `dense` layer, whose `bias` is already in units of the accumulator."""
+    """Lower a convolution, or a `dense` layer, whose `bias` is already in units of the accumulator."""
     name, outputs = build.name, len(kernel.values)
     if kernel.scale.size > 1 and kernel.scale.shape != (outputs, 1, 1, 1):
         raise Unsupported(
@@ -66,7 +66,8 @@ def _convolved(
         return build.add(layers.Reshape, [out], final, out.dtype, name=name) if dense else out
 
     def quantized(to: Requantize) -> Tensor:
-        scale = np.maximum(unit / to.scale, np.finfo(np.float32).tiny)  # a pruned channel's may be zero
+        # A pruned channel's scale may be zero.
+        scale = np.maximum(unit / to.scale, np.finfo(np.float32).tiny)
         return layer(Requantize(scale, to.zero_point, to.dtype, limits=(to.low, to.high)))
 
     def as_floats() -> Tensor:
@@ -86,7 +87,8 @@ def _convolved(
             return None
         with np.errstate(all="ignore"):
             counts = by_channel[:, 0].astype(float) / unit
-        if not np.allclose(counts, np.rint(counts), rtol=1e-6, atol=1e-3):  # then floats are more faithful
+        # If the constant is not a whole number of units, adding it in floats is more faithful.
+        if not np.allclose(counts, np.rint(counts), rtol=1e-6, atol=1e-3):
             return None
         build.name = name
         return _convolved(build, x, kernel, window, groups, bias + _in_units(by_channel[:, 0], unit), dense)
@@ -95,10 +97,11 @@ def _convolved(
 
 
 def _in_units(bias: Value | None, unit: np.ndarray) -> Any:
-    """A bias as accumulators count it. One that was quantised to that unit is exact."""
+    """Return `bias` in units of the accumulator. It is exact if it was quantised to that unit."""
     if isinstance(bias, Weights) and np.allclose(bias.scale.ravel(), unit, rtol=1e-5, atol=0):
         return bias.values.ravel()
-    if bias is None or (isinstance(bias, np.ndarray) and bias.dtype.kind == "i"):  # a QOperator's is in units
+    # A QOperator's bias is in those units already.
+    if bias is None or (isinstance(bias, np.ndarray) and bias.dtype.kind == "i"):
         return 0 if bias is None else bias.ravel()
     if (real := as_constant(bias)) is None:
         raise Unsupported("its bias is computed at run time; it must be a constant")
@@ -145,7 +148,7 @@ def convolution(
 def dense(
     build: Builder, attributes: Attributes, x: Any, weights: Value, bias: Value | None = None
 ) -> Pending:
-    """Gemm and MatMul."""
+    """Lower Gemm or MatMul to a convolution on a single pixel."""
     kernel = _weights(weights)
     if attributes.get("transA") or attributes.get("alpha", 1) != 1 or attributes.get("beta", 1) != 1:
         raise Unsupported("transA, alpha and beta must have their defaults; fold them into the weights")

@@ -10,7 +10,7 @@ from senseline.conv.onnx.values import Unsupported
 
 
 def _same_padding(window: Sliding, size: tuple[int, ...], upper: bool) -> tuple[int, ...]:
-    """Padding for a result of ceil(size / stride). An odd pixel goes at the end if `upper`."""
+    """Return the padding for a result of ceil(size / stride). An odd pixel goes at the end if `upper`."""
     axes = zip(size, window.stride, window.span, strict=True)
     totals = [max((-(-length // step) - 1) * step + span - length, 0) for length, step, span in axes]
     less, more = [total // 2 for total in totals], [total - total // 2 for total in totals]
@@ -22,7 +22,7 @@ def _auto_pad(attributes: dict[str, Any]) -> str:
 
 
 def sliding(attributes: dict[str, Any], kernel: Any, shape: tuple[int, ...]) -> Sliding:
-    """The window, with ``auto_pad`` resolved."""
+    """Return the window that the attributes describe, with ``auto_pad`` resolved."""
     if len(shape) != 3 or len(kernel) != 2:
         raise Unsupported("only 2-D windows are supported; reshape to (batch, channels, height, width)")
     window = geometry.sliding(
@@ -39,7 +39,7 @@ def sliding(attributes: dict[str, Any], kernel: Any, shape: tuple[int, ...]) -> 
 
 
 def pooling(attributes: dict[str, Any], shape: tuple[int, ...]) -> tuple[Sliding, np.ndarray]:
-    """The window, with ``ceil_mode`` as more padding, and the number of values that each average is of."""
+    """Return the window, with ``ceil_mode`` turned into more padding, and each average's divisor."""
     stated = sliding(attributes, attributes.get("kernel_shape", shape[1:]), shape)
     extra = [0, 0]
     if attributes.get("ceil_mode") and _auto_pad(attributes) == "NOTSET":
@@ -48,13 +48,13 @@ def pooling(attributes: dict[str, Any], shape: tuple[int, ...]) -> tuple[Sliding
             last_start = room + -room % stated.stride[axis]
             if (
                 last_start < shape[1 + axis] + stated.padding[axis]
-            ):  # one that starts in the padding is left out
+            ):  # A window that starts in the padding is left out.
                 extra[axis] = last_start - room
     top, left, bottom, right = stated.padding
     window = stated._replace(padding=(top, left, bottom + extra[0], right + extra[1]))
 
     counted, over = np.ones((1, 1, *shape[1:]), np.float32), window
-    if attributes.get("count_include_pad"):  # the stated padding counts, but not the extra
+    if attributes.get("count_include_pad"):  # The stated padding counts, but not the extra.
         counted, over = (
             np.ones((1, 1, *stated.padded(shape[1:])), np.float32),
             window._replace(padding=(0, 0, *extra)),

@@ -43,5 +43,5 @@ def convolve(layer: Conv2d, x: np.ndarray) -> np.ndarray:
 
 
 def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
-    """What runs `layer` on inputs `like` this one."""
+    """Return a function that runs `layer` on inputs of the same kind as `like`."""
     return lambda x, threads: convolve(layer, x)

@@ -13,7 +13,7 @@ def _real(values: np.ndarray, scaling: layers.Scaling) -> np.ndarray:
 
 
 def _exp(x: np.ndarray) -> np.ndarray:
-    """The exponential of float64 values that are not positive."""
+    """Return the exponential of float64 values that are not positive."""
     power = np.polyval(layers.EXP_SERIES, np.maximum(x, layers.LEAST_EXPONENT) / 2**layers.SQUARINGS)
     for _ in range(layers.SQUARINGS):
         power = power * power
@@ -54,7 +54,7 @@ def _apply(layer: layers.Layer, x: np.ndarray, *others: np.ndarray) -> np.ndarra
 
 
 def network(model: Model, like: np.ndarray) -> Runner:
-    """What runs `model`."""
+    """Return a function that runs `model` a layer at a time."""
 
     def run(x: np.ndarray, threads: int) -> np.ndarray:
         values = {model.input: x}

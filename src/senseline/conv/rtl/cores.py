@@ -35,15 +35,15 @@ class ConvCore(LayerCore):
         return Layer(self)
 
     def words(self, images: np.ndarray) -> np.ndarray:
-        """(batch, channels, height, width) values as (batch, height, width, bytes)."""
+        """Return (batch, channels, height, width) values as stream words: (batch, height, width, bytes)."""
         return np.ascontiguousarray(images.transpose(0, 2, 3, 1)).view(np.uint8)
 
     def from_pixels(self, pixels: np.ndarray) -> np.ndarray:
-        """uint8 `pixels` as the input's type. Signed values lie 128 lower."""
+        """Return uint8 `pixels` in the type of the core's input. Signed values are 128 lower."""
         return (pixels ^ np.uint8(128 * self.signed)).view(self.dtype)
 
     def trial(self, images: ArrayLike) -> Trial:
-        """(batch, channels, height, width) frames as the core's input, and the output that they must give."""
+        """Return (batch, channels, height, width) frames as the core's input, with its expected output."""
         x, wanted = np.asarray(images), (self.layer.inputs, *self.size)
         if x.shape[1:] != wanted or x.dtype != self.dtype or not len(x):
             raise ValueError(f"the core takes a batch of {self.dtype} {wanted}, not {x.dtype} {x.shape}")
@@ -52,7 +52,7 @@ class ConvCore(LayerCore):
         )
 
     def examples(self) -> list[Trial]:
-        """Noise, whose lower half has only the extreme values."""
+        """Return one frame of noise, whose lower half has only the extreme values."""
         x = np.random.default_rng(0).integers(0, 256, (1, self.layer.inputs, *self.size), np.uint8)
         x[:, :, self.size[0] // 2 + 1 :] = (x[:, :, self.size[0] // 2 + 1 :] > 127) * np.uint8(255)
         return [self.trial(self.from_pixels(x))]

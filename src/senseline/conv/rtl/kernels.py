@@ -9,7 +9,7 @@ from senseline.conv.rtl.cores import ConvCore
 
 
 def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
-    """What runs `layer` on inputs of the type and image size of `like`."""
+    """Return a function that runs `layer` on inputs with the type and image shape of `like`."""
     if like.dtype.itemsize != 1:
         raise ValueError(f"the rtl back end takes 8-bit input, not {like.dtype}")
     core = ConvCore(layer=layer, height=like.shape[2], width=like.shape[3], signed=like.dtype == np.int8)

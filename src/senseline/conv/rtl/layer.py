@@ -21,7 +21,7 @@ from senseline.hw.blocks.sums import Term, add_up
 
 
 def _dense_weights(layer: Conv2d) -> np.ndarray:
-    """(outputs, taps) in the order of a window, with zeros between groups."""
+    """Return the weights as (outputs, taps) in the order of a window, with zeros between groups."""
     own = (
         np.arange(layer.outputs)[:, None] * layer.groups // layer.outputs
         == np.arange(layer.inputs) * layer.groups // layer.inputs
@@ -31,7 +31,7 @@ def _dense_weights(layer: Conv2d) -> np.ndarray:
 
 
 def _look_up(stages: Stages, name: str, rows: list[list[int]], address: Value) -> list[Value]:
-    """A row of a constant table, two clocks on."""
+    """Return the row at `address` of a constant table, which arrives two clocks later."""
     shape = Shape.cast(range(min(0, *map(min, rows)), max(1, *map(max, rows)) + 1))
     row = data.ArrayLayout(shape, len(rows[0]))
     stages.m.submodules[f"rom_{name}"] = rom = memory.Memory(shape=row, depth=max(len(rows), 2), init=rows)
@@ -44,12 +44,13 @@ def _look_up(stages: Stages, name: str, rows: list[list[int]], address: Value) -
 class Products(Pipeline):
     """Multiplies slices of a window by some filters' weights, and gathers an output pixel.
 
-    The taps are unsigned, as a signed input is moved up by 128. The bias takes in the zero point.
+    The taps are unsigned, as a signed input is moved up by 128. The zero point's term is folded into the
+    bias.
 
     Members
     -------
     i : In(stream)
-        Slices.
+        Slices of windows, each with the taps for one clock.
     o : Out(stream)
         Output pixels.
 
@@ -68,7 +69,7 @@ class Products(Pipeline):
         super().__init__(sliced, streams.beat(bits * core.layer.outputs))
 
     def _sums(self, stages: Stages, word: Any) -> list[Value]:
-        """Each filter's sum over one slice."""
+        """Return each filter's sum over one slice."""
         (filters, taps), dense = self._core.folding, _dense_weights(self._core.layer)
         dense = np.pad(dense, ((0, 0), (0, -dense.shape[1] % taps)))
         steps = (
@@ -149,7 +150,7 @@ class Layer(wiring.Component):
     i : In(stream)
         A pixel, with channel 0 in the low byte.
     o : Out(stream)
-        An output pixel likewise, with as many bytes to a channel as the layer's result has.
+        An output pixel, with channel 0 lowest and as many bytes to a channel as the layer's result has.
     frame_error : Out(1)
         High for a clock for each word that does not fit the frame.
 

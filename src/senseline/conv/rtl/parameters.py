@@ -1,4 +1,4 @@
-"""The ``conv`` core's parameters, and what its component needs to know that follows from them."""
+"""The ``conv`` core's parameters, and the sizes that its component derives from them."""
 
 import math
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _MOST_SIDE = 8192
 
 
 def example_layer() -> Conv2d:
-    """The shape of CIFAR-10's first layer, with random weights: 3 to 64 channels, 5x5, padding 2."""
+    """Return a layer like CIFAR-10's first, with random weights: 3 to 64 channels, 5x5, padding 2."""
     random = np.random.default_rng(0)
     weights, bias = random.integers(-127, 128, (64, 3, 5, 5)), random.integers(-20_000, 20_000, 64)
     return Conv2d(
@@ -32,7 +32,7 @@ def example_layer() -> Conv2d:
 
 
 def _choose(layers: list[Convolution], wanted: object) -> Convolution:
-    """The layer with this name, else this number, else the only one whose name holds this text."""
+    """Return the layer with this name, else with this number, else the only one whose name has this text."""
     text = "0" if wanted is None else str(wanted)
     numbered = [layer for number, layer in enumerate(layers) if str(number) == text]
     found = (
@@ -58,12 +58,12 @@ class LayerCore(Core):
         None, "A quantised ONNX file. Without one, an example layer with random weights."
     )
     layer: Any = parameter(
-        None, "The model's layer: its name, part of that, or its number from 0.", option=str | None
+        None, "The layer to build: its name, part of its name, or its number from 0.", option=str | None
     )
-    height: int | None = parameter(None, "The input's rows; by default the model's, or 32.")
-    width: int | None = parameter(None, "Its columns, likewise.")
-    signed: bool = parameter(False, "Whether the input is int8. A model says so itself.")
-    multipliers: int = parameter(50, "The most to use. Fewer take more clocks for each pixel.")
+    height: int | None = parameter(None, "The input's height. By default it is the model's, or 32.")
+    width: int | None = parameter(None, "The input's width. By default it is the model's, or 32.")
+    signed: bool = parameter(False, "Whether the input is int8. With a model, the model decides.")
+    multipliers: int = parameter(50, "The most multipliers to use. Fewer take more clocks for each pixel.")
 
     @property
     def files(self) -> list[Path]:
@@ -107,29 +107,32 @@ class LayerCore(Core):
 
     @property
     def dtype(self) -> np.dtype:
-        """Of the input."""
+        """The type of the input's values."""
         return np.dtype(np.int8 if self.signed else np.uint8)
 
     @property
     def taps(self) -> int:
-        """The values in a window. Every filter is multiplied by all of them, so groups save nothing."""
+        """The number of values in a window. Every filter multiplies all of them, so groups save nothing."""
         return self.layer.inputs * math.prod(self.layer.sliding.kernel)
 
     @property
     def folding(self) -> tuple[int, int]:
-        """How many filters, and how many taps of each, go in a clock: the fastest, and then the smallest."""
+        """The numbers of filters, and of taps of each, that are multiplied in one clock.
+
+        The fastest split is chosen, and among equally fast ones that with the fewest multipliers.
+        """
         choices = []
         for filters in range(1, min(self.multipliers, self.layer.outputs) + 1):
             if self.layer.outputs % filters == 0:
                 slices = -(-self.taps // (self.multipliers // filters))
                 taps = -(-self.taps // slices)
-                if filters <= taps or slices == 1:  # each filter costs an accumulator and a requantiser
+                if filters <= taps or slices == 1:  # Each filter costs an accumulator and a requantiser.
                     choices.append((self.layer.outputs // filters * slices, filters * taps, filters, taps))
         return min(choices)[2:]
 
     @property
     def max_idle_cycles(self) -> int:
-        """Queued windows, and a whole padded frame, may pass before the next word moves."""
+        """The most clocks without a word moving, which allows for queued windows and a whole padded frame."""
         return (
             super().max_idle_cycles
             + math.prod(self.layer.sliding.padded(self.size))

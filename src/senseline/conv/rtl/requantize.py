@@ -20,7 +20,11 @@ class Factors(NamedTuple):
 
 
 def factors(result: Requantize, channels: int, bound: int) -> Factors:
-    """Scales so small that every result is 0, or so large that every other is clipped, are simplified."""
+    """Return the scales as exact fixed-point numbers, for sums whose magnitude is at most `bound`.
+
+    A scale so small that every result is 0 becomes 0. One so large that every non-zero result is clipped is
+    capped.
+    """
     most = 2 ** (8 * result.dtype.itemsize)
     scales = [Fraction(min(scale, most)) for scale in np.broadcast_to(result.scale, channels).tolist()]
     scales = [scale * (4 * scale * bound > 1) for scale in scales]
@@ -29,13 +33,14 @@ def factors(result: Requantize, channels: int, bound: int) -> Factors:
 
 
 def _as_float32(stages: Stages, size: Value) -> Value:
-    """`size` rounded to 24 significant bits, ties to even."""
+    """Return `size` rounded to 24 significant bits, with ties to even."""
     if len(size) <= _SIGNIFICANT:
         return size
     rounded = Signal(len(size) + 1)
     stages.m.d.comb += rounded.eq(size)
     for dropped in range(1, len(size) - _SIGNIFICANT + 1):
-        with stages.m.If(size[_SIGNIFICANT - 1 + dropped]):  # the highest set bit has the last word
+        # The last assignment wins, so the highest set bit decides.
+        with stages.m.If(size[_SIGNIFICANT - 1 + dropped]):
             stages.m.d.comb += rounded.eq(
                 (size + size[dropped] + (2 ** (dropped - 1) - 1))[dropped:] << dropped
             )

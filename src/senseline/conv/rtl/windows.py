@@ -1,4 +1,4 @@
-"""From padded pixels to the window of each output pixel, and those a slice at a time."""
+"""Gathering padded pixels into the window of each output pixel, and cutting those windows into slices."""
 
 from typing import Any
 
@@ -38,7 +38,7 @@ class Windows(Pipeline):
         super().__init__(padded, streams.beat(padded["pixel"].width * sliding.kernel[0] * sliding.kernel[1]))
 
     def _ends_window(self, stages: Stages, axis: int, position: Value, steps: Value) -> Value:
-        """Whether a window ends at `position`, which moves on after each word in which `steps` holds."""
+        """Return whether a window ends at `position`, which advances after each word where `steps` holds."""
         first, stride = self._sliding.span[axis] - 1, self._sliding.stride[axis]
         counted = Signal(range(stride))
         phase = Mux(position == first, 0, counted)
@@ -73,9 +73,9 @@ class Slicer(wiring.Component):
     Members
     -------
     i : In(stream)
-        Windows.
+        The window of each output pixel.
     o : Out(stream)
-        Slices.
+        Slices of the window, each with the taps for one clock.
 
     Steps
     -----
