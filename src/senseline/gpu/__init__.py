@@ -1,4 +1,4 @@
-"""What CUDA kernels are written in and launched through. It knows no kernel.
+"""The layer that CUDA kernels are written in and launched through. It knows nothing of any particular kernel.
 
 Everything has a plain form for Numba's simulator (``NUMBA_ENABLE_CUDASIM=1``), in which NumPy arrays
 stand for device memory and a block is a single narrow warp.

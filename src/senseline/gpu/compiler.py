@@ -1,4 +1,4 @@
-"""From a Python function to machine code, for which no GPU is needed. The code is kept on disk."""
+"""Compiling a Python function to GPU machine code, which needs no GPU. The code is cached on disk."""
 
 import hashlib
 import logging
@@ -16,7 +16,8 @@ from senseline.backends import Unavailable
 from senseline.gpu import numba_cuda_internals
 from senseline.gpu.runtime import cuda
 
-_OLDEST = 75  # teams within a warp need its lanes to be scheduled apart, and CUDA 13 starts here
+# Teams within a warp need its lanes to be scheduled independently, and CUDA 13 supports nothing older.
+_OLDEST = 75
 _log = logging.getLogger("senseline")
 
 
@@ -26,11 +27,11 @@ class Source(NamedTuple):
     function: Callable[..., None]
     threads: int
     title: str
-    constants: tuple[int, ...]  # that a closure was made with
+    constants: tuple[int, ...]  # These are the values that a closure was made with.
 
 
 def describe(argument: Any) -> Any:
-    """What matters to the compiler about an argument: an array, a NumPy scalar, or a named tuple of those."""
+    """Return what the compiler needs to know of an array, a NumPy scalar, or a named tuple of those."""
     if isinstance(argument, tuple):
         return type(argument), tuple(map(describe, argument))
     if isinstance(argument, np.generic):
@@ -46,7 +47,7 @@ def _numba_type(described: Any) -> Any:
 
 
 def to_ptx(source: Source, signature: tuple[Any, ...], capability: int) -> str:
-    """Self-contained PTX for a compute `capability` such as 90. Its entry has the function's name."""
+    """Return self-contained PTX for a compute `capability` such as 90. Its entry has the function's name."""
     types = tuple(map(_numba_type, signature))
     cc = divmod(capability, 10)
     with numba_cuda_internals.compiling_for(cc):
@@ -55,14 +56,14 @@ def to_ptx(source: Source, signature: tuple[Any, ...], capability: int) -> str:
 
 
 def assemble(ptx: str, capability: int) -> bytes:
-    """Machine code. Unlike PTX, that loads with a driver that is a few releases older than the compiler."""
+    """Assemble PTX to machine code, which unlike PTX loads with a driver a little older than the compiler."""
     from cuda.core import Program, ProgramOptions
 
     return bytes(Program(ptx, "ptx", ProgramOptions(arch=f"sm_{capability}")).compile("cubin").code)
 
 
 def machine_code(source: Source, signature: tuple[Any, ...], capability: int) -> bytes:
-    """The kernel for one kind of GPU, from the cache if it is there."""
+    """Return the kernel's machine code for one kind of GPU, from the cache if it is there."""
     from cuda.bindings import nvjitlink
     from numba.cuda.cudadrv.error import CCSupportError
 

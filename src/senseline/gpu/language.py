@@ -24,13 +24,13 @@ f64: Callable[[Any], Any] = np.float64
 i32: Callable[[Any], int]
 u32: Callable[[Any], int]
 i64: Callable[[Any], int]
-#: An index of this type spares Numba's test for counting from the end, so it must not be negative.
+#: Convert an index to unsigned, which spares Numba's test for counting from the end. It must not be negative.
 u64: Callable[[Any], int]
-#: The third argument, plus the products of four unsigned bytes with four signed ones.
+#: Return the third argument, plus the products of four unsigned bytes with four signed ones.
 dot4: Callable[[Any, Any, Any], int]
-#: Four of the eight bytes of two words, chosen by the third argument's hexadecimal digits, low first.
+#: Pick four of the eight bytes of two words, by the third argument's hexadecimal digits, low first.
 byte_permute: Callable[[Any, Any, int], int]
-#: The int32 nearest to a float32, with ties to even. It saturates.
+#: Return the int32 nearest to a float32, with ties to even. It saturates.
 round_to_int: Callable[[Any], int]
 #: Float32 operations that are never fused with another, as plain ``*`` and ``+`` may be.
 multiply_exactly: Callable[[Any, Any], Any]
@@ -43,7 +43,7 @@ def device(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 
 
 def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """A device function with a shared array, which as a plain one would not link into two others."""
+    """Compile a device function that has a shared array. A plain one would not link into two callers."""
     return function if SIMULATED else cuda.jit(function, device=True, inline="always")
 
 
@@ -88,7 +88,7 @@ else:
     multiply_exactly, add_exactly = cuda.libdevice.fmul_rn, cuda.libdevice.fadd_rn
 
     def _dp4a(typing_context: Any, unsigned: Any, signed: Any, total: Any) -> Any:
-        """The kernel API has no name for dp4a, so it is inline assembly."""
+        """Emit the dp4a instruction as inline assembly, since the kernel API has no name for it."""
 
         def emit(context: Any, builder: ir.IRBuilder, signature: Any, words: list[Any]) -> Any:
             kind = ir.FunctionType(ir.IntType(32), [ir.IntType(32)] * 3)
@@ -113,5 +113,5 @@ else:
 
     @device
     def unfused(a: Any, b: Any, c: Any) -> Any:
-        """``a * b + c`` in float64, rounded twice."""
+        """Return ``a * b + c`` in float64, rounded twice because the operations are not fused."""
         return cuda.libdevice.dadd_rn(cuda.libdevice.dmul_rn(a, b), c)

@@ -17,7 +17,7 @@ _one_at_a_time = threading.Lock()
 
 
 def blocks_for(items: int, each: int) -> int:
-    """How many blocks take `items` at `each` to a block."""
+    """Return how many blocks are needed for `items` items, at `each` to a block."""
     return -(-items // each)
 
 
@@ -64,7 +64,10 @@ def kernel(
 
 
 class Replay:
-    """Launches on fixed arrays. At their second use they are recorded, to be issued as one graph."""
+    """A series of launches on fixed arrays.
+
+    On its second use it is recorded, to be issued as one CUDA graph.
+    """
 
     def __init__(self, launches: Callable[[], None]) -> None:
         self._launches = self._run = launches
@@ -72,7 +75,8 @@ class Replay:
 
     def __call__(self) -> None:
         self._uses += 1
-        if self._uses == 2 and not SIMULATED:  # by now the kernels are loaded, which could not be recorded
+        # By now the kernels are loaded, which is a step that could not be recorded.
+        if self._uses == 2 and not SIMULATED:
             # Another thread that waits for the whole device spoils a recording, and plain launches go on.
             with suppress(RuntimeError):
                 self._run = self._record().launch

@@ -9,23 +9,23 @@ import numpy as np
 from senseline import devices
 from senseline.gpu.runtime import SIMULATED, require
 
-_SMALL = 2**25  # bytes that are taken to fit; asking what is free costs more than a small call
-_TALLEST_GRID = 65_535  # most kernels take one item of a batch in each row of blocks
-_LARGE = 2**32  # more at once gains no speed
+_SMALL = 2**25  # This many bytes are assumed to fit, since asking what is free costs more than a small call.
+_TALLEST_GRID = 65_535  # Most kernels take one item of a batch in each row of blocks.
+_LARGE = 2**32  # More bytes at once than this gain no speed.
 
 
 def current_gpu() -> int:
-    """The number of the GPU in use, by which anything that is kept on it must be looked up."""
+    """Return the number of the current GPU, which is the key for anything that is cached on it."""
     return 0 if SIMULATED else require().cuda.Device().id
 
 
 def empty(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
-    """A device array."""
+    """Allocate an uninitialised array on the GPU."""
     return require().empty(shape, dtype)
 
 
 def upload(array: np.ndarray) -> np.ndarray:
-    """`array` on the device. One that is there already is returned as it is."""
+    """Return `array` on the GPU. One that is there already is returned as it is."""
     if SIMULATED or not isinstance(array, np.ndarray):
         return array
     copy: Any = empty(array.shape, array.dtype)
@@ -35,7 +35,7 @@ def upload(array: np.ndarray) -> np.ndarray:
 
 
 def upload_into(target: Any, array: np.ndarray) -> None:
-    """Fill a contiguous device array from either memory."""
+    """Fill a contiguous array on the GPU from `array`, which may be on the host or the GPU."""
     if isinstance(array, np.ndarray) and not SIMULATED:
         target.set(array)
     else:
@@ -43,7 +43,7 @@ def upload_into(target: Any, array: np.ndarray) -> None:
 
 
 def aligned(array: Any, dtype: Any) -> np.ndarray:
-    """A contiguous device array seen as the wider `dtype`, copied if it does not start at a multiple."""
+    """View a contiguous device array as the wider `dtype`, copying it first if it is not aligned for that."""
     return (array if SIMULATED or array.data.ptr % np.dtype(dtype).itemsize == 0 else array.copy()).view(
         dtype
     )
@@ -56,7 +56,7 @@ def finish() -> None:
 
 
 def _room(wanted: int) -> int:
-    """The bytes that one portion may take: half of what is free, which leaves some for other threads."""
+    """Return the bytes that one portion may take: half of what is free, leaving some for other threads."""
     if SIMULATED or wanted <= _SMALL:
         return _SMALL
     cupy = require()
@@ -64,7 +64,7 @@ def _room(wanted: int) -> int:
 
 
 def portions(count: int, bytes_each: int, most: int = _TALLEST_GRID) -> Iterator[slice]:
-    """Cut a batch of `count` so that each portion fits in memory, and has at most `most`."""
+    """Cut a batch of `count` items into slices that each fit in memory and have at most `most` items."""
     size = max(1, min(_room(count * bytes_each) // max(bytes_each, 1), most))
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
@@ -76,9 +76,10 @@ def apply(
     scratch: int = 0,
     most: int = _TALLEST_GRID,
 ) -> tuple[np.ndarray, ...]:
-    """Call ``launch(*inputs, *outputs)`` on portions of a batch. Returns the outputs, beside the first input.
+    """Call ``launch(*inputs, *outputs)`` on portions of a batch, and return the outputs.
 
-    `results` gives the shape and type of each output for one item, which also needs `scratch` bytes.
+    They are in the same memory as the first input. `results` gives the shape and type of each output for one
+    item, which also needs `scratch` bytes.
     """
     first = inputs[0]
     whole = tuple(devices.library(first).empty((len(first), *shape), dtype) for shape, dtype in results)

@@ -17,7 +17,10 @@ if not SIMULATED and not find_spec("numba_cuda"):
 
 
 class _Simulated:
-    """``cuda`` as a simulated thread sees it. The simulator would swap a global at every call, and race."""
+    """The ``cuda`` module as a simulated thread sees it.
+
+    Without this, the simulator would swap a global at every call, and its threads would race.
+    """
 
     launched: Any = None
 
@@ -30,7 +33,7 @@ cuda: Any = _Simulated() if SIMULATED else import_module("numba.cuda")
 
 @cache
 def require() -> Any:
-    """The library that holds device memory: CuPy, or under the simulator NumPy."""
+    """Return CuPy, or NumPy under the simulator. Raise an error that says so if CuPy or a GPU is missing."""
     if SIMULATED:
         import numpy
 

@@ -10,14 +10,17 @@ from senseline.gpu import runtime
 
 
 def simulate(call: Callable[[], None], grid: tuple[int, ...], threads: int) -> None:
-    """Make `call` on every thread. Arrays that the simulator was handed would be copied and wrapped."""
+    """Run `call` on every simulated thread.
+
+    It takes no arguments, since the simulator would copy and wrap any arrays that it was handed.
+    """
 
     def thread() -> None:
-        runtime.cuda.launched = cuda  # which the simulator has replaced, in this file, for this launch
+        runtime.cuda.launched = cuda  # The simulator has replaced this file's `cuda` for this launch.
         with np.errstate(all="ignore"):
             call()
 
-    # It polls its barriers, and would hold the interpreter for a whole interval at each.
+    # The simulator polls its barriers, and would hold the interpreter for a whole switch interval at each.
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-4)
     try:

@@ -10,12 +10,13 @@ import numpy as np
 from senseline.gpu.language import device, i32, inlined, u32, u64
 from senseline.gpu.runtime import SIMULATED, cuda
 
-#: The simulator has only a block's barrier, and spends a thread on each lane. Its block is one small team.
+#: The lanes in a warp. The simulator has only a block's barrier, and spends a thread on each lane, so its
+#: block is one small team.
 WARP = 2 if SIMULATED else 32
 
 
 def block_size(threads: int) -> int:
-    """The threads in a block that would have `threads` on a GPU."""
+    """Return the threads to use in a block: `threads` on a GPU, and one warp under the simulator."""
     return WARP if SIMULATED else threads
 
 
@@ -47,13 +48,13 @@ else:
 
     @device
     def _exchange(value: Any, flip: int, team: int) -> Any:
-        """The `value` of the lane whose number differs in the bits of `flip`."""
+        """Return the `value` of the lane whose number differs in the bits of `flip`."""
         return cuda.shfl_xor_sync(_lanes(team), value, flip)
 
 
 @device
 def team_sum(value: Any, kind: Any, team: int) -> Any:
-    """The sum of the team's values, which are of the type `kind`."""
+    """Return the sum of the team's values, which are of the type `kind`."""
     for step in range(5):
         if 1 << step < team:
             value = kind(value + _exchange(value, 1 << step, team))
@@ -62,7 +63,7 @@ def team_sum(value: Any, kind: Any, team: int) -> Any:
 
 @device
 def team_least(value: Any, index: int, team: int) -> tuple[Any, int]:
-    """The least of the team's values, and the least int32 index that goes with it."""
+    """Return the least of the team's values, and the least int32 index that goes with it."""
     for step in range(5):
         if 1 << step < team:
             other, its_index = _exchange(value, 1 << step, team), _exchange(index, 1 << step, team)
@@ -73,7 +74,7 @@ def team_least(value: Any, index: int, team: int) -> tuple[Any, int]:
 
 @inlined
 def block_prefix(value: int, threads: int) -> tuple[int, int]:
-    """The sum of `value` over the block's earlier threads, and over all of them. It is a barrier too."""
+    """Return the sum of `value` over the block's earlier threads, and over all. It is also a barrier."""
     before, total = i32(0), i32(value)
     for step in range(5):
         if 1 << step < WARP:

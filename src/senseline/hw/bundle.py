@@ -1,4 +1,4 @@
-"""What an FPGA engineer takes away: a core's Verilog, a testbench and its vectors."""
+"""Exporting a core as its Verilog, a testbench and the testbench's vectors."""
 
 from itertools import accumulate
 from pathlib import Path
@@ -10,7 +10,7 @@ from senseline.ownership import Guard
 
 
 def _vectors(design: Design, beats: Beats, ports: list[str]) -> str:
-    """A hexadecimal line for each word, in which every port takes whole bytes."""
+    """Return a hexadecimal line for each word, in which every port takes whole bytes."""
     lines = (row.tobytes().hex() for row in design.rows(beats, ports)[:, ::-1])
     return "\n".join([f"// {', '.join(reversed(ports))}", *lines, ""])
 
@@ -39,8 +39,17 @@ def export(core: Core, folder: PathLike, *, module: str | None = None, force: bo
     Raises
     ------
     OSError
-        If a tool is missing or the files cannot be written. Without `force`, also if they would replace one
-        that senseline did not write, as a user's own wrapper of the same name may be.
+        If a tool is missing or the files cannot be written. Without `force`, also if they would replace a
+        file that senseline did not write, such as a user's own wrapper of the same name.
+    ValueError
+        If `module` is not a valid name in Verilog.
+
+    Examples
+    --------
+    >>> from senseline import hw
+    >>> from senseline.orb.rtl import FastCore
+    >>> [path.name for path in hw.export(FastCore(), "rtl", module="corners")]
+    ['corners.v', 'corners_tb.v', 'corners_in.mem', 'corners_out.mem']
     """
     paths = [Path(folder, module_name(core, module) + end) for end in (".v", "_tb.v", "_in.mem", "_out.mem")]
     Guard(core.files, force).check(*paths)

@@ -12,16 +12,24 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Beats:
-    """The words of a stream, in order.
+    """The words of a stream, in order. A *beat* is one word with its framing bits.
 
     Attributes
     ----------
     data : (N, bytes) uint8
-        tdata, low byte first.
+        Each word's ``tdata``, low byte first.
     first, last : (N,) bool
-        tuser and tlast.
+        Its ``tuser``, which starts a frame, and its ``tlast``, which ends a line.
     settings : dict of (N,) integers
-        On the way in, the value of each run-time port while a word is offered.
+        For an input stream, the value of each run-time port while a word is offered.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import hw
+    >>> beats = hw.Beats.frame(np.zeros((2, 2, 1), np.uint8))
+    >>> beats.first.tolist(), beats.last.tolist()
+    ([True, False, False, False], [False, True, False, True])
     """
 
     data: np.ndarray
@@ -31,7 +39,7 @@ class Beats:
 
     @classmethod
     def frames(cls, words: np.ndarray, **settings: int) -> "Beats":
-        """From bytes of the shape (frames, lines, words in a line, bytes in a word)."""
+        """Make a stream from bytes of the shape (frames, lines, words in a line, bytes in a word)."""
         first, last = np.zeros((2, *words.shape[:3]), bool)
         first[:, :1, :1] = last[..., -1:] = True
         steady = {name: np.broadcast_to(value, first.size) for name, value in settings.items()}
@@ -39,12 +47,12 @@ class Beats:
 
     @classmethod
     def frame(cls, words: np.ndarray, **settings: int) -> "Beats":
-        """`frames` for just one."""
+        """Make a stream of one frame, from bytes of the shape (lines, words in a line, bytes in a word)."""
         return cls.frames(words[None], **settings)
 
     @classmethod
     def join(cls, parts: Iterable["Beats"]) -> "Beats":
-        """`parts` back to back."""
+        """Return the streams in `parts` as one, back to back."""
         data, first, last, settings = zip(*(vars(part).values() for part in parts), strict=True)
         joined = {name: np.concatenate([each[name] for each in settings]) for name in settings[0]}
         return cls(np.concatenate(data), np.concatenate(first), np.concatenate(last), joined)
@@ -57,21 +65,33 @@ class Beats:
         return Beats(self.data[rows], self.first[rows], self.last[rows], settings)
 
     def differences(self, other: "Beats") -> int:
-        """How many words differ from those of `other`, or are missing from either."""
+        """Return how many words differ from those of `other`, or are missing from either."""
         a, b = self[: len(other)], other[: len(self)]
         unequal = (a.data != b.data).any(axis=1) | (a.first != b.first) | (a.last != b.last)
         return int(unequal.sum()) + abs(len(self) - len(other))
 
 
 class Trial(NamedTuple):
-    """An input, and the output that the reference back end says it must give."""
+    """An input stream for a core, and the output that the reference back end says it must give.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline.orb.rtl import FastCore
+    >>> stimulus, expected = FastCore().trial(np.zeros((8, 10), np.uint8))
+    >>> len(stimulus), len(expected)
+    (80, 80)
+    """
 
     stimulus: Beats
     expected: Beats
 
 
 def parameter(default: Any, description: str, option: Any = None) -> Any:
-    """A field of a `Core`. The command line makes an option of it, with its type or that of `option`."""
+    """Declare a field of a `Core`.
+
+    The command line makes it an option, whose type is `option` if that is given, and otherwise the field's.
+    """
     return field(default=default, metadata={"description": description, "option": option})
 
 
@@ -80,6 +100,17 @@ class Core(ABC):
     """A core's build-time parameters, checked when it is made. The docstring's first line describes it.
 
     Designs are cached by these parameters, so they must be hashable.
+
+    Raises
+    ------
+    TypeError, ValueError
+        If a subclass is given a parameter of the wrong type, or one that it cannot be built with.
+
+    Examples
+    --------
+    >>> from senseline.orb.rtl import FastCore
+    >>> FastCore(pixels_per_clock=4).parameters()["pixels_per_clock"]
+    4
     """
 
     name: ClassVar[str]
@@ -91,7 +122,7 @@ class Core(ABC):
 
     @classmethod
     def summary(cls) -> str:
-        """Return the first line of its docstring."""
+        """Return the first line of the core's docstring."""
         return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
 
     @property
@@ -100,20 +131,23 @@ class Core(ABC):
         return []
 
     def parameters(self) -> dict[str, Any]:
-        """The fields, as JSON can hold them."""
+        """Return the parameters by name, as values that JSON can hold."""
         values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {
             name: value if isinstance(value, int | None) else str(value) for name, value in values.items()
         }
 
     def figures(self, cycles_per_frame: int) -> dict[str, float]:
-        """Anything more that ``hw simulate`` should report."""
+        """Return any further figures, by name, that ``hw simulate`` should report for this core."""
         return {}
 
     @abstractmethod
     def create(self) -> Any:
-        """The Amaranth component: streams of beats `i` and `o`, and plain ports for anything else."""
+        """Return the Amaranth component.
+
+        It has streams of beats `i` and `o`, and plain ports for the rest.
+        """
 
     @abstractmethod
     def examples(self) -> list[Trial]:
-        """A few small frames for the exported testbench."""
+        """Return a few small trials for the exported testbench."""

@@ -16,7 +16,7 @@ _TO_CXX = (
     "read_verilog design.v",
     "proc",
     "opt -purge",
-    "splitnets -driver",  # removes false loops through wide words, so that one pass settles the logic
+    "splitnets -driver",  # This removes false loops through wide words, so that one pass settles the logic.
     "opt_clean -purge",
     "write_cxxrtl -g0 design.cc",
 )
@@ -62,7 +62,7 @@ def _compile(design: Design, compiler: list[str]) -> bytes:
 
 
 def load(design: Design) -> ctypes.CDLL:
-    """The simulator of `design`, from the cache if it is there and whole."""
+    """Return the simulator of `design`, compiling it unless the cache has an intact copy."""
     compiler = tools.compiler()
     versions = (
         tools.version("yosys"),
@@ -72,7 +72,7 @@ def load(design: Design) -> ctypes.CDLL:
     recipe = design.rtlil, _DRIVER.read_text(), _ports_header(design), TO_VERILOG, _TO_CXX, compiler, _FLAGS
     key = hashlib.sha256(repr((recipe, versions)).encode()).hexdigest()[:32]
     path = cache.folder() / f"{design.core.name}-{key}.so"
-    if cache.read(path) is None:  # loading a cut-off library would kill the process
+    if cache.read(path) is None:  # Loading a truncated library would kill the process.
         library = _compile(design, compiler)
         try:
             cache.write(path, library)

@@ -12,13 +12,15 @@ from senseline import __version__
 from senseline.hw import tools
 from senseline.hw.core import Beats, Core
 
-#: From Amaranth's netlist to one flat module. Only memories named rom_* keep their initial contents.
+#: The Yosys script that turns Amaranth's netlist into one flat module. Only memories named rom_* keep their
+#: initial contents.
 TO_VERILOG = (
     "read_rtlil design.il",
     "proc -norom",
     "flatten -noscopeinfo -separator _",
     "delete t:$meminit_v2 r:MEMID=*rom_* %d",
-    "opt_clean -purge",  # first, or Yosys 0.71 trips over the initial values of registers with constant bits
+    # This comes first, or Yosys 0.71 trips over the initial values of registers with constant bits.
+    "opt_clean -purge",
     "opt -purge",
     "wreduce",
     "opt_clean -purge",
@@ -32,7 +34,7 @@ _WAIVED = ("WIDTH", "UNOPTFLAT")
 
 @dataclass(frozen=True)
 class Design:
-    """An elaborated core. `ports` gives each one's bits, and `inputs` those that go in."""
+    """An elaborated core. `ports` gives the width of every port in bits, and `inputs` that of each input."""
 
     core: Core
     module: str
@@ -46,7 +48,7 @@ class Design:
 
     @property
     def settings(self) -> list[str]:
-        """The run-time ports."""
+        """The names of the inputs that hold run-time settings, such as a threshold."""
         return [name for name in self.inputs if name not in {"aclk", "aresetn"} and "_axis_" not in name]
 
     @property
@@ -60,11 +62,11 @@ class Design:
         return ["m_axis_tdata", "m_axis_tuser", "m_axis_tlast"]
 
     def size(self, port: str) -> int:
-        """The whole bytes that `port` takes in a row."""
+        """Return the whole bytes that `port` takes in a row of `rows`."""
         return -(-self.ports[port] // 8)
 
     def rows(self, beats: Beats, ports: list[str]) -> np.ndarray:
-        """A row of bytes for each word: the values of `ports` in turn, each low byte first."""
+        """Return a row of bytes for each word: the values of `ports` in turn, each low byte first."""
         data, _, _, *settings = ports
         if beats.data.shape[1:] != (self.size(data),) or set(beats.settings) != set(settings):
             raise ValueError(
@@ -85,13 +87,13 @@ class Design:
             Path(name, "design.il").write_text(self.rtlil)
             tools.yosys(Path(name), *TO_VERILOG)
             text = Path(name, "design.v").read_text()
-        if f"module {self.module}(" not in text:  # Yosys had to escape it
+        if f"module {self.module}(" not in text:  # Yosys had to escape the name.
             raise ValueError(f"{self.module!r} is a reserved word in Verilog; give the module another name")
         body = text[text.index(");", text.index(f"module {self.module}(")) :]
         body = re.sub(rf"^ *\(\* (?!{'|'.join(_KEPT_ATTRIBUTES)}).*\*\)\n", "", body, flags=re.MULTILINE)
         body = re.sub(
             r"\\(\w\S*) ", lambda name: re.sub(r"\W", "__", name[1]), body
-        )  # so that none needs escaping
+        )  # After this, no identifier needs escaping.
         ports = ",\n".join(f"  {name}" for name in self.ports)
         off, on = (
             "".join(f"/* verilator lint_{state} {rule} */\n" for rule in _WAIVED) for state in ("off", "on")
@@ -106,7 +108,7 @@ class Design:
 
 
 def module_name(core: Core, module: str | None) -> str:
-    """`module`, checked; by default ``senseline_<name>``."""
+    """Check and return the name of the Verilog module, which by default is ``senseline_<name>``."""
     module = f"senseline_{core.name}" if module is None else module
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", module):
         raise ValueError(f"a module's name is a letter, then letters, digits and _, not {module!r}")
@@ -117,7 +119,7 @@ def module_name(core: Core, module: str | None) -> str:
 def elaborate(core: Core, module: str | None = None) -> Design:
     """Build `core` as the Verilog `module`."""
     module = module_name(core, module)
-    tools.version("amaranth")  # says what to install
+    tools.version("amaranth")  # If Amaranth is missing, this says what to install.
     from amaranth.back import rtlil
     from amaranth.lib.wiring import In
 

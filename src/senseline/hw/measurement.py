@@ -6,24 +6,24 @@ from senseline.files import PathLike
 from senseline.hw.core import Beats, Core, Trial
 from senseline.hw.simulation import simulate
 
-#: The pixel clock of 1080p60.
+#: The default clock rate, which is the pixel clock of 1080p60.
 GOAL_MHZ = 148.5
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """What a core did with a trial, with its output always ready.
+    """A core's rate and latency on one trial, with its output always ready.
 
     Attributes
     ----------
     wrong_words
-        Those that differ from the reference's.
+        The number of output words that differ from the reference's.
     cycles
-        From the first word in to the last word out.
+        The clocks from the first word in to the last word out.
     cycles_per_frame
-        Between frames that come back to back.
+        The clocks between frames that come back to back.
     first_latency_cycles, latency_cycles
-        From the first word in to the first word out, and from the last to the last.
+        The clocks from the first word in to the first word out, and from the last to the last.
     """
 
     wrong_words: int
@@ -40,7 +40,25 @@ class Measurement:
 def measure(
     core: Core, trial: Trial, *, clock_mhz: float = GOAL_MHZ, vcd: PathLike | None = None
 ) -> Measurement:
-    """Send `trial` twice: only that shows the rate at which frames can follow each other."""
+    """Simulate `core` on `trial`, and return its rate, its latency and the number of wrong words.
+
+    The trial is sent twice, since only that shows the rate at which frames can follow each other. `clock_mhz`
+    converts clocks to frames per second, and `vcd` is a file for the ports' waveforms.
+
+    Raises
+    ------
+    OSError, RuntimeError, ValueError
+        As `simulate` does.
+
+    Examples
+    --------
+    >>> from senseline import hw, io
+    >>> from senseline.orb.rtl import FastCore
+    >>> core = FastCore()
+    >>> result = hw.measure(core, core.trial(io.read_image("left.png")))
+    >>> result.wrong_words, result.cycles_per_frame
+    (0, 64000)
+    """
     stimulus, expected = trial
     run = simulate(core, Beats.join([stimulus] * 2), vcd=vcd, clock_mhz=clock_mhz)
     began, ended = int(run.taken_at[0]), int(run.taken_at[len(stimulus) - 1])

@@ -14,7 +14,7 @@ from senseline.hw import cxxrtl, tools
 from senseline.hw.core import Beats, Core
 from senseline.hw.design import Design, elaborate
 
-_SLICE = 2048  # clocks between returns to Python, where Ctrl-C is noticed
+_SLICE = 2048  # After this many clocks the simulator returns to Python, where Ctrl-C is noticed.
 
 
 class _Job(ctypes.Structure):
@@ -29,15 +29,16 @@ class _Job(ctypes.Structure):
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """What a core did.
+    """The result of `simulate`: what a core sent, and when.
 
     Attributes
     ----------
     output : Beats
+        The words that the core sent.
     taken_at, sent_at : int64 arrays
         The clock in which each input word was taken, and each output word sent.
     frame_errors : int
-        Clocks in which ``frame_error`` was high.
+        The number of clocks in which ``frame_error`` was high.
     """
 
     output: Beats
@@ -56,7 +57,7 @@ def _pattern(name: str, values: ArrayLike) -> np.ndarray:
 def _clock_through(
     library: ctypes.CDLL, bench: int, design: Design, job: _Job
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Run until the core has been idle for long enough to be finished. Returns its words and their clocks."""
+    """Run until the core has been idle long enough to be finished. Return its words and their clocks."""
     results = np.empty((_SLICE, sum(map(design.size, design.observed))), np.uint8)
     sent_at = np.empty(_SLICE, np.int64)
     job.results, job.sent_at = results.ctypes.data, sent_at.ctypes.data
@@ -90,8 +91,27 @@ def simulate(
         Repeating patterns, by clock, of when the source may offer a word and the sink is ready.
     vcd
         A file for the waveforms of the ports, at `clock_mhz`.
+
+    Raises
+    ------
+    OSError
+        If the ``hw`` extra or a C++ compiler is missing, a tool fails, or `vcd` cannot be written.
+    RuntimeError
+        If the core stops taking input, or changes an output word while it is stalled.
+    ValueError
+        If `stimulus` does not fit the core's ports, a pattern is never true, or `clock_mhz` is out of range.
+
+    Examples
+    --------
+    >>> from senseline import hw, io
+    >>> from senseline.orb.rtl import FastCore
+    >>> core = FastCore()
+    >>> stimulus, expected = core.trial(io.read_image("left.png"))
+    >>> hw.simulate(core, stimulus, accept=[True, False]).output.differences(expected)
+    0
     """
-    half_period = round(5e5 / arguments.real("clock_mhz", clock_mhz, 0.001, 100_000))  # picoseconds
+    # This is in picoseconds.
+    half_period = round(5e5 / arguments.real("clock_mhz", clock_mhz, 0.001, 100_000))
     design = elaborate(core)
     words, taken_at = design.rows(stimulus, design.driven), np.empty(len(stimulus), np.int64)
     offers, accepts = _pattern("offer", offer), _pattern("accept", accept)

@@ -57,16 +57,16 @@ TARGETS = {
 
 @dataclass(frozen=True)
 class Report:
-    """A core's cost on one target.
+    """A core's cost on one family of FPGAs, as `report` estimates it.
 
     Attributes
     ----------
     lut
-        Shift registers and memories made of LUTs count too.
+        The number of LUTs. Shift registers and memories made of LUTs count too.
     bram
-        Blocks of 18 kbit.
+        The number of block RAMs of 18 kbit.
     fmax_mhz
-        After routing, where the target can be routed.
+        The highest clock rate after routing, or None if the core was not routed.
     cells
         Yosys's own count of each primitive.
     """
@@ -82,7 +82,10 @@ class Report:
 
 
 def _harness(design: Design) -> str:
-    """The core between registers, on three pins. Wide ports would not fit the package, or be timed."""
+    """Return Verilog that puts the core between registers, with only three pins.
+
+    The core's own ports would not fit the package, and paths to them would not be timed.
+    """
     connections, bits = [".aclk(clock)"], {}
     for bus, ports in (("sources", design.inputs), ("results", design.outputs)):
         bits[bus] = 0
@@ -127,7 +130,25 @@ def _fmax(design: Design, target: Target, folder: Path, seed: int) -> float:
 
 
 def report(core: Core, target: str = "xc7", *, route: bool = True, seed: int = 1) -> Report:
-    """Synthesise the Verilog of `core` for `target`, and if `route`, place and route it from `seed` too."""
+    """Synthesise `core` for `target`, which is ``"xc7"`` or ``"ecp5"``, and return its cost.
+
+    With `route`, an ECP5 design is also placed and routed from `seed`, which gives its clock rate.
+
+    Raises
+    ------
+    OSError
+        If the ``hw`` extra is missing, or a tool fails.
+    ValueError
+        If `target` is unknown, or `seed` is out of range.
+
+    Examples
+    --------
+    >>> from senseline import hw
+    >>> from senseline.doa.rtl import PeaksCore
+    >>> cost = hw.report(PeaksCore(points=64, region=2), "ecp5", route=False)
+    >>> cost.lut > 0, cost.dsp, cost.fmax_mhz
+    (True, 0, None)
+    """
     if target not in TARGETS:
         raise ValueError(f"there is no target {target!r}; choose from {', '.join(TARGETS)}")
     seed = arguments.integer("seed", seed, 1, 2**31 - 1)

@@ -20,7 +20,7 @@ class ToolError(OSError):
 
 
 def version(tool: str) -> str:
-    """The version of one of the ``hw`` extra's tools."""
+    """Return the version of one of the ``hw`` extra's tools, or raise an error that says how to get it."""
     try:
         return metadata.version(_PACKAGES[tool])
     except metadata.PackageNotFoundError:
@@ -37,7 +37,7 @@ def run(title: str, line: list[str], folder: Path | None = None) -> str:
     ) as process:
         assert process.stdout
         for text in process.stdout:
-            if text.startswith("Preparing to run"):  # YoWASP, before it compiles its WebAssembly
+            if text.startswith("Preparing to run"):  # YoWASP prints this before it compiles its WebAssembly.
                 log.warning("senseline: preparing %s (first use only; up to a few minutes)", title)
             else:
                 printed.append(text.strip())

@@ -1,4 +1,4 @@
-"""The way into a video core: whatever arrives, rectangular frames leave."""
+"""The input stage of a video core, which turns whatever arrives into rectangular frames."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ SIZE_BITS = 16
 
 
 class Framer(wiring.Component):
-    """Gives each word its place, counting by the size that was set when its frame began.
+    """Gives each word its place in the frame, counting by the size that was set when the frame began.
 
     Words outside a frame are dropped, and so is a frame of impossible size. If a frame starts
     early, the one before is closed by padding out a line, with lanes that are not `real`.
@@ -21,13 +21,13 @@ class Framer(wiring.Component):
     Members
     -------
     i : In(stream)
-        Each line starts a new word.
+        The pixels. Each line starts a new word.
     width, height : In
         The frame's size in pixels, read along with its first word.
     setting : In
-        Read likewise, and passed on with every word of the frame.
+        A value that is read along with the frame's first word, and passed on with every word of the frame.
     o : Out(stream)
-        Placed words.
+        The words, each with its place in the frame.
     error : Out(1)
         High for a clock for each word that is dropped or added, or whose `last` is wrong.
 
@@ -47,7 +47,7 @@ class Framer(wiring.Component):
             self.max_words,
             y=(SIZE_BITS, "The line's number."),
             real=(lanes.length, "A bit for each lane that holds a pixel."),
-            setting=(setting, "As it was when the frame began."),
+            setting=(setting, "The setting as it was when the frame began."),
         )
         super().__init__(
             {
@@ -61,7 +61,7 @@ class Framer(wiring.Component):
         )
 
     def _size(self, m: Module) -> Any:
-        """The size ports, in the form that lets the counters know a clock ahead where they end."""
+        """Return values derived from the size ports, which let the counters see their end a clock ahead."""
         column, shift = self.o.payload.place.x.shape(), exact_log2(self._lanes)
         spare = (-self.width)[:shift]
         fields = {
@@ -93,7 +93,7 @@ class Framer(wiring.Component):
         usable = inside | (word.first & next_size.possible)
         m.d.comb += self.i.ready.eq(~holding | (advance & ~padding))
 
-        # The place of the next word. Outside a frame, that is the start of one.
+        # These give the place of the next word. Outside a frame, that is the start of one.
         last, bottom = Signal(), Signal()
         m.d.comb += [
             last.eq(

@@ -17,12 +17,12 @@ class Padder(wiring.Component):
     Parameters
     ----------
     size, padding
-        (height, width), and (top, left, bottom, right).
+        The frame's (height, width), and the border's (top, left, bottom, right).
 
     Members
     -------
     i : In(stream)
-        Placed pixels.
+        Pixels with their place in the frame.
     o : Out(stream)
         The padded frame.
 
@@ -40,7 +40,7 @@ class Padder(wiring.Component):
         self._size, self._padding, self._fill = size, padding, fill
         self._height, self._width = (size[axis] + padding[axis] + padding[axis + 2] for axis in (0, 1))
         padded = Word(
-            pixel=(framed["lanes"].width, "All its channels."),
+            pixel=(framed["lanes"].width, "All the channels of one pixel."),
             x=(range(self._width + 1), "Its column in the padded frame."),
             y=(range(self._height + 1), "Its row."),
         )

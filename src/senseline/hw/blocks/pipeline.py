@@ -11,7 +11,7 @@ from senseline.hw.blocks.stages import Stages
 
 
 class Queue(wiring.Component):
-    """A queue that says in good time when to stop writing.
+    """A queue that warns its writer early enough for the words still in the datapath to fit.
 
     A datapath that never stalls needs no enable that spans the chip. Its results drain into this queue, and
     its input is stopped while there is still room for all that are under way.

@@ -35,7 +35,8 @@ class Recentre(wiring.Component):
 
     def __init__(self, lanes: data.ArrayLayout, max_words: int, radius: int) -> None:
         self._radius = radius
-        self._words = -(-radius // lanes.length)  # to skip, after `radius` lines
+        # This many words are skipped after the first `radius` lines.
+        self._words = -(-radius // lanes.length)
         self._most_skipped = radius * max_words + self._words
         self._offset = (radius - (self._words - 1) * lanes.length) * lanes.size // lanes.length
         words = stream.Signature(streams.placed(lanes, max_words))
@@ -49,7 +50,7 @@ class Recentre(wiring.Component):
         owes_one, last_x = Signal(), Signal.like(word.place.last_x)
         advance = ~self.o.valid | self.o.ready
 
-        # Sending: words from the input, then those that are owed.
+        # The sending side passes on words from the input, and then the zeros that are owed.
         send = flushing | (~skipping & self.i.valid)
         previous, x, within = Signal(out.lanes.shape().size), Signal.like(last_x), Signal()
         newest = Mux(flushing, 0, word.lanes.as_value())
@@ -64,8 +65,8 @@ class Recentre(wiring.Component):
             with m.If(flushing):
                 m.d.sync += [owed.eq(owed - 1), owes_one.eq(owed == 1), flushing.eq(~owes_one)]
 
-        # Skipping. `progress` is one-hot over the lines and then the words. The last skipped
-        # word hands the frame to the sending side, so it waits until that is free.
+        # The skipping side drops a frame's first words. `progress` is one-hot over the lines and then the
+        # words. The last skipped word hands the frame to the sending side, so it waits until that is free.
         progress = Signal(self._radius + self._words, init=1)
         handing_over = progress[-1] | word.place.end
         m.d.comb += self.i.ready.eq(Mux(skipping, ~handing_over | ~flushing | (owes_one & advance), advance))

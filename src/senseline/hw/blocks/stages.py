@@ -17,7 +17,7 @@ class Stages:
     def __init__(self, m: Module, valid: Value) -> None:
         self.m = m
         self.depth = 0
-        self._valid = [valid]  # by depth, shared with branches
+        self._valid = [valid]  # The list is indexed by depth, and shared with branches.
 
     @property
     def valid(self) -> Value:
@@ -29,7 +29,7 @@ class Stages:
         return self._valid[self.depth]
 
     def delayed(self, value: Any, name: str, clocks: int = 1) -> Any:
-        """`value` as it was `clocks` ago. The position does not move."""
+        """Return `value` as it was `clocks` clocks ago. The position in the pipeline does not move."""
         if isinstance(value, list):
             return [self.delayed(item, name, clocks) for item in value]
         for _ in range(clocks):
@@ -44,12 +44,12 @@ class Stages:
         return [self.delayed(value, name) for name, value in values.items()]
 
     def keep(self, value: Any, name: str) -> Callable[[], Any]:
-        """Set `value` aside. Calling the result gives it at the position reached by then."""
+        """Return a function that gives `value`, delayed to the position reached when it is called."""
         since = self.depth
         return lambda: self.delayed(value, name, self.depth - since)
 
     def side_by_side(self, *branches: Callable[["Stages"], Any]) -> list[Any]:
-        """Build each branch from here, and move on to where the longest ends, with all their results."""
+        """Build each branch from here, and return all their results, delayed to where the longest ends."""
         positions = [copy(self) for _ in branches]
         results = [branch(position) for branch, position in zip(branches, positions, strict=True)]
         self.depth = max(position.depth for position in positions)

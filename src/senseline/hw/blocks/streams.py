@@ -14,7 +14,10 @@ class Word(data.StructLayout):
 
 
 def beat(contents: Any, description: str = "The word's contents.") -> Word:
-    """A word at a core's edge. A `description` such as "3 × uint8" also stands for its precision."""
+    """Return the layout of a word that enters or leaves a core.
+
+    A `description` such as "3 × uint8" also gives its precision in the datasheet.
+    """
     return Word(
         data=(contents, description),
         first=(1, "Starts a frame: AXI's tuser."),
@@ -23,11 +26,11 @@ def beat(contents: Any, description: str = "The word's contents.") -> Word:
 
 
 def place(max_words: int) -> Word:
-    """Where a word lies in a rectangular frame whose lines have up to `max_words` words."""
+    """Return the layout of a word's position in a frame whose lines have up to `max_words` words."""
     column = range(max(max_words, 2))
     return Word(
         x=(column, "The word's number in its line."),
-        last_x=(column, "That of each line's last word."),
+        last_x=(column, "The number of each line's last word."),
         first=(1, "Starts the frame."),
         last=(1, "Ends a line."),
         end=(1, "Ends the frame."),
@@ -35,9 +38,9 @@ def place(max_words: int) -> Word:
 
 
 def placed(lanes: data.ArrayLayout, max_words: int, **more: tuple[Any, str]) -> Word:
-    """A word inside a core."""
+    """Return the layout of a word inside a core: its pixels, their place in the frame, and `more` fields."""
     return Word(
         lanes=(lanes, "Neighbouring pixels, the leftmost lowest."),
-        place=(place(max_words), "Where they lie."),
+        place=(place(max_words), "Where the pixels lie in the frame."),
         **more,
     )

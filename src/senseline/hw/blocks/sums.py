@@ -8,7 +8,10 @@ from senseline.hw.blocks.stages import Stages
 
 
 class Term(NamedTuple):
-    """`value`, which lies from `low` to `high`. A `negative` one is to be subtracted, which is free."""
+    """A term of a sum, whose `value` lies from `low` to `high`.
+
+    A `negative` one is subtracted, at no cost.
+    """
 
     value: Value
     low: int
@@ -30,7 +33,7 @@ class Term(NamedTuple):
         return Term(value.as_signed() if shape.signed else value, low, high, self.negative)
 
     def times(self, factor: int) -> list["Term"]:
-        """The fewest shifted copies that add up to a product. No multiplier is inferred from these."""
+        """Return the fewest shifted copies that add up to this times `factor`. They need no multiplier."""
         copies = []
         for shift in range(factor.bit_length() + 1):
             if factor & 1:
@@ -48,7 +51,7 @@ class Term(NamedTuple):
 
 
 def add_up(stages: Stages, groups: list[list[Term]]) -> list[Term]:
-    """The sum of each group, by trees of adders."""
+    """Return the sum of each group, built as a pipelined tree of adders."""
     while any(len(group) > 1 for group in groups):
         groups = [
             [group[i].plus(group[i + 1]) if i + 1 < len(group) else group[i] for i in range(0, len(group), 2)]
@@ -63,7 +66,7 @@ def add_up(stages: Stages, groups: list[list[Term]]) -> list[Term]:
 
 
 def running_totals(stages: Stages, terms: list[Term]) -> list[Term]:
-    """The sum of the first term, of the first two, and so on, over doubling spans."""
+    """Return the prefix sums of `terms`, built over doubling spans."""
     span = 1
     while span < len(terms):
         groups = [[terms[i - i % span - 1], term] if i & span else [term] for i, term in enumerate(terms)]
@@ -87,7 +90,7 @@ def over_words(stages: Stages, taps: list[Term | None]) -> Term:
     Returns
     -------
     total : Term
-        With the range that it can have.
+        The sum, with the range that it can have.
 
     Steps
     -----

@@ -7,7 +7,8 @@ from amaranth.lib import memory
 
 from senseline.hw.blocks.stages import Stages
 
-#: Clocks from reading a column to writing it back. Block memory is slow, so a register follows it directly.
+#: The clocks from reading a column to writing it back. Block memory is slow, so a register follows it
+#: directly.
 _TURNAROUND = 2
 
 
@@ -26,13 +27,13 @@ def line_buffer(
     lanes
         A word's pixels.
     x
-        Its index in its line.
+        The word's index in its line.
     rows
         Pixels in a column.
     max_words
-        In the longest line.
+        The words in the longest line.
     min_words
-        In the shortest line that must come out right.
+        The words in the shortest line that must come out right.
 
     Returns
     -------
@@ -79,14 +80,14 @@ def window(stages: Stages, columns: list[list[Any]], count: int) -> list[list[An
     stages
         The position in the pipeline.
     columns
-        Those of one word.
+        The new columns, one for each pixel of a word.
     count
-        How many to hold.
+        How many columns to hold.
 
     Returns
     -------
     columns : list
-        Left to right, once the word's have come in.
+        The window from left to right, once the new columns have come in.
 
     Steps
     -----
