@@ -26,7 +26,7 @@ _FLAC_COUNT_AT, _FLAC_COUNT_BITS = 21, 36
 
 
 def _decode(source: Any, count: int, **where: Any) -> np.ndarray:
-    """Up to `count` samples as (samples, channels), and none if the decoder fails."""
+    """Decode up to `count` samples as (samples, channels). If the decoder fails, the result is empty."""
     import soundfile
 
     with suppress(soundfile.LibsndfileError):
@@ -70,7 +70,7 @@ def _check_flac(path: Path, stated: int) -> None:
 
 
 def _raw(path: Path, facts: Any, first_byte: int, count: int, start: int) -> np.ndarray:
-    """Samples of a WAV file whose header is not to be trusted for their number."""
+    """Read samples straight from a WAV file whose header cannot be trusted for their number."""
     width = _SAMPLE_BYTES[facts.subtype] * facts.channels
     with path.open("rb") as file:
         file.seek(first_byte + start * width)
@@ -80,7 +80,7 @@ def _raw(path: Path, facts: Any, first_byte: int, count: int, start: int) -> np.
 
 
 def _whole(path: Path, facts: Any) -> tuple[int, Callable[..., np.ndarray]]:
-    """How many samples a file really has, and what decodes them."""
+    """Return how many samples a file really has, and a function that decodes them."""
     usual = facts.frames, partial(_decode, path)
     if facts.format == "FLAC":
         _check_flac(path, facts.frames)
@@ -106,7 +106,7 @@ def open_audio(path: Path) -> Recording:
 
     try:
         facts = soundfile.info(path)
-    except (soundfile.LibsndfileError, TypeError) as error:  # A name that ends in .raw gives the second.
+    except (soundfile.LibsndfileError, TypeError) as error:  # A name that ends in .raw gives the TypeError.
         reason = getattr(error, "error_string", "it has no header")
         raise ValueError(f"it is not whole WAV, FLAC, SigMF, KrakenSDR or .npy data: {reason}") from error
     length, decode = _whole(path, facts)
@@ -133,9 +133,17 @@ def write_wav(
     Raises
     ------
     OSError
-        If the file cannot be written, or would replace something else than a simulation.
+        If the file cannot be written, or would replace anything other than a simulation.
     ValueError
         If the shape, the values or the rate do not fit a WAV file.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import io
+    >>> io.write_wav("silence.wav", np.zeros((2, 8000)), 16_000)
+    >>> len(io.open_recording("silence.wav"))
+    8000
     """
     import soundfile
 

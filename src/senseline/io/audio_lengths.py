@@ -20,8 +20,8 @@ class _Chunks(NamedTuple):
     first: int  # This is where the first chunk lies.
     head: struct.Struct
     alignment: int
-    samples: bytes  # This is the name of the chunk of samples,
-    lead: int = 0  # and this many bytes of it come before them.
+    samples: bytes  # This is the name of the chunk of samples.
+    lead: int = 0  # This many bytes of that chunk come before the samples.
     counts_head: bool = False
 
 
@@ -49,12 +49,12 @@ def _read(file: BinaryIO, at: int, count: int) -> bytes:
 
 
 def _is_unknown(size: int) -> bool:
-    """Whether `size` is one that programs write to a pipe, where they cannot go back to correct it."""
+    """Return whether `size` is one that programs write to a pipe, where they cannot go back to correct it."""
     return 0x7EFF0000 <= size <= 0x80000008 or 0xFFFF0000 <= size <= 0xFFFFFFFF or size >= 2**63 - 2**16
 
 
 def _chunks(file: BinaryIO, kind: _Chunks, at: int) -> Iterator[tuple[bytes, int, int]]:
-    """The name, start and size of each chunk from `at`, for as long as they look like chunks."""
+    """Yield the name, start and size of each chunk from `at`, for as long as they look like chunks."""
     while len(head := _read(file, at, kind.head.size)) == kind.head.size and re.match(rb"[ -~]{4}", head):
         name, size = kind.head.unpack(head)
         size = max(size - kind.head.size * kind.counts_head, 0)
@@ -63,14 +63,14 @@ def _chunks(file: BinaryIO, kind: _Chunks, at: int) -> Iterator[tuple[bytes, int
 
 
 def _is_trailer(file: BinaryIO, start: int, end: int, most_zeros: int = _MOST_LEFT_OVER) -> bool:
-    """Whether the bytes from `start` are tags that a music player has added, or a little padding."""
+    """Return whether the bytes from `start` are tags that a music player has added, or a little padding."""
     head = _read(file, start, min(end - start, most_zeros) + 8)
     is_tag = re.match(rb"ID3[\2-\4]\0|APETAGEX", head) or (end - start, head[:3]) == (128, b"TAG")
     return bool(is_tag) or (end - start <= most_zeros and not head.strip(b"\0"))
 
 
 def _only_metadata_from(file: BinaryIO, kind: _Chunks, at: int, end: int) -> bool:
-    """Whether the bytes from `at` are chunks or tags, as opposed to more samples."""
+    """Return whether the bytes from `at` are chunks or tags, as opposed to more samples."""
     reached = at
     for name, start, size in _chunks(file, kind, at):
         if name in {kind.samples, *_CONTAINERS}:
@@ -86,7 +86,7 @@ def _only_metadata_from(file: BinaryIO, kind: _Chunks, at: int, end: int) -> boo
 
 
 def _settled(file: BinaryIO, start: int, stated: int, end: int) -> Extent:
-    """The extent of samples that no chunk follows."""
+    """Return the extent of samples that run to the end of the file, with no chunk after them."""
     if start + stated < end and _read(file, start + stated, 4) == _read(file, 0, 4):
         raise ValueError(JOINED)
     if stated > end - start and not _is_unknown(stated):
@@ -120,7 +120,7 @@ def _nist(file: BinaryIO, end: int) -> Extent:
 
 
 def _check_ogg(file: BinaryIO, end: int) -> None:
-    """The last page must be whole, be marked as the last, and belong to the file's first stream."""
+    """Raise unless the last page is whole, is marked as the last, and belongs to the file's first stream."""
     tail = _read(file, max(end - _LONGEST_OGG_PAGE, 0), _LONGEST_OGG_PAGE)
     for page in (tail[found.start() :] for found in re.finditer(rb"OggS\0[\4-\7].{21}", tail, re.DOTALL)):
         length = 27 + page[26] + sum(page[27 : 27 + page[26]])

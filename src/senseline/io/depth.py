@@ -46,7 +46,7 @@ class Samples(NamedTuple):
 
 
 def _typical(values: np.ndarray) -> np.ndarray:
-    """A sorted sample of `values` without their two extremes, which are often dead and hot pixels."""
+    """Return a sorted sample of `values` without their two extremes, which are often dead and hot pixels."""
     step = max(1, math.isqrt(values.size // _SURVEYED))
     sample = np.sort(values[::step, ::step], axis=None)
     sample = sample[np.isfinite(sample)]
@@ -55,7 +55,7 @@ def _typical(values: np.ndarray) -> np.ndarray:
 
 
 def _bulk(typical: np.ndarray, share: float) -> tuple[float, float]:
-    """The least and the greatest of the middle `share` of sorted values."""
+    """Return the least and the greatest of the middle `share` of sorted values."""
     left_out = int(len(typical) * (1 - share) / 2)
     return (typical[left_out].item(), typical[-1 - left_out].item()) if len(typical) else (0, 1)
 
@@ -144,7 +144,7 @@ class Depth:
         return (values.astype(np.uint32) * 256 // full_scale).astype(np.uint8)
 
     def _unsigned_peak(self, values: np.ndarray) -> int:
-        """The greatest value, once it is clear that zero is black and that 16 bits hold them all."""
+        """Return the greatest value, after checking that zero is black and that 16 bits hold them all."""
         if values.dtype.kind not in "iuf":
             raise ValueError(f"it holds {values.dtype} values, which are not brightnesses")
         if values.dtype.kind == "f":

@@ -15,7 +15,7 @@ def reading(path: PathLike) -> Iterator[None]:
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         builtin = next(
             kind for kind in type(error).__mro__ if kind.__module__ == "builtins"
-        )  # not PyAV's own
+        )  # PyAV's own subclass is replaced by the built-in one.
         name = (
             path if error.filename is None or Path(error.filename).name == Path(path).name else error.filename
         )

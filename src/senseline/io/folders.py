@@ -27,7 +27,7 @@ class PassedOver(NamedTuple):
 
 @dataclass
 class Listing:
-    """What some files and folders hold.
+    """The images and videos that `list_inputs` found, and what it left out.
 
     Attributes
     ----------
@@ -36,9 +36,16 @@ class Listing:
     files
         The images and videos, once each.
     passed_over
-        All else that is in the folders.
+        Everything else in the folders, each with the reason why it is not read.
     empty
         The given folders that hold no image or video.
+
+    Examples
+    --------
+    >>> from senseline import io
+    >>> listing = io.list_inputs(["photos"])
+    >>> listing.passed_over, listing.empty
+    ([], [])
     """
 
     given: list[Path]
@@ -101,7 +108,14 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path | PassedOve
 def list_inputs(paths: Iterable[PathLike], leave_out: Iterable[PathLike | None] = ()) -> Listing:
     """List the given files, and the images and videos under the given folders, in natural order.
 
-    The files in `leave_out`, such as a mask, are not taken from a folder.
+    The files in `leave_out`, such as a mask, are not taken from a folder. A path that is missing or cannot be
+    read raises nothing here. It is listed as a file, so that reading it reports the error.
+
+    Examples
+    --------
+    >>> from senseline import io
+    >>> [path.as_posix() for path in io.list_inputs(["MH_01_easy", "clip.mkv"]).files]
+    ['MH_01_easy/1.png', 'clip.mkv']
     """
     listing, files = Listing(list(map(Path, paths))), dict[Path, Path]()
     unwanted = {ownership.identity(Path(path)) for path in leave_out if path}
@@ -123,6 +137,12 @@ def list_inputs(paths: Iterable[PathLike], leave_out: Iterable[PathLike | None] 
 def find_inputs(path: PathLike) -> list[Path]:
     """Return `path` itself, or for a folder the images and videos under it in natural order.
 
-    `list_inputs` also says what was passed over.
+    `list_inputs` also says what was passed over. Neither raises for a path that is missing or cannot be read.
+
+    Examples
+    --------
+    >>> from senseline import io
+    >>> [path.name for path in io.find_inputs("MH_01_easy")]
+    ['1.png']
     """
     return list_inputs([path]).files

@@ -12,7 +12,7 @@ from senseline.io.depth import Depth
 
 
 def is_sequence(path: Path) -> bool:
-    """Whether a file is a video or has several pages."""
+    """Return whether a file is a video or has several pages."""
     return path.suffix.lower() in video.SUFFIXES or images.has_pages(path)
 
 
@@ -31,6 +31,12 @@ def read_frames(
         If the file cannot be opened.
     ValueError
         As `read_image` does. A sequence that is damaged or cut off raises after the frames before that.
+
+    Examples
+    --------
+    >>> from senseline import io
+    >>> [frame.shape for frame in io.read_frames("clip.mkv")]
+    [(200, 320), (200, 320)]
     """
     depth, threads = Depth(bits, range), parallel.thread_count(threads)
     if Path(path).suffix.lower() in video.SUFFIXES:

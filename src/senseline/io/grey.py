@@ -1,10 +1,11 @@
-"""From decoded pixels to 8-bit grey."""
+"""Converting decoded pixels to 8-bit grey."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-# OpenCV's fixed-point weights. Every product and sum is exact in Pillow's float32, so the bytes are equal.
+# These are OpenCV's fixed-point weights. Every product and sum is exact in Pillow's float32, so the bytes are
+# equal.
 _LUMA = (9798 / 2**15, 19235 / 2**15, 3735 / 2**15, 0)
 
 
@@ -12,6 +13,18 @@ def to_grey(image: Image.Image | ArrayLike) -> np.ndarray:
     """Return a Pillow image, or a uint8 RGB or RGBA array, as grey with the values of OpenCV's cvtColor.
 
     Alpha is ignored. For OpenCV's BGR order, pass ``image[..., 2::-1]``.
+
+    Raises
+    ------
+    ValueError
+        If an array is not uint8 grey, RGB or RGBA, or a Pillow image has over 8 bits.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import io
+    >>> io.to_grey(np.array([[[255, 0, 0], [0, 255, 0]]], np.uint8)).tolist()
+    [[76, 150]]
     """
     if not isinstance(image, Image.Image):
         array = np.asarray(image)
@@ -25,5 +38,5 @@ def to_grey(image: Image.Image | ArrayLike) -> np.ndarray:
             f"a Pillow image of mode {image.mode} has over 8 bits; use read_image(path, bits=...)"
         )
     if image.mode in {"P", "PA"}:
-        image = image.convert("RGBA")  # Pillow warns if a palette's transparency is dropped in one step
+        image = image.convert("RGBA")  # Pillow warns if a palette's transparency is dropped in one step.
     return np.array(image if image.mode == "L" else image.convert("RGB").convert("L", _LUMA))

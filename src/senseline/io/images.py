@@ -61,14 +61,14 @@ def read_image(
     Parameters
     ----------
     bits
-        How many bits the values of a deep file use; the top 8 of them are kept. By default it is all that
-        the file has.
+        How many bits the values of a file of over 8 bits use; the top 8 of them are kept. By default it is
+        all that the file has.
     range
         The values that become black and white, in place of `bits`.
     colour
         Whether to return (height, width, 3) RGB. Otherwise colour becomes grey as by `to_grey`.
     threads
-        The most that a decoder may use. None means every core.
+        The most threads that a decoder may use. None means every core.
 
     Raises
     ------
@@ -77,6 +77,12 @@ def read_image(
     ValueError
         If it is damaged, too large or of an unsupported kind, or if the cut to 8 bits would flatten the
         picture and neither `bits` nor `range` is given.
+
+    Examples
+    --------
+    >>> from senseline import io
+    >>> io.read_image("left.png").shape, io.read_image("left.png", colour=True).shape
+    ((200, 320), (200, 320, 3))
     """
     depth = Depth(bits, range)
     with _pages(path, parallel.thread_count(threads)) as pages:
@@ -87,6 +93,21 @@ def read_mask(path: PathLike) -> np.ndarray:
     """Return a mask file as booleans: true where it is neither black nor wholly transparent.
 
     A JPEG's black is not exact, so there the darker half of the range counts as black.
+
+    Raises
+    ------
+    OSError
+        If the file cannot be opened.
+    ValueError
+        If it is damaged, too large or of an unsupported kind.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> from senseline import io
+    >>> Image.frombytes("L", (3, 1), bytes([0, 1, 255])).save("mask.png")
+    >>> io.read_mask("mask.png").tolist()
+    [[False, True, True]]
     """
     with _pages(path) as pages:
         picture = next(pages)()
@@ -102,7 +123,7 @@ def read_mask(path: PathLike) -> np.ndarray:
 
 
 def has_pages(path: PathLike) -> bool:
-    """Whether a file holds a sequence of pictures."""
+    """Return whether a file holds a sequence of pictures."""
     with _pages(path) as pages:
         return len(list(islice(pages, 2))) > 1
 

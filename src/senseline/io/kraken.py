@@ -30,13 +30,16 @@ _HEADER = np.dtype({**_FIELDS, "last_word": ("<u4", 1020)})  # type: ignore[call
 
 
 def is_frame(path: Path) -> bool:
-    """Whether a file is named or starts like a frame."""
+    """Return whether a file is named or starts like a frame."""
     with path.open("rb") as file:
         return path.suffix.lower() == ".iqf" or file.read(4) == _SYNC.to_bytes(4, "little")
 
 
 def _after_zeros(path: Path, at: int) -> int:
-    """Where a file goes on after any zero bytes at `at`. KrakenSDR's recorder pads each file with 2**18."""
+    """Return the offset after any zero bytes at `at`.
+
+    KrakenSDR's recorder pads each file with 2**18 zeros.
+    """
     with path.open("rb") as file:
         file.seek(at)
         for piece in iter(partial(file.read, 1 << 16), b""):
@@ -46,7 +49,7 @@ def _after_zeros(path: Path, at: int) -> int:
 
 
 def _headers(path: Path) -> Iterator[tuple[dict[str, int], int]]:
-    """Each frame's header, and where its samples start."""
+    """Yield each frame's header, and the offset at which its samples start."""
     at, size = 0, path.stat().st_size
     while at < size or not at:
         if size - at < _HEADER.itemsize:
@@ -69,7 +72,10 @@ def _read(path: Path, offset: int, channels: int, length: int, start: int, stop:
 
 
 def _overdrive_notes(flags: list[int], channels: int) -> list[str]:
-    """Each frame has a bit for each channel whose converter reached full scale, which distorts its phase."""
+    """Return a warning if any channel's converter reached full scale, which distorts its phase.
+
+    `flags` has a word for each frame, with a bit for each channel.
+    """
     if not any(flags):
         return []
     clipped = [str(channel) for channel in range(32) if any(each >> channel & 1 for each in flags)][:channels]
@@ -80,7 +86,7 @@ def _overdrive_notes(flags: list[int], channels: int) -> list[str]:
 
 
 def open_frames(path: Path) -> Recording:
-    """The data frames in a file or a folder's .iqf files, less those of the calibration noise source."""
+    """Open the data frames in a file or a folder's .iqf files, without those of the calibration source."""
     from natsort import natsorted
 
     files = natsorted(path.glob("[!.]*.[iI][qQ][fF]"), key=str) if path.is_dir() else [path]

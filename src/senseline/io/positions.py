@@ -20,14 +20,15 @@ _AXIS = re.compile(
 )
 #: The other columns that mean something, by a pattern in their names.
 _COLUMNS = {"channel": r"chan|\bch\b", "unit": r"unit|uom", "number": r"^(#|id|index|no|mic|sensor|ant|elem)"}
-_UNITS = re.compile(r"(?<!\d)(?<!\d )\b(mm|cm|inch|ft\b|feet|(milli|centi)met|wavel)")  # Not "4 cm apart".
+# This does not match "4 cm apart".
+_UNITS = re.compile(r"(?<!\d)(?<!\d )\b(mm|cm|inch|ft\b|feet|(milli|centi)met|wavel)")
 _SUMMARY = re.compile(r"\b((sub)?total|sum|mean|average|avg|centroid)s?\b")
 
 Columns = dict[str, int]
 
 
 def _named_columns(row: Row) -> Columns:
-    """The columns that a row names, if it is a header with x and y."""
+    """Return the columns that a row names, if it is a header with x and y."""
     named = [(found[1], index) for index, cell in enumerate(row.cells) if (found := _AXIS.fullmatch(cell))]
     if not {"x", "y"} <= dict(named).keys():
         return {}
@@ -41,20 +42,23 @@ def _named_columns(row: Row) -> Columns:
 
 
 def _numeric(row: Row) -> list[int]:
-    """The cells that hold a number, even a mistyped one."""
+    """Return the indices of the cells that hold a number, even a mistyped one."""
     return [
         index for index, cell in enumerate(row.cells) if re.fullmatch(r"[\W\d]*\d[-+e\W\d]*[cmin]*", cell)
     ]
 
 
 def _is_data(row: Row) -> bool:
-    """A row with one number is a title such as "Array 3", unless that number looks like a coordinate."""
+    """Return whether `row` holds data.
+
+    A row with one number is a title such as "Array 3", unless that number looks like a coordinate.
+    """
     numbers = [row.cells[index] for index in _numeric(row)]
     return len(numbers) > 1 or (len(row.cells) > 1 and bool(re.search(r"[-.,]\d|^0$", "".join(numbers))))
 
 
 def _unnamed_columns(titles: list[Row], body: list[Row]) -> Columns:
-    """Without a header, the numbers are x, y and z, perhaps after a count of the rows."""
+    """Return the columns of a table with no header: x, y and z, perhaps after one that numbers the rows."""
     first, *rest = sorted({index for row in body for index in _numeric(row)}) or [0]
     if not rest:
         raise ValueError("it has no rows of x, y and perhaps z")
@@ -119,6 +123,14 @@ def read_positions(path: PathLike) -> np.ndarray:
         If the file cannot be opened.
     ValueError
         If a cell is not a length, or the table can be read in more than one way.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from senseline import io
+    >>> _ = Path("array.csv").write_text("x (mm),y (mm)\\n0,0\\n500,250\\n")
+    >>> io.read_positions("array.csv").tolist()
+    [[0.0, 0.0, 0.0], [0.5, 0.25, 0.0]]
     """
     with reading(path):
         lines = read_table(path)

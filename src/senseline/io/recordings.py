@@ -25,7 +25,7 @@ def _open_npy(path: Path) -> Recording:
     def read(start: int, stop: int) -> np.ndarray:
         mapped = np.lib.format.open_memmap(
             path, "r"
-        )  # a fresh mapping, so that pages already read are let go
+        )  # A fresh mapping lets go of the pages that were already read.
         if mapped.ndim == 2:
             return np.array(mapped[:, start:stop])
         first, last = start // length, (stop - 1) // length
@@ -51,6 +51,13 @@ def open_recording(path: PathLike) -> Recording:
         If a file cannot be opened.
     ValueError
         If it is of another format, is cut off or damaged, or holds no samples.
+
+    Examples
+    --------
+    >>> from senseline import io
+    >>> recording = io.open_recording("meeting.wav")
+    >>> recording.channels, recording.sample_rate
+    (4, 16000)
     """
     file = Path(path)
     with reading(path):

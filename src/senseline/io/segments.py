@@ -9,12 +9,12 @@ import numpy as np
 
 
 class Segment(NamedTuple):
-    """Samples that were taken without a break, at one carrier.
+    """A run of samples that were taken without a break, at one carrier frequency.
 
     Attributes
     ----------
     first, length
-        Its place among the file's samples.
+        The index of its first sample among the file's, and its number of samples.
     read
         ``read(start, stop)`` counts from the segment's own start, and gives (channels, samples).
     carrier
@@ -22,7 +22,14 @@ class Segment(NamedTuple):
     time
         The seconds from the recording's start to its own, if the file gives a time stamp.
     elapsed
-        The samples from the recording's start to its own with any that were dropped, if the file says.
+        The samples from the recording's start to its own, counting any that were dropped, if the file says.
+
+    Examples
+    --------
+    >>> from senseline import io
+    >>> [segment] = io.open_recording("meeting.wav").segments
+    >>> segment.read(0, 100).shape
+    (4, 100)
     """
 
     first: int
@@ -41,18 +48,25 @@ class Segment(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """A recording on disk, of which only what is asked for is read. None marks what the file does not say.
+    """An array recording on disk, whose samples are read on demand. What the file does not state is None.
 
     Attributes
     ----------
     files
-        All that belong to it.
+        All the files that belong to the recording.
     snapshot
         The length of the snapshots that it was saved as.
     has_offset
         Whether these are a converter's raw counts, whose constant offset is no signal.
     notes
-        Doubts for the user to hear.
+        Warnings about the recording, to be shown to the user.
+
+    Examples
+    --------
+    >>> from senseline import io
+    >>> recording = io.open_recording("meeting.wav")
+    >>> len(recording.segments), recording.is_complex, recording.positions
+    (1, False, None)
     """
 
     files: list[Path]

@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
 
 def _separator(lines: list[str]) -> str:
-    """That of the last lines of numbers, which are data whatever a title holds."""
+    """Return the separator that the last lines of numbers use. Those are data, whatever a title holds."""
     data = [line for line in lines if len(re.findall(r"\d+", line)) > 1 and not _COMMENT.match(line)][-2:]
     if all(re.fullmatch(r"[-+\d,]*\d( +[-+]?\d[\d,]*)+", line) for line in data):
         return " "  # Any commas are decimal.

@@ -12,7 +12,21 @@ _MOST_BYTES = 4 << 20
 
 
 def read_text(path: PathLike) -> str:
-    """Return a file's text. A byte order mark is obeyed; else it is UTF-8 if valid, or Windows-1252."""
+    """Return a file's text. A byte order mark is obeyed; else it is UTF-8 if valid, or Windows-1252.
+
+    Raises
+    ------
+    OSError
+        If the file cannot be opened.
+    ValueError
+        If it is over 4 MiB.
+
+    Examples
+    --------
+    >>> from senseline import io
+    >>> len(io.read_text("cifar10.txt").splitlines())
+    10
+    """
     from bs4 import UnicodeDammit
 
     with Path(path).open("rb") as file:
@@ -45,6 +59,12 @@ def read_labels(path: PathLike) -> list[str]:
         If the file cannot be opened.
     ValueError
         If it is not text, or is JSON of another shape than a list of names or a name for each number.
+
+    Examples
+    --------
+    >>> from senseline import io
+    >>> len(io.read_labels("cifar10.txt"))
+    10
     """
     with reading(path):
         text = read_text(path).strip()

@@ -32,7 +32,7 @@ _ORIENTATIONS = {
 
 
 def _orientation(frame: Any) -> int:
-    """How a frame's display matrix turns and mirrors it."""
+    """Return the EXIF orientation that turns and mirrors a frame as its display matrix does."""
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return 1
     a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))
@@ -88,7 +88,7 @@ def _check_duration(container: Any, stream: Any, clocks: list[_Clock], count: in
 
 
 def _stream(container: Any, threads: int) -> Any:
-    """The stream of moving pictures, set up to report damage. Cover art is a video stream too."""
+    """Return the stream of moving pictures, set up to report damage. Cover art is a video stream too."""
     import av
 
     moving = [

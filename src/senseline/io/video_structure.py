@@ -20,7 +20,10 @@ def _read(file: BinaryIO, offset: int, count: int) -> bytes:
 
 
 def _matroska(file: BinaryIO, size: int) -> Iterator[int]:
-    """An element has an ID and a size, each of a length that the zeros before its first set bit give."""
+    """Yield the offset of each Matroska element, and raise `Broken` at one that is damaged.
+
+    An element has an ID and a size. The zeros before the first set bit of each give its length.
+    """
     offset, stop = 0, size
     while offset < stop:
         yield offset
@@ -67,11 +70,14 @@ def _box_length(head: bytes) -> int:
 def _asf_length(head: bytes) -> int:
     return (
         int.from_bytes(head[16:], "little") if head[1:4] == b"\x26\xb2\x75" else 0
-    )  # A header, or the data.
+    )  # These bytes begin the IDs of the header and of the data.
 
 
 def _transport_stream(file: BinaryIO, size: int) -> Iterator[int]:
-    """It ends with whole packets, each of which has the sync byte 0x47 at its start or after a time stamp."""
+    """Raise `Broken` unless an MPEG transport stream ends with whole packets.
+
+    Each packet has the sync byte 0x47 at its start, or after a time stamp.
+    """
     yield size
     tail = _read(file, max(size - 408, 0), 408).rjust(408, b"\0")
     if not any(tail[408 - 2 * each + 4 * (each == 192) :: each] == b"GG" for each in _TRANSPORT_PACKET_SIZES):

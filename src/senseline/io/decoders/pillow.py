@@ -68,7 +68,10 @@ def _jpeg_2000(image: Image.Image, file: BinaryIO) -> list[Page]:
 
 
 def _avif(image: Image.Image, file: BinaryIO) -> list[Page]:
-    """The AV1 configuration box has a flag for over 8 bits, and one for 12 as opposed to 10."""
+    """Return the pages of an AVIF file if it has over 8 bits, and otherwise none.
+
+    The AV1 configuration box has a flag for over 8 bits, and one for 12 as opposed to 10.
+    """
     data = _bytes(file)
     if not (flags := data[data.index(b"av1C") + 6]) & 0x40:
         return []
@@ -84,7 +87,10 @@ def _avif(image: Image.Image, file: BinaryIO) -> list[Page]:
 
 
 def _netpbm(image: Image.Image, file: BinaryIO) -> list[Page]:
-    """A file may hold several pictures, each with its own header."""
+    """Return the pages of a Netpbm file, or none if Pillow alone can read it.
+
+    A file may hold several pictures, each with its own header.
+    """
     size, shallow = file.seek(0, 2), image.width * image.height * len(image.mode)
     if image.mode in {"1", "F"} or (image.mode != "I" and size < shallow + min(shallow, 64)):
         return []
@@ -110,13 +116,17 @@ def _netpbm(image: Image.Image, file: BinaryIO) -> list[Page]:
 
 
 def _refuse_deep(image: Image.Image, file: BinaryIO) -> list[Page]:
-    """Pillow keeps the top byte of 16-bit SGI, and ignores the byte order and the scaling of FITS."""
+    """Refuse SGI and FITS files of over 8 bits.
+
+    Pillow keeps only the top byte of 16-bit SGI, and ignores the byte order and the scaling of FITS.
+    """
     if _bytes(file, 4)[3] == 2 if image.format == "SGI" else image.mode != "L":
         raise ValueError(f"{image.format} files of over 8 bits are not supported; save it as TIFF or PNG")
     return []
 
 
-#: For each format that can be deep, what gives its pages if it is, and else none.
+#: For each format that can have over 8 bits, a function that returns the file's pages if it does, and
+#: otherwise none.
 _DEEP: dict[str | None, Callable[[Image.Image, BinaryIO], list[Page]]] = {
     "PNG": _png,
     "JPEG2000": _jpeg_2000,
@@ -128,7 +138,10 @@ _DEEP: dict[str | None, Callable[[Image.Image, BinaryIO], list[Page]]] = {
 
 
 def _page_numbers(image: Image.Image) -> range:
-    """The further pictures of a phone's JPEG are previews, and those of a Photoshop file are its layers."""
+    """Return the numbers of the pages that are pictures.
+
+    The further pages of a phone's JPEG are previews, and those of a Photoshop file are its layers.
+    """
     count = 1 if image.format in {"MPO", "PSD"} else getattr(image, "n_frames", 1)
     # An animated PNG may begin with a still for viewers that cannot animate, which is not one of its frames.
     return range(bool(image.info.get("default_image")), count)

@@ -21,7 +21,10 @@ _RAW = "it is a camera's raw file, which has to be developed first; export it as
 
 
 def _full_size(tiff: Any) -> Iterator[Any]:
-    """The pages that are pictures. A file that begins with a preview keeps its picture under that."""
+    """Yield the pages that are full-size pictures.
+
+    A file that begins with a preview has its picture under it.
+    """
     first = tiff.pages.first
     is_slide = (
         tiff.is_svs or tiff.is_ndpi or tiff.is_bif or tiff.is_philips
@@ -47,7 +50,7 @@ def _check(page: Any, file_size: int) -> None:
 
 
 def _samples(page: Any, plane: np.ndarray) -> Samples:
-    """One plane of a page, which has the shape (separate channels, height, width, interleaved channels)."""
+    """Return the samples of a (separate channels, height, width, interleaved channels) plane of a page."""
     channels = np.moveaxis(plane[..., 0], 0, -1) if len(plane) > 1 else plane[0]
     if page.photometric == _RGB and page.extrasamples[:1] not in {(1,), (2,)}:
         channels = channels[..., :3]  # A further band that is not opacity is no part of the picture.
@@ -58,7 +61,7 @@ def _samples(page: Any, plane: np.ndarray) -> Samples:
 
 
 def _through_pillow(file: BinaryIO, page: Any) -> Picture:
-    """A page with a palette, in another colour space, or of under 8 bits."""
+    """Decode a page that has a palette, another colour space, or under 8 bits."""
     if page.is_subifd or np.max(page.bitspersample) > 8 or page.sampleformat != 1:
         name = getattr(page.photometric, "name", page.photometric)
         raise ValueError(f"{page.dtype} TIFF of the kind {name} is not supported; save it as grey or RGB")
@@ -69,7 +72,7 @@ def _through_pillow(file: BinaryIO, page: Any) -> Picture:
 
 
 def _planes(file: BinaryIO, page: Any, threads: int) -> Iterator[Page]:
-    """The pictures of one page: one, unless it is a volume."""
+    """Yield a decoder for each picture of a page. There is only one, unless the page is a volume."""
     plain = page.photometric in {_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB} and page.compression != _OLD_JPEG
     if not plain or not isinstance(page.bitspersample, int) or page.bitspersample < 8:
         yield partial(_through_pillow, file, page)
@@ -82,7 +85,7 @@ def _planes(file: BinaryIO, page: Any, threads: int) -> Iterator[Page]:
 
 
 def _unlisted(tiff: Any, page: Any) -> Iterator[Page]:
-    """The rest of a stack that has a directory for its first picture only, as ImageJ writes large ones."""
+    """Yield the rest of a stack that has a directory for its first picture only, like ImageJ's large ones."""
     stated = (tiff.imagej_metadata or {}).get("images", 1)
     count = max(tiff.series[0].size // page.size, stated if page.samplesperpixel == 1 else 1)
 
@@ -98,7 +101,7 @@ def _unlisted(tiff: Any, page: Any) -> Iterator[Page]:
 
 
 def _ends_whole(tiff: Any) -> bool:
-    """Whether the last directory says that it is the last. tifffile stops quietly at a broken link."""
+    """Return whether the last directory says that it is the last. tifffile stops quietly at a broken link."""
     tiff.filehandle.seek(tiff.pages.next_page_offset)
     return tiff.filehandle.read(tiff.tiff.offsetsize) == struct.pack(tiff.tiff.offsetformat, 0)
 

@@ -1,4 +1,4 @@
-"""From the streams of a SigMF recording or collection to segments of simultaneous samples."""
+"""Joining the streams of a SigMF recording or collection into segments of simultaneous samples."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -27,14 +27,14 @@ class _Overlap(NamedTuple):
 
 
 def is_sigmf(path: Path) -> bool:
-    """Whether `path` is named as a SigMF file, or is a folder with SigMF metadata in it."""
+    """Return whether `path` is named as a SigMF file, or is a folder with SigMF metadata in it."""
     if path.is_dir():
         return any(path.glob(f"[!.]*{_META}")) or any(path.glob(f"[!.]*{_COLLECTION}"))
     return path.suffix in {_META, _DATA, _COLLECTION} or bool(_ARCHIVE.search(path.name))
 
 
 def _only_recording(storage: Storage) -> PurePosixPath:
-    """The one collection, or else the one recording, in an archive or a folder."""
+    """Return the name of the one collection, or else of the one recording, in an archive or a folder."""
     names = [name for name in storage.names() if not name.name.startswith("._")]  # macOS adds such files.
     found = [name for name in names if name.suffix == _COLLECTION] or [n for n in names if n.suffix == _META]
     if not found:
@@ -49,7 +49,7 @@ def _only_recording(storage: Storage) -> PurePosixPath:
 
 
 def _locate(storage: Storage, collection: PurePosixPath, entry: Any) -> PurePosixPath:
-    """The metadata of a collection's stream lies beside it, or in a folder of the stream's own name."""
+    """Find the metadata of a collection's stream, beside the collection or in a folder named after it."""
     stem = str(entry["name"] if isinstance(entry, dict) else entry[0]).removesuffix(_META)
     name = PurePosixPath(stem + _META)
     places = [collection.parent / name, collection.parent / stem / name.name, PurePosixPath(stem) / name.name]
@@ -57,7 +57,7 @@ def _locate(storage: Storage, collection: PurePosixPath, entry: Any) -> PurePosi
 
 
 def _streams(storage: Storage, name: PurePosixPath) -> tuple[list[Stream], list[Any]]:
-    """The streams in channel order, and the geometry that they share."""
+    """Return the streams in channel order, and the geometry that they share."""
     if name.suffix != _COLLECTION or not (file := storage.find(name)):
         return [Stream(storage, name.with_suffix(_META))], []
     # Its hashes cover only metadata, which people edit, so they are not checked.
@@ -71,7 +71,7 @@ def _streams(storage: Storage, name: PurePosixPath) -> tuple[list[Stream], list[
 
 
 def _overlaps(streams: list[Stream]) -> Iterator[_Overlap]:
-    """The runs of samples that all the streams have, found in one pass over their captures."""
+    """Yield the runs of samples that all the streams have, in one pass over their captures."""
     waiting = [stream.captures[::-1] for stream in streams]
     while all(waiting):
         captures = [each[-1] for each in waiting]
@@ -98,9 +98,10 @@ def _date(capture: Capture) -> datetime | None:
 
 
 def _times(overlaps: list[_Overlap], rate: float | None) -> Iterator[float | None]:
-    """Each overlap's seconds from the first, from the last date that says more than the count of samples.
+    """Yield each overlap's time in seconds after the first overlap.
 
-    It is None until there is such a date.
+    Times count on from the last date that says more than the count of samples does. They are None until there
+    is such a date.
     """
     anchor: tuple[int, float] | None = None  # This is a sample's number and its time.
     origin, last_date = None, None
@@ -118,7 +119,7 @@ def _times(overlaps: list[_Overlap], rate: float | None) -> Iterator[float | Non
 
 
 def _agreed(name: str, values: Iterable[Any]) -> Any:
-    """The one value that the streams state, if any does."""
+    """Return the value that the streams state, or None if none does. Raise if they state different ones."""
     if len(stated := set(values) - {None}) > 1:
         raise ValueError(f"its streams differ in {name}: {', '.join(map(str, sorted(stated)))}")
     return next(iter(stated), None)
@@ -132,7 +133,10 @@ def _hertz(key: str, fields: Iterable[dict[str, Any]]) -> float | None:
 
 
 def _positions(streams: list[Stream], shared: list[Any]) -> np.ndarray | None:
-    """A stream's own geometry comes before the collection's. Either may be of the whole array."""
+    """Return the sensors' positions, or None if any is unknown.
+
+    A stream's own geometry takes precedence over the collection's. Either may describe the whole array.
+    """
     points: list[Any] = []
     for stream in streams:
         own = (capture.fields[GEOMETRY] for capture in stream.captures if GEOMETRY in capture.fields)

@@ -57,7 +57,7 @@ def read_json(name: PurePosixPath, file: Span, section: str) -> dict[str, Any]:
 
 
 def _count(fields: dict[str, Any], key: str, default: int = 0) -> int:
-    """A field that counts something. JSON may write a whole number as 4.0."""
+    """Return a field that must be a whole number from 0. JSON may write such a number as 4.0."""
     value = fields.get(key, default) if isinstance(fields, dict) else fields
     if type(value) not in {int, float} or not 0 <= value < 2**64 or value % 1:
         raise ValueError(f"{key} must be a whole number from 0, not {value!r}")
@@ -75,7 +75,7 @@ class Stream:
         self._storage, self._dataset = (
             storage,
             self._find_dataset(storage, name),
-        )  # The first owns any copies.
+        )  # The storage is kept because it owns any unpacked copies.
         if not (kind := _DATATYPE.fullmatch(str(self.fields.get("core:datatype")))):
             raise ValueError(
                 f"{self.name} has the unknown core:datatype {self.fields.get('core:datatype')!r}"

@@ -29,9 +29,17 @@ def write_sigmf(
     Raises
     ------
     OSError
-        If the files cannot be written, or would replace something else than a simulation.
+        If the files cannot be written, or would replace anything other than a simulation.
     ValueError
         If the name or the shapes are wrong.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import io
+    >>> samples, positions = np.ones((2, 100), np.complex64), [(0, 0, 0), (0.1, 0, 0)]
+    >>> [path.name for path in io.write_sigmf("pair.sigmf-meta", samples, 1e6, 433e6, positions)]
+    ['pair.sigmf-meta', 'pair.sigmf-data']
     """
     signal, points = np.asarray(samples), np.asarray(positions, float)
     if Path(path).suffix not in {".sigmf-meta", ".sigmf-data"}:
