@@ -12,7 +12,10 @@ _NUMPY_ALIASES = {"_SupportsArray": "ArrayLike", "_DTypeDict": "DTypeLike"}
 
 
 def _text(annotation: Any, notes: list[str]) -> str:
-    """Without the names of modules. Descriptions that ``Annotated`` holds are added to `notes`."""
+    """Return `annotation` as text without module names.
+
+    Descriptions in ``Annotated`` are added to `notes`.
+    """
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is Annotated:
         notes += [note for note in arguments[1:] if isinstance(note, str)]
@@ -34,10 +37,10 @@ def _text(annotation: Any, notes: list[str]) -> str:
 
 
 def of(function: Any) -> dict[str, Entry]:
-    """The type of each parameter and of ``return``, with any description that ``Annotated`` gives it."""
+    """Return the type of each parameter and of ``return``, with any description from ``Annotated``."""
     function = function.__init__ if inspect.isclass(function) else function
     hints = inspect.get_annotations(function)
-    with suppress(Exception):  # a name in quotes may not resolve, and then stays text
+    with suppress(Exception):  # A name in quotes may not resolve, and then stays text.
         hints = typing.get_type_hints(function, include_extras=True)
     entries = {}
     for name, hint in hints.items():

@@ -35,7 +35,7 @@ def bit_range(low: int, width: int) -> str:
 
 
 def _values(shape: Any, initial: Any = None) -> str:
-    """An enumeration's encodings, and an initial value that was given."""
+    """Describe an enumeration's encodings, and any initial value that was given."""
     named = shape.__members__.items() if isinstance(shape, enum.EnumMeta) else ()  # type: ignore[var-annotated]
     encodings = ", ".join(f"{code(name)} = {member.value}" for name, member in named)
     start = initial.name if isinstance(initial, enum.Enum) else initial
@@ -43,14 +43,14 @@ def _values(shape: Any, initial: Any = None) -> str:
 
 
 def own_entries(shape: Any) -> Entries:
-    """What a layout says of its own fields."""
+    """Return the descriptions that a layout gives of its own fields."""
     if isinstance(shape, Word):
         return {name: Entry("", description) for name, (_, description) in shape.fields.items()}
     return docstrings.read(shape).members if isinstance(shape, type) else {}
 
 
 def fields(name: str, shape: Any, low: int, direction: str, entries: Entries) -> Iterator[Port]:
-    """Each field of a word with its range of bits. An array's first element stands for the rest."""
+    """Yield a row for each field of a word, with its bits. An array's first element stands for the rest."""
     layout = _layout(shape)
     if isinstance(layout, data.ArrayLayout):
         yield from fields(f"{name}[0]", layout.elem_shape, low, direction, entries)
@@ -66,7 +66,7 @@ def fields(name: str, shape: Any, low: int, direction: str, entries: Entries) ->
 
 
 def members(prefix: str, signature: Any, entries: Entries) -> Iterator[Port]:
-    """Each member of a signature, and what lies within it."""
+    """Yield a row for each member of a signature, and for the fields and members within it."""
     for key, member in signature.members.items():
         name, direction = prefix + key, "in" if member.flow == wiring.In else "out"
         copies = "".join(f"{length} × " for length in member.dimensions)
@@ -93,7 +93,10 @@ def members(prefix: str, signature: Any, entries: Entries) -> Iterator[Port]:
 
 
 def _signals(design: Any, entries: Entries) -> Iterator[Port]:
-    """Without a signature the ports are the public signals, and only the docstring can give a direction."""
+    """Yield a row for each public signal of a design with no signature.
+
+    Only its docstring gives directions.
+    """
     for name, value in vars(design).items():
         if (
             not name.startswith("_")
@@ -108,7 +111,7 @@ def _signals(design: Any, entries: Entries) -> Iterator[Port]:
 
 
 def ports(design: Any) -> list[Port]:
-    """The table of a component, or of any other elaboratable."""
+    """Return the interface table of a component, or of any other elaboratable."""
     entries = docstrings.read(type(design)).members
     return list(
         members("", design.signature, entries) if hasattr(design, "signature") else _signals(design, entries)

@@ -24,7 +24,7 @@ _MARKS = {
 
 
 def settings(core: Core) -> dict[str, Any]:
-    """What `core` was built with. A file is given by its name alone, as a datasheet is handed on."""
+    """Return the parameters of `core`. A file is given by its name alone, since datasheets get shared."""
     values = {field.name: getattr(core, field.name) for field in fields(core)}
     return {name: value.name if isinstance(value, Path) else value for name, value in values.items()}
 
@@ -38,7 +38,7 @@ def parameters(core: Core) -> Iterator[Port]:
 
 
 def ports(top: AxiStream, component: Any) -> Iterator[Port]:
-    """Those of `top`, which wraps `component`, with the fields of tdata."""
+    """Yield a row for each port of `top`, which wraps `component`, and for each field of tdata."""
     own = docstrings.read(type(component)).members
     entries = own | docstrings.read(AxiStream).members
     entries |= {port: own.get(side, Entry()) for port, side in _WORDS.items()}
@@ -64,7 +64,7 @@ def _value(shape: Any, bits: int) -> str:
 
 
 def words(component: Any, trial: Trial, phrase: str) -> Table:
-    """The first word in and the first word out that are not zero, field by field."""
+    """Return a table of the fields of the first non-zero word in, and of the first non-zero word out."""
     rows = []
     for (port, side), beats in zip(_WORDS.items(), trial, strict=True):
         index, shape = (

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import docstring_parser
 from docstring_parser import DocstringMeta, DocstringParam, DocstringReturns, numpydoc
 
-from senseline.datasheet.document import Block, Code, Label, Step, Text
+from senseline.datasheet.document import Block, Code, Label, Step, Table, Text
 
 _HEADING = re.compile(r"(?m)^(\w[\w ]*)\n-{3,} *$")
 _TABLES = {
@@ -25,16 +25,19 @@ _TABLES = {
     **dict.fromkeys(("Attributes", "Members"), numpydoc.ParamSection("", "attribute")),
     **dict.fromkeys(("Returns", "Yields"), numpydoc.ReturnsSection("", "returns")),
 }
-# A section of Google's or a field of Sphinx's that belongs in a table, with the indented lines under it.
+# This matches a section of Google's or a field of Sphinx's that belongs in a table, with the indented lines
+# under it.
 _FIELD = re.compile(
     r"(?m)^(?:(?:Args|Arguments|Parameters|Attributes|Returns|Yields): *|:(?:param|type|returns?|rtype)\b.*)$"
     r"(?:\n(?:[ \t].*|$))*"
 )
-# An attribute's own description: a comment before it, or a string after it.
+# These match an attribute's own description: a comment before it, or a string after it.
 _COMMENTED = re.compile(r"(?m)^(?P<text>(?: *#:.*\n)+) *(?:self\.)?(?P<name>\w+) *[:=]")
 _FOLLOWED = re.compile(r'(?m)^ +(?:self\.)?(?P<name>\w+) *[:=].+\n *"""(?P<text>(?s:.*?))"""')
+# This matches an exception's name, with the indented lines that say when it is raised.
+_RAISED = re.compile(r"(?m)^(\S.*)((?:\n[ \t]+\S.*)+)")
 _BRANCH = re.compile(r"(?i)If (?:(so|yes)|not?), (?:go (?:back )?to (?:step )?(\d+)|stop)\.?$")
-_ROLE = re.compile(r":[\w:]+:(?=`)")  # as in :class:`Name`
+_ROLE = re.compile(r":[\w:]+:(?=`)")  # This matches the role in :class:`Name`.
 
 
 class Entry(NamedTuple):
@@ -62,11 +65,17 @@ def _line(text: str | None) -> str:
 
 
 def _paragraphs(text: str) -> list[Block]:
-    """One that is indented, a list or a session at the prompt keeps its lines."""
+    """Split `text` into paragraphs. One that is indented, a list or a doctest keeps its lines, as code."""
     text = re.sub(r"(?m)^\.\. (\w+)::", lambda directive: f"{directive[1].capitalize()}:", text)
     parts = (part for part in re.split(r"\n\s*\n", text.strip("\n")) if part.strip())
     laid_out = re.compile(r"(?m)\A\s|^ *(>>>|[-*] |\d+\. )")
     return [Code(textwrap.dedent(part)) if laid_out.search(part) else Text(_line(part)) for part in parts]
+
+
+def _raises(text: str) -> list[Block]:
+    """Return a ``Raises`` section as a table, or as paragraphs if it is not laid out in NumPy's style."""
+    rows = [(_line(kind), _line(when)) for kind, when in _RAISED.findall(text)]
+    return _paragraphs(text) if _RAISED.sub("", text).strip() else [Table(("Exception", "When"), rows)]
 
 
 def _steps(text: str) -> list[Step]:
@@ -112,8 +121,10 @@ def _parse(text: str | None) -> Prose:
             _enter(prose, _TABLES[title].parse(textwrap.dedent(body)))
         elif title == "Steps":
             prose.steps = _steps(textwrap.dedent(body))
+        elif title == "Notes":  # They have no heading, so they must not follow another section's.
+            prose.notes[:0] = _paragraphs(body)
         else:
-            prose.notes += [*[Label(title)] * (title != "Notes"), *_paragraphs(body)]
+            prose.notes += [Label(title), *(_raises if title == "Raises" else _paragraphs)(body)]
     return prose
 
 
@@ -126,7 +137,10 @@ def _beside_attributes(kind: type) -> dict[str, Entry]:
 
 
 def read(subject: Any) -> Prose:
-    """The prose of a module, function or class. A class also has the entries of its bases and constructor."""
+    """Return the prose of a module, function or class.
+
+    A class includes its bases' and constructor's entries.
+    """
     if not inspect.isclass(subject):
         return _parse(subject.__doc__)
     prose = _parse(vars(subject).get("__doc__"))

@@ -31,7 +31,7 @@ class Table(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """`name` is unique in its document, and fit for a file."""
+    """An SVG picture with its caption. `name` is unique in its document, and is safe as a file name."""
 
     name: str
     svg: str
@@ -78,7 +78,15 @@ class Section:
 
 @dataclass
 class Document:
-    """A datasheet. `undescribed` names each port and parameter that the source does not describe."""
+    """A datasheet. `undescribed` names each port and parameter that the source does not describe.
+
+    Examples
+    --------
+    >>> from senseline import datasheet
+    >>> document = datasheet.describe("boxes")
+    >>> document.title, document.undescribed
+    ('The box rule', [])
+    """
 
     title: str
     opening: list[Block]
@@ -86,12 +94,12 @@ class Document:
     undescribed: list[str]
 
     def numbered(self) -> Iterator[tuple[str, Section]]:
-        """Every section and part in order, with a number such as "3.1"."""
+        """Yield every section and part in order, with a number such as "3.1"."""
         for number, section in enumerate(self.sections, 1):
             yield str(number), section
             yield from ((f"{number}.{index}", part) for index, part in enumerate(section.parts, 1))
 
 
 def code(text: object) -> str:
-    """`text`, marked as code."""
+    """Return `text` in backticks, which mark it as code."""
     return "`" + (" ".join(str(text).split()).replace("`", "'") or " ") + "`"

@@ -15,7 +15,7 @@ from senseline.datasheet.document import Picture, Step
 from senseline.pictures import BLUE
 
 _INK, _BOX, _QUESTION, _END = "#33404f", "#e8f0fa", "#fdf3d8", "#eceff3"
-_WIDTH, _GAP, _LINE, _LANE = 5.0, 0.7, 0.36, 0.4  # in schemdraw's units
+_WIDTH, _GAP, _LINE, _LANE = 5.0, 0.7, 0.36, 0.4  # These are in schemdraw's units.
 
 
 def _canvas() -> Any:
@@ -27,7 +27,7 @@ def _svg(drawing: Any) -> str:
 
 
 def _literal(text: str) -> str:
-    """schemdraw escapes angle brackets, but takes the rest for XML, and dollars for mathematics."""
+    """Escape `text` for schemdraw, which escapes angle brackets itself, but reads & as XML and $ as maths."""
     return text.replace("&", "&amp;").replace("$", "&#36;")
 
 
@@ -39,7 +39,10 @@ def _node(step: Step, number: int) -> tuple[Any, float]:
 
 
 def flowchart(steps: Sequence[Step]) -> str:
-    """Steps from top to bottom. Jumps forward pass on the right, and jumps back on the left."""
+    """Draw the steps from top to bottom, as SVG.
+
+    Jumps forward pass on the right, and jumps back on the left.
+    """
     tops: list[float] = []
     drawing, middles, y = _canvas(), [], 0.0
     ends = [(flow.Terminal(w=1.8, h=0.7).fill(_END).label(name), 0.7) for name in ("Start", "End")]
@@ -52,7 +55,7 @@ def flowchart(steps: Sequence[Step]) -> str:
         y -= height + _GAP
 
     jumps = [(number, step) for number, step in enumerate(steps, 1) if step.answer]
-    lanes: dict[int, list[int]] = {1: [], -1: []}  # the targets on each side, innermost first
+    lanes: dict[int, list[int]] = {1: [], -1: []}  # These are the targets on each side, innermost first.
     for number, step in sorted(jumps, key=lambda jump: abs(jump[1].target - jump[0])):
         side = 1 if step.target > number else -1
         if step.target not in lanes[side]:
@@ -72,14 +75,14 @@ def flowchart(steps: Sequence[Step]) -> str:
 
 
 def timing(signals: list[dict[str, Any]], first_clock: int) -> str:
-    """Waveforms, given as in WaveJSON, under the numbers of their clocks."""
+    """Draw waveforms, given as in WaveJSON, under the numbers of their clocks, as SVG."""
     drawing, waves = _canvas(), {"signal": signals, "head": {"tock": first_clock}}
     drawing.add(logic.TimingDiagram(waves, namecolor=BLUE, fontsize=10, datafontsize=8.5, risetime=0.08))
     return _svg(drawing)
 
 
 def picture(name: str, figure: Figure, caption: str) -> Picture:
-    """A Matplotlib figure. Its text stays text, and the same figure gives the same bytes."""
+    """Convert a Matplotlib figure to SVG. Its text stays text, and the same figure gives the same bytes."""
     svg = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": name}):
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))

@@ -1,4 +1,4 @@
-"""Code, as it stands in the source."""
+"""Excerpts of code, as it stands in the source."""
 
 import ast
 import inspect
@@ -9,13 +9,13 @@ from senseline.datasheet.document import Block, Code, Text, code
 
 
 def excerpt(subject: Any) -> Block:
-    """The source of a function or class, less its docstrings, which the datasheet shows as prose."""
+    """Return the source of a function or class without its docstrings, which the datasheet shows as prose."""
     where = code(f"{subject.__module__}.{subject.__qualname__}")
     try:
         source = inspect.getsource(subject)
-        nested = source[0].isspace()  # dedenting would spoil a string of several lines
+        nested = source[0].isspace()  # Dedenting would spoil a string of several lines.
         tree = ast.parse("if True:\n" * nested + source)
-    except (OSError, SyntaxError, TypeError):  # it is built in, made at run time, or a part of a line
+    except (OSError, SyntaxError, TypeError):  # It is built in, made at run time, or only part of a line.
         return Text(f"The source of {where} is not available.")
     lines, dropped = source.splitlines(), set[int]()
     for node in ast.walk(tree):
@@ -27,6 +27,6 @@ def excerpt(subject: Any) -> Block:
             start, stop = node.body[0].lineno - 1 - nested, (node.body[0].end_lineno or 0) - nested
             if (
                 node.lineno < node.body[0].lineno and stop < node.body[1].lineno - nested
-            ):  # it has lines to itself
+            ):  # The docstring has its lines to itself.
                 dropped.update(range(start, stop + (not lines[stop].strip())))
     return Code(textwrap.dedent("\n".join(line for n, line in enumerate(lines) if n not in dropped)), where)

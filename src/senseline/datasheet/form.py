@@ -26,7 +26,7 @@ def _summary(prose: Prose) -> Text:
 
 
 def _flow(prose: Prose, module: Module) -> list[Block]:
-    """The docstring's steps, or failing those, what goes in and what comes out."""
+    """Return a flowchart of the docstring's steps, or without those, of what goes in and what comes out."""
     sides = [
         ", ".join(code(port.name) for port in module.ports if port.direction == side and "." not in port.name)
         for side in ("in", "out")
@@ -67,7 +67,10 @@ def _interface(module: Module) -> Section:
 
 
 def _module(module: Module, is_interface: bool) -> Section:
-    """An interface's principle and steps have their own section, so here it has only its notes."""
+    """Return a module's section.
+
+    A main interface's principle and steps are elsewhere, so it gets only notes.
+    """
     prose = module.prose
     return Section(
         _title(module),
@@ -85,7 +88,7 @@ def _module(module: Module, is_interface: bool) -> Section:
 def _add_measurements(
     document: Document, core: hw.Core, sheet: Sheet, simulate: bool, targets: tuple[str, ...]
 ) -> None:
-    """A core's measured sections, and its facts at a glance."""
+    """Add a core's sections on timing and resources to `document`, and its table of facts at a glance."""
     timing, figures = (
         performance.timing(sheet.workload) if simulate and sheet.workload else performance.unmeasured()
     )
@@ -125,8 +128,11 @@ def describe(
     ------
     OSError
         If a tool that a core needs is missing.
+    TypeError
+        If `parameters` has a name that the subject does not take, or a value of the wrong type.
     ValueError
-        If there is nothing of that name, or the parameters do not fit it.
+        If there is nothing of that name, a parameter is out of range, or `targets` are given for something
+        that is not a core.
 
     Examples
     --------
@@ -149,7 +155,8 @@ def describe(
     overall = Section(
         "Overall flow", [Label("Principle"), _summary(whole), *whole.principle, *_flow(whole, main)]
     )
-    if sheet.overview is main.subject:  # all that has been said, so the interface shows what goes in and out
+    # The overview has said all that, so the interface shows only what goes in and out.
+    if sheet.overview is main.subject:
         main.prose = replace(main.prose, principle=[], steps=[])
     modules = [_module(each, place < len(sheet.interfaces)) for place, each in enumerate(everything)]
     document = Document(

@@ -17,7 +17,7 @@ _STARS: dict[Any, str] = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Paramet
 
 
 class Call:
-    """A call that is made at once, and remembered. Its table gives the sizes that went in and came out."""
+    """A call that is made at once and remembered, so that a table can give the sizes that went in and out."""
 
     def __init__(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> None:
         self.function = function
@@ -26,7 +26,10 @@ class Call:
 
 
 def _size(value: Any, annotated: str, documented: str) -> str:
-    """From the value if there is one, else from the annotation, unless that is vaguer than the docstring."""
+    """Describe a size and type, from the value if there is one.
+
+    Otherwise it comes from the annotation, unless that is vaguer than the docstring.
+    """
     if isinstance(value, np.ndarray):
         return f"{' × '.join(map(str, value.shape))}, {value.dtype}"
     if isinstance(value, list):
@@ -38,7 +41,7 @@ def _size(value: Any, annotated: str, documented: str) -> str:
 
 
 def _shown(label: str, value: Any) -> str:
-    """A short value. An array has none, nor has a list or an object that does not print itself."""
+    """Return `value` after `label`, or nothing for an array, a long value or an object with no own repr."""
     value = value.item() if isinstance(value, np.generic) else value
     text = repr(float(f"{value:.6g}") if isinstance(value, float) else value)
     plain = (
@@ -48,7 +51,10 @@ def _shown(label: str, value: Any) -> str:
 
 
 def parameters(function: Any, prose: Prose, given: dict[str, Any]) -> Iterator[Port]:
-    """A row for each parameter. Those of a class, and options that are no arrays, are *parameters*."""
+    """Yield a row for each parameter.
+
+    Those of a class, and optional ones that are not arrays, have the direction "parameter" instead of "in".
+    """
     hints, entries = annotations.of(function), prose.members | prose.parameters
     for place, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
         if place == 0 and name in {"self", "cls"}:
@@ -65,7 +71,7 @@ def parameters(function: Any, prose: Prose, given: dict[str, Any]) -> Iterator[P
 
 
 def _results(function: Any, prose: Prose, result: Any) -> Iterator[Port]:
-    """A row for each result that the docstring names, or else for each attribute of what came back."""
+    """Yield a row for each result that the docstring names, or else for each attribute of the result."""
     annotated, entries = annotations.of(function).get("return", Entry()), prose.returns
     if len(entries) > 1:
         values = list(result) if isinstance(result, tuple) else [_UNKNOWN] * len(entries)
@@ -82,7 +88,7 @@ def _results(function: Any, prose: Prose, result: Any) -> Iterator[Port]:
 
 
 def ports(subject: Any, calls: tuple[Call, ...] = ()) -> list[Port]:
-    """The table of a function; or of a class's constructor, and of what its instances take when called."""
+    """Return the interface table of a function, or of a class's constructor and its ``__call__``."""
     prose, given = docstrings.read(subject), [call.arguments for call in calls] or [{}, {}]
     result = calls[-1].result if calls else _UNKNOWN
     rows = list(parameters(subject, prose, given[0]))

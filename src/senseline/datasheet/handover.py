@@ -25,6 +25,12 @@ def describe_import(name: str, parameters: dict[str, Any] | None = None) -> Docu
     ------
     ValueError
         If the name is not found, or importing or describing it fails in any way.
+
+    Examples
+    --------
+    >>> from senseline import datasheet
+    >>> datasheet.describe_import("textwrap:dedent").title
+    '`dedent`'
     """
     if re.search(r"[/\\]|\.py(:|$)", name):
         raise ValueError(
@@ -60,14 +66,24 @@ def export(
     Returns
     -------
     files
-        All that were written.
+        All the files that were written.
     notes
-        Doubts for the user to hear. Without a C++ compiler the datasheet has no timing, which is one.
+        Warnings for the user, such as that the datasheet has no timing because there is no C++ compiler.
 
     Raises
     ------
     OSError
-        As `hw.export` does.
+        As `hw.export` does, and likewise for the datasheet's file.
+    ValueError
+        If `module` is not a valid name in Verilog, or `kind` is not a format of datasheets.
+
+    Examples
+    --------
+    >>> from senseline import datasheet
+    >>> from senseline.orb.rtl import FastCore
+    >>> files, notes = datasheet.export(FastCore(), "rtl")
+    >>> files[-1].name, notes
+    ('senseline_fast.html', [])
     """
     stem, notes = Path(folder, module_name(core, module)), []
     if sheet := Path(f"{stem}.{kind}") if kind else None:

@@ -1,4 +1,4 @@
-"""Text, made safe for HTML, Markdown and Mermaid. Whatever a docstring or a name holds stays text."""
+"""Escaping text for HTML, Markdown and Mermaid, so that whatever a docstring or a name holds stays text."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ _MARKED = re.compile(
 
 
 def legal(text: str) -> str:
-    """What XML forbids is spelt out."""
+    """Replace the characters that XML forbids by their escape sequences."""
     return re.sub("[\0-\b\v-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", lambda char: ascii(char[0])[1:-1], text)
 
 
@@ -38,22 +38,26 @@ def _markdown_plain(text: str) -> str:
 
 
 def _markdown_code(text: str) -> str:
-    """Renderers differ on a bar within backticks, and show entities there as they are."""
+    """Mark `text` as code. It uses HTML where needed, as renderers differ on a bar within backticks.
+
+    Backticks would also show any entities as they are.
+    """
     return f"<code>{_markdown_plain(text)}</code>" if re.search(r"[|<\\]", text) else f"`{text}`"
 
 
 def markdown(text: str) -> str:
     converted = _convert(text, _markdown_plain, _markdown_code, "*{}*").replace("``", "` `")
-    return re.sub(r"\A(\d+(?=[.)](?: |\Z))|(?=[-+=]))", r"\1\\", converted)  # or it would start a list
+    # The backslash keeps the text from starting a list.
+    return re.sub(r"\A(\d+(?=[.)](?: |\Z))|(?=[-+=]))", r"\1\\", converted)
 
 
 def fence(text: str) -> str:
-    """Backticks that nothing in `text` can close."""
+    """Return a fence of backticks that nothing in `text` can close."""
     return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def mermaid(steps: Sequence[Step]) -> str:
-    """A flowchart. Labels hold only plain characters, and Mermaid's codes for the rest."""
+    """Return a flowchart in Mermaid. Labels hold only plain characters, and Mermaid's codes for the rest."""
     nodes = ["s0([Start])"]
     for number, step in enumerate(steps, 1):
         label = re.sub(

@@ -15,12 +15,12 @@ def _cycles(count: int) -> str:
 
 
 def unmeasured() -> tuple[Section, Facts]:
-    """What stands in for `timing`."""
+    """Return the section that stands in for `timing` when the core is not simulated."""
     return Section(_TIMING, [Text("The core was not simulated for this document.")]), []
 
 
 def timing(workload: Workload) -> tuple[Section, Facts]:
-    """The section on latency, throughput and timing, and the figures that head it."""
+    """Simulate the core, and return the section on timing with its headline figures."""
     from senseline.datasheet.waveforms import diagrams
 
     core, run = workload.core, hw.measure(workload.core, workload.trial)
@@ -60,7 +60,7 @@ def timing(workload: Workload) -> tuple[Section, Facts]:
 
 
 def resources(core: hw.Core, targets: tuple[str, ...]) -> Section:
-    """What synthesis gives for each of `targets`."""
+    """Synthesise `core` for each of `targets`, and return the section on resources."""
     reports = [hw.report(core, target) for target in targets]
     rows = [
         (

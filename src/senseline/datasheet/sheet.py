@@ -18,7 +18,7 @@ class Module:
     kind: str
     ports: list[Port]
     example: Sequence[Block] = ()
-    caption: str = ""  # of the table
+    caption: str = ""  # This goes with the interface table.
 
     def __post_init__(self) -> None:
         self.name: str = self.subject.__name__
@@ -26,7 +26,10 @@ class Module:
 
 
 def worked(calls: Call | tuple[Call, ...], *example: Block | str) -> Module:
-    """The module that was called, with what that showed. A class has two calls: making it, and using it."""
+    """Return the module for a call that was made, with `example` as its worked example.
+
+    A class has two calls: one that makes an instance, and one that uses it.
+    """
     calls = calls if isinstance(calls, tuple) else (calls,)
     subject = calls[0].function
     kind = "reference model" if ".reference." in subject.__module__ else "Python"
@@ -37,24 +40,27 @@ def worked(calls: Call | tuple[Call, ...], *example: Block | str) -> Module:
 
 
 def logic(*generators: Any) -> list[Module]:
-    """Functions that build hardware."""
+    """Return a module for each of the functions that build hardware."""
     caption = "It runs when the design is built, on Amaranth's signals."
     return [Module(each, "hardware logic", functions.ports(each), caption=caption) for each in generators]
 
 
 class Workload(NamedTuple):
-    """What a core's timing is measured on, and the words that say so."""
+    """The trial that a core's timing is measured on, and the phrases that describe it."""
 
     core: hw.Core
     trial: hw.Trial
     phrase: str
     remark: str = ""
-    frame: str = ""  # follows "Frame rate", if the frame is not the core's own
+    frame: str = ""  # This follows "Frame rate", if the frame is not the core's own.
 
 
 @dataclass
 class Sheet:
-    """`overview` holds the prose on the whole. Interfaces are modules too, and come first among them."""
+    """The contents of one datasheet.
+
+    The docstring of `overview` describes the whole. The `interfaces` are modules too, and come first.
+    """
 
     title: str
     overview: Any

@@ -11,13 +11,13 @@ from senseline import hw
 from senseline.datasheet import drawing
 from senseline.datasheet.document import Block, Picture, Text
 
-_SHOWN = 14  # clocks in a diagram
-_PAUSE = slice(5, 7)  # of those, when the source has nothing to offer, or the sink is not ready
+_SHOWN = 14  # A diagram shows this many clocks.
+_PAUSE = slice(5, 7)  # In these clocks the source has nothing to offer, or the sink is not ready.
 _SIGNALS = ("tvalid", "tready", "tdata", "tuser", "tlast")
 
 
 def _waves(core: hw.Core, stimulus: hw.Beats, **patterns: np.ndarray) -> list[dict[str, int]]:
-    """The ports' values in each clock, as they stand just before its rising edge."""
+    """Simulate, and return the ports' values in each clock, as they stand just before its rising edge."""
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder, "trace.vcd")
         hw.simulate(core, stimulus, vcd=trace, clock_mhz=500, **patterns)
@@ -35,7 +35,10 @@ def _waves(core: hw.Core, stimulus: hw.Beats, **patterns: np.ndarray) -> list[di
 
 
 def _diagram(clocks: list[dict[str, int]], first: int, prefix: str, numbered: bool) -> str:
-    """One stream's signals. Words too wide to show are `numbered` instead."""
+    """Draw one stream's signals.
+
+    If `numbered`, words are shown by number, being too wide for their values.
+    """
     shown, valid, ready = clocks[first : first + _SHOWN], f"{prefix}_tvalid", f"{prefix}_tready"
     signals: list[dict[str, Any]] = [{"name": "aclk", "wave": "p" + "." * (len(shown) - 1)}]
     moved = np.cumsum([0, *(clock[valid] & clock[ready] for clock in clocks[: first + _SHOWN])])[first:]
@@ -61,7 +64,7 @@ def _pausing(first: int) -> np.ndarray:
 
 
 def diagrams(core: hw.Core) -> list[Block]:
-    """The start of a small frame, and its first telling result, each with a pause in it."""
+    """Return diagrams of a small frame's start and of its first non-zero result, each with a pause in it."""
     stimulus, expected = core.examples()[0]
     plain, telling = hw.simulate(core, stimulus), int(expected.data.any(axis=1).argmax())
     first = max(int(plain.sent_at[telling]) - _PAUSE.start, 0)

@@ -22,7 +22,7 @@ _FORMATTER = HtmlFormatter(style="friendly", nowrap=True)
 
 
 def _inline(svg: str, prefix: str) -> Markup:
-    """An SVG whose ids are unique in the page."""
+    """Return `svg` with `prefix` before its ids, so that they are unique in the page."""
     return Markup(re.sub(r'(?<= id=")|(?<=url\(#)|(?<=href="#)', f"{prefix}-", svg))
 
 
@@ -53,7 +53,25 @@ def _environment() -> Environment:
 
 
 def check_name(path: Path, *, force: bool = False, inputs: Iterable[Path] = ()) -> None:
-    """Refuse a name that is not a datasheet's, or a file that may not be replaced, before any work."""
+    """Check that a datasheet can be saved at `path`, so that a bad name is refused before any work.
+
+    `force` allows replacing a file that senseline did not write, but never one of `inputs`.
+
+    Raises
+    ------
+    OSError
+        If `path` is a file that may not be replaced, or a file stands where a folder is needed.
+    ValueError
+        If `path` does not end in ``.html`` or ``.md``.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from senseline import datasheet
+    >>> datasheet.check_name(Path("fast.pdf"))
+    Traceback (most recent call last):
+    ValueError: a datasheet's name ends in .html or .md, and fast.pdf does not
+    """
     if path.suffix.lower() not in _TEMPLATES:
         raise ValueError(f"a datasheet's name ends in {' or '.join(_TEMPLATES)}, and {path} does not")
     guard = Guard(inputs, force)
@@ -67,6 +85,19 @@ def save(document: Document, path: PathLike, *, force: bool = False) -> list[Pat
 
     Only with `force` does it replace a file that senseline did not write.
     Markdown's pictures go in a folder beside it, whose name is its own with ``-pictures``.
+
+    Raises
+    ------
+    OSError
+        If a file cannot be written, or may not be replaced.
+    ValueError
+        If `path` does not end in ``.html`` or ``.md``.
+
+    Examples
+    --------
+    >>> from senseline import datasheet
+    >>> [path.as_posix() for path in datasheet.save(datasheet.describe("boxes"), "boxes.md")]
+    ['boxes.md', 'boxes-pictures/boxes.svg']
     """
     path = Path(path)
     check_name(path, force=force)

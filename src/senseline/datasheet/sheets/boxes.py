@@ -8,7 +8,7 @@ from senseline.datasheet.functions import Call
 from senseline.datasheet.sheet import Sheet, worked
 from senseline.pictures.boxes import kept_and_dropped
 
-# Six characters, and a detection across each of two gaps.
+# The example has six characters, and a false detection across each of two gaps.
 _LEFTS = (0, 24, 36, 48, 72, 96, 108, 120)
 _ACROSS = (2, 6)
 

@@ -19,20 +19,20 @@ from senseline.datasheet.sheets.hardware import core_sheet
 from senseline.hw.blocks.window import line_buffer, window
 from senseline.pictures.conv import feature_maps
 
-_MOST_CYCLES = 500_000  # in a frame that is simulated
+_MOST_CYCLES = 500_000  # A frame that is simulated may take about this many clocks.
 _LARGEST_SHOWN = 224
-_MOST_PRINTED = 7  # columns of a kernel
+_MOST_PRINTED = 7  # At most this many columns of a kernel are printed.
 
 
 def _photograph(core: ConvCore, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """Its colours, repeated to fill the layer's channels: as pixels, and as a batch of one input."""
+    """Return the photograph as pixels and as a batch of one input, with its colours repeated as channels."""
     planes = specimens.photograph((size[1], size[0]), colour=True).transpose(2, 0, 1)
     pixels = planes[np.arange(core.layer.inputs) % 3]
     return pixels, core.from_pixels(pixels)[None]
 
 
 def _workload(core: ConvCore) -> Workload:
-    """The core's own frame, or if that would take long, the same core built for fewer rows."""
+    """Return the core with a frame to time it on. If that would take long, it is rebuilt for fewer rows."""
     sliding = core.layer.sliding
     clocks = core.layer.outputs * core.taps / math.prod(core.folding)
     per_row = max(sliding.output(core.size)[1] * clocks / sliding.stride[0], core.size[1])
@@ -49,7 +49,7 @@ def _workload(core: ConvCore) -> Workload:
 
 
 def _maps(layer: Conv2d, pixels: np.ndarray, results: np.ndarray) -> list[Block]:
-    """The weights, and what they make of the photograph."""
+    """Show the weights, and the feature maps that they make of the photograph."""
     origin = f"The layer's {layer.weights.size:,} weights and {layer.outputs} maps, on {specimens.CREDIT}."
     if layer.inputs != 3:
         origin += (
@@ -72,7 +72,7 @@ def _maps(layer: Conv2d, pixels: np.ndarray, results: np.ndarray) -> list[Block]
 
 
 def _one_sum(layer: Conv2d, x: np.ndarray, sums: np.ndarray, row: int, column: int) -> list[Block]:
-    """The first kernel at one position."""
+    """Work through the first kernel's sum at one position."""
     weights, shifted = layer.weights[0], x.astype(int) - layer.input_zero_point
     under = np.zeros_like(weights)
     for down, across, values in layer.sliding.taps(shifted, 0):

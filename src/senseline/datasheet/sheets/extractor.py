@@ -26,12 +26,12 @@ from senseline.orb.reference import (
 from senseline.pictures import orb as pictures
 from senseline.pictures import patches
 
-_TURN = 25  # degrees
+_TURN = 25  # The second image is turned by this many degrees.
 _TESTS_SHOWN = 32
 
 
 def _interfaces(image: np.ndarray, made: Call) -> tuple[list[Module], Module]:
-    """The extractor and matching; and the search that matching rests on."""
+    """Return the modules of the extractor and of matching, and that of the search behind matching."""
     used, other = Call(made.result, image), specimens.turned(image, _TURN)
     features, others = used.result, made.result(other)
     levels = [
@@ -64,7 +64,7 @@ def _interfaces(image: np.ndarray, made: Call) -> tuple[list[Module], Module]:
 
 
 def _choosing(image: np.ndarray, parameters: api.Parameters) -> list[Module]:
-    """From a level to its keypoints."""
+    """Return the modules of the stages that lead from a level to its keypoints."""
     level = plan.levels(parameters, image.shape)[0]
     width, height = (round(side / parameters.scale_factor) for side in image.shape[::-1])
     resized = Call(pyramid.resize, image, width, height)
@@ -97,7 +97,7 @@ def _choosing(image: np.ndarray, parameters: api.Parameters) -> list[Module]:
 
 
 def _describing(image: np.ndarray) -> list[Module]:
-    """From one keypoint to its descriptor."""
+    """Return the modules of the stages that lead from one keypoint to its descriptor."""
     x, y = stages.best_corner(corners.scores(image))
     moments, blurred = Call(orientation.moments, image, np.array([[x, y]])), Call(blur.blur, image)
     angles = Call(orientation.angles, moments.result)

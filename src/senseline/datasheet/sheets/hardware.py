@@ -14,7 +14,7 @@ BITS = "Fields are unsigned unless marked, and an array's first element is its l
 
 
 def inner_blocks(blocks: dict[str, Any]) -> list[Module]:
-    """A module for each kind of block, with the table of its first instance."""
+    """Return a module for each kind of block, with the table of its first instance."""
     kinds: dict[type, list[str]] = {}
     for path, block in blocks.items():
         kinds.setdefault(type(block), []).append(path)
@@ -36,7 +36,7 @@ def core_sheet(
     interfaces: Sequence[Module] = (),
     modules: Sequence[Module] = (),
 ) -> Sheet:
-    """The core's ports come first among the `interfaces`, and its blocks first among the `modules`."""
+    """Return a core's sheet. Its ports come before the `interfaces`, and its blocks before the `modules`."""
     component = core.create()
     wrapped = AxiStream(component)
     inside = {

@@ -12,7 +12,7 @@ from senseline.datasheet.sheet import Module, Sheet
 
 
 def _is_component(kind: type) -> bool:
-    amaranth = sys.modules.get("amaranth")  # if there is a component, this has been imported
+    amaranth = sys.modules.get("amaranth")  # If there is a component, Amaranth has been imported.
     return amaranth is not None and issubclass(kind, amaranth.Elaboratable)
 
 
@@ -28,7 +28,7 @@ def _component(subject: Any, parameters: dict[str, Any]) -> Sheet:
         ports += functions.parameters(kind, docstrings.read(kind), parameters)
     try:
         inside = inner_blocks(amaranth_internals.blocks(component))
-    except Exception as error:  # it may need a platform, and its ports are known without one
+    except Exception as error:  # It may need a platform, and its ports are known without one.
         hw.tools.log.warning(
             "senseline: warning: the blocks inside are left out, as elaborating failed: %r", error
         )
@@ -37,7 +37,10 @@ def _component(subject: Any, parameters: dict[str, Any]) -> Sheet:
 
 
 def own(subject: Any, parameters: dict[str, Any]) -> Sheet:
-    """Nothing of the user's is run but a component's constructor and ``elaborate``, and a core's examples."""
+    """Return the sheet of a user's own code.
+
+    None of that code is run except a component's constructor and ``elaborate``, and a core's examples.
+    """
     if isinstance(subject, hw.Core):
         from senseline.datasheet.sheet import Workload
         from senseline.datasheet.sheets.hardware import core_sheet

@@ -19,14 +19,14 @@ def photograph() -> np.ndarray:
 
 
 def best_corner(scores: np.ndarray) -> tuple[int, int]:
-    """The x and y of the highest score that is far enough from the border for any stage."""
+    """Return the x and y of the highest score that is far enough from the border for any stage."""
     inner = scores[tables.BORDER : -tables.BORDER, tables.BORDER : -tables.BORDER]
     y, x = np.unravel_index(inner.argmax(), inner.shape)
     return int(x) + tables.BORDER, int(y) + tables.BORDER
 
 
 def ring(image: np.ndarray, arc: int, window: int) -> list[Block]:
-    """A real corner's ring, and how its score follows."""
+    """Show a real corner's ring, and how its score follows."""
     scores = corners.scores(image, arc, window)
     x, y = best_corner(scores)
     score = scores[y, x]
@@ -50,7 +50,7 @@ def ring(image: np.ndarray, arc: int, window: int) -> list[Block]:
 
 
 def disc(image: np.ndarray, x: int, y: int) -> list[Block]:
-    """A real corner's disc, and its moments."""
+    """Show a real corner's disc, and its moments."""
     moments = orientation.moments(image, np.array([[x, y]]))
     [angle], [[m10, m01]] = orientation.angles(moments), moments
     return [
@@ -60,7 +60,7 @@ def disc(image: np.ndarray, x: int, y: int) -> list[Block]:
 
 
 def scoring(image: np.ndarray, arc: int, window: int, *example: Block) -> list[Module]:
-    """The reference's scores and suppression."""
+    """Return the modules of the reference's scoring and suppression."""
     scores = Call(corners.scores, image, arc, window)
     x, y = best_corner(scores.result)
     peaks, reaching = Call(corners.peaks, scores.result), scores.result >= THRESHOLD
