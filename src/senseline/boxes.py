@@ -36,18 +36,27 @@ def drop_straddlers(
     xywh : (N, 4)
         Each box's x, y, width and height, in any order.
     pitch
-        From one character to the next. By default, the mean width plus the mean gap.
+        The distance from one character to the next. By default it is the mean width plus the mean gap.
     tolerance
         How near a false box comes to the next, and how far inside the last one kept it starts.
     ratio
         The gap between those two must be under this times the pitch.
     backend, threads
-        Taken as everywhere, but every back end runs this code.
+        They are checked as in other calls, but ``"cpu"`` and ``"reference"`` both run this code, on one
+        thread.
 
     Returns
     -------
     kept : (M,) int64
         Indices into `xywh`, from left to right.
+
+    Raises
+    ------
+    TypeError
+        If `pitch`, `tolerance` or `ratio` is not a number.
+    ValueError
+        If `xywh` is not (N, 4) finite numbers, a width or height is negative, an option is out of range, or
+        `backend` is not ``"cpu"`` or ``"reference"``.
 
     Steps
     -----
@@ -60,6 +69,12 @@ def drop_straddlers(
     Notes
     -----
     Only x and width decide. Ties in x are settled by the other values, never by the order given.
+
+    Examples
+    --------
+    >>> from senseline import boxes
+    >>> boxes.drop_straddlers([(12, 0, 10, 20), (6, 0, 10, 20), (0, 0, 10, 20)]).tolist()
+    [2, 0]
     """
     if backend not in backends.SOFTWARE:
         raise ValueError(
@@ -78,7 +93,7 @@ def drop_straddlers(
     )
     pitch = None if pitch is None else arguments.real("pitch", pitch, 0, 1e12)
 
-    order = np.lexsort((height, y, width, x))  # ties in x must not depend on the order given
+    order = np.lexsort((height, y, width, x))  # Ties in x must not depend on the order given.
     if len(order) < 3:
         return order
     left, right = x[order], (x + width)[order]
@@ -105,7 +120,7 @@ def character_pitch(left: np.ndarray, width: np.ndarray) -> float:
     Returns
     -------
     pitch : float
-        In the boxes' units.
+        The distance, in the boxes' units.
 
     Steps
     -----
@@ -126,7 +141,7 @@ def straddles(
     Parameters
     ----------
     edges
-        Its left and right.
+        The box's left and right edges.
     before
         The right edge of the last box kept.
     after

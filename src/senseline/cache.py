@@ -1,4 +1,4 @@
-"""Files of compiled code. Each ends with a seal, so that one that is stale or cut off is never loaded."""
+"""Files of compiled code. Each ends with a hash, its *seal*, so a stale or truncated one is never loaded."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ _SEAL_BYTES = 32
 
 
 def folder() -> Path:
-    """Where GPU kernels and hardware simulators are kept."""
+    """Return the folder in which GPU kernels and hardware simulators are cached."""
     from platformdirs import user_cache_path
 
     return Path(os.environ.get("SENSELINE_CACHE_DIR") or user_cache_path("senseline")).absolute()
@@ -21,7 +21,7 @@ def folder() -> Path:
 
 @cache
 def source_digest(source: Path, layer: str) -> bytes:
-    """A digest of what can go into a kernel in the file `source`: its subject, and the package `layer`."""
+    """Return a digest of what a kernel in the file `source` can use: its subject and the package `layer`."""
     subject = next((parent for parent in source.parents if parent.parent == _PACKAGE), source.parent)
     digest = hashlib.sha256()
     digest.update((_PACKAGE / "targets.py").read_bytes())
@@ -32,7 +32,7 @@ def source_digest(source: Path, layer: str) -> bytes:
 
 
 def read(path: Path, stamp: bytes = b"") -> bytes | None:
-    """What `write` kept with the same `stamp`, or None."""
+    """Return the code that `write` stored at `path` with the same `stamp`, or None if it is not intact."""
     with suppress(OSError):
         data = path.read_bytes()
         if hashlib.sha256(stamp + data[:-_SEAL_BYTES]).digest() == data[-_SEAL_BYTES:]:
@@ -41,6 +41,6 @@ def read(path: Path, stamp: bytes = b"") -> bytes | None:
 
 
 def write(path: Path, code: bytes, stamp: bytes = b"") -> None:
-    """Keep `code`, atomically."""
+    """Store `code` at `path` atomically, sealed together with `stamp`."""
     with atomic_write(path) as file:
         file.write(code + hashlib.sha256(stamp + code).digest())

@@ -1,10 +1,13 @@
-"""Arrays that may be on a GPU. They are typed as NumPy's, which CuPy's imitate. Only they import CuPy."""
+"""Arrays that may be on a GPU.
+
+They are annotated as NumPy's arrays, which CuPy's imitate. CuPy is imported only when one is on a GPU.
+"""
 
 from typing import Any
 
 import numpy as np
 
-_GPU_MEMORY = (2, 13)  # DLPack's codes for CUDA memory, plain and managed
+_GPU_MEMORY = (2, 13)  # These are DLPack's codes for CUDA memory, plain and managed.
 GPU_EXTRA = (
     "senseline's 'cuda12' or 'cuda13' extra, after the CUDA version that nvidia-smi shows, "
     "as in pip install '.[cuda13]'"
@@ -12,21 +15,21 @@ GPU_EXTRA = (
 
 
 def on_gpu(value: Any) -> bool:
-    """Whether `value` is an array in a GPU's memory, from any library."""
+    """Return whether `value` is an array in a GPU's memory, from any library."""
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
         return False
     return value.__dlpack_device__()[0] in _GPU_MEMORY
 
 
 def asarray(value: Any, backend: str) -> np.ndarray:
-    """`value` as a NumPy array; or for the cuda back end, if it is on the GPU, as a CuPy view of it."""
+    """Return `value` as a NumPy array, or as a CuPy view if it is on a GPU and `backend` is ``"cuda"``."""
     if backend == "cuda" and on_gpu(value):
         return _adopt(value)
     return np.asarray(value)
 
 
 def _adopt(array: Any) -> np.ndarray:
-    """DLPack has our stream wait for the one that fills the array."""
+    """Return a CuPy view of a GPU array. DLPack makes our stream wait for the one that fills the array."""
     try:
         import cupy
     except ImportError as error:
@@ -40,7 +43,7 @@ def _adopt(array: Any) -> np.ndarray:
 
 
 def library(array: np.ndarray) -> Any:
-    """NumPy or CuPy: the one that `array` belongs to."""
+    """Return the module that `array` belongs to, which is NumPy or CuPy."""
     if isinstance(array, np.ndarray):
         return np
     import cupy
@@ -49,12 +52,12 @@ def library(array: np.ndarray) -> Any:
 
 
 def contiguous(array: np.ndarray, dtype: Any = None) -> np.ndarray:
-    """`array` in C order and as `dtype`, where it is. It is copied only if it must be."""
+    """Return `array` in C order and as `dtype`, on the same device. It is copied only if it must be."""
     return library(array).ascontiguousarray(array, dtype)
 
 
 def to_host(array: Any) -> np.ndarray:
-    """A NumPy or CuPy array as NumPy's."""
+    """Return a NumPy or CuPy array as a NumPy array."""
     return array if isinstance(array, np.ndarray) else array.get()
 
 

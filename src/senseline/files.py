@@ -11,14 +11,14 @@ PathLike = str | os.PathLike[str]
 
 
 def absolute(path: Path) -> Path:
-    """Return `path` from the root, with links left as they were named."""
+    """Return `path` as an absolute path, without resolving symbolic links."""
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only when the block succeeds. Folders are created."""
-    target = Path(path).resolve()  # write through a symbolic link, as open() would
+    target = Path(path).resolve()  # Write through a symbolic link, as open() would.
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {path}: it exists and is not a regular file")
     draft = target.with_name(f".senseline-{secrets.token_hex(8)}.part")
@@ -27,7 +27,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         try:
             with draft.open("xb") as file:
                 if target.exists():
-                    draft.chmod(target.stat().st_mode)  # a private file stays private
+                    draft.chmod(target.stat().st_mode)  # A private file stays private.
                 yield file
             draft.replace(target)
         finally:

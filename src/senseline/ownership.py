@@ -61,9 +61,9 @@ _OTHER = _starts(
 
 
 def sigmf_description(data: Iterable[bytes]) -> str:
-    """The description of a simulated SigMF recording, whose dataset is the pieces `data`.
+    """Return the description of a simulated SigMF recording, whose dataset is the pieces `data`.
 
-    It vouches for those very samples, since people copy metadata as a template for a real recording.
+    It holds a checksum of those samples, since people copy metadata as a template for a real recording.
     """
     checksum = 0
     for piece in data:
@@ -85,7 +85,7 @@ def _is_simulated_sigmf(path: Path) -> bool:
 
 
 def _ends_with_mark(path: Path) -> bool:
-    """A PDF's mark is its last line, which a program that annotates or embeds the picture does not keep."""
+    """Return whether a PDF ends with our mark, which a program that annotates or embeds it does not keep."""
     mark = f"% {DRAWN}\n%%EOF\n".encode()
     with path.open("rb") as file:
         file.seek(-len(mark), os.SEEK_END)
@@ -93,14 +93,14 @@ def _ends_with_mark(path: Path) -> bool:
 
 
 def is_our_picture(path: Path) -> bool:
-    """Whether `path` is a PNG or JPEG file that senseline drew."""
+    """Return whether `path` is a PNG or JPEG file that senseline drew."""
     with suppress(OSError):
         return path.is_file() and bool(_PICTURE.match(_head(path)))
     return False
 
 
 def is_ours(path: Path) -> bool:
-    """Whether `path` is a file that bears senseline's mark. One that cannot be read is not."""
+    """Return whether `path` is a file that bears senseline's mark. One that cannot be read is not."""
     with suppress(OSError, zipfile.BadZipFile):
         if not path.is_file():
             return False
@@ -117,7 +117,7 @@ def is_ours(path: Path) -> bool:
 
 
 def identity(path: Path) -> Hashable:
-    """A value that is equal for two names of one file, through links and where letter case is ignored."""
+    """Return a key that is equal for two names of one file, through links and where case is ignored."""
     try:
         status = path.stat()
     except OSError:
@@ -146,7 +146,10 @@ class Guard:
             raise NotADirectoryError(f"cannot write into {folder}: {blocking} is not a folder")
 
     def check(self, *outputs: Path | None, suffix: str | None = None) -> None:
-        """Raise unless each of `outputs` may be written, and ends in any `suffix`. An empty file may be."""
+        """Raise unless each of `outputs` may be written, and ends in `suffix` if that is given.
+
+        An empty file may always be replaced, unless it is an input.
+        """
         for output in filter(None, outputs):
             if suffix and output.suffix.lower() != suffix:
                 raise ValueError(f"{output} must end in {suffix}, which is the format that is written")
@@ -164,7 +167,7 @@ class Guard:
                 )
 
     def remove(self, path: Path) -> bool:
-        """Delete `path` if it is an earlier result, and return whether it was. `force` deletes no more."""
+        """Delete `path` if it is an earlier result, and return whether it was. `force` has no effect here."""
         if removable := identity(path) not in self._inputs and is_ours(path):
             path.unlink()
         return removable

@@ -44,7 +44,7 @@ def apply(function: Callable[[Item], Result], items: Sequence[Item], threads: in
     if helpers <= 0:
         return [function(item) for item in items]
 
-    waiting = list(reversed(range(len(items))))  # list.pop hands each index to one thread
+    waiting = list(reversed(range(len(items))))  # Each index goes to one thread, because list.pop is atomic.
     results: dict[int, Result] = {}
     outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
 
@@ -63,7 +63,7 @@ def apply(function: Callable[[Item], Result], items: Sequence[Item], threads: in
 
     try:
         _pool.start(work, helpers)
-        work(Exception)  # Ctrl-C passes straight through
+        work(Exception)  # Ctrl-C passes straight through.
         for _ in items:
             if error := outcomes.get():
                 raise error
@@ -120,14 +120,14 @@ def stream(function: Callable[[Item], Result], items: Iterable[Item], threads: i
 
 
 def share(job: Callable[[np.ndarray, bool], Result], threads: int) -> Result:
-    """Run ``job(counters, waits)`` here and on others of `threads` threads, and return this one's result.
+    """Run ``job(counters, waits)`` on up to `threads` threads, this one included, and return its result here.
 
-    The job is compiled code that claims and finishes its pieces through `simd.counters`. This thread
-    `waits` in there for the last, which is quicker than being woken.
-    So a helper may fail before it begins, or come after this call has returned: `job` must itself
-    hold everything whose address it passes.
+    The job is compiled code that claims and finishes its pieces through `simd.counters`. On this thread
+    `waits` is true, and the job waits for the last piece in compiled code, which is quicker than being woken.
+    So a helper may fail before it begins, or come after this call has returned: `job` must itself hold
+    everything whose address it passes.
     """
-    counters = np.zeros(3, np.int64)  # the third is the job's own
+    counters = np.zeros(3, np.int64)  # The third counter is for the job's own use.
 
     def attempt() -> None:
         with suppress(Exception):
@@ -167,4 +167,4 @@ class _Pool:
 
 _pool = _Pool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.reset)  # a child inherits no threads
+    os.register_at_fork(after_in_child=_pool.reset)  # A child process inherits no threads.

@@ -11,7 +11,7 @@ CREDIT = "a photograph of Grace Hopper that comes with Matplotlib"
 
 
 def photograph(size: tuple[int, int] | None = None, colour: bool = False) -> np.ndarray:
-    """A public-domain portrait, or its upper middle scaled to a `size` of (width, height)."""
+    """Return a public-domain portrait, or its upper middle scaled to a `size` of (width, height)."""
     from matplotlib import get_data_path
 
     pixels = io.read_image(Path(get_data_path(), "sample_data", "grace_hopper.jpg"), colour=colour)
@@ -19,12 +19,12 @@ def photograph(size: tuple[int, int] | None = None, colour: bool = False) -> np.
 
 
 def turned(image: np.ndarray, degrees: float) -> np.ndarray:
-    """`image`, turned counter-clockwise about its centre."""
+    """Return `image` turned counter-clockwise about its centre."""
     return np.asarray(Image.fromarray(image).rotate(degrees, Image.Resampling.BICUBIC))
 
 
 def edge_kernels() -> np.ndarray:
-    """64 of 3x5x5, like those that first layers learn: edges and bars at 8 angles, in 4 mixes of colour."""
+    """Return 64 kernels of 3x5x5, as first layers learn: edges and bars at 8 angles, in 4 mixes of colour."""
     y, x = np.mgrid[-2:3, -2:3]
     along = np.array([x * np.cos(angle) + y * np.sin(angle) for angle in np.arange(8) * np.pi / 8])
     shapes = np.array([np.sin(along), np.cos(1.8 * along)]) * np.exp(-(x * x + y * y) / 6)

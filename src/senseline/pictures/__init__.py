@@ -1,4 +1,4 @@
 """Matplotlib figures of the kernels' results, for the command line and the datasheets."""
 
-#: The colours of a curve or of what is below, and of a mark or of what is above.
+#: Blue is for curves and for low values, and red for marks and for high values.
 BLUE, RED = "#1f5fa8", "#d1495b"

@@ -8,7 +8,7 @@ from senseline.pictures import BLUE, RED
 
 
 def kept_and_dropped(xywh: np.ndarray, kept: np.ndarray) -> Figure:
-    """Each box with its index. Those that were dropped are red and dashed."""
+    """Draw each box with its index. Those that were dropped are red and dashed."""
     figure = Figure((8, 2.6), layout="constrained")
     axes = figure.subplots()
     for index, (x, y, width, height) in enumerate(xywh.tolist()):

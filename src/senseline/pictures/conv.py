@@ -10,14 +10,14 @@ _MOST_SHOWN = 64
 
 
 def _tiled(tiles: np.ndarray, gap: float) -> np.ndarray:
-    """Tiles of (height, width, channels) in a square, with a line between."""
+    """Arrange (height, width, channels) tiles in a square, with lines of the value `gap` between them."""
     across = math.isqrt(len(tiles) - 1) + 1
     padded = np.pad(tiles, ((0, -len(tiles) % across), (0, 1), (0, 1), (0, 0)), constant_values=gap)
     return np.vstack([np.hstack(list(row)) for row in np.split(padded, len(padded) // across)])[:-1, :-1]
 
 
 def _in_colour(planes: np.ndarray) -> np.ndarray:
-    """Channels go last. Three are red, green and blue; of any other number, the first is shown in grey."""
+    """Return `planes` as RGB with the channels last. Unless there are three, the first is shown in grey."""
     return np.moveaxis(planes if planes.shape[-3] == 3 else planes[..., [0, 0, 0], :, :], -3, -1)
 
 
@@ -28,7 +28,7 @@ def _show(axes: Axes, pixels: np.ndarray, title: str) -> None:
 
 
 def feature_maps(image: np.ndarray, weights: np.ndarray, maps: np.ndarray) -> Figure:
-    """A (channels, height, width) uint8 `image`, the kernels, and the signed map that each gives."""
+    """Draw a (channels, height, width) uint8 `image`, the kernels, and the signed map that each gives."""
     figure = Figure((11, 7.4), dpi=110, layout="constrained")
     panels = figure.subplot_mosaic("im\nkm", width_ratios=(1, 2.1))
     shown = min(len(weights), _MOST_SHOWN)

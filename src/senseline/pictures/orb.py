@@ -11,7 +11,7 @@ from senseline.orb import Features
 
 
 def _canvas(width: int, height: int, inches: float, title: str) -> tuple[Figure, Axes]:
-    """A figure shaped for a picture of `width` by `height` pixels, whose longer side is `inches`."""
+    """Return a figure shaped for a picture of `width` by `height` pixels, whose longer side is `inches`."""
     scale = inches / max(width, height)
     figure = Figure(
         (max(width * scale, 6) + 0.2, max(height * scale, 1) + 0.9), dpi=110, layout="constrained"
@@ -25,14 +25,14 @@ def _canvas(width: int, height: int, inches: float, title: str) -> tuple[Figure,
 
 def _show(axes: Axes, image: np.ndarray, left: int = 0) -> None:
     height, width = image.shape
-    step = max(1, max(height, width) // 2048)  # Matplotlib would hold a huge image several times over
+    step = max(1, max(height, width) // 2048)  # Matplotlib would hold a huge image several times over.
     extent = (left - 0.5, left + width - 0.5, height - 0.5, -0.5)
     # The range runs past white, which dims the picture so that the marks stand out.
     axes.imshow(image[::step, ::step], cmap="gray", vmin=0, vmax=330, extent=extent)
 
 
 def features(image: np.ndarray, features: Features, name: str, inches: float = 10) -> Figure:
-    """Each feature as a circle with a line along its angle. Size and colour show its level."""
+    """Draw each feature as a circle with a line along its angle. Size and colour show its level."""
     height, width = image.shape
     figure, axes = _canvas(
         width, height, inches, f"{name}: {len(features):,} feature{'s' * (len(features) != 1)}"
@@ -80,7 +80,7 @@ def features(image: np.ndarray, features: Features, name: str, inches: float = 1
 
 
 def thinning(image: np.ndarray, candidates: np.ndarray, chosen: np.ndarray) -> Figure:
-    """Candidates as dots, with a ring round those that were chosen. Their rows begin with x and y."""
+    """Draw candidates as dots, with a ring round those that were chosen. Their rows begin with x and y."""
     height, width = image.shape
     figure, axes = _canvas(width, height, 7, f"{len(chosen):,} chosen from {len(candidates):,} candidates")
     _show(axes, image)
@@ -90,7 +90,7 @@ def thinning(image: np.ndarray, candidates: np.ndarray, chosen: np.ndarray) -> F
 
 
 def matches(a: np.ndarray, b: np.ndarray, ends: np.ndarray, name: str, inches: float = 14) -> Figure:
-    """Two images side by side, and a line for each row of `ends`: x and y in `a`, then in `b`."""
+    """Draw two images side by side, and a line for each row of `ends`: x and y in `a`, then in `b`."""
     left = a.shape[1] + max(a.shape[1], b.shape[1]) // 50
     title = f"{name}: {len(ends):,} match{'es' * (len(ends) != 1)}"
     figure, axes = _canvas(left + b.shape[1], max(len(a), len(b)), inches, title)

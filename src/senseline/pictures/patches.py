@@ -13,7 +13,7 @@ _NEITHER, _YELLOW = "#9aa4b0", "#f2b705"
 
 
 def _close_up(image: np.ndarray, x: int, y: int, radius: int) -> tuple[Figure, Axes]:
-    """The image with a place marked, beside the pixels there, whose axes count from that place."""
+    """Draw the image with a point marked, beside a close-up whose axes count from that point."""
     figure = Figure((9, 4.2), dpi=90, layout="constrained")
     whole, near = figure.subplots(1, 2, width_ratios=(1.15, 1))
     whole.imshow(image, cmap="gray", vmin=0, vmax=255)
@@ -29,7 +29,7 @@ def _close_up(image: np.ndarray, x: int, y: int, radius: int) -> tuple[Figure, A
 
 
 def ring(image: np.ndarray, x: int, y: int, window: int, threshold: int) -> Figure:
-    """FAST's ring, with each pixel's value and its class."""
+    """Draw FAST's ring, with each pixel's value and whether it is brighter or darker than the centre."""
     figure, axes = _close_up(image, x, y, window // 2)
     for across, down in [*tables.ring(window), (0, 0)]:
         value = int(image[y + down, x + across])
@@ -49,7 +49,7 @@ def ring(image: np.ndarray, x: int, y: int, window: int, threshold: int) -> Figu
 
 
 def disc(image: np.ndarray, x: int, y: int, degrees: float) -> Figure:
-    """The disc that moments are summed over, and the direction that they give."""
+    """Draw the disc that moments are summed over, and the direction that they give."""
     radius = tables.PATCH_RADIUS
     figure, axes = _close_up(image, x, y, radius)
     outside = np.ones((tables.PATCH_SIZE, tables.PATCH_SIZE, 4))
@@ -62,7 +62,7 @@ def disc(image: np.ndarray, x: int, y: int, degrees: float) -> Figure:
 
 
 def tests(blurred: np.ndarray, x: int, y: int, degrees: float, bits: np.ndarray) -> Figure:
-    """The descriptor's first tests, one for each of `bits`, turned by `degrees`."""
+    """Draw the descriptor's first tests, one for each of `bits`, turned by `degrees`."""
     figure, axes = _close_up(blurred, x, y, tables.PATTERN_REACH)
     pairs = tables.PATTERN[: len(bits)] @ [1, 1j] * np.exp(1j * np.radians(degrees))
     ends, colours = np.rint(np.stack([pairs.real, pairs.imag], axis=-1)), np.where(bits, RED, BLUE).tolist()

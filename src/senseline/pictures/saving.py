@@ -29,7 +29,8 @@ def save(figure: "Figure", path: Path) -> None:
     """Write `figure` atomically, in the format of the suffix of `path`."""
     kind, drawing = path.suffix[1:].lower(), BytesIO()
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a file name in a script that the font lacks
+        # A file name may be in a script that the font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(drawing, format=kind, **_COMMENTS.get(kind, {}))
     data = drawing.getvalue()
     if kind == "svg":
