@@ -9,11 +9,12 @@ from functools import partial
 
 import numpy as np
 import pyroomacoustics
+import scenes
 from doa_py import algorithm, arrays
 from threadpoolctl import threadpool_limits
 from timing import machine, race
 
-from senseline import doa
+from senseline import doa, io
 
 TRUTH = [-20, 35]
 GRID = np.linspace(-90, 90, 256)
@@ -51,9 +52,8 @@ def single() -> None:
     array = doa.Array.linear(8, 0.5)
     snapshot = doa.simulate(array, TRUTH, seed=0)[0]
     ours = partial(doa.Music(array, threads=1), snapshot)
-    theirs = partial(
-        algorithm.music, snapshot, 2, arrays.UniformLinearArray(8, 0.5), 3e8, GRID
-    )  # the spectrum only
+    # The peer gives only the spectrum.
+    theirs = partial(algorithm.music, snapshot, 2, arrays.UniformLinearArray(8, 0.5), 3e8, GRID)
     assert abs(ours().azimuth[0, :2] + deepest_two(1 / theirs()[None])[0, ::-1]).max() < 0.4
     a, b = race(ours, theirs, seconds=2)
     print(f"\nOne snapshot: {1000 * a:.1f} µs, doa_py {1000 * b:.1f} µs, {b / a:.1f}x")
@@ -77,6 +77,40 @@ def wideband() -> None:
         assert abs(music(audio).azimuth[0, 0] - theirs()) < 1
         a, b = race(partial(music, audio), theirs, seconds=3)
         print(f"5.5 s from {microphones} microphones: {a:.2f} ms, pyroomacoustics {b:.1f} ms, {b / a:.1f}x")
+
+
+def talkers() -> None:
+    print()
+    for microphones, radius in ((4, 0.0323), (6, 0.0463)):
+        array = doa.Array.circular(microphones, radius)
+        audio, truth = scenes.room(array, 2, 0.3, np.random.default_rng(0), seconds=5)
+        ours = partial(doa.Talkers(array, threads=1), audio)
+        peer = pyroomacoustics.doa.SRP(array.positions.T[:2], 16000, 512, num_src=2, n_grid=360)
+
+        def theirs(peer=peer, audio=audio) -> None:
+            bins = pyroomacoustics.transform.stft.analysis(audio.T, 512, 256, win=pyroomacoustics.hann(512))
+            peer.locate_sources(bins.T, freq_range=[1000, 7000])
+
+        assert scenes.is_right(ours().azimuth[0], truth, 10)
+        a, b = race(ours, theirs, seconds=3)
+        print(f"Two talkers, 5 s, {microphones} microphones: {a:.2f} ms, SRP {b:.1f} ms, {b / a:.1f}x")
+
+
+def survey() -> None:
+    """Time `doa.track` on half a second of five channels at 2.4 MS/s, with six transmitters on air."""
+    rate, carrier, length = 2.4e6, 433e6, 10 * 2**17
+    array, azimuths = doa.Array.circular(5, 0.34 * 299_792_458 / carrier), [10, 200, 95, 300, 150, 40]
+    spectra = np.fft.fft(scenes.white(np.random.default_rng(0), 5, length))
+    for index, azimuth in enumerate(azimuths):
+        chosen = np.flatnonzero(abs(np.fft.fftfreq(length, 1 / rate) - (index - 2.3) * 3e5) < 1e4)
+        signal = 10 * length**0.5 * scenes.white(np.random.default_rng(index), len(chosen))
+        spectra[:, chosen] += array.steering([azimuth], 0, 299_792_458 / carrier).T * signal
+    samples = np.fft.ifft(spectra).astype(np.complex64)
+    segment = io.Segment(0, length, lambda start, stop: samples[:, start:stop], carrier)
+    walk = doa.track(io.Recording([], 5, True, [segment], rate), array, survey=True, threads=1)
+    assert all(scenes.is_right(block.azimuth, azimuths, 2) for block in walk)
+    [milliseconds] = race(lambda: list(walk), seconds=3)
+    print(f"\nA survey of 5 channels at 2.4 MS/s: {1000 * length / rate / milliseconds:.1f}x real time")
 
 
 def threads() -> None:
@@ -109,7 +143,7 @@ def accuracy() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (batches, single, wideband, threads, accuracy)}
+    parts = {part.__name__: part for part in (batches, single, wideband, talkers, survey, threads, accuracy)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     chosen = parser.parse_args().only

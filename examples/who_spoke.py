@@ -1,26 +1,28 @@
-"""How long the talk came from each side of a table: ``python who_spoke.py MEETING.wav``.
+"""Say who spoke when at a table, even over each other: ``python who_spoke.py MEETING.wav``.
 
 The recording is from four microphones on a circle of 32 mm, counter-clockwise.
 """
 
 import argparse
+from collections import defaultdict
 
-import numpy as np
-import soundfile
-
-from senseline import doa
-
-SECONDS, SEAT = 0.5, 30  # in a block, and degrees from one seat to the next
+from senseline import doa, io
 
 
 def main(path: str) -> None:
-    audio, rate = soundfile.read(path, dtype="float32")
-    music = doa.WidebandMusic(doa.Array.circular(4, radius=0.032), sample_rate=rate)
-    bearings = music(audio.T, block=int(SECONDS * rate))
-    heard = bearings.azimuth[bearings.count > 0, 0]  # a block of silence has no bearing
-    seats, blocks = np.unique(np.rint(heard / SEAT) * SEAT % 360, return_counts=True)
-    for seat, count in zip(seats, blocks, strict=True):
-        print(f"{seat:3.0f}°: {count * SECONDS:.1f} s")
+    walk = doa.track(io.open_recording(path), doa.Array.circular(4, radius=0.032))
+    seats, turns = {}, defaultdict(list)
+    for block in walk:
+        end = block.time + block.length / walk.sample_rate
+        for talker, azimuth in zip(block.track, block.azimuth, strict=True):
+            seats[talker] = azimuth
+            goes_on = turns[talker] and abs(turns[talker][-1][1] - block.time) < 1e-6
+            turns[talker].append((turns[talker].pop()[0] if goes_on else block.time, end))
+    for talker, spans in turns.items():
+        # A track that lasts only one block is most often an echo.
+        if (seconds := sum(end - start for start, end in spans)) >= 1:
+            times = ", ".join(f"{start:.1f} to {end:.1f}" for start, end in spans)
+            print(f"Talker {talker}, at {seats[talker]:.0f}°, spoke for {seconds:.1f} s: {times}")
 
 
 if __name__ == "__main__":

@@ -26,10 +26,13 @@ def test_who_spoke(tmp_path):
     array = doa.Array.circular(4, 0.032)
     turns = [
         doa.simulate_audio(array, talkers, samples=n, seed=0)
-        for talkers, n in (([88], 16000), ([], 8000), ([212], 8000))
+        for talkers, n in (([88], 16000), ([], 8000), ([212], 16000), ([88], 8000))
     ]
     soundfile.write(tmp_path / "meeting.wav", np.hstack(turns).T / 100, 16000)
-    assert example("who_spoke", tmp_path / "meeting.wav") == [" 90°: 1.0 s", "210°: 0.5 s"]
+    assert example("who_spoke", tmp_path / "meeting.wav") == [
+        "Talker 1, at 88°, spoke for 1.5 s: 0.0 to 1.0, 2.5 to 3.0",
+        "Talker 2, at 212°, spoke for 1.0 s: 1.5 to 2.5",
+    ]
 
 
 def test_sharpest_photo(tmp_path):

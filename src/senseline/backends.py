@@ -44,7 +44,7 @@ class Capability(Generic[Kernels]):
                 raise ValueError(f"there is no back end {backend!r}; choose from {', '.join(BACKENDS)}")
             package = import_module(f"{self._subject}.{backend}")
             # A package also has its own files as attributes, and some are named like kernels.
-            wanted = {name for name in vars(self._protocol) if not name.startswith("_")}
+            wanted = {name for name in dir(self._protocol) if not name.startswith("_")}
             self._found[backend] = cast(Kernels, package) if wanted <= set(package.__all__) else None
         return self._found[backend]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from senseline import conv, doa, orb, specimens
-from senseline.doa.blocks import Block, Spectrum, angles
+from senseline.doa.blocks import Block, Spectrum, lists_of
 from senseline.doa.history import History
 from senseline.ownership import Guard
 from senseline.pictures.saving import save
@@ -76,10 +76,12 @@ def _doa(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any
     error = float(np.nanmean((found.azimuth[:, :2] - truth) ** 2) ** 0.5)
 
     picture = output / "doa.png"
-    history, spectra = History(), music.spectrum(snapshots)
-    for index in range(blocks):
+    history, joined, spectra = History(), doa.Tracks(), music.spectrum(snapshots)
+    for index, lists in enumerate(lists_of(found)):
         spectrum = partial(Spectrum, music, spectra[index])
-        history.add(Block(128 * index, 128, None, *angles(found, index), spectrum=spectrum))
+        history.add(
+            Block(128 * index, 128, None, **lists, track=joined.join(lists["azimuth"]), spectrum=spectrum)
+        )
     save(tracks.bearings(history, "A still source and a weaker, moving one (simulated)"), picture)
     document = {
         "microseconds": microseconds,

@@ -24,7 +24,8 @@ SIMULATED = "Simulated by senseline"
 
 FEATURES_HEADER = "x,y,angle,response,size,octave,descriptor"
 MATCHES_HEADER = "index_a,index_b,x_a,y_a,x_b,y_b,distance"
-BEARINGS_HEADER = "sample,time,count,azimuth,elevation,gap"
+BEARINGS_HEADER = "sample,time,count,azimuth,elevation,gap,snr_db,fit,track,frequency,power_db"
+CALIBRATION_HEADER = "channel,gain,phase"
 
 _FEATURE_ARRAYS = {
     f"{name}.npy"
@@ -57,6 +58,8 @@ _OTHER = _starts(
     rf"{FEATURES_HEADER}\n(\Z|[^\n]*,0x[0-9a-f]{{64}}\n)",
     rf"{MATCHES_HEADER}\n",
     rf"{BEARINGS_HEADER}\n",
+    r"sample,time,count,azimuth,elevation,gap\n",  # These are the bearings of version 0.2.
+    rf'(# |\{{\s*"comment": "){GENERATED}\.',
 )
 
 

@@ -1,7 +1,10 @@
 import csv
 import json
 import struct
+import subprocess
+import sys
 import tracemalloc
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 import numpy as np
@@ -65,8 +68,11 @@ def test_a_simulated_recording_describes_itself(senseline):
     printed = senseline("doa", "t.sigmf-meta", "--format", "csv").out
     assert printed == Path("b.csv").read_text()
     assert [round(float(row["azimuth"])) for row in csv.DictReader(printed.splitlines())] == [-20, 35] * 3
-    row = senseline("doa", "t.sigmf-meta", "--whole").out.splitlines()[1]
-    assert list(map(float, row.split())) == pytest.approx([0, 2, -20, 35], abs=0.02)
+    heading, *rows = senseline("doa", "t.sigmf-meta", "--whole").out.splitlines()
+    assert heading.split() == ["time,", "s", "sources", "azimuth", "SNR,", "dB", "fit", "track"]
+    assert list(map(float, " ".join(rows).split())) == pytest.approx(
+        [0, 2, -20, 20, 1, 1, 35, 20, 1, 2], abs=0.2
+    )
 
 
 def test_sigmf_counts_with_an_offset_retuning_and_a_calibration_capture(senseline):
@@ -165,11 +171,13 @@ def test_sigmf_with_an_offset_dates_and_a_carrier_at_zero(senseline):
     assert (azimuths(done), [block["time"] for block in done.json["blocks"]]) == ([[20], [20]], [0, 60])
 
 
-def test_a_faint_channel_earns_advice(senseline):
-    signal = iq(10)
-    signal[2] = doa.simulate(LINE, [], samples=4096, seed=5)[0, 0] / 10
-    np.save("a.npy", signal)
-    assert "give --sources" in senseline("doa", "a.npy", "--array", "line:4:0.5wl").err
+def test_channels_in_the_wrong_order_earn_advice(senseline):
+    np.save(
+        "a.npy",
+        doa.simulate(doa.Array.linear(8, 0.5), [30], samples=4096, seed=0)[0, [0, 5, 1, 7, 2, 3, 6, 4]],
+    )
+    done = senseline("doa", "a.npy", "--array", "line:8:0.5wl", "--json")
+    assert (azimuths(done), "fits no direction" in done.err) == ([[]] * 4, True)
 
 
 @pytest.mark.parametrize("block", [50, 128, 300])
@@ -263,3 +271,86 @@ def test_a_simulation_does_not_replace_a_recording(senseline):
     soundfile.write("real.wav", np.ones((9, 4)), 16000)
     assert "not a simulation" in senseline("doa-simulate", "real.wav", "--array", "circle:4:0.04").err
     assert soundfile.info("real.wav").frames == 9
+
+
+def test_calibrating_and_then_finding(senseline):
+    gains = np.array([[1], [2j], [-0.5], [1 - 1j]])
+    np.save("known.npy", iq(15) * gains)
+    np.save("a.npy", iq(-40, 1024) * gains)
+    for name in ("gains.csv", "gains.json") * 2:
+        assert (
+            senseline(
+                "doa-calibrate", "known.npy", "--array", "line:4:0.5wl", "--azimuth", 15, "-o", name
+            ).status
+            == 0
+        )
+        assert azimuths(
+            senseline("doa", "a.npy", "--array", "line:4:0.5wl", "--calibration", name, "--json")
+        ) == [[-40]]
+
+
+def test_survey_tune_and_squelch(senseline):
+    tones = np.exp(2j * np.pi * np.outer([-0.3, 0.1], np.arange(2**16))) * [[1], [10]]
+    signal = (
+        LINE.steering([40, -10], 0, WAVELENGTH).T @ tones + doa.simulate(LINE, [], samples=2**16, seed=0)[0]
+    )
+    write_sigmf("a", signal.T.astype("<c8").copy(), channels=4)
+    line = ["doa", "a.sigmf-meta", "--array", SHORT_FORM, "--json"]
+    done = senseline(*line, "--survey", "--plot", "p.png")
+    [block] = done.json["blocks"]
+    assert (azimuths(done), block["track"]) == ([[40, -10]], [1, 2])
+    assert block["frequency"] == pytest.approx([914.7e6, 915.1e6], abs=100)
+    assert block["power_db"] == pytest.approx([0, 20], abs=0.2)
+    tuned = senseline(*line, "--tune", "914.7MHz", "--bandwidth", "12.5kHz", "--plot", "p.png")
+    assert azimuths(tuned) == [[40]]
+    assert azimuths(senseline(*line, "--whole", "--squelch", 10)) == [[-10]]
+
+
+def piped(senseline, monkeypatch, data, *options):
+    monkeypatch.setattr(sys, "stdin", TextIOWrapper(BytesIO(data)))
+    return senseline("doa", "-", *options, "--json")
+
+
+def test_a_pipe_gives_what_a_file_does(senseline, monkeypatch):
+    signal = iq(25)
+    soundfile.write("a.wav", doa.simulate_audio(MICS, [200], samples=16000, seed=0).T / 99, 16000, "PCM_24")
+    counts = np.rint(signal.T.copy().view(np.float32) * 3 + 127.5).astype("u1")
+    for data, options, expected in [
+        (Path("a.wav").read_bytes(), ["--array", "circle:4:4cm"], [[200]] * 2),
+        (kraken(signal, 3) + (kraken(signal) + bytes(99)) * 2, ["--array", SHORT_FORM], [[25]] * 2),
+        (counts.tobytes(), ["--array", "line:4:0.5wl", "--raw", "cu8"], [[25]] * 4),
+    ]:
+        assert azimuths(piped(senseline, monkeypatch, data, *options)) == expected
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [(b"", "empty"), (b"what is this", "--raw"), (kraken(iq(0))[:-9], "cut off")],
+    ids=["empty", "text", "cut"],
+)
+def test_a_bad_pipe_is_named(senseline, monkeypatch, data, message):
+    done = piped(senseline, monkeypatch, data, "--array", SHORT_FORM)
+    assert (done.status, message in done.err) == (1, True)
+
+
+def test_each_block_of_a_pipe_is_printed_before_the_next_arrives():
+    line = [
+        sys.executable,
+        "-m",
+        "senseline",
+        "doa",
+        "-",
+        "--array",
+        "line:4:0.5wl",
+        "--raw",
+        "cf32",
+        "--format",
+        "csv",
+    ]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        rows = csv.DictReader(TextIOWrapper(process.stdout))
+        for azimuth in (10, -30):
+            process.stdin.write(iq(azimuth, 1024).T.astype("<c8").tobytes())
+            process.stdin.flush()
+            assert round(float(next(rows)["azimuth"])) == azimuth
+    assert process.returncode == 0

@@ -136,10 +136,8 @@ def test_a_run_that_is_stopped_leaves_no_draft_and_valid_json(number):
     ],
 )
 def test_a_full_disk_is_one_line_and_valid_json(senseline, line):
-    (
-        senseline("orb", "a.png"),
-        senseline("doa", "r.sigmf-meta"),
-    )  # The kernels are compiled while there is room.
+    # The kernels are compiled while there is room.
+    (senseline("orb", "a.png"), senseline("doa", "r.sigmf-meta"))
     before = contents()
     done = subprocess.run(
         [*COMMAND, *line.split(), "--json"],

@@ -25,6 +25,8 @@ def found(music, snapshots):
     ours, theirs = music(snapshots), music(snapshots, backend="reference")
     np.testing.assert_array_equal(ours.count, theirs.count, strict=True)
     np.testing.assert_allclose(ours.azimuth, theirs.azimuth, atol=0.02, strict=True)
+    np.testing.assert_allclose(ours.fit, theirs.fit, atol=1e-3, strict=True)
+    np.testing.assert_allclose(ours.snr_db.clip(max=40), theirs.snr_db.clip(max=40), atol=1.5, strict=True)
     np.testing.assert_array_equal(np.isfinite(ours.azimuth).sum(axis=1), ours.count)
     return ours
 
@@ -51,7 +53,9 @@ def test_the_spectrum_is_the_energy_in_the_noise_subspace(sensors, backend):
     steering = np.exp(
         1j * np.pi * np.outer(np.arange(sensors), np.sin(np.radians(np.linspace(-90, 90, 256))))
     )
-    noise_space = np.linalg.svd(snapshots.astype(complex))[0][..., sources:]
+    noise_space = np.linalg.svd(snapshots - snapshots.astype(complex).mean(axis=2, keepdims=True))[0][
+        ..., sources:
+    ]
     expected = (abs(noise_space.conj().mT @ steering) ** 2).sum(axis=1)
     music = doa.Music(array, backend=backend)
     np.testing.assert_allclose(music.spectrum(snapshots), expected, atol=2e-5 * sensors)
@@ -161,7 +165,7 @@ def test_no_bearing_is_invented():
 def test_averaging_separates_coherent_sources(options):
     echo = LINE.steering([-20, 35]).T @ [[10], [8j]] * clean(LINE, [0])[:, :1]
     snapshots = echo + doa.simulate(LINE, [], batch=5, seed=1)
-    assert set(doa.Music(LINE)(snapshots).count) == {1}
+    assert set(doa.Music(LINE).count_signals(snapshots)) == {1}
     assert_finds(doa.Music(LINE, **options), snapshots, [-20, 35], 0.2)
 
 
@@ -212,8 +216,8 @@ def test_pooling_an_iterator_equals_one_long_snapshot():
 @pytest.mark.parametrize(
     ("array", "options"),
     [
-        (doa.Array.linear(4, 0.94), {}),
-        (doa.Array.linear(8, 0.52), {}),
+        (doa.Array.linear(4, 0.94), {"azimuths": np.arange(-90, 91)}),
+        (doa.Array.linear(8, 0.52), {"azimuths": np.arange(-90, 91)}),
         (LINE, {"azimuths": np.arange(360)}),
         (LINE, {"elevations": np.arange(0, 60, 5)}),
         (CIRCLE, {"elevations": np.arange(-60, 61, 5)}),
@@ -229,8 +233,11 @@ def test_ambiguity_is_said(array, options):
 def test_real_recordings(path):
     [truth] = (t for t in json.loads((path.parents[1] / "truth.json").read_text()) if path.name in t["file"])
     array, wavelength = doa.Array(truth["sensor_positions_m"]), 299_792_458 / truth["carrier_hz"]
-    music = doa.Music(array, wavelength, np.linspace(-32.1, 32.1, 256), sources=1)
-    assert abs(music(np.load(path), pool=True).azimuth[0, 0] + truth["true_angle_deg"][0]) < 2.5
+    samples, azimuth = np.load(path), -truth["true_angle_deg"][0]
+    assert abs(doa.Music(array, wavelength, sources=1)(samples, pool=True).azimuth[0, 0] - azimuth) < 2.5
+    # The second client's eigenvalues all lie within 2.4 dB, so it cannot be counted.
+    expected = [] if path.stem == "client2" else [azimuth]
+    assert_finds(doa.Music(array, wavelength), np.hstack(list(samples)), expected, 2.5)
 
 
 def damaged(value, where=np.s_[2, 5, 77]):

@@ -158,9 +158,8 @@ def translate(ptx):
     ):
         size = int(count or 1) * int(bits) // 8
         if space == "shared":
-            statics.append(
-                f"static const u64 {name} = {offset + int(align)};"
-            )  # no more aligned than is asked
+            # no more aligned than is asked
+            statics.append(f"static const u64 {name} = {offset + int(align)};")
             spans.append(f"{{u64(shared) + {name}, u64(shared) + {name} + {size}}}")
             offset += (size // _GAP + 2) * _GAP
         elif values:

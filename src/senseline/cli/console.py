@@ -2,12 +2,10 @@
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import typer
@@ -40,28 +38,26 @@ def _json(value: Any) -> str:
         return json.dumps(json.loads(json.dumps(value, default=os.fspath), parse_constant=lambda _: None))
 
 
-class LongList(SpooledTemporaryFile[str]):
-    """A list for `report` that waits on disk, so that a run which fails midway prints no half of its JSON."""
+class _LongList:
+    """The list that a command's JSON begins with, which is printed entry by entry. `report` ends it."""
 
-    def __init__(self) -> None:
-        super().__init__(max_size=1 << 22, mode="w+")
+    is_open = False
 
-    def append(self, value: Any) -> None:
-        self.write(",\n" * bool(self.tell()) + _json(value))
+
+def list_entry(name: str, value: Any) -> None:
+    """Print one more entry of the list `name`. However the command ends, the JSON is then finished."""
+    start, _LongList.is_open = ",\n" if _LongList.is_open else f'{{"{name}": [', True
+    sys.stdout.write(start + _json(value))
 
 
 def report(as_json: bool, document: dict[str, Any], lines: Iterable[str], failed: bool = False) -> None:
     """End a command by printing `document` for scripts, which always has `errors`, or `lines` for people."""
-    if as_json:
-        for value in (value for value in document.values() if isinstance(value, LongList)):
-            value.seek(0)  # This flushes it, which may fail, so it comes before any printing.
-        sys.stdout.write(f'{{"errors": {_json(document.get("errors", []))}')
-        for name in (name for name in document if name != "errors"):
-            if isinstance(value := document[name], LongList):
-                sys.stdout.write(f', "{name}": [')
-                shutil.copyfileobj(value, sys.stdout)
-            sys.stdout.write("]" if isinstance(value, LongList) else f', "{name}": {_json(value)}')
-    sys.stdout.writelines(["}\n"] if as_json else (f"{printable(line)}\n" for line in lines))
+    start, _LongList.is_open = "], " if _LongList.is_open else "{", False
+    sys.stdout.writelines(
+        [f"{start}{_json({'errors': []} | document)[1:]}\n"]
+        if as_json
+        else (f"{printable(line)}\n" for line in lines)
+    )
     sys.stdout.flush()  # A full disk must show while its error can still be reported.
     raise typer.Exit(1 if failed or document.get("errors") else 0)
 

@@ -1,43 +1,74 @@
-"""``senseline doa`` and ``senseline doa-simulate``."""
+"""``senseline doa``, ``senseline doa-calibrate`` and ``senseline doa-simulate``."""
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from typer import Argument, Option
 
-from senseline import doa
+from senseline import doa, io
 from senseline.cli import options
-from senseline.cli.console import LongList, count, printable, progress_bar, report, warn
+from senseline.cli.console import count, list_entry, printable, progress_bar, report, warn
 from senseline.cli.options import frequency, in_panel, numbers
 from senseline.doa import tables
 from senseline.doa.geometry import FORMS, geometry_of
 from senseline.doa.history import History
-from senseline.doa.wideband import BAND, SPEED_OF_SOUND
+from senseline.doa.sound import SPEED_OF_SOUND
 from senseline.files import atomic_write
 from senseline.ownership import Guard
 from senseline.pictures import saving
 
 _Range = tuple[float, float]
+_Array = Annotated[str | None, Option(help=f"{FORMS}. By default it is the file's own.", metavar="ARRAY")]
+_Channels = Annotated[
+    str | None, in_panel("Recording", "Which to use, from 0, in the array's order: 1,2,3,4.")
+]
+_Carrier = Annotated[float | None, frequency("The tuned frequency, in place of the file's.", "Radio")]
+
+
+def source(
+    recording: Annotated[
+        Path, Argument(help="WAV, FLAC, SigMF, .npy, KrakenSDR frames or their folder; or - for a pipe.")
+    ],
+    array: _Array = None,
+    raw: Annotated[
+        str | None,
+        in_panel(
+            "Recording",
+            "A pipe's samples have no header, and this type: cf32, ci16, cu8, ri16.",
+            metavar="TYPE",
+        ),
+    ] = None,
+    raw_channels: Annotated[
+        int | None, in_panel("Recording", "How many channels they have.", show_default="the array's")
+    ] = None,
+) -> tuple[io.Recording, str | None]:
+    """The group of the options that name a recording and its array."""
+    if str(recording) != "-":
+        if raw or raw_channels:
+            raise ValueError(f"--raw is for a pipe: give - as the recording, and < {recording}")
+        return io.open_recording(recording), array
+    if raw and not array:
+        raise ValueError("raw samples do not say where their sensors are; give --array")
+    return io.open_stream(
+        sys.stdin.buffer, raw, raw_channels or (len(geometry_of(array).array) if array else None)
+    ), array
 
 
 def tracking(
-    recording: Annotated[Path, Argument(help="WAV, FLAC, SigMF, .npy, or KrakenSDR frames or their folder.")],
-    array: Annotated[
-        str | None, Option(help=f"{FORMS}. By default it is the file's own.", metavar="ARRAY")
-    ] = None,
-    sources: Annotated[
-        int | None, Option(help="How many to look for.", show_default="counted for radio, 1 for sound")
+    sources: Annotated[int | None, Option(help="How many to look for.", show_default="counted")] = None,
+    squelch: Annotated[
+        float | None, Option(help="Drop bearings with a lower SNR than this.", metavar="DB")
     ] = None,
     block: Annotated[int | None, Option(min=1, help="Samples in each block.", show_default="to suit")] = None,
     whole: Annotated[bool, Option("--whole", help="Pool the whole recording into one block.")] = False,
     sample_rate: Annotated[
         float | None, frequency("The rate to use in place of the file's.", "Recording")
     ] = None,
-    channels: Annotated[
-        str | None, in_panel("Recording", "Which to use, from 0, in the array's order: 1,2,3,4.")
-    ] = None,
+    channels: _Channels = None,
     gains: Annotated[
         str | None, in_panel("Recording", "Each channel's amplitude gain, to divide out.")
     ] = None,
@@ -48,31 +79,40 @@ def tracking(
     elevations: Annotated[
         _Range | None, in_panel("Search", "The first and last elevation; else only 0.")
     ] = None,
-    carrier: Annotated[
-        float | None, frequency("The tuned frequency, in place of the file's.", "Radio")
+    calibration: Annotated[
+        Path | None, in_panel("Recording", "Both of those, from doa-calibrate.", metavar="FILE")
     ] = None,
+    carrier: _Carrier = None,
+    tune: Annotated[float | None, frequency("Take only the channel at this frequency.", "Radio")] = None,
+    bandwidth: Annotated[float | None, frequency("The width of that channel.", "Radio")] = None,
+    survey: Annotated[bool, in_panel("Radio", "Find every occupied channel.", "--survey")] = False,
     forward_backward: Annotated[bool, in_panel("Radio", "Average with the mirrored array.")] = False,
     subarrays: Annotated[int, in_panel("Radio", "Smooth over this many parts of a line.")] = 1,
     remove_dc: Annotated[
         bool | None,
         in_panel(
-            "Radio", "Subtract each block's mean.", "--remove-dc/--keep-dc", show_default="for integer SigMF"
+            "Radio",
+            "Subtract each block's mean.",
+            "--remove-dc/--keep-dc",
+            show_default="unless it is a beacon",
         ),
     ] = None,
-    band: Annotated[_Range, in_panel("Sound", "The lowest and highest frequency to use, in hertz.")] = BAND,
+    band: Annotated[
+        _Range | None, in_panel("Sound", "The lowest and highest frequency to use, in hertz.")
+    ] = None,
     speed: Annotated[float, in_panel("Sound", "The speed of sound, in metres a second.")] = SPEED_OF_SOUND,
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
-) -> doa.Track:
+) -> dict[str, Any]:
     """The group of the options that `doa.track` takes."""
     given: dict[str, Any] = dict(locals())
     given["channels"] = numbers("channels", channels, int)
-    given |= {name: numbers(name, given[name]) for name in ("gains", "phases")}
-    return doa.track(**given)
+    return given | {name: numbers(name, given[name]) for name in ("gains", "phases")}
 
 
 def command(
-    track: doa.Track,
+    source: tuple[io.Recording, str | None],
+    settings: dict[str, Any],
     kind: Annotated[
         Literal["table", "csv"], options.choice("How to print the bearings.", "--format")
     ] = "table",
@@ -84,24 +124,25 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Find the directions of sources in an array recording, in degrees counter-clockwise from +x."""
-    guard, history, listed = (
-        Guard([*track.recording.files, track.geometry.file], force),
-        History(),
-        LongList(),
-    )
+    track, history, is_live = doa.track(*source, **settings), History(), bool(source[0].stream)
+    guard = Guard([*track.recording.files, track.geometry.file, settings["calibration"]], force)
     saving.check(plot, guard)
     guard.check(output, suffix=".csv")
 
     def blocks() -> Iterator[doa.Block]:
-        for block in track:
-            history.add(block)
-            bar.advance(task, block.length)
-            if as_json:
-                listed.append(block.as_dict())
-            yield block
+        # Ctrl-C is how a live run ends, so its results are kept.
+        with suppress(*[KeyboardInterrupt] * is_live):
+            for block in track:
+                history.add(block)
+                bar.advance(task, block.length)
+                if as_json:
+                    list_entry("blocks", block.as_dict())
+                yield block
+                if is_live:
+                    sys.stdout.flush()
 
     with progress_bar(quiet=not output and sys.stdout.isatty()) as bar:
-        task = bar.add_task("", total=len(track.recording))
+        task = bar.add_task("", total=None if is_live else len(track.recording))
         lines = (tables.csv_lines if output or kind == "csv" else tables.table_lines)(blocks())
         if output:
             with atomic_write(output) as file:
@@ -115,13 +156,42 @@ def command(
     if plot:
         from senseline.pictures import tracks
 
-        saving.save(tracks.bearings(history, printable(track.recording.files[0].name)), plot)
+        saving.save(
+            tracks.bearings(history, "Live" if is_live else printable(track.recording.files[0].name)), plot
+        )
         summary += [f"Picture in {plot}"] * bool(output or kind == "table")
     for note in track.notes:
         warn(f"warning: {note}")
     facts = {"sample_rate": track.sample_rate, "positions": track.geometry.array.positions.tolist()}
+    report(as_json, {**facts, "output": output, "plot": plot, "warnings": track.notes}, summary)
+
+
+def calibrate(
+    source: tuple[io.Recording, str | None],
+    azimuth: Annotated[float, Option(help="The direction of the recording's one source, in degrees.")],
+    output: Annotated[Path, options.output("Where to save the gains, as .csv or .json.")],
+    elevation: Annotated[float, Option(help="That source's elevation, in degrees.")] = 0,
+    channels: _Channels = None,
+    carrier: _Carrier = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Measure each channel's gain and phase from a source in a known direction, for doa --calibration."""
+    recording, array = source
+    Guard([*recording.files, array and geometry_of(array).file], force).check(output)
+    used = numbers("channels", channels, int)
+    gains = doa.calibrate_recording(
+        recording, array, azimuth, elevation=elevation, channels=used, carrier=carrier
+    )
+    doa.save_calibration(output, gains)
+    sizes, phases = abs(gains).tolist(), np.angle(gains, deg=True).tolist()
+    rows = [f"{channel:7}  {sizes[channel]:6.3f}  {phases[channel]:14.1f}" for channel in range(len(gains))]
+    for note in recording.notes:
+        warn(f"warning: {note}")
     report(
-        as_json, {"blocks": listed, **facts, "output": output, "plot": plot, "warnings": track.notes}, summary
+        as_json,
+        {"gains": sizes, "phases": phases, "output": output},
+        ["channel    gain  phase, degrees", *rows, f"Saved to {output}"],
     )
 
 

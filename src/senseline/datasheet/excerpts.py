@@ -25,8 +25,7 @@ def excerpt(subject: Any) -> Block:
             and len(node.body) > 1
         ):
             start, stop = node.body[0].lineno - 1 - nested, (node.body[0].end_lineno or 0) - nested
-            if (
-                node.lineno < node.body[0].lineno and stop < node.body[1].lineno - nested
-            ):  # The docstring has its lines to itself.
+            # The docstring has its lines to itself.
+            if node.lineno < node.body[0].lineno and stop < node.body[1].lineno - nested:
                 dropped.update(range(start, stop + (not lines[stop].strip())))
     return Code(textwrap.dedent("\n".join(line for n, line in enumerate(lines) if n not in dropped)), where)

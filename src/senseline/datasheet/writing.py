@@ -52,7 +52,7 @@ def _environment() -> Environment:
     return environment
 
 
-def check_name(path: Path, *, force: bool = False, inputs: Iterable[Path] = ()) -> None:
+def check_name(path: PathLike, *, force: bool = False, inputs: Iterable[Path] = ()) -> None:
     """Check that a datasheet can be saved at `path`, so that a bad name is refused before any work.
 
     `force` allows replacing a file that senseline did not write, but never one of `inputs`.
@@ -66,13 +66,12 @@ def check_name(path: Path, *, force: bool = False, inputs: Iterable[Path] = ()) 
 
     Examples
     --------
-    >>> from pathlib import Path
     >>> from senseline import datasheet
-    >>> datasheet.check_name(Path("fast.pdf"))
+    >>> datasheet.check_name("fast.pdf")
     Traceback (most recent call last):
     ValueError: a datasheet's name ends in .html or .md, and fast.pdf does not
     """
-    if path.suffix.lower() not in _TEMPLATES:
+    if (path := Path(path)).suffix.lower() not in _TEMPLATES:
         raise ValueError(f"a datasheet's name ends in {' or '.join(_TEMPLATES)}, and {path} does not")
     guard = Guard(inputs, force)
     guard.check(path)

@@ -13,9 +13,12 @@ _TOLERANCE = 2e-3  # of the array's size: typed positions are rounded
 
 
 def unit_vectors(azimuth: ArrayLike, elevation: ArrayLike = 0) -> np.ndarray:
-    """(..., 3) directions, from degrees counter-clockwise from +x and degrees above the x-y plane."""
-    around, up = np.broadcast_arrays(np.radians(azimuth, dtype=float), np.radians(elevation, dtype=float))
-    return np.stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)], axis=-1)
+    """Return (..., 3) directions, from degrees counter-clockwise from +x and degrees above the x-y plane."""
+    around, up = np.radians(azimuth, dtype=float), np.radians(elevation, dtype=float)
+    forward = np.cos(around) * (level := np.cos(up))
+    vectors = np.empty((*forward.shape, 3))
+    vectors[..., 0], vectors[..., 1], vectors[..., 2] = forward, np.sin(around) * level, np.sin(up)
+    return vectors
 
 
 class Array:

@@ -15,22 +15,39 @@ class Bearings:
     count : (batch,) int32
         How many were found.
     azimuth : (batch, most sources) float32
-        Degrees counter-clockwise from +x, ascending, padded with NaN.
+        Degrees counter-clockwise from +x, ascending, padded with NaN. The arrays below go with it.
     elevation : (batch, most sources) float32
-        Degrees above the x-y plane, for each azimuth; None if no elevations were searched.
+        Degrees above the x-y plane. It is None if no elevations were searched.
+    snr_db : (batch, most sources) float32
+        The source's power at each sensor over that of the noise. For sound, the noise is all else that is
+        heard.
+    fit : (batch, most sources) float32
+        How well the direction explains the signal, from 0 to 1.
+    signals : (batch,) int32
+        How many signals stand apart from the noise, whether or not they fit a direction.
+    unexplained : (batch,) bool
+        Whether there is a signal but no direction at all fits it, as when the array is described wrongly.
+    frequency, power_db : (batch, most sources) float64
+        From `Channels` only: the middle of the signal's spectrum in hertz, and its mean squared magnitude at
+        a sensor in decibels.
     """
 
     count: np.ndarray
     azimuth: np.ndarray
-    elevation: np.ndarray | None = None
+    elevation: np.ndarray | None
+    snr_db: np.ndarray
+    fit: np.ndarray
+    signals: np.ndarray
+    unexplained: np.ndarray
+    frequency: np.ndarray | None = None
+    power_db: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.count)
 
 
 class Analysis(NamedTuple):
-    """Bearings with their spectrum, and the number of signals counted, with or without a direction."""
+    """Bearings, with the spectrum that they were found in."""
 
     bearings: Bearings
     spectrum: np.ndarray
-    signals: np.ndarray

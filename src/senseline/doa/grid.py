@@ -65,9 +65,57 @@ def _axis(name: str, values: ArrayLike, limit: float, least: int) -> np.ndarray:
     return axis.astype(float)
 
 
-def make(array: Array, wavelength: float, azimuths: ArrayLike | None, elevations: ArrayLike | None) -> Grid:
-    """Check a grid. By default it is a half plane for a line and otherwise the circle, at elevation 0."""
-    broadside = array.broadside()
+def reach(array: Array, wavelength: float) -> float:
+    """Return the sine of the angle from broadside within which a line's directions are unambiguous.
+
+    If all the sensors lie at multiples of some spacing, the phases repeat whenever the sine changes by a
+    wavelength over that spacing. So it is 1 unless the spacing is over half a wavelength.
+    """
+    along = np.sort(array.positions @ unit_vectors((array.broadside() or 0) + 90)) / wavelength
+    shortest = np.diff(along).min()
+    for parts in range(1, int(min(shortest / 0.501, 64)) + 1):
+        steps = np.rint((along - along[0]) * parts / shortest)
+        spacing = (along[-1] - along[0]) / steps[-1]
+        if spacing > 0.501 and abs(along - along[0] - steps * spacing).max() < 0.015 * spacing:
+            return 0.5 / spacing
+    return 1.0
+
+
+def field_of_view(searched: Grid, array: Array, wavelength: float) -> tuple[Grid, slice]:
+    """Widen a grid to all that the array can tell apart, and return the place of its own azimuths in that.
+
+    A source outside the user's sector is still a signal, so a count can fit only if that is searched too.
+    """
+    first, last = searched.azimuths[[0, -1]]
+    step = np.diff(make(array, np.array([wavelength]), None, None).azimuths[:2])[0]
+    low, high = (first + last) / 2 - 180 + step / 2, (first + last) / 2 + 180 - step / 2
+    if (broadside := array.broadside()) is not None:
+        # The user may search behind the line.
+        broadside += 180 * round(((first + last) / 2 - broadside) / 180)
+        half, middle = (
+            reach(array, wavelength),
+            np.sin(np.radians([first - broadside, last - broadside])).mean(),
+        )
+        middle = np.clip(middle, half - 1, 1 - half)
+        low, high = broadside + np.degrees(np.arcsin(np.clip([middle - half, middle + half], -1, 1)))
+    before = np.linspace(low, first, max(math.ceil((first - low) / step - 0.1), 0), endpoint=False)
+    after = np.linspace(high, last, max(math.ceil((high - last) / step - 0.1), 0), endpoint=False)[::-1]
+    azimuths = np.concatenate([before, searched.azimuths, after])
+    if not searched.closed and len(searched.azimuths) < len(azimuths) <= MAX_POINTS // len(
+        searched.elevations
+    ):
+        wider = Grid(azimuths, searched.elevations, broadside is None)
+        # A sector that was narrowed to resolve an ambiguity must stay narrow.
+        if not ambiguity(wider, array, np.array([wavelength])):
+            return wider, slice(len(before), len(before) + len(searched.azimuths))
+    return searched, slice(None)
+
+
+def make(
+    array: Array, wavelengths: np.ndarray, azimuths: ArrayLike | None, elevations: ArrayLike | None
+) -> Grid:
+    """Check a grid. By default it is at elevation 0: the circle, or a line's unambiguous sector."""
+    broadside, wavelength = array.broadside(), wavelengths.min()
     if azimuths is None:
         span, points = (360, _CIRCLE_POINTS) if broadside is None else (180, _LINE_POINTS)
         # A large array gets a multiple of the usual points, so that each beam still has four.
@@ -76,11 +124,10 @@ def make(array: Array, wavelength: float, azimuths: ArrayLike | None, elevations
             raise ValueError(
                 f"the array is {array.aperture / wavelength:,.0f} wavelengths across; check the units"
             )
-        azimuths = (
-            np.arange(points) * span / points
-            if broadside is None
-            else broadside + np.linspace(-90, 90, points)
-        )
+        azimuths = np.arange(points) * span / points
+        if broadside is not None:  # Over several wavelengths, the ambiguities differ and average out.
+            half = math.degrees(math.asin(reach(array, wavelength))) if len(wavelengths) == 1 else 90
+            azimuths = broadside + np.linspace(-half, half, points)
     around = _axis("azimuths", azimuths, 720, 3)
     up = np.zeros(1) if elevations is None else _axis("elevations", elevations, 90, 1)
     if len(around) * len(up) > MAX_POINTS:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from senseline.backends import Capability
+from senseline.doa.onsets import Ballot
 from senseline.doa.plan import Plan
 
 
@@ -23,17 +24,28 @@ class Spectra(NamedTuple):
 
 
 class Directions(NamedTuple):
-    """The number of bearings in each snapshot, as in `Spectra`, and their angles, padded with NaN."""
+    """The bearings in each snapshot.
+
+    Attributes
+    ----------
+    counts : (batch,) int32
+        How many there are, or `rules.UNUSABLE`.
+    signals : (batch,) int32
+        How many eigenvalues stand apart from the noise, whether or not they have directions.
+    values : (batch, 4, most sources) float32
+        Their azimuths in ascending order, elevations, signal-to-noise ratios and fits, padded with NaN.
+    """
 
     counts: np.ndarray
-    azimuth: np.ndarray
-    elevation: np.ndarray
+    signals: np.ndarray
+    values: np.ndarray
 
 
 class Fused(NamedTuple):
-    """The bearings of wideband blocks, and the spectra that they are the peaks of."""
+    """The (blocks, most sources) bearings of wideband blocks, and the spectra that they are the peaks of."""
 
-    directions: Directions
+    azimuth: np.ndarray
+    elevation: np.ndarray
     spectra: np.ndarray
 
 
@@ -51,9 +63,14 @@ class Narrowband(Protocol):
 
 
 class Wideband(Protocol):
-    """A back end that splits real signals into frequency bins, and joins the bins' spectra again."""
+    """A back end that splits signals into frequency bins, and draws bearings from those of sound."""
 
     def stft(self, audio: np.ndarray, window: np.ndarray, bins: range, threads: int) -> np.ndarray: ...
+    def spectrogram(
+        self, samples: np.ndarray, offsets: np.ndarray, window: np.ndarray, bins: range, threads: int
+    ) -> np.ndarray: ...
+    def vote(self, ballot: Ballot, bins: np.ndarray) -> np.ndarray: ...
+    def count_votes(self, votes: np.ndarray, removed: np.ndarray) -> np.ndarray: ...
     def fuse(
         self,
         plan: Plan,
@@ -63,6 +80,7 @@ class Wideband(Protocol):
         floors: np.ndarray,
         most: int,
         by_median: bool,
+        agreement: float,
     ) -> Fused: ...
 
 
@@ -81,5 +99,5 @@ class Backend(Covariances, Narrowband, Wideband, Tagging, Protocol):
 
 COVARIANCES = Capability[Covariances](Covariances, "doa.covariance")
 NARROWBAND = Capability[Narrowband](Narrowband, "doa.Music")
-WIDEBAND = Capability[Wideband](Wideband, "doa.WidebandMusic")
+WIDEBAND = Capability[Wideband](Wideband, "doa.WidebandMusic or doa.Talkers")
 TAGGING = Capability[Tagging](Tagging, "doa.scan and doa.find")

@@ -1,44 +1,38 @@
 """MUSIC for narrowband signals."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, backends, devices
-from senseline.doa import plan, samples
+from senseline import arguments, devices
+from senseline.doa import grid, paths, plan, retuning, samples
 from senseline.doa.array import Array
 from senseline.doa.bearings import Analysis, Bearings
+from senseline.doa.estimator import Estimator
+from senseline.doa.geometry import SPEED_OF_LIGHT
 from senseline.doa.interface import NARROWBAND, Directions, Spectra
+from senseline.doa.offsets import offsets
+from senseline.doa.pooling import Pool, as_snapshots
+from senseline.doa.rules import LEAST_TO_COUNT
 from senseline.doa.samples import Samples
 
-_LEAST_TO_COUNT = 16  # samples; with fewer, or fewer than sensors, MDL finds sources in noise
+_NARROW_BAND = 1e-3  # In a band under this share of the carrier, no bearing moves by a tenth of a degree.
 
 
-class Estimator(backends.BackendChoice):
-    """What the narrowband and wideband estimators share. They hold only settings, so they pickle.
+class _Batch(NamedTuple):
+    """Snapshots for a back end with their `plan`, and how many `samples` each stands for.
 
-    Attributes
-    ----------
-    azimuths, elevations
-        The grid, in degrees. `elevations` is None unless given.
-    ambiguity
-        None, or the text of the `AmbiguityWarning` that was issued.
+    Snapshots that stand for sums come with the `lags` or the frequency `ratios` that they no longer show.
     """
 
-    def __init__(
-        self, made: tuple[plan.Plan, str | None], has_elevations: bool, backend: str, threads: int | None
-    ) -> None:
-        self._plan, self.ambiguity = made
-        self.array, self.azimuths = self._plan.array, self._plan.grid.azimuths.copy()
-        self.elevations = self._plan.grid.elevations.copy() if has_elevations else None
-        super().__init__(NARROWBAND, backend, threads)
-
-    def _bearings(self, found: Directions) -> Bearings:
-        return Bearings(found.counts, found.azimuth, None if self.elevations is None else found.elevation)
-
-    def _on_grid(self, spectra: np.ndarray) -> np.ndarray:
-        return spectra[:, 0] if self.elevations is None else spectra
+    plan: plan.Plan
+    snapshots: np.ndarray
+    samples: int
+    lags: retuning.Lags | None = None
+    ratios: np.ndarray | None = None
 
 
 class Music(Estimator):
@@ -54,10 +48,10 @@ class Music(Estimator):
     wavelength
         In metres.
     azimuths
-        The ascending grid to search, in degrees. By default the half plane before a line array, and
-        otherwise the circle from 0°. A grid that goes all the way round wraps.
+        The ascending grid to report, in degrees. By default it is the unambiguous sector before a line array,
+        and otherwise the circle from 0°. A grid that goes all the way round wraps.
     sources
-        How many to look for; by default, MDL counts them in each snapshot.
+        How many to look for. By default they are counted in each snapshot.
     elevations
         A grid of elevations to search as well.
     gains
@@ -67,6 +61,12 @@ class Music(Estimator):
     subarrays
         Average over this many shifted parts of a uniform line. Each extra part separates one more coherent
         source, and costs a sensor.
+    remove_dc
+        Whether to subtract each channel's mean. By default that is done unless the mean fits a direction.
+    squelch
+        Bearings with a signal-to-noise ratio under this many decibels are dropped.
+    sample_rate
+        In hertz. With it, a radio signal off the tuned frequency is steered at its own wavelength.
     backend
         ``"cpu"``, ``"cuda"`` or ``"reference"``, which agree to float32 rounding.
     threads
@@ -78,7 +78,22 @@ class Music(Estimator):
     2. Run the back end: from each snapshot to its bearings.
     3. All usable? If so, go to step 5.
     4. Rescale and run again: or name the channel that is silent or not finite.
-    5. Return the bearings: padded with NaN.
+    5. Look again at lone sources: one that fits badly may be two coherent paths.
+    6. Return the bearings: corrected for frequency, cropped to the grid and the squelch, and padded with NaN.
+
+    Raises
+    ------
+    TypeError, ValueError
+        If an option is of the wrong kind, or does not suit the array.
+
+    Examples
+    --------
+    >>> from senseline import doa
+    >>> array = doa.Array.linear(8, spacing=0.5)
+    >>> samples = doa.simulate(array, azimuths=[-20, 35], snr_db=[30, 10], samples=4096, seed=0)
+    >>> found = doa.Music(array)(samples)
+    >>> found.azimuth[0, :2].round().tolist(), found.snr_db[0, :2].round().tolist()
+    ([-20.0, 35.0], [30.0, 10.0])
 
     Notes
     -----
@@ -97,11 +112,14 @@ class Music(Estimator):
         gains: ArrayLike | None = None,
         forward_backward: bool = False,
         subarrays: int = 1,
+        remove_dc: bool | None = None,
+        squelch: float | None = None,
+        sample_rate: float | None = None,
         backend: str = "cpu",
         threads: int | None = None,
     ) -> None:
         self.wavelength = arguments.real("wavelength", wavelength, 0, 1e12)
-        made = plan.make(
+        made, ambiguity = plan.make(
             array,
             np.array([self.wavelength]),
             azimuths,
@@ -112,10 +130,17 @@ class Music(Estimator):
             forward_backward=forward_backward,
             subarrays=subarrays,
         )
-        super().__init__(made, elevations is not None, backend, threads)
-        self.sources = sources
-        #: The fewest samples that a snapshot may have.
-        self.least_samples = max(self._plan.size, _LEAST_TO_COUNT) if sources is None else 1
+        super().__init__(made.grid, elevations is not None, ambiguity, squelch, backend, threads)
+        self.array, self.sources, self.gains = array, sources, made.gains.copy()
+        self.least_samples = max(made.size, LEAST_TO_COUNT) if sources is None else 1
+        rate = 0 if sample_rate is None else arguments.real("sample_rate", sample_rate, 0, 1e15)
+        self._relative_band = rate * self.wavelength / SPEED_OF_LIGHT
+        searched, self._shown = made.grid, slice(None)
+        if sources is None and azimuths is not None:
+            searched, self._shown = grid.field_of_view(made.grid, array, self.wavelength)
+        self._plan_for_sums = replace(made, grid=searched, fitting=sources is None)
+        removes_offset = remove_dc is None or bool(remove_dc)
+        self._plan = replace(self._plan_for_sums, removes_offset=removes_offset, keeps_beacons=not remove_dc)
 
     def _checked(self, snapshots: Samples, backend: str) -> np.ndarray:
         array = samples.batch("snapshots", snapshots, len(self._plan.gains), backend)
@@ -126,44 +151,86 @@ class Music(Estimator):
             )
         return array
 
-    def _batch(self, snapshots: Samples, pool: bool, backend: str | None) -> tuple[np.ndarray, int]:
-        """Return checked snapshots, and the number of samples that each stands for."""
+    def _batch(self, snapshots: Samples, pool: bool, backend: str | None) -> _Batch:
         backend = self._backend(backend)
         if pool:
-            array, length = self._pooled(
-                snapshots if isinstance(snapshots, Iterator) else [snapshots], backend
-            )
-        else:
-            array = self._checked(snapshots, backend)
-            length = array.shape[2]
+            return self._pooled(snapshots if isinstance(snapshots, Iterator) else [snapshots], backend)
+        array = self._checked(snapshots, backend)
+        return _Batch(self._plan, array, self._enough(array.shape[2]))
+
+    def _enough(self, length: int) -> int:
         if length < self.least_samples:
             raise samples.BadSamples(
                 f"counting sources needs at least {self.least_samples} samples, not {length}; "
                 "use longer snapshots, or give the number of sources"
             )
-        return array, length
+        return length
 
-    def _spectra(self, batch: tuple[np.ndarray, int], backend: str | None, threads: int | None) -> Spectra:
+    def _pooled(self, pieces: Iterable[ArrayLike], backend: str) -> _Batch:
+        """Sum all the pieces on the host. The one snapshot that results goes to where the last piece was."""
+        pool, last = Pool(len(self.array)), np.empty(0)
+        for last in (self._checked(piece, backend) for piece in pieces):
+            samples.require_finite(array := devices.to_host(last))
+            if len(array):
+                pool.add(array.transpose(1, 0, 2).reshape(array.shape[1], -1))
+        lags = pool.centred(self._plan)
+        snapshot = devices.on_device_of(last, as_snapshots(lags.same))
+        return _Batch(self._plan_for_sums, snapshot, self._enough(pool.samples), lags)
+
+    def _spectra(self, batch: _Batch, backend: str | None, threads: int | None) -> Spectra:
         kernel = NARROWBAND.on(self._backend(backend)).spectra
-        return samples.analyse(kernel, self._plan, *batch, self._threads(threads))
+        found = samples.analyse(kernel, *batch[:3], self._threads(threads))
+        return Spectra(found.counts, self._on_grid(found.values[..., self._shown]))
 
-    def _locate(self, batch: tuple[np.ndarray, int], backend: str | None, threads: int | None) -> Bearings:
+    def _locate(self, batch: _Batch, backend: str | None, threads: int | None) -> Bearings:
         kernel = NARROWBAND.on(self._backend(backend)).bearings
-        return self._bearings(samples.analyse(kernel, self._plan, *batch, self._threads(threads)))
+        raw = samples.analyse(kernel, *batch[:3], self._threads(threads))
+        found = raw if isinstance(raw.counts, np.ndarray) else Directions._make(map(devices.to_host, raw))
+        changed = self._corrected(batch, found)
+        located = found.counts if changed is found else np.isfinite(changed.values[:, 0, 0])
+        unexplained = devices.on_device_of(raw.counts, np.logical_and(found.signals, located == 0))
+        if changed is found and self.squelch is None and self._shown == slice(None):
+            return self._bearings(raw, unexplained)
+        return self._bearings(
+            Directions._make(devices.on_device_of(raw.counts, each) for each in self._cropped(changed)),
+            unexplained,
+        )
 
-    def _pooled(self, pieces: Iterable[ArrayLike], backend: str) -> tuple[np.ndarray, int]:
-        """`samples.pooled`, which runs on the host. Its snapshot goes to where the last piece was."""
-        last = np.empty(0)
+    def _corrected(self, batch: _Batch, found: Directions) -> Directions:
+        """Resolve coherent paths, and steer each signal at its own wavelength. Mostly neither is needed."""
+        resolvable = len(self.array) >= paths.LEAST_SENSORS and batch.samples >= LEAST_TO_COUNT
+        if resolvable and len(rows := paths.doubtful(found, len(self.array), batch.samples)):
+            chosen, values = samples.normalised(devices.to_host(batch.snapshots)[rows]), found.values.copy()
+            chosen = chosen - offsets(batch.plan, chosen)[..., None]
+            values[rows] = paths.resolve(
+                batch.plan, chosen @ chosen.conj().mT, values[rows], found.counts[rows]
+            )
+            found = found._replace(values=values)
+        ratios = batch.ratios
+        if ratios is None and self._relative_band > _NARROW_BAND and found.counts.any():
+            snapshots = devices.to_host(batch.snapshots)
+            lags = batch.lags or retuning.Lags.of(snapshots, offsets(batch.plan, snapshots))
+            ratios = 1 + self._relative_band * retuning.cycles_per_sample(batch.plan, found.values, lags)
+        return (
+            found
+            if ratios is None
+            else found._replace(values=retuning.retuned(batch.plan, found.values, ratios))
+        )
 
-        def side_by_side(piece: ArrayLike) -> np.ndarray:
-            nonlocal last
-            last = self._checked(piece, backend)
-            array = devices.to_host(last)
-            samples.require_finite(array)
-            return array.transpose(1, 0, 2).reshape(1, array.shape[1], -1)
-
-        snapshot, length = samples.pooled(map(side_by_side, pieces))
-        return devices.on_device_of(last, snapshot), length
+    def _of_covariances(self, covariance: ArrayLike, length: int, ratios: ArrayLike) -> _Batch:
+        matrices, n = np.asarray(covariance), len(self.array)
+        if matrices.ndim not in (2, 3) or matrices.shape[-2:] != (n, n) or matrices.dtype.kind not in "uifc":
+            raise ValueError(f"covariances must be ({n}, {n}) or (batch, {n}, {n}), not {matrices.shape}")
+        matrices = matrices.astype(complex).reshape(-1, n, n)
+        samples.require_finite(matrices, "covariance")
+        matrices = samples.normalised(matrices)
+        if (abs(matrices - matrices.conj().mT) > 1e-3).any() or (
+            matrices.diagonal(axis1=1, axis2=2).real < 0
+        ).any():
+            raise ValueError("a covariance must be Hermitian, as x @ x.conj().T is, with no negative power")
+        length = self._enough(arguments.integer("samples", length, 1, 2**63))
+        by_matrix = np.broadcast_to(np.asarray(ratios, float), len(matrices))[:, None]
+        return _Batch(self._plan_for_sums, as_snapshots(matrices), length, None, by_matrix)
 
     def __call__(
         self,
@@ -181,8 +248,41 @@ class Music(Estimator):
             Or one (sensors, samples) snapshot.
         pool
             Take all the samples as one snapshot. They may then come from an iterator of arrays.
+
+        Raises
+        ------
+        TypeError, ValueError
+            If the samples are not complex and finite, have the wrong shape or are too few, or if one channel
+            is silent.
         """
         return self._locate(self._batch(snapshots, pool, backend), backend, threads)
+
+    def from_covariance(
+        self,
+        covariance: ArrayLike,
+        samples: int = 512,
+        *,
+        frequency_ratio: ArrayLike = 1,
+        backend: str | None = None,
+        threads: int | None = None,
+    ) -> Bearings:
+        """Return the bearings in covariances that were formed elsewhere. No offset can be removed from those.
+
+        Parameters
+        ----------
+        covariance : (batch, sensors, sensors) complex
+            Or one matrix. Entry (i, j) sums sensor i times sensor j conjugated, at any scale.
+        samples
+            How many independent samples each matrix sums. Counting weighs its evidence by that.
+        frequency_ratio
+            The signal's frequency over the carrier's, for all the matrices or for each.
+
+        Raises
+        ------
+        ValueError
+            If a matrix has the wrong shape, or is not finite and Hermitian.
+        """
+        return self._locate(self._of_covariances(covariance, samples, frequency_ratio), backend, threads)
 
     def spectrum(
         self,
@@ -197,7 +297,7 @@ class Music(Estimator):
         It is each direction's energy in the noise subspace: 0 at a source, and at most the number
         of sensors, which it equals everywhere if there is no source.
         """
-        return self._on_grid(self._spectra(self._batch(snapshots, pool, backend), backend, threads).values)
+        return self._spectra(self._batch(snapshots, pool, backend), backend, threads).values
 
     def count_signals(
         self,
@@ -207,11 +307,18 @@ class Music(Estimator):
         backend: str | None = None,
         threads: int | None = None,
     ) -> np.ndarray:
-        """Return the size of each snapshot's signal subspace, whether or not every signal has a direction."""
-        return self._spectra(self._batch(snapshots, pool, backend), backend, threads).counts
+        """Return how many signals stand apart from the noise in each snapshot, with a direction or not."""
+        return self(snapshots, pool=pool, backend=backend, threads=threads).signals
 
     def analyse_pooled(self, pieces: Iterable[ArrayLike]) -> Analysis:
-        """Return all that is known of `pieces` as one snapshot, in one pass over them."""
+        """Return the bearings and the spectrum of `pieces` as one snapshot, in one pass over them."""
         batch = self._batch(iter(pieces), True, None)
-        signals, spectra = self._spectra(batch, None, None)
-        return Analysis(self._locate(batch, None, None), self._on_grid(spectra), signals)
+        return Analysis(self._locate(batch, None, None), self._spectra(batch, None, None).values)
+
+    def spectrum_of_covariance(self, covariance: ArrayLike, samples: int = 512) -> np.ndarray:
+        """Return the null spectra of covariances, which are as for `from_covariance`."""
+        return self._spectra(self._of_covariances(covariance, samples, 1), None, None).values
+
+    def offsets(self, snapshots: np.ndarray) -> np.ndarray:
+        """Return the (batch, sensors) constant offsets that are subtracted from a batch of snapshots."""
+        return offsets(self._plan, snapshots)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from senseline import arguments
 from senseline.doa import grid
 from senseline.doa.array import Array
-from senseline.doa.rules import RANK_FLOOR
+from senseline.doa.rules import CROWDED_MISFIT, LONE_MISFIT, RANK_FLOOR, SHARED_MISFIT
 
 _MOST_TABLE_ENTRIES = 2**26
 
@@ -36,6 +36,14 @@ class Plan:
         Whether MDL counts the sources, or there are taken to be `max_sources`.
     floor
         An eigenvalue must be above this to be a source.
+    fitting
+        Whether a count is believed only if steering vectors fit it.
+    overflow
+        The count to take if MDL's is over `max_sources`. With 0 it is `max_sources`.
+    removes_offset
+        Whether each channel's mean is subtracted.
+    keeps_beacons
+        Whether a mean that fits a direction is left in.
     """
 
     array: Array
@@ -47,6 +55,10 @@ class Plan:
     max_sources: int
     counting: bool
     floor: float = RANK_FLOOR
+    fitting: bool = False
+    overflow: int = 0
+    removes_offset: bool = False
+    keeps_beacons: bool = True
 
     @cached_property
     def size(self) -> int:
@@ -57,6 +69,11 @@ class Plan:
     def positions(self) -> np.ndarray:
         """Those of a subarray, from its centre, which keeps phases small."""
         return self.array.positions[: self.size] - self.array.positions[: self.size].mean(axis=0)
+
+    @cached_property
+    def broadside(self) -> float | None:
+        """The azimuth square to the array, if it is a line."""
+        return self.array.broadside()
 
     def gate(self, sources: int) -> float:
         """The level that a minimum must be under, as a fraction of the spectrum's mean.
@@ -69,6 +86,24 @@ class Plan:
         """The `gate` in the spectrum's own units."""
         return self.gate(sources) * (self.size - sources)
 
+    def most_depth(self, sources: int) -> float:
+        """Return the depth under which the nulls of that many equal sources must lie, to be believed.
+
+        With a single noise vector, the spectrum has deep nulls by chance.
+        """
+        shared = SHARED_MISFIT if sources < self.size - 1 else CROWDED_MISFIT
+        return (LONE_MISFIT if sources == 1 else shared) * (self.size - sources)
+
+    @cached_property
+    def beacon_misfit(self) -> float:
+        """The misfit under which a mean is a beacon. About one random offset in 200 gets under it."""
+        return min((0.002 / self.size) ** (1 / (self.size - 1)), 0.2) if self.keeps_beacons else -1
+
+    @cached_property
+    def first_steering(self) -> np.ndarray:
+        """The (points, size) responses at the first wavelength."""
+        return self.steering(self.wavelengths[0]).reshape(-1, self.size)
+
     def steering(self, wavelength: float) -> np.ndarray:
         """(elevations, azimuths, size) responses."""
         return Array(self.positions).steering(self.grid.azimuths, self.grid.elevations[:, None], wavelength)
@@ -80,7 +115,8 @@ class Plan:
         return 2 * np.pi / self.wavelengths[0] * self.grid.directions() @ spread.T
 
 
-def _gains(gains: ArrayLike | None, sensors: int) -> np.ndarray:
+def checked_gains(gains: ArrayLike | None, sensors: int) -> np.ndarray:
+    """Return each channel's complex gain, scaled so that the largest has a magnitude of 1."""
     values = np.ones(sensors, complex) if gains is None else np.array(gains, complex)
     if values.shape != (sensors,) or not (np.isfinite(values) & (values != 0)).all():
         raise ValueError(f"gains must be {sensors} finite complex numbers, none of them zero")
@@ -115,11 +151,11 @@ def make(
             f"sources, for {len(part)} sensors{' in a subarray' * (subarrays > 1)},", sources, 1, most
         )
 
-    searched = grid.make(array, wavelengths.min(), azimuths, elevations)
+    searched = grid.make(array, wavelengths, azimuths, elevations)
     if len(wavelengths) * math.prod(searched.shape) * len(part) > _MOST_TABLE_ENTRIES:
         raise ValueError(f"frequencies x grid points x sensors is over the limit of {_MOST_TABLE_ENTRIES:,}")
     if ambiguity := grid.ambiguity(searched, part, wavelengths):
         warnings.warn(ambiguity, grid.AmbiguityWarning, stacklevel=3)
     return Plan(
-        array, searched, wavelengths, _gains(gains, len(array)), subarrays, opposites, most, counting
+        array, searched, wavelengths, checked_gains(gains, len(array)), subarrays, opposites, most, counting
     ), ambiguity

@@ -10,9 +10,31 @@ UNUSABLE = -1
 #: The range of a snapshot's total energy in which float32 products lose nothing that matters.
 LEAST_ENERGY, MOST_ENERGY = 1e-20, 1e36
 
+#: With fewer samples than this, or fewer than sensors, MDL finds sources in noise. No mean is removed either.
+LEAST_TO_COUNT = 16
+
+# These tell a receiver's offset from a beacon.
+#: A beacon's mean has at least this many times the power that the mean of random samples has.
+BEACON_OVER_CHANCE = 8
+#: Its share outside the vector of equal values is this many times its misfit, and at least the second.
+BEACON_OVER_EQUAL, ALIKE_OFFSETS = 4, 0.005
+#: A channel with less than this share of the energy left, once its offset is gone, holds only rounding.
+LEAST_LEFT = 1e-13
+
 # Eigenvalues are fractions of their sum.
 #: One below this is rounding, not a source.
 RANK_FLOOR = 2e-6
+#: The noise is taken to be at least this, which bounds a signal-to-noise ratio at about 60 dB.
+LEAST_NOISE = 1e-7
+#: The step down to the noise must be this many times the spread of the noise's own eigenvalues.
+GAP_IN_WHITE_NOISE, GAP_IN_COLOURED_NOISE = 1.0, 3.0
+#: The greatest misfit of a lone source, of each of several equal ones, and of those that leave one dimension.
+LONE_MISFIT, SHARED_MISFIT, CROWDED_MISFIT = 0.5, 0.2, 0.01
+#: In N samples noise alone spoils a weak source's fit, so its amplitude counts as at least the first of these
+#: over N, up to the second.
+FEW_SAMPLES, MOST_ALLOWANCE = 20, 0.2
+#: A steering vector's share in an eigenvector counts only beyond this many times its misfit.
+STRAY_PROJECTION = 3
 
 #: Candidates refined beyond the number of sources, since the grid's order of depth is rough.
 SPARE_CANDIDATES = 3

@@ -1,6 +1,6 @@
-"""Checking samples, bringing them into float32's range, and pooling them."""
+"""Checking samples, and bringing them into float32's range."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from senseline import devices
 from senseline.doa.interface import Directions, Spectra
 from senseline.doa.plan import Plan
-from senseline.doa.rules import UNUSABLE
+from senseline.doa.rules import LEAST_TO_COUNT, UNUSABLE
 
 Samples = ArrayLike | Iterator[ArrayLike]
 Result = TypeVar("Result", Spectra, Directions)
@@ -87,26 +87,12 @@ def analyse(
     on_host = devices.to_host(snapshots)
     require_finite(on_host)
     require_live(on_host)
+    if plan.removes_offset and on_host.shape[2] >= LEAST_TO_COUNT:
+        require_live(on_host != on_host[..., :1])  # A channel that holds only its offset is silent too.
     scaled = np.ascontiguousarray(normalised(on_host), np.complex64)
     results = kernel(plan, devices.on_device_of(snapshots, scaled), samples, threads)
     counts = devices.to_host(results.counts).clip(0)  # Only silent snapshots can still be unusable.
     return results._replace(counts=devices.on_device_of(snapshots, counts))
-
-
-def pooled(parts: Iterable[np.ndarray]) -> tuple[np.ndarray, int]:
-    """Join (batch, sensors, samples) `parts` along their samples, in flat memory.
-
-    Returns square snapshots with the covariance of the whole, and the number of samples that they stand for.
-    """
-    covariance, samples = np.zeros(()), 0
-    for part in parts:
-        precise = part.astype(complex)
-        covariance, samples = covariance + precise @ precise.conj().mT, samples + part.shape[2]
-    if not samples:
-        raise ValueError("there are no samples to pool")
-    powers, vectors = np.linalg.eigh(covariance)
-    live = covariance.diagonal(axis1=1, axis2=2)[..., None] != 0  # a dead channel stays exactly so
-    return np.ascontiguousarray(vectors * np.sqrt(powers.clip(0))[:, None] * live), samples
 
 
 def cut(recording: np.ndarray, block: int) -> list[np.ndarray]:

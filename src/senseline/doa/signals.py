@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from senseline import arguments
 from senseline.doa.array import Array, unit_vectors
-from senseline.doa.wideband import SPEED_OF_SOUND
+from senseline.doa.sound import SPEED_OF_SOUND
 
 
 def simulate(

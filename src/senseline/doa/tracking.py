@@ -10,14 +10,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import arguments, io
+from senseline.doa import channels as channelling
 from senseline.doa.array import Array
-from senseline.doa.blocks import NO_CARRIER, AnyMusic, Track
+from senseline.doa.blocks import AnyEstimator
+from senseline.doa.calibration import calibrate, load_calibration
+from senseline.doa.channels import Channels
 from senseline.doa.geometry import FORMS, SPEED_OF_LIGHT, Geometry, geometry_of
 from senseline.doa.grid import AmbiguityWarning
 from senseline.doa.music import Music
-from senseline.doa.wideband import BAND, SPEED_OF_SOUND, WidebandMusic
+from senseline.doa.sound import SPEED_OF_SOUND
+from senseline.doa.talkers import Talkers
+from senseline.doa.walk import Unusable, Walk
+from senseline.doa.wideband import BAND, WidebandMusic
 from senseline.files import PathLike
 
+_NO_CARRIER = "the recording does not give its carrier; give --carrier, or wavelengths: line:8:0.5wl"
 _AZIMUTH_STEP, _ELEVATION_STEP = 0.5, 2.5  # These are the degrees between the points of a given range.
 
 
@@ -56,12 +63,13 @@ def _geometry(array: Array | PathLike | None, recording: io.Recording, channels:
 
 
 def _usual_block(recording: io.Recording, sample_rate: float | None) -> int:
-    """Half a second of sound. For radio, a snapshot as saved, or enough for about a thousand blocks."""
+    """Half a second of sound. For radio, a snapshot as saved, a thousandth of a file, or about 0.1 s live."""
     if recording.snapshot:
         return recording.snapshot
     if sample_rate and not recording.is_complex:
         return round(sample_rate / 2)
-    return 2 ** min(max((len(recording) // 1000).bit_length(), 10), 18)
+    samples = int((sample_rate or 0) / 20) if recording.stream else len(recording) // 1000
+    return 2 ** min(max(samples.bit_length(), 10), 18)
 
 
 def _complex_gains(gains: ArrayLike | None, phases: ArrayLike | None, channels: int) -> np.ndarray:
@@ -74,12 +82,81 @@ def _complex_gains(gains: ArrayLike | None, phases: ArrayLike | None, channels: 
     return np.asarray(sizes) * np.exp(1j * np.radians(degrees))
 
 
-def _noting_ambiguity(make: Callable[..., AnyMusic], notes: list[str], *settings: float) -> AnyMusic:
+def _noting_ambiguity(
+    make: Callable[[float | None], AnyEstimator], notes: list[str], carrier: float | None
+) -> AnyEstimator:
     with warnings.catch_warnings(action="ignore", category=AmbiguityWarning):
-        estimator = make(*settings)
+        estimator = make(carrier)
     if estimator.ambiguity and not any("ambiguous" in note for note in notes):
         notes.append(f"{estimator.ambiguity} (--azimuths FROM TO)")
     return estimator
+
+
+def _for_sound(
+    geometry: Geometry,
+    rate: float | None,
+    band: tuple[float, float] | None,
+    options: dict[str, Any],
+    _: float | None,
+) -> AnyEstimator:
+    """`Talkers` takes any sound, but only `WidebandMusic` searches the elevations that it is given."""
+    if not rate:
+        raise ValueError("the recording does not give its sample rate; give --sample-rate")
+    if options["elevations"] is not None:
+        options = options | {"sources": options["sources"] or 1}
+        return WidebandMusic(geometry.array, rate, band or BAND, **options)
+    return Talkers(
+        geometry.array, rate, band, **{name: each for name, each in options.items() if name != "elevations"}
+    )
+
+
+def _for_radio(
+    geometry: Geometry,
+    rate: float | None,
+    split: dict[str, Any] | None,
+    options: dict[str, Any],
+    notes: list[str],
+    carrier: float | None,
+) -> AnyEstimator:
+    """`split` has the options of `Channels`, if the band is to be split."""
+    if not carrier and (not geometry.in_wavelengths or (split and split["tune"] is not None)):
+        raise Unusable(
+            _NO_CARRIER if not geometry.in_wavelengths else "--tune needs the carrier; give --carrier"
+        )
+    wavelength = SPEED_OF_LIGHT / carrier if carrier else 1.0
+    array = Array(geometry.array.positions * wavelength) if geometry.in_wavelengths else geometry.array
+    music = Music(array, wavelength, **options, sample_rate=rate if carrier else None)
+    if (
+        options["azimuths"] is None
+        and (span := np.ptp(music.azimuths)) < 179
+        and not any("ambiguous" in note for note in notes)
+    ):
+        notes.append(
+            f"the sensors are over half a wavelength apart, so only {span / 2:.1f}° either side of "
+            "broadside is searched; a source beyond that is ambiguous, and appears inside "
+            "(--azimuths FROM TO)"
+        )
+    if split is None:
+        return music
+    if not rate:
+        raise ValueError("--tune and --survey need the sample rate; give --sample-rate")
+    try:
+        return Channels(music, rate, carrier, **split)
+    except ValueError as error:  # The receiver may be retuned, so that the channel is in only some segments.
+        raise Unusable(error) from error
+
+
+def _first_estimator(
+    estimator: Callable[[float | None], AnyEstimator], recording: io.Recording
+) -> AnyEstimator:
+    """Return the first usable segment's estimator. Making it shows any fault in the options at once."""
+    errors = []
+    for carrier in dict.fromkeys(segment.carrier for segment in recording.segments) or [None]:
+        try:
+            return estimator(carrier)
+        except Unusable as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def track(
@@ -93,25 +170,31 @@ def track(
     channels: Sequence[int] | None = None,
     gains: ArrayLike | None = None,
     phases: ArrayLike | None = None,
+    calibration: PathLike | None = None,
+    squelch: float | None = None,
     azimuths: Sequence[float] | None = None,
     elevations: Sequence[float] | None = None,
     carrier: float | None = None,
+    tune: float | None = None,
+    bandwidth: float | None = None,
+    survey: bool = False,
     forward_backward: bool = False,
     subarrays: int = 1,
     remove_dc: bool | None = None,
-    band: tuple[float, float] = BAND,
+    band: tuple[float, float] | None = None,
     speed: float = SPEED_OF_SOUND,
     backend: str = "cpu",
     threads: int | None = None,
-) -> Track:
+) -> Walk:
     """Return the bearings in a recording as an iterable of `Block`, which reads it once, in flat memory.
 
-    Complex samples go to `Music`, and real ones to `WidebandMusic`. A block of bad samples becomes a gap.
+    Complex samples go to `Music`, and real ones to `Talkers`, or with `elevations` to `WidebandMusic`. A
+    block of bad samples becomes a gap.
 
     Parameters
     ----------
     recording
-        From `io.open_recording`, or a name for that.
+        From `io.open_recording` or `io.open_stream`, or the name of a file.
     array
         An `Array` in metres, a short form such as ``"line:8:0.5wl"``, or a file of positions. By default it
         is the recording's own.
@@ -119,18 +202,18 @@ def track(
         The samples in each block, or whether to pool them all into one. By default a block is half a second
         of sound, a saved snapshot, or at least 1,024 samples.
     sources
-        How many to look for. By default they are counted for radio, and it is one for sound.
+        How many to look for. By default they are counted.
     sample_rate, carrier
         In hertz. They replace the recording's own.
     channels
         Those that belong to the sensors, in the array's order.
-    gains, phases
-        Each channel's gain, and its phase in degrees, which are both taken out.
+    gains, phases, calibration
+        Each channel's gain and its phase in degrees, or a file of both. They are taken out.
     azimuths, elevations
         The two ends of the range to search, in degrees, or a whole grid.
-    remove_dc
-        Whether to subtract each block's mean from complex samples. By default that is done for integer SigMF.
-    forward_backward, subarrays, band, speed, backend, threads
+    tune, bandwidth, survey
+        As for `Channels`: the one channel to take, in hertz, or whether to find all that are occupied.
+    squelch, remove_dc, forward_backward, subarrays, band, speed, backend, threads
         As for the estimators.
 
     Raises
@@ -151,46 +234,78 @@ def track(
     recording = recording if isinstance(recording, io.Recording) else io.open_recording(recording)
     if whole and block:
         raise ValueError("give --whole or --block, not both")
-    used, notes = _channels(channels, recording), list(recording.notes)
+    used, notes = _channels(channels, recording), list[str]()
     geometry = _geometry(array, recording, used)
     rate = (
         recording.sample_rate if sample_rate is None else arguments.real("sample_rate", sample_rate, 0, 1e15)
     )
     carrier = None if carrier is None else arguments.real("carrier", carrier, 0, 1e18)
-    shared: dict[str, Any] = {
+    if calibration is not None:
+        if gains is not None or phases is not None:
+            raise ValueError("give --calibration, or --gains and --phases, not both")
+        if len(gains := load_calibration(calibration)) != len(used):
+            raise ValueError(f"{calibration} is for {len(gains)} channels, and the array has {len(used)}")
+    options: dict[str, Any] = {
+        "sources": sources,
         "azimuths": _grid(azimuths, _AZIMUTH_STEP),
         "elevations": _grid(elevations, _ELEVATION_STEP),
         "gains": _complex_gains(gains, phases, len(used)),
+        "squelch": squelch,
         "backend": backend,
         "threads": threads,
     }
+    is_tuned = tune is not None or bandwidth is not None
+    if survey and is_tuned:
+        raise ValueError("give --survey, or --tune and --bandwidth, not both")
+    size = _usual_block(recording, rate) if block is None else arguments.integer("block", block, 1, 2**200)
     if recording.is_complex:
-        if (tuple(band), speed) != (BAND, SPEED_OF_SOUND):
+        if band is not None or speed != SPEED_OF_SOUND:
             raise ValueError("the samples are complex, as for radio; --band and --speed are for real ones")
-        shared |= {"sources": sources, "forward_backward": forward_backward, "subarrays": subarrays}
+        options |= {"forward_backward": forward_backward, "subarrays": subarrays, "remove_dc": remove_dc}
+        split = None
+        if survey or is_tuned:
+            size = block or channelling.usual_block(rate or 1, bandwidth and abs(bandwidth))
+            longest = max((each.length for each in recording.segments), default=size)
+            split = {"tune": tune, "bandwidth": bandwidth, "block": longest if whole else min(size, longest)}
+        make = partial(_for_radio, geometry, rate, split, options, notes)
     else:
-        if carrier or forward_backward or subarrays > 1 or geometry.in_wavelengths:
+        if carrier or survey or is_tuned or forward_backward or subarrays > 1 or geometry.in_wavelengths:
             raise ValueError(
-                "the samples are real, as for sound; a carrier, wavelengths and averaging are for "
-                "complex ones"
+                "the samples are real, as for sound; a carrier, channels in frequency, wavelengths and "
+                "averaging are for complex ones"
             )
-        if not rate:
-            raise ValueError("the recording does not give its sample rate; give --sample-rate")
-        shared |= {"sources": 1 if sources is None else sources, "band": band, "speed": speed}
-    make = partial(Music if recording.is_complex else WidebandMusic, geometry.array, **shared)
+        make = partial(_for_sound, geometry, rate, band, options | {"speed": speed})
     cached = lru_cache(maxsize=64)(partial(_noting_ambiguity, make, notes))
 
-    def estimator(own_carrier: float | None) -> AnyMusic | None:
-        if not recording.is_complex or geometry.in_wavelengths:
-            return cached(1.0 if recording.is_complex else rate)
-        return cached(SPEED_OF_LIGHT / frequency) if (frequency := carrier or own_carrier) else None
+    def estimator(own_carrier: float | None) -> AnyEstimator:
+        return cached(carrier or own_carrier)
 
-    if not (first := next(filter(None, (estimator(each.carrier) for each in recording.segments)), None)):
-        raise ValueError(NO_CARRIER)
-    size = _usual_block(recording, rate) if block is None else arguments.integer("block", block, 1, 2**200)
-    if size < first.least_samples and not whole:
-        raise ValueError(
-            f"blocks of {size} samples are too short; give --block {first.least_samples} or more"
-        )
-    centred = recording.is_complex and (recording.has_offset if remove_dc is None else remove_dc)
-    return Track(recording, used, geometry, rate, None if whole else size, centred, estimator, notes)
+    if size < (least := _first_estimator(estimator, recording).least_samples) and not whole:
+        raise ValueError(f"blocks of {size} samples are too short; give --block {least} or more")
+    return Walk(recording, used, geometry, rate, None if whole else size, estimator, notes)
+
+
+def calibrate_recording(
+    recording: io.Recording | PathLike,
+    array: Array | PathLike | None,
+    azimuth: float,
+    *,
+    elevation: float = 0,
+    channels: Sequence[int] | None = None,
+    carrier: float | None = None,
+) -> np.ndarray:
+    """Return the gains that `calibrate` finds in a whole recording. The other arguments are as for `track`.
+
+    Raises
+    ------
+    ValueError
+        As those two do, or if the recording is of sound, or its carrier changes.
+    """
+    walk = track(recording, array, whole=True, channels=channels, carrier=carrier)
+    music = _first_estimator(walk.estimator, walk.recording)
+    if not isinstance(music, Music):
+        raise ValueError("calibration needs complex samples; a microphone's phase depends on the frequency")
+    if not carrier and len({segment.carrier for segment in walk.recording.segments}) > 1:
+        raise ValueError("the carrier changes during the recording, and the gains would change with it")
+    pieces = (piece for segment in walk.segments(1 << 16) for piece in walk.pieces(segment))
+    return calibrate(music.array, pieces, azimuth, music.wavelength, elevation=elevation)

@@ -1,30 +1,33 @@
 """MUSIC for real wideband signals, such as sound."""
 
 import math
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments
-from senseline.doa import plan, rules, samples
+from senseline.doa import direct_sound, plan, rules, samples
 from senseline.doa.array import Array
-from senseline.doa.bearings import Analysis, Bearings
-from senseline.doa.interface import NARROWBAND, WIDEBAND, Directions, Fused
-from senseline.doa.music import Estimator
-from senseline.doa.samples import Samples
+from senseline.doa.direct_sound import DirectSound
+from senseline.doa.estimator import AZIMUTH
+from senseline.doa.interface import COVARIANCES, NARROWBAND, WIDEBAND, Directions
+from senseline.doa.pooling import as_snapshots
+from senseline.doa.sound import SPEED_OF_SOUND, Framing, Heard, SoundEstimator, Transforms
 
-SPEED_OF_SOUND = 343.0
 #: The frequencies that are used by default, in hertz. Speech has most of its energy there.
 BAND = (500, 3500)
-_PIECE = 1 << 21  # values transformed at a time, which bounds the memory in use
-_UNREPORTED = 2
-_ENERGIES = 1e-24, 1e30  # of a block, for float32 to hold its bins'
-_ROUNDING = 1e-12  # a bin with less than this of the energy at all frequencies holds only rounding
+_UNREPORTED = 2  # A bin may count this many more sources than are reported.
+_TONE, _BESIDE = 8, 4  # A tone's bin has this many times the energy of those this far to either side.
 
 
-class WidebandMusic(Estimator):
+def _tones(sums: np.ndarray) -> np.ndarray:
+    """Return the (blocks, bins) mask of the bins that hold a tone."""
+    energy = np.trace(sums, axis1=2, axis2=3).real
+    beside = np.pad(energy, ((0, 0), (_BESIDE, _BESIDE)), "reflect")
+    return energy > _TONE * np.maximum(beside[:, : -2 * _BESIDE], beside[:, 2 * _BESIDE :])
+
+
+class WidebandMusic(SoundEstimator):
     """Finds the directions of sources in the signals of a microphone array.
 
     A short-time Fourier transform splits them into bins, each bin gets a MUSIC spectrum of its own,
@@ -44,8 +47,21 @@ class WidebandMusic(Estimator):
         Samples in each transform, a power of two; by default the nearest to 32 ms. Frames overlap by half.
     speed
         Of the waves, in metres a second.
-    azimuths, elevations, gains, backend, threads
+    azimuths, elevations, gains, squelch, backend, threads
         As for `Music`.
+
+    Raises
+    ------
+    TypeError, ValueError
+        If an option is of the wrong kind, or does not suit the array.
+
+    Examples
+    --------
+    >>> from senseline import doa
+    >>> microphones = doa.Array.circular(4, radius=0.032)
+    >>> audio = doa.simulate_audio(microphones, [130], seed=0)
+    >>> doa.WidebandMusic(microphones)(audio).azimuth.round().tolist()
+    [[130.0]]
 
     Steps
     -----
@@ -53,12 +69,13 @@ class WidebandMusic(Estimator):
     2. Run MUSIC on each bin: its frames are its samples.
     3. Average the spectra: of the bins that hold a source, each scaled to a peak of 1.
     4. Do the bins agree? If not, stop.
-    5. Report the highest peaks: each refined by a parabola.
+    5. Find the highest peaks: each refined by a parabola.
+    6. Report those that diffuse noise cannot explain.
 
     Notes
     -----
     Every bin has the same vote, so a loud band cannot drown the rest. The bins' ambiguities differ, and
-    average out.
+    average out. For several people speaking at once, use `Talkers`.
     """
 
     def __init__(
@@ -73,160 +90,70 @@ class WidebandMusic(Estimator):
         azimuths: ArrayLike | None = None,
         elevations: ArrayLike | None = None,
         gains: ArrayLike | None = None,
+        squelch: float | None = None,
         backend: str = "cpu",
         threads: int | None = None,
     ) -> None:
         WIDEBAND.on(backend)
-        rate = self.sample_rate = arguments.real("sample_rate", sample_rate, 0, 1e12)
-        usual = 2 ** min(max(round(math.log2(0.032 * rate)), 5), 13)
-        frame = arguments.integer("frame", usual if frame is None else frame, 32, 2**16)
-        if frame & (frame - 1):
-            raise ValueError(f"frame must be a power of two, not {frame}")
-        if np.shape(band) != (2,) or not 0 <= band[0] < band[1] <= rate / 2:
-            raise ValueError(
-                f"give a band (--band) that ascends to at most {rate / 2:g} Hz, half the rate, not {band}"
-            )
-        # Bins 0 and 1 hold any constant offset, and the last one has no phase.
-        self._bins = range(
-            max(math.ceil(band[0] * frame / rate), 2), min(int(band[1] * frame / rate) + 1, frame // 2)
-        )
-        if not self._bins:
-            raise ValueError(
-                f"the band {band} holds no bin of a frame of {frame}; widen it, or lengthen the frame"
-            )
-        self._window = (np.sin(np.pi * np.arange(frame) / frame) ** 2).astype(np.float32)  # Hann
-        self._counts_sources = sources is None
-        #: The fewest samples that a block may have.
-        self.least_samples = frame
-
-        wavelengths = arguments.real("speed", speed, 0, 1e9) * frame / (rate * np.array(self._bins))
-        made = plan.make(array, wavelengths, azimuths, elevations, sources, gains, counting=True)
-        crossing = array.aperture / speed * rate / frame  # in frames
-        if crossing > 0.5:
-            raise ValueError(
-                f"the array is {array.aperture:g} m across, more than a wave travels in half a frame; "
-                "check its units, or lengthen the frame"
-            )
-        # Bins may count more sources than are reported, or two talkers would merge into one between them.
-        self._reported = made[0].max_sources
-        most = min(self._reported + _UNREPORTED, len(array) - 1)
+        self._framing = framing = Framing(array, sample_rate, frame, speed)
+        self.array, self.sample_rate, self.least_samples = array, framing.rate, framing.frame
+        self._bins, self._counts_sources = framing.bins(band), sources is None
+        wavelengths = framing.wavelengths(self._bins)
+        made, ambiguity = plan.make(array, wavelengths, azimuths, elevations, sources, gains, counting=True)
+        super().__init__(made.grid, elevations is not None, ambiguity, squelch, backend, threads)
+        self._reported, self._direct = made.max_sources, DirectSound(array, made.gains, wavelengths)
+        # A bin may count more sources than are reported, or two would merge into one between them. But a
+        # count that leaves only one dimension for the noise shows echoes, not sources, and is not believed.
+        most = max(min(self._reported + _UNREPORTED, len(array) - 2), sources or 1)
         # A bin has width, so one source's phases spread a little, which must not count as a second source.
-        floor = min(max((math.tau * crossing) ** 2 / 10, rules.RANK_FLOOR), 0.05)
-        roomy = replace(made[0], max_sources=most, floor=floor)
-        super().__init__((roomy, made[1]), elevations is not None, backend, threads)
+        floor = min(max((math.tau * framing.crossing) ** 2 / 10, rules.RANK_FLOOR), 0.05)
+        self._plan = replace(made, max_sources=most, overflow=sources or 1, floor=floor)
 
-    def _checked(self, audio: Samples) -> np.ndarray:
-        array = samples.batch("audio", audio, len(self.array))
-        if array.dtype.kind not in "uif":
-            raise TypeError(f"audio must be real numbers, not {array.dtype}; for complex samples use Music")
-        return array
+    def _hear(self, transforms: Transforms, blocks: int) -> Heard:
+        sums: np.ndarray = np.zeros((), np.complex64)
+        pieces, snapshots = 0, np.empty(0)
+        for bins in transforms:
+            snapshots, pieces = bins.reshape(-1, *bins.shape[2:]), pieces + 1
+            sums = sums + COVARIANCES.on(transforms.backend).correlate(snapshots, transforms.threads)
+        sums = sums.reshape(blocks, -1, *sums.shape[1:])
+        return self.hear_sums(sums, transforms, slice(None), snapshots if pieces == 1 else None)
 
-    def _transforms(
+    def hear_sums(
         self,
-        pieces: Iterable[np.ndarray],
-        energy: np.ndarray,
-        varies: np.ndarray,
-        backend: str | None,
-        threads: int,
-    ) -> Iterator[np.ndarray]:
-        """(blocks x bins, sensors, frames) for each piece. Notes `energy` and what `varies`."""
-        stft, hop = WIDEBAND.on(self._backend(backend)).stft, len(self._window) // 2
-        rest, frames = None, 0
-        for piece in pieces:
-            audio = np.ascontiguousarray(piece if rest is None else np.dstack([rest, piece]), np.float32)
-            energy += np.vecdot(audio, audio)
-            if not math.isfinite(energy.sum()):
-                samples.require_finite(audio, "block")
-            # Comparing three samples shows most channels to be alive.
-            varies |= (audio[..., :1] != audio[..., :: max(audio.shape[2] // 2 - 1, 1)]).any(axis=2)
-            if not varies.all():
-                varies |= (audio[..., :1] != audio).any(axis=2)
-            if whole := max(audio.shape[2] // hop - 1, 0):
-                bins = stft(audio, self._window, self._bins, threads)
-                yield bins.reshape(-1, *bins.shape[2:])
-            rest, frames = audio[..., whole * hop :].copy(), frames + whole
-        if not frames:
-            raise samples.BadSamples(f"a block of audio needs at least one frame, which is {2 * hop} samples")
+        sums: np.ndarray,
+        transforms: Transforms,
+        chosen: np.ndarray | slice,
+        snapshots: np.ndarray | None = None,
+    ) -> Heard:
+        """Return the bearings in the `chosen` blocks, from their (blocks, bins, sensors, sensors) `sums`.
 
-    def _fused(self, pieces: Iterable[np.ndarray], blocks: int, backend: str | None, threads: int) -> Fused:
-        """The counts, azimuths, elevations and spectra of blocks that come in consecutive `pieces`."""
-        energy = np.zeros((blocks, len(self.array)))
-        varies = np.zeros(energy.shape, bool)
-        transforms = self._transforms(pieces, energy, varies, backend, threads)
-        if isinstance(pieces, list) and len(pieces) == 1:
-            [bins] = transforms
-            frames = bins.shape[2]
-        else:
-            bins, frames = samples.pooled(transforms)
-        if not varies.all():
-            samples.require_live(varies[..., None], "block")
-        if energy.max() > _ENERGIES[1] or energy.min(where=varies, initial=1) < _ENERGIES[0]:
-            raise samples.BadSamples("the samples are too large or too small for float32; scale them")
-        bins = np.ascontiguousarray(bins, np.complex64)
-        backend = self._backend(backend)
-        counts, spectra = samples.analyse(NARROWBAND.on(backend).spectra, self._plan, bins, frames, threads)
-        floors = energy.sum(axis=1) * (_ROUNDING * len(self._window))
-        return WIDEBAND.on(backend).fuse(
-            self._plan, bins, counts, spectra, floors, self._reported, self._counts_sources
-        )
-
-    def _groups(
-        self, audio: Samples, block: int | None, backend: str | None, threads: int | None
-    ) -> Iterator[Fused]:
-        """`_fused` for every block of `audio`, a bounded amount at a time."""
-        count = self._threads(threads)
-        if isinstance(audio, Iterator):
-            if block is not None:
-                raise ValueError("an iterator's pieces make one block; call once for each block instead")
-            yield self._fused(map(self._checked, audio), 1, backend, count)
-            return
-        batches = [self._checked(audio)]
-        if not len(batches[0]):
-            raise ValueError("audio has no blocks")
-        if block is not None:
-            batches = samples.cut(batches[0], arguments.integer("block", block, self.least_samples, 2**62))
-        spectrum_size = len(self._bins) * math.prod(self._plan.grid.shape)
-        for batch in batches:
-            _, sensors, length = batch.shape
-            together, step = max(1, _PIECE // max(sensors * length, spectrum_size)), _PIECE // sensors
-            for group in (batch[first : first + together] for first in range(0, len(batch), together)):
-                pieces = [group[..., start : start + step] for start in range(0, length, step)]
-                yield self._fused(pieces, len(group), backend, count)
-
-    def __call__(
-        self,
-        audio: Samples,
-        *,
-        block: int | None = None,
-        backend: str | None = None,
-        threads: int | None = None,
-    ) -> Bearings:
-        """Return the bearings in a recording, as a whole or block by block.
-
-        Parameters
-        ----------
-        audio : (sensors, samples) real
-            Or (blocks, sensors, samples), or an iterator of consecutive pieces that make one block.
-        block
-            Samples in each block. The last takes in what is left over.
+        The bins' own `snapshots`, if they are at hand, spare turning the sums back into some.
         """
-        groups = (group.directions for group in self._groups(audio, block, backend, threads))
-        return self._bearings(Directions._make(map(np.concatenate, zip(*groups, strict=True))))
+        snapshots = as_snapshots(sums.reshape(-1, *sums.shape[2:])) if snapshots is None else snapshots
+        bins = np.ascontiguousarray(snapshots, np.complex64)
+        kernel = NARROWBAND.on(transforms.backend).spectra
+        counts, nulls = samples.analyse(kernel, self._plan, bins, transforms.frames, transforms.threads)
+        sums, floors = sums.astype(np.complex64, copy=False), transforms.floors[chosen]
 
-    def spectrum(
-        self,
-        audio: Samples,
-        *,
-        block: int | None = None,
-        backend: str | None = None,
-        threads: int | None = None,
-    ) -> np.ndarray:
-        """Return each block's spectrum on the grid: up to 1 at sources, and all 0 if there are none."""
-        return self._on_grid(
-            np.concatenate([group.spectra for group in self._groups(audio, block, backend, threads)])
-        )
+        def fused(votes: np.ndarray, agreement: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            """Return the bearings' values and spectra, and the blocks whose source fills the band."""
+            azimuth, elevation, spectra = WIDEBAND.on(transforms.backend).fuse(
+                self._plan, bins, votes, nulls, floors, self._reported, self._counts_sources, agreement
+            )
+            terms = self._direct.fitted(sums, azimuth, elevation)
+            over_the_band, in_one_bin = direct_sound.heard(terms, transforms.frames)
+            heard = over_the_band | in_one_bin
+            if not self._counts_sources:  # Where there is any direct sound, the user's count is trusted.
+                heard = np.isfinite(azimuth) & heard.any(axis=1, keepdims=True)
+            values = np.stack([azimuth, elevation, *direct_sound.measured(terms)], axis=1, dtype=np.float32)
+            values = np.where(heard[:, None], values, np.float32(np.nan))
+            return values, spectra * heard.any(axis=1)[:, None, None], over_the_band.sum(axis=1) > 0
 
-    def analyse_pooled(self, pieces: Iterable[ArrayLike]) -> Analysis:
-        """Return all that is known of consecutive `pieces` as one block, in one pass over them."""
-        [(found, spectra)] = self._groups(iter(pieces), None, None, None)
-        return Analysis(self._bearings(found), self._on_grid(spectra), found.counts)
+        values, spectra, is_broad = fused(counts.copy(), rules.LEAST_AGREEMENT)
+        # A tone's few bins are outvoted by those of a room's noise, so they get a vote of their own.
+        if not is_broad.all() and (tones := _tones(sums) & ~is_broad[:, None]).any():
+            of_tones, their_spectra, _ = fused(counts * tones.ravel(), 0)
+            better = np.isfinite(of_tones[:, AZIMUTH]).any(axis=1)
+            values[better], spectra[better] = of_tones[better], their_spectra[better]
+        found = np.isfinite(values[:, AZIMUTH]).sum(axis=1, dtype=np.int32)
+        return Heard(Directions(found, found, values), spectra)

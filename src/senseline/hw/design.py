@@ -91,9 +91,8 @@ class Design:
             raise ValueError(f"{self.module!r} is a reserved word in Verilog; give the module another name")
         body = text[text.index(");", text.index(f"module {self.module}(")) :]
         body = re.sub(rf"^ *\(\* (?!{'|'.join(_KEPT_ATTRIBUTES)}).*\*\)\n", "", body, flags=re.MULTILINE)
-        body = re.sub(
-            r"\\(\w\S*) ", lambda name: re.sub(r"\W", "__", name[1]), body
-        )  # After this, no identifier needs escaping.
+        # After this, no identifier needs escaping.
+        body = re.sub(r"\\(\w\S*) ", lambda name: re.sub(r"\W", "__", name[1]), body)
         ports = ",\n".join(f"  {name}" for name in self.ports)
         off, on = (
             "".join(f"/* verilator lint_{state} {rule} */\n" for rule in _WAIVED) for state in ("off", "on")

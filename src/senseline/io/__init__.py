@@ -9,6 +9,7 @@ from senseline.io.positions import read_positions
 from senseline.io.recordings import open_recording
 from senseline.io.segments import Recording, Segment
 from senseline.io.sigmf import write_sigmf
+from senseline.io.streams import open_stream
 from senseline.io.text import read_labels, read_text
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "find_inputs",
     "list_inputs",
     "open_recording",
+    "open_stream",
     "read_frames",
     "read_image",
     "read_labels",

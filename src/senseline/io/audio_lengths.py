@@ -48,7 +48,7 @@ def _read(file: BinaryIO, at: int, count: int) -> bytes:
     return file.read(count)
 
 
-def _is_unknown(size: int) -> bool:
+def is_unknown(size: int) -> bool:
     """Return whether `size` is one that programs write to a pipe, where they cannot go back to correct it."""
     return 0x7EFF0000 <= size <= 0x80000008 or 0xFFFF0000 <= size <= 0xFFFFFFFF or size >= 2**63 - 2**16
 
@@ -89,9 +89,9 @@ def _settled(file: BinaryIO, start: int, stated: int, end: int) -> Extent:
     """Return the extent of samples that run to the end of the file, with no chunk after them."""
     if start + stated < end and _read(file, start + stated, 4) == _read(file, 0, 4):
         raise ValueError(JOINED)
-    if stated > end - start and not _is_unknown(stated):
+    if stated > end - start and not is_unknown(stated):
         raise ValueError(f"it is cut off, with {max(end - start, 0):,} of {stated:,} bytes of samples")
-    return Extent(start, end - start, _is_unknown(stated) or stated == end - start)
+    return Extent(start, end - start, is_unknown(stated) or stated == end - start)
 
 
 def _chunked(file: BinaryIO, kind: _Chunks, end: int) -> Extent:

@@ -13,9 +13,8 @@ def reading(path: PathLike) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        builtin = next(
-            kind for kind in type(error).__mro__ if kind.__module__ == "builtins"
-        )  # PyAV's own subclass is replaced by the built-in one.
+        # PyAV's own subclass is replaced by the built-in one.
+        builtin = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
         name = (
             path if error.filename is None or Path(error.filename).name == Path(path).name else error.filename
         )

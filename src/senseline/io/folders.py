@@ -1,5 +1,6 @@
 """Finding the images and videos in folders, in the order in which they were taken."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -105,7 +106,7 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path | PassedOve
             yield from _walk(path, ancestors)
 
 
-def list_inputs(paths: Iterable[PathLike], leave_out: Iterable[PathLike | None] = ()) -> Listing:
+def list_inputs(paths: PathLike | Iterable[PathLike], leave_out: Iterable[PathLike | None] = ()) -> Listing:
     """List the given files, and the images and videos under the given folders, in natural order.
 
     The files in `leave_out`, such as a mask, are not taken from a folder. A path that is missing or cannot be
@@ -117,6 +118,7 @@ def list_inputs(paths: Iterable[PathLike], leave_out: Iterable[PathLike | None] 
     >>> [path.as_posix() for path in io.list_inputs(["MH_01_easy", "clip.mkv"]).files]
     ['MH_01_easy/1.png', 'clip.mkv']
     """
+    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
     listing, files = Listing(list(map(Path, paths))), dict[Path, Path]()
     unwanted = {ownership.identity(Path(path)) for path in leave_out if path}
     for given in listing.given:

@@ -1,6 +1,6 @@
 """KrakenSDR's frames: a header of 1,024 bytes, then complex64 samples, one whole channel after another."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -9,11 +9,11 @@ import numpy as np
 
 from senseline.io.segments import Recording, Segment
 
-_SYNC = 0x2BF7B95A
+SYNC = (0x2BF7B95A).to_bytes(4, "little")
+HEADER_BYTES = 1024
 _DATA_FRAME = 0
 _CLOCK_STEP = 10_000  # A computer's clock may be set back by this many milliseconds while it records.
 _FIELDS = {
-    "sync": ("<u4", 0),
     "frame_type": ("<u4", 4),
     "channels": ("<u4", 28),
     "carrier": ("<u8", 40),
@@ -28,11 +28,13 @@ _FIELDS = {
 }
 _HEADER = np.dtype({**_FIELDS, "last_word": ("<u4", 1020)})  # type: ignore[call-overload]
 
+Header = dict[str, int]
+
 
 def is_frame(path: Path) -> bool:
     """Return whether a file is named or starts like a frame."""
     with path.open("rb") as file:
-        return path.suffix.lower() == ".iqf" or file.read(4) == _SYNC.to_bytes(4, "little")
+        return path.suffix.lower() == ".iqf" or file.read(4) == SYNC
 
 
 def _after_zeros(path: Path, at: int) -> int:
@@ -48,22 +50,35 @@ def _after_zeros(path: Path, at: int) -> int:
         return file.tell()
 
 
-def _headers(path: Path) -> Iterator[tuple[dict[str, int], int]]:
-    """Yield each frame's header, and the offset at which its samples start."""
-    at, size = 0, path.stat().st_size
-    while at < size or not at:
-        if size - at < _HEADER.itemsize:
-            raise ValueError(f"{path.name} is cut off in a frame's header")
-        record = np.fromfile(path, _HEADER, 1, offset=at)[0]
-        header = {name: int(record[name]) for name in _FIELDS}
-        if header["sync"] != _SYNC:
-            raise ValueError(f"{path.name} has no KrakenSDR sync word at byte {at:,}")
-        start = at + _HEADER.itemsize
-        at = start + header["channels"] * header["samples"] * header["bits"] // 4
-        if at > size:
-            raise ValueError(f"{path.name} is cut off: its last frame lacks {at - size:,} bytes")
-        yield header, start
-        at = _after_zeros(path, at)
+def parse(data: bytes, name: str) -> Header:
+    """Return the fields of a frame's header. `name` is what to call its source in an error."""
+    if len(data) < HEADER_BYTES:
+        raise ValueError(f"{name} is cut off in a frame's header")
+    if not data.startswith(SYNC):
+        raise ValueError(f"{name} has no KrakenSDR sync word where a frame should begin")
+    record = np.frombuffer(data, _HEADER, 1)[0]
+    return {field: int(record[field]) for field in _FIELDS}
+
+
+def payload_bytes(header: Header) -> int:
+    """Return the size of the samples that follow a header."""
+    return header["channels"] * header["samples"] * header["bits"] // 4
+
+
+def is_calibrated(header: Header) -> bool:
+    """Return whether the receiver had matched its channels' delays and phases."""
+    return bool(header["delays_match"] and header["phases_match"])
+
+
+def _headers(path: Path) -> Iterator[tuple[Header, int]]:
+    """Yield each frame's header, and where its samples start."""
+    offset, size = 0, path.stat().st_size
+    while offset < size:
+        header = parse(np.fromfile(path, np.uint8, HEADER_BYTES, offset=offset).tobytes(), path.name)
+        if (end := offset + HEADER_BYTES + payload_bytes(header)) > size:
+            raise ValueError(f"{path.name} is cut off: its last frame lacks {end - size:,} bytes")
+        yield header, offset + HEADER_BYTES
+        offset = _after_zeros(path, end)
 
 
 def _read(path: Path, offset: int, channels: int, length: int, start: int, stop: int) -> np.ndarray:
@@ -71,18 +86,71 @@ def _read(path: Path, offset: int, channels: int, length: int, start: int, stop:
     return np.stack([np.fromfile(path, "<c8", stop - start, offset=row) for row in rows])
 
 
-def _overdrive_notes(flags: list[int], channels: int) -> list[str]:
-    """Return a warning if any channel's converter reached full scale, which distorts its phase.
+class Frames:
+    """Follows the data frames of one session, for their times and for the doubts that they raise."""
 
-    `flags` has a word for each frame, with a bit for each channel.
-    """
-    if not any(flags):
-        return []
-    clipped = [str(channel) for channel in range(32) if any(each >> channel & 1 for each in flags)][:channels]
-    return [
-        f"the receiver reports overdrive in {np.count_nonzero(flags):,} of {len(flags):,} data frames, on "
-        f"channel{'s' * (len(clipped) > 1)} {', '.join(clipped)}, so bearings may be wrong; lower the gain"
-    ]
+    def __init__(self) -> None:
+        self.rate: int | None = None
+        self.last_notes: list[str] = []
+        self.channels = self.count = self.calibrated = 0
+        self._overdriven = self._clipped = self._samples = self._stamp = 0
+        self._first_stamp, self._next_time = 0, 0.0
+
+    def is_data(self, header: Header, name: str) -> bool:
+        """Return whether a frame holds samples from the antennas, and refuse one of another session."""
+        if header["frame_type"] != _DATA_FRAME or header["noise_source"] or not header["samples"]:
+            return False
+        if header["bits"] != 32:
+            raise ValueError(f"{name} holds raw {header['bits']}-bit samples; record the decimated frames")
+        if not self.count:
+            self.channels, self.rate, self._first_stamp = (
+                header["channels"],
+                header["rate"] or None,
+                header["milliseconds"],
+            )
+        if (header["channels"], header["rate"] or None) != (self.channels, self.rate):
+            raise ValueError(f"{name} changes the number of channels or the sample rate")
+        if 0 < header["milliseconds"] < self._stamp - _CLOCK_STEP:
+            raise ValueError(f"{name} has time stamps that go back; keep each session in its own folder")
+        return True
+
+    def segment(self, header: Header, read: Callable[[int, int], np.ndarray]) -> Segment:
+        """Return the next data frame's segment."""
+        time = self._next_time
+        # Frames need not be contiguous, so stamps count if they advance.
+        if header["milliseconds"] > self._stamp:
+            self._stamp, time = header["milliseconds"], (header["milliseconds"] - self._first_stamp) / 1000
+        segment = Segment(self._samples, header["samples"], read, header["carrier"] or None, time)
+        self._samples, self._next_time = (
+            self._samples + segment.length,
+            time + segment.length / (self.rate or np.inf),
+        )
+        self.count, self.calibrated = self.count + 1, self.calibrated + is_calibrated(header)
+        self._overdriven, self._clipped = (
+            self._overdriven + bool(header["overdrive"]),
+            self._clipped | header["overdrive"],
+        )
+        return segment
+
+    def notes(self) -> list[str]:
+        """Return the doubts so far, and keep them as `last_notes`."""
+        notes = []
+        if not self.calibrated:  # The recorder may just not set the flags.
+            notes.append("no frame is marked as calibrated, so the bearings may be wrong")
+        elif self.calibrated < self.count:
+            notes.append(
+                f"{self.count - self.calibrated} of {self.count} data frames are not calibrated, "
+                "and were left out"
+            )
+        if self._overdriven:  # Each channel has a bit, which is set if its converter reached full scale.
+            clipped = [str(channel) for channel in range(32) if self._clipped >> channel & 1]
+            notes.append(
+                f"the receiver reports overdrive in {self._overdriven:,} of {self.count:,} data frames, on "
+                f"channel{'s' * (len(clipped) > 1)} {', '.join(clipped)}, so bearings may be wrong; "
+                "lower the gain"
+            )
+        self.last_notes = notes
+        return notes
 
 
 def open_frames(path: Path) -> Recording:
@@ -90,41 +158,17 @@ def open_frames(path: Path) -> Recording:
     from natsort import natsorted
 
     files = natsorted(path.glob("[!.]*.[iI][qQ][fF]"), key=str) if path.is_dir() else [path]
-    segments: list[Segment] = []
-    first, total, stamp, time, calibrated, overdrive = None, 0, 0, 0.0, [], []
-    for file in (file for file in files if file.stat().st_size):  # A recorder that dies leaves it empty.
+    frames, segments, calibrated = Frames(), [], []
+    for file in files:
         for header, offset in _headers(file):
-            if header["frame_type"] != _DATA_FRAME or header["noise_source"] or not header["samples"]:
-                continue
-            first = first or header
-            if header["bits"] != 32:
-                raise ValueError(
-                    f"{file.name} holds raw {header['bits']}-bit samples; record the decimated frames"
+            if frames.is_data(header, file.name):
+                segments.append(
+                    frames.segment(
+                        header, partial(_read, file, offset, header["channels"], header["samples"])
+                    )
                 )
-            if (header["channels"], header["rate"]) != (first["channels"], first["rate"]):
-                raise ValueError(f"the number of channels or the sample rate changes in {file.name}")
-            # Frames need not be contiguous, so their time stamps count, where they advance.
-            if header["milliseconds"] > stamp:
-                stamp, time = header["milliseconds"], (header["milliseconds"] - first["milliseconds"]) / 1000
-            elif header["milliseconds"] and header["milliseconds"] < stamp - _CLOCK_STEP:
-                raise ValueError(
-                    f"the time stamps go back in {file.name}; keep each session in its own folder"
-                )
-            elif segments and header["rate"]:
-                time += segments[-1].length / header["rate"]
-            read = partial(_read, file, offset, header["channels"], header["samples"])
-            segments.append(Segment(total, header["samples"], read, header["carrier"] or None, time))
-            total += header["samples"]
-            calibrated.append(header["delays_match"] and header["phases_match"])
-            overdrive.append(header["overdrive"])
-    if not first:
+                calibrated.append(is_calibrated(header))
+    if not segments:
         raise ValueError("it holds no KrakenSDR data frames")
-    # If no frame is marked, the recorder may just not set the flags.
-    notes = [] if any(calibrated) else ["no frame is marked as calibrated, so the bearings may be wrong"]
-    if any(calibrated) and not all(calibrated):
-        notes = [
-            f"{calibrated.count(0)} of {len(segments)} data frames are not calibrated, and were left out"
-        ]
-        segments, overdrive = list(compress(segments, calibrated)), list(compress(overdrive, calibrated))
-    notes += _overdrive_notes(overdrive, first["channels"])
-    return Recording(files, first["channels"], True, segments, first["rate"] or None, notes=notes)
+    kept = list(compress(segments, calibrated)) or segments
+    return Recording(files, frames.channels, True, kept, frames.rate, notes=frames.notes())

@@ -23,9 +23,8 @@ def _open_npy(path: Path) -> Recording:
     count, channels, length = (1, *whole.shape)[-3:]
 
     def read(start: int, stop: int) -> np.ndarray:
-        mapped = np.lib.format.open_memmap(
-            path, "r"
-        )  # A fresh mapping lets go of the pages that were already read.
+        # A fresh mapping lets go of the pages that were already read.
+        mapped = np.lib.format.open_memmap(path, "r")
         if mapped.ndim == 2:
             return np.array(mapped[:, start:stop])
         first, last = start // length, (stop - 1) // length

@@ -1,6 +1,6 @@
 """What every reader of array recordings gives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -56,10 +56,11 @@ class Recording:
         All the files that belong to the recording.
     snapshot
         The length of the snapshots that it was saved as.
-    has_offset
-        Whether these are a converter's raw counts, whose constant offset is no signal.
     notes
         Warnings about the recording, to be shown to the user.
+    stream
+        For a live recording, a function that yields its segments as they arrive, given the samples to wait
+        for each time. Then `segments` has at most the first.
 
     Examples
     --------
@@ -76,8 +77,8 @@ class Recording:
     sample_rate: float | None = None
     positions: np.ndarray | None = None
     snapshot: int | None = None
-    has_offset: bool = False
     notes: list[str] = field(default_factory=list)
+    stream: Callable[[int], Iterator[Segment]] | None = None
 
     def __len__(self) -> int:
         return sum(segment.length for segment in self.segments)

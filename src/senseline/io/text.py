@@ -42,9 +42,8 @@ def _json_labels(text: str) -> list[str]:
         raise ValueError(f"it is not valid JSON: {error}") from error
     if isinstance(labels, dict) and set(labels) == set(map(str, range(len(labels)))):
         labels = [labels[str(index)] for index in range(len(labels))]
-        labels = [
-            each[-1] if isinstance(each, list) and each else each for each in labels
-        ]  # Keras adds an ID.
+        # Keras adds an ID.
+        labels = [each[-1] if isinstance(each, list) and each else each for each in labels]
     if not isinstance(labels, list) or not all(isinstance(label, str) for label in labels):
         raise ValueError("labels in JSON are a list of names, or a name for each number from 0")
     return [label.strip() for label in labels]

@@ -68,9 +68,8 @@ def _box_length(head: bytes) -> int:
 
 
 def _asf_length(head: bytes) -> int:
-    return (
-        int.from_bytes(head[16:], "little") if head[1:4] == b"\x26\xb2\x75" else 0
-    )  # These bytes begin the IDs of the header and of the data.
+    # These bytes begin the IDs of the header and of the data.
+    return int.from_bytes(head[16:], "little") if head[1:4] == b"\x26\xb2\x75" else 0
 
 
 def _transport_stream(file: BinaryIO, size: int) -> Iterator[int]:

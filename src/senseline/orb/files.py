@@ -1,6 +1,5 @@
 """Extracting the features of many files as a stream, in constant memory, while other threads decode ahead."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -98,7 +97,7 @@ def extract_files(
     Raises
     ------
     OSError, ValueError
-        If a file cannot be read or does not fit the mask, and `on_error` is not given.
+        If a folder is empty, or a file cannot be read or does not fit the mask, and `on_error` is not given.
 
     Examples
     --------
@@ -106,7 +105,8 @@ def extract_files(
     >>> [(frame.path.name, frame.number) for frame in orb.extract_files(["left.png", "clip.mkv"])]
     [('left.png', None), ('clip.mkv', 0), ('clip.mkv', 1)]
     """
-    files = io.list_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs).files
+    listing = io.list_inputs(inputs)
+    files = listing.files
     chosen, depth = extractor or Extractor(), Depth(bits, range)
     threads = parallel.thread_count(chosen.threads if threads is None else threads)
     # Compile the kernel on this thread, where Ctrl-C can stop it.
@@ -126,8 +126,14 @@ def extract_files(
             return _Failure(job.path, ValueError(f"{job.path}: {error}"))
         return Frame(job.path, job.number, image, features)
 
-    for outcome in parallel.stream(extract, _jobs(files, depth, max(1, threads // 2)), threads):
-        if isinstance(outcome, _Failure):
-            on_error(*outcome)
-        else:
-            yield outcome
+    def frames() -> Iterator[Frame]:
+        """Do the work as it is asked for. The arguments were checked at the call."""
+        for folder in listing.empty:
+            on_error(folder, ValueError(f"{folder} has no images or videos"))
+        for outcome in parallel.stream(extract, _jobs(files, depth, max(1, threads // 2)), threads):
+            if isinstance(outcome, _Failure):
+                on_error(*outcome)
+            else:
+                yield outcome
+
+    return frames()

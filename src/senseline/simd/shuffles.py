@@ -35,6 +35,17 @@ def add_pairs(emit: Emitter, a: Operand, b: Operand) -> Any:
     return emit.builder.fadd(even, odd)
 
 
+@operation(alike, Vector)
+def total_pairs(emit: Emitter, a: Operand) -> Any:
+    """Return the sum of the even floats in every even lane, and of the odd floats in every odd lane."""
+    total, lanes = a.value, a.kind.lanes
+    for halving in range(1, lanes.bit_length() - 1):
+        total = emit.builder.fadd(
+            total, emit.shuffle(total, total, (lane ^ lanes >> halving for lane in range(lanes)))
+        )
+    return total
+
+
 def _zip(emit: Emitter, a: Operand, b: Operand, first: int) -> Any:
     lanes = range(first, first + a.kind.lanes // 2)
     return emit.shuffle(a.value, b.value, (lane + second for lane in lanes for second in (0, a.kind.lanes)))

@@ -46,9 +46,8 @@ def pooling(attributes: dict[str, Any], shape: tuple[int, ...]) -> tuple[Sliding
         for axis, padded in enumerate(stated.padded(shape[1:])):
             room = padded - stated.span[axis]
             last_start = room + -room % stated.stride[axis]
-            if (
-                last_start < shape[1 + axis] + stated.padding[axis]
-            ):  # A window that starts in the padding is left out.
+            # A window that starts in the padding is left out.
+            if last_start < shape[1 + axis] + stated.padding[axis]:
                 extra[axis] = last_start - room
     top, left, bottom, right = stated.padding
     window = stated._replace(padding=(top, left, bottom + extra[0], right + extra[1]))

@@ -10,7 +10,7 @@ from senseline.datasheet.drawing import picture
 from senseline.datasheet.functions import Call
 from senseline.datasheet.sheet import Module, Sheet, worked
 from senseline.doa import plan
-from senseline.doa.reference import covariance, pipeline, refine, spectrum, subspace
+from senseline.doa.reference import covariance, fitting, pipeline, refine, spectrum, subspace
 from senseline.pictures import doa as pictures
 
 _AZIMUTHS, _SNR_DB, _SAMPLES = [-20.0, 35.0], 10, 128
@@ -24,13 +24,16 @@ def _degrees(angles: Iterable[float]) -> str:
 def _stages(array: doa.Array, sources: int | None, snapshot: np.ndarray) -> list[Module]:
     made, _ = plan.make(array, np.ones(1), None, None, sources, None, counting=sources is None)
     matrix = Call(covariance.covariance, made, snapshot)
-    powers = np.linalg.eigvalsh(matrix.result)[::-1]
+    split = Call(subspace.decompose, matrix.result)
+    powers, vectors = split.result
     count = Call(subspace.count, made, powers, _SAMPLES)
-    signal = Call(subspace.signal_space, made, matrix.result, _SAMPLES)
-    values = Call(spectrum.null_spectrum, made.steering(1), signal.result)
-    places = Call(spectrum.candidates, made, values.result, count.result)
-    nulls = [Call(refine.refine, made, signal.result, *place) for place in places.result]
-    chosen = Call(refine.distinct, made, [null.result for null in nulls], count.result)
+    counts = Call(fitting.plausible_counts, powers, count.result)
+    signal = vectors[: sources or max(counts.result, default=1)]
+    values = Call(spectrum.null_spectrum, made.steering(1), signal)
+    places = Call(spectrum.candidates, made, values.result, len(signal))
+    nulls = [Call(refine.refine, made, signal, *place) for place in places.result]
+    chosen = Call(refine.distinct, made, [null.result for null in nulls], len(signal))
+    believed = Call(fitting.fits, made, powers, chosen.result, len(signal))
     starts = [made.grid.azimuths[column] for _, column in places.result]
     moves = [
         (f"{start:.3f}°", f"{null.result.azimuth:.3f}°", f"{null.result.depth:.2g}")
@@ -42,21 +45,17 @@ def _stages(array: doa.Array, sources: int | None, snapshot: np.ndarray) -> list
             f"Sensor 0 has {matrix.result[0, 0].real:.3f} of the power. Its entry with sensor 1 is "
             f"{matrix.result[0, 1]:.3f}.",
         ),
-        worked(
-            count,
-            f"The eigenvalues are {', '.join(f'{power:.4f}' for power in powers)}. The count is "
-            f"{count.result}.",
-        ),
-        worked(
-            signal, f"The eigenvectors that are kept hold {powers[: count.result].sum():.1%} of the power."
-        ),
+        worked(split, f"The eigenvalues are {', '.join(f'{power:.4f}' for power in powers)}."),
+        worked(count, f"The count is {count.result}."),
+        worked(counts, f"The counts to try are {', '.join(map(str, counts.result)) or 'none'}."),
         worked(values, f"The spectrum runs from {values.result.min():.2g} to {values.result.max():.3g}."),
         worked(
             places,
-            f"A minimum must be under {made.ceiling(count.result):.3g}. That leaves {_degrees(starts)}.",
+            f"A minimum must be under {made.ceiling(len(signal)):.3g}. That leaves {_degrees(starts)}.",
         ),
         worked(nulls[0], Table(("From", "To", "Depth"), moves)),
         worked(chosen, f"It keeps {_degrees(null.azimuth for null in chosen.result)}."),
+        worked(believed, f"The count of {len(signal)} {'fits' if believed.result else 'does not fit'}."),
     ]
 
 
@@ -68,6 +67,20 @@ def _wideband() -> Module:
         (made, used),
         f"Four microphones on a circle of 32 mm hear a second of simulated sound from {_TALKER}°. It is "
         f"found at {_degrees(used.result.azimuth[0])}.",
+    )
+
+
+def _talkers() -> Module:
+    microphones = doa.Array.circular(4, 0.032)
+    turns = [
+        doa.simulate_audio(microphones, where, samples=2000, seed=0) for where in ([], [40], [], [_TALKER])
+    ]
+    made = Call(doa.Talkers, microphones, backend="reference")
+    used = Call(made.result, np.hstack(turns * 2))
+    found = used.result.azimuth[0, : used.result.count[0]]
+    return worked(
+        (made, used),
+        f"Simulated bursts come from 40° and {_TALKER}° in turn. They are found at {_degrees(found)}.",
     )
 
 
@@ -85,5 +98,8 @@ def music(sensors: int = 8, sources: int | None = None) -> Sheet:
         picture("spectrum", figure, "The null spectrum, and the bearings."),
     )
     return Sheet(
-        "MUSIC direction finding", pipeline, [narrowband, _wideband()], _stages(array, sources, snapshot)
+        "MUSIC direction finding",
+        pipeline,
+        [narrowband, _wideband(), _talkers()],
+        _stages(array, sources, snapshot),
     )

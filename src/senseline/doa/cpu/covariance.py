@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline import parallel
+from senseline.doa.array import MAX_SENSORS
 from senseline.doa.cpu.lanes import LANES, get, put
 from senseline.doa.cpu.setup import Setup
 from senseline.doa.plan import Plan
@@ -50,6 +51,7 @@ SAMPLES_PER_THREAD = 128 * 1024
 _VECTORS = TILE // LANES
 _HALVINGS = LANES.bit_length() - 1
 _RUN = 32 * LANES  # floats summed in float32, before going into a float64 total
+_NO_OFFSETS = np.zeros(MAX_SENSORS * LANES, np.float32)
 _SIGNS = Table(np.tile(np.array([-1, 1], np.float32), LANES))
 _WITHIN = [(row, column) for column, row in combinations(range(4), 2)]
 _ROW, _COLUMN = (Table(axis) for axis in np.array(_WITHIN).T)
@@ -136,8 +138,13 @@ def _tile(step: Callable[[Pointer, Pointer], None], rows: int, pairs: int) -> Ca
     """The routine that sums a tile of `rows` channels, whose first sums are `pairs` complex numbers."""
 
     @routine
-    def tile(snapshot: Pointer, starts: Pointer, length: int, ahead: Pointer, out: Pointer) -> None:
+    def tile(
+        snapshot: Pointer, offsets: Pointer, channels: Pointer, length: int, ahead: Pointer, out: Pointer
+    ) -> None:
         sums, x, totals = stack(F32, TILE), stack(F32, 6), stack(F64, _VECTORS)
+        starts, centres = stack(np.int64, 6), stack(F32, 6)
+        for row in range(rows):
+            starts[row], centres[row] = channels[row] * length, get(offsets, channels[row])
         for index in range(_VECTORS):
             totals[index] = splat(F64, 0)
         for first in range(0, length, _RUN):
@@ -147,12 +154,13 @@ def _tile(step: Callable[[Pointer, Pointer], None], rows: int, pairs: int) -> Ca
                 sums[index] = splat(F32, 0)
             for offset in range(first, whole, LANES):
                 for row in range(rows):
-                    x[row] = load(snapshot + starts[row] + offset)
+                    x[row] = load(snapshot + starts[row] + offset) - centres[row]
                 prefetch(ahead + offset)
                 step(sums, x)
             if run % LANES:
                 for row in range(rows):
-                    x[row] = load_first(snapshot + starts[row] + whole, run % LANES)
+                    centre = load_first(offsets + channels[row] * LANES, run % LANES)
+                    x[row] = load_first(snapshot + starts[row] + whole, run % LANES) - centre
                 step(sums, x)
 
             for pair in range(pairs):
@@ -172,36 +180,45 @@ _tile_within, _tile_between = _tile(_within, 4, 6), _tile(_between, 6, 8)
 
 
 @routine
-def sum_tiles(snapshot: Pointer, sensors: int, length: int, ahead: Pointer, out: Pointer) -> None:
-    """Write the sums of a snapshot with `length` floats in each channel.
+def sum_tiles(
+    snapshot: Pointer, offsets: Pointer, sensors: int, length: int, ahead: Pointer, out: Pointer
+) -> None:
+    """Write the sums of a snapshot with `length` floats in each channel, less a vector of `offsets` for each.
 
     Meanwhile, each tile fetches one channel of the snapshot at `ahead`.
     """
-    starts, tile = stack(np.int64, 6), 0
+    channels, tile = stack(np.int64, 6), 0
     for top in range(0, sensors, 4):
         for row in range(4):
-            starts[row] = min(top + row, sensors - 1) * length  # past the last sensor, sums are not used
-        _tile_within(snapshot, starts, length, ahead + min(tile, sensors - 1) * length, out + tile * TILE)
+            channels[row] = min(top + row, sensors - 1)  # Past the last sensor, the sums are not used.
+        _tile_within(
+            snapshot, offsets, channels, length, ahead + min(tile, sensors - 1) * length, out + tile * TILE
+        )
         tile += 1
         for pair in range(top, min(top + 4, sensors), 2):
-            starts[4], starts[5] = pair * length, min(pair + 1, sensors - 1) * length
+            channels[4], channels[5] = pair, min(pair + 1, sensors - 1)
             for left in range(0, top, 4):
                 for row in range(4):
-                    starts[row] = (left + row) * length
+                    channels[row] = left + row
                 _tile_between(
-                    snapshot, starts, length, ahead + min(tile, sensors - 1) * length, out + tile * TILE
+                    snapshot,
+                    offsets,
+                    channels,
+                    length,
+                    ahead + min(tile, sensors - 1) * length,
+                    out + tile * TILE,
                 )
                 tile += 1
 
 
 @routine
-def assemble(sums: Pointer, table: Mixing, setup: Setup, matrix: Pointer) -> Vector:
+def assemble(sums: Pointer, floors: Vector, table: Mixing, setup: Setup, matrix: Pointer) -> Vector:
     """Write each lane's covariance with a trace of 1. Returns 1 if it is usable; else 0, and zeros."""
-    total, least = splat(F32, 0), splat(F32, 1)
+    total, least = splat(F32, 0), splat(F32, MOST_ENERGY)
     for channel in range(setup.sensors):
         energy = get(sums, table.energies[channel])
         total, least = total + energy, minimum(least, energy)
-    usable = (least > 0) & (total > LEAST_ENERGY) & (total < MOST_ENERGY)
+    usable = (least > floors) & (total > LEAST_ENERGY) & (total < MOST_ENERGY)
 
     term, trace = 0, splat(F32, 0)
     for row in range(setup.size):
@@ -220,10 +237,12 @@ def assemble(sums: Pointer, table: Mixing, setup: Setup, matrix: Pointer) -> Vec
 
 
 @kernel("covariances")
-def _correlate(snapshots: np.ndarray, out: np.ndarray) -> None:
+def _correlate(snapshots: np.ndarray, zeros: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(snapshots)):
         samples = recast(pointer(snapshots[index]), np.float32)
-        sum_tiles(samples, snapshots.shape[1], 2 * snapshots.shape[2], samples, pointer(out[index]))
+        sum_tiles(
+            samples, pointer(zeros), snapshots.shape[1], 2 * snapshots.shape[2], samples, pointer(out[index])
+        )
 
 
 def correlate(snapshots: np.ndarray, threads: int) -> np.ndarray:
@@ -233,5 +252,5 @@ def correlate(snapshots: np.ndarray, threads: int) -> np.ndarray:
     parts = [
         slice(*span) for span in parallel.spans(len(sums), min(threads, snapshots.size // SAMPLES_PER_THREAD))
     ]
-    parallel.apply(lambda part: _correlate(snapshots[part], sums[part]), parts, threads)
+    parallel.apply(lambda part: _correlate(snapshots[part], _NO_OFFSETS, sums[part]), parts, threads)
     return np.multiply(sums.take(place, axis=1), sign, dtype=np.float32).view(np.complex64)[..., 0]

@@ -8,9 +8,9 @@ from senseline.doa.cpu.lanes import LANES
 from senseline.doa.cpu.layout import Tables, Work, layout
 from senseline.doa.cpu.setup import Setup
 from senseline.doa.cpu.spectrum import Search, candidates, first_point
-from senseline.doa.interface import Directions, Fused
+from senseline.doa.interface import Fused
 from senseline.doa.plan import Plan
-from senseline.doa.rules import LEAKAGE, LEAST_AGREEMENT, LEAST_HEIGHT, SOFTENING
+from senseline.doa.rules import LEAKAGE, LEAST_HEIGHT, SOFTENING
 from senseline.simd import (
     F32,
     Pointer,
@@ -60,7 +60,9 @@ def _silence_faint(
 
 
 @routine
-def _vote(nulls: Pointer, counts: Pointer, setup: Setup, depths: Pointer, fused: Pointer) -> int:
+def _vote(
+    nulls: Pointer, counts: Pointer, agreement: float, setup: Setup, depths: Pointer, fused: Pointer
+) -> int:
     """Write one block's spectrum. Returns the median count of the bins that voted, or 0 if they disagree."""
     points, size = setup.rows * setup.columns, setup.size
     soft, voters, level, variance = np.float32(SOFTENING * size), 0, 0, 0
@@ -76,9 +78,7 @@ def _vote(nulls: Pointer, counts: Pointer, setup: Setup, depths: Pointer, fused:
                 depths[point] += null[point]
                 fused[point] += least / (null[point] + soft)
 
-    agreed = voters > 0 and level - _least(depths, points) >= LEAST_AGREEMENT * math.sqrt(
-        variance / (size + 1)
-    )
+    agreed = voters > 0 and level - _least(depths, points) >= agreement * math.sqrt(variance / (size + 1))
     for point in range(points):
         fused[point] *= np.float32(1 / voters if agreed else 0)
     usual = reached = 0
@@ -151,28 +151,27 @@ def _fuse(
     spectra: np.ndarray,
     floors: np.ndarray,
     by_median: bool,
+    agreement: float,
     setups: np.ndarray,
     tables: np.ndarray,
     memory: np.ndarray,
-    found: np.ndarray,
     angles: np.ndarray,
     fused: np.ndarray,
 ) -> None:
     setup, table, work = pointer(setups)[0], unpack(Tables, tables), unpack(Work, memory)
-    for block in range(len(found)):
+    for block in range(len(floors)):
         first, out = block * setup.wavelengths, pointer(fused[block])
         votes, values = pointer(counts) + first, recast(pointer(bins[first]), np.float32)
         _silence_faint(
             values, 2 * bins[first].size, setup.wavelengths, pointer(floors)[block], votes, work.totals
         )
-        usual = _vote(pointer(spectra[first]), votes, setup, work.totals, out)
+        usual = _vote(pointer(spectra[first]), votes, agreement, setup, work.totals, out)
         azimuths, elevations = pointer(angles[0, block]), pointer(angles[1, block])
         for index in range(angles.shape[2]):
             azimuths[index] = elevations[index] = np.nan
         most = usual if by_median else angles.shape[2]
-        pointer(found)[block] = (
-            _peaks(out, usual, most, work.search, table, setup, azimuths, elevations) if usual else 0
-        )
+        if usual:
+            _peaks(out, usual, most, work.search, table, setup, azimuths, elevations)
 
 
 def fuse(
@@ -183,23 +182,13 @@ def fuse(
     floors: np.ndarray,
     most: int,
     by_median: bool,
+    agreement: float,
 ) -> Fused:
-    """Each block's number of bearings, their azimuths and elevations, and its spectrum."""
+    """Return the azimuths and elevations of each block's bearings, and its spectrum."""
     known, blocks = layout(plan), len(floors)
-    found, angles = np.empty(blocks, np.int32), np.empty((2, blocks, most), np.float32)
+    angles = np.empty((2, blocks, most), np.float32)
     fused = np.empty((blocks, *plan.grid.shape), np.float32)
     memory = scratch.take(known.sizes)[1]
-    _fuse(
-        bins,
-        counts,
-        spectra,
-        floors,
-        by_median,
-        known.setup,
-        known.table_addresses,
-        memory,
-        found,
-        angles,
-        fused,
-    )
-    return Fused(Directions(found, angles[0], angles[1]), fused)
+    tables = known.setup, known.table_addresses, memory
+    _fuse(bins, counts, spectra, floors, by_median, float(agreement), *tables, angles, fused)
+    return Fused(angles[0], angles[1], fused)

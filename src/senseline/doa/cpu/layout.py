@@ -23,6 +23,8 @@ class Tables(NamedTuple):
     positions: Floats  # in wavelengths
     azimuths: Floats
     elevations: Floats
+    corrections: Floats  # These are the complex reciprocals of the gains.
+    most_depths: Floats  # This has an entry for each number of sources.
 
 
 class Work(NamedTuple):
@@ -33,6 +35,11 @@ class Work(NamedTuple):
     eigen: eigen.Eigen
     signal: Floats
     sources: Floats
+    signals: Floats
+    pending: Floats  # This is the count that each lane is trying, or 0 once it has finished.
+    powers: Floats  # These are the eigenvalues in descending order.
+    offsets: Floats
+    floors: Floats  # A channel with no more energy than this is silent.
     totals: Floats  # over wideband bins, or for each
     search: spectrum.Search
     nulls: refine.Nulls
@@ -58,6 +65,9 @@ def _make(plan: Plan) -> Layout:
         "size": plan.size,
         "max_sources": plan.max_sources,
         "counting": plan.counting,
+        "fitting": plan.fitting,
+        "overflow": plan.overflow or plan.max_sources,
+        "removes_offset": plan.removes_offset,
         "sums": sums,
         "terms": terms,
         "rows": len(elevations),
@@ -71,6 +81,7 @@ def _make(plan: Plan) -> Layout:
     reals = {
         "gate": plan.gate(2),
         "floor": plan.floor,
+        "beacon_misfit": plan.beacon_misfit,
         "lone_gate": plan.gate(1),
         "start": grid.azimuths[0],
         **bounds,
@@ -83,6 +94,8 @@ def _make(plan: Plan) -> Layout:
         plan.positions / plan.wavelengths[0],
         grid.azimuths,
         grid.elevations,
+        (abs(plan.gains).min() / plan.gains).view(float),
+        list(map(plan.most_depth, range(plan.size))),
     )
     tables = Tables(mixing, steering, *(np.ascontiguousarray(table, np.float32) for table in others))
     signal = 2 * plan.max_sources * plan.size * LANES
@@ -92,6 +105,11 @@ def _make(plan: Plan) -> Layout:
         sums * LANES,
         eigen.sizes(plan.size),
         signal,
+        LANES,
+        LANES,
+        LANES,
+        plan.size * LANES,
+        len(plan.array) * LANES,
         LANES,
         totals,
         spectrum.sizes(plan),

@@ -5,18 +5,23 @@ import numpy as np
 from senseline import parallel
 from senseline.doa.cpu.covariance import SAMPLES_PER_THREAD, TILE, assemble, sum_tiles
 from senseline.doa.cpu.eigen import decompose
-from senseline.doa.cpu.lanes import LANES, put
+from senseline.doa.cpu.fitting import fits, measure, next_count
+from senseline.doa.cpu.lanes import LANES, any_lane, put
 from senseline.doa.cpu.layout import Tables, Work, layout
-from senseline.doa.cpu.refine import EMPTY, choose, refine
+from senseline.doa.cpu.offsets import find_offsets
+from senseline.doa.cpu.refine import EMPTY, Nulls, choose, refine
 from senseline.doa.cpu.setup import Setup
 from senseline.doa.cpu.spectrum import candidates, first_point, null_spectrum
-from senseline.doa.cpu.subspace import signal_space
+from senseline.doa.cpu.subspace import count, signal_space, sort_powers
 from senseline.doa.interface import Directions, Spectra
 from senseline.doa.plan import Plan
-from senseline.doa.rules import SPARE_CANDIDATES, UNUSABLE, mdl_terms
+from senseline.doa.rules import LEAST_LEFT, MOST_ENERGY, SPARE_CANDIDATES, UNUSABLE, mdl_terms
 from senseline.simd import (
     F32,
     Pointer,
+    Vector,
+    bits,
+    equal,
     kernel,
     load,
     pointer,
@@ -35,30 +40,34 @@ _MOST_FETCHED = 80_000  # floats in a vector of snapshots, if two are to fit the
 
 
 @routine
-def _subspaces(
-    snapshots: Pointer,
-    ahead: Pointer,
-    lanes: int,
-    length: int,
-    mdl: tuple[float, float, float],
-    work: Work,
-    table: Tables,
-    setup: Setup,
-) -> int:
-    """Fill in the signal subspaces and their sizes for `lanes` snapshots, and return the greatest size."""
+def _decompose(
+    snapshots: Pointer, ahead: Pointer, lanes: int, length: int, work: Work, table: Tables, setup: Setup
+) -> Vector:
+    """Decompose the covariances of `lanes` snapshots, and return 1 in the lanes of those that are usable."""
+    put(work.floors, 0, splat(F32, 0))
     if lanes < LANES:
         for index in range(setup.sums):
             put(work.sums, index, splat(F32, 0))
     for lane in range(lanes):
         start = lane * setup.sensors * length
-        sum_tiles(snapshots + start, setup.sensors, length, ahead + start, work.tiles)
+        energy = find_offsets(
+            snapshots + start,
+            length,
+            table.corrections,
+            table.steering,
+            work.signal,
+            work.search,
+            setup,
+            work.offsets,
+        )
+        work.floors[lane] = LEAST_LEFT * energy if energy < MOST_ENERGY else np.inf
+        sum_tiles(snapshots + start, work.offsets, setup.sensors, length, ahead + start, work.tiles)
         for index in range(setup.sums):
             work.sums[index * LANES + lane] = work.tiles[index]
-    usable = assemble(work.sums, table.mixing, setup, work.eigen.matrix)
+    usable = assemble(work.sums, load(work.floors), table.mixing, setup, work.eigen.matrix)
     decompose(work.eigen, setup.size)
-    sources, most = signal_space(work.eigen, setup, mdl, work.signal)
-    store(work.sources, select(usable > 0, sources, UNUSABLE))
-    return most
+    sort_powers(work.eigen, setup.size, work.powers)
+    return usable
 
 
 @routine
@@ -76,7 +85,7 @@ def _fill_slots(lanes: int, ahead: Pointer, length: int, work: Work, table: Tabl
     nulls, slots, spectrum = work.nulls, 0, first_point(work.search, setup)
     fetched = min(setup.sums // TILE, setup.sensors)  # channels, while the tiles were summed
     for lane in range(lanes):
-        sources = int(work.sources[lane])
+        sources = int(work.pending[lane])
         if sources < 1:
             continue
         rest, wanted = ahead + (lane * setup.sensors + fetched) * length, (setup.sensors - fetched) * length
@@ -96,45 +105,60 @@ def _fill_slots(lanes: int, ahead: Pointer, length: int, work: Work, table: Tabl
 
 
 @routine
-def _write_bearings(
-    lane: int, slots: int, work: Work, setup: Setup, azimuths: Pointer, elevations: Pointer
-) -> int:
-    """Write a lane's angles, and return their number."""
-    for index in range(setup.max_sources):
-        azimuths[index] = elevations[index] = np.nan
-    count = 0
+def _write_bearings(lane: int, slots: int, nulls: Nulls, setup: Setup, out: Pointer) -> int:
+    """Write a lane's rows of `Directions.values`, and return the number of its bearings."""
+    found, pitch = 0, setup.max_sources
     for offset in range(lane, slots * LANES, LANES):
-        if work.nulls.azimuth[offset] < EMPTY:
-            index = int(work.nulls.order[offset])
-            azimuths[index], elevations[index] = work.nulls.azimuth[offset], work.nulls.elevation[offset]
-            count += 1
-    return count
+        if nulls.azimuth[offset] < EMPTY:
+            column = out + int(nulls.order[offset])
+            column[0], column[pitch], column[2 * pitch] = (
+                nulls.azimuth[offset],
+                nulls.elevation[offset],
+                nulls.snr_db[offset],
+            )
+            column[3 * pitch] = min(1 - nulls.depth[offset] / setup.size, 1)
+            found += 1
+    return found
 
 
 @routine
 def _locate(
     lanes: int,
-    slots: int,
-    most: int,
+    ahead: Pointer,
+    length: int,
+    samples: float,
+    proposed: Vector,
     work: Work,
     table: Tables,
     setup: Setup,
     counts: Pointer,
-    azimuths: Pointer,
-    elevations: Pointer,
+    out: Pointer,
+    pitch: int,
 ) -> None:
-    refine(work.nulls, slots, work.signal, most, table.positions, setup)
-    choose(work.nulls, slots, load(work.sources), setup)
-    for lane in range(lanes):
-        found = _write_bearings(
-            lane,
-            slots,
-            work,
-            setup,
-            azimuths + lane * setup.max_sources,
-            elevations + lane * setup.max_sources,
-        )
-        counts[lane] = UNUSABLE if work.sources[lane] < 0 else found
+    """Try each lane's counts until one fits, and write its bearings to `out`, `pitch` floats from the next's.
+
+    `work.sources` comes with the first counts to try, and is left with those that are believed.
+    """
+    n, sources = setup.size, load(work.sources)
+    for index in range(lanes * pitch):
+        out[index] = np.nan
+    pending = sources
+    while any_lane(pending > 0):
+        most = signal_space(work.eigen, n, pending, work.signal)
+        store(work.pending, pending)
+        slots = _fill_slots(lanes, ahead, length, work, table, setup)
+        refine(work.nulls, slots, work.signal, most, table.positions, setup)
+        choose(work.nulls, slots, pending, setup)
+        measure(work.nulls, slots, work.signal, most, work.powers, pending, setup)
+        done = pending > 0
+        if setup.fitting:
+            done &= fits(work.nulls, slots, work.powers, table.most_depths, n, pending, samples)
+        for lane in range(lanes if pitch else 0):
+            if bits(done) >> lane & 1:
+                counts[lane] = _write_bearings(lane, slots, work.nulls, setup, out + lane * pitch)
+        following = select(done, splat(F32, 0), next_count(work.powers, n, proposed, pending))
+        sources, pending = select(done | equal(pending, 0), sources, following), following
+    store(work.sources, sources)
 
 
 @kernel("MUSIC")
@@ -145,12 +169,13 @@ def _analyse(
     tables: np.ndarray,
     memory: np.ndarray,
     counts: np.ndarray,
-    angles: np.ndarray,
+    bearings: np.ndarray,
     spectra: np.ndarray,
     counters: np.ndarray,
     waits: bool,
 ) -> None:
-    """Write the snapshots' counts and `spectra`; or if that is empty, their `angles`.
+    """Write the snapshots' counts and `spectra`; or if that is empty, their `bearings`. `counts` has a second
+    row, for the signals.
 
     Threads claim them as `parallel.share` describes.
     """
@@ -164,16 +189,23 @@ def _analyse(
         following = claim(shared, LANES) if LANES * size <= _MOST_FETCHED else -1
         ahead = values + size * (following if 0 <= following < total else first)
         lanes, out = min(LANES, total - first), pointer(counts) + first
-        most = _subspaces(values + first * size, ahead, lanes, length, mdl, work, table, setup)
+        usable = _decompose(values + first * size, ahead, lanes, length, work, table, setup)
+        proposed, sources = count(work.powers, setup, mdl)
+        signals = next_count(work.powers, setup.size, proposed, proposed + 1)
+        store(work.sources, (signals if setup.fitting else sources) * usable)
+        store(work.signals, select(usable > 0, signals, UNUSABLE))
+        for lane in range(lanes):
+            out[lane], out[total + lane] = min(int(work.signals[lane]), 0), max(int(work.signals[lane]), 0)
+        if setup.fitting or bearings.size:
+            pitch = bearings.shape[1] * bearings.shape[2]
+            values_out = pointer(bearings) + first * pitch
+            _locate(lanes, ahead, length, mdl[0], proposed, work, table, setup, out, values_out, pitch)
         if spectra.size:
+            signal_space(work.eigen, setup.size, load(work.sources), work.signal)
             for lane in range(lanes):
                 steering = table.steering + (first + lane) % setup.wavelengths * setup.table_size
                 _write_spectrum(steering, lane, work, setup, pointer(spectra[first + lane]))
-                out[lane] = int(work.sources[lane])
-        else:
-            slots = _fill_slots(lanes, ahead, length, work, table, setup)
-            azimuths, elevations = pointer(angles[0, first]), pointer(angles[1, first])
-            _locate(lanes, slots, most, work, table, setup, out, azimuths, elevations)
+                out[lane] += int(work.sources[lane])
         finish(shared, lanes)
         first = following if following >= 0 else claim(shared, LANES)
     if waits:
@@ -183,7 +215,7 @@ def _analyse(
 def _run(
     plan: Plan, snapshots: np.ndarray, samples: int, threads: int, angles: np.ndarray, spectra: np.ndarray
 ) -> np.ndarray:
-    known, mdl, counts = layout(plan), mdl_terms(samples), np.empty(len(snapshots), np.int32)
+    known, mdl, counts = layout(plan), mdl_terms(samples), np.empty((2, len(snapshots)), np.int32)
 
     def job(counters: np.ndarray, waits: bool) -> None:
         memory = scratch.take(known.sizes)[1]
@@ -207,10 +239,11 @@ def _run(
 def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
     """The size of each snapshot's signal subspace, and its null spectrum."""
     values = np.empty((len(snapshots), *plan.grid.shape), np.float32)
-    return Spectra(_run(plan, snapshots, samples, threads, _NOTHING, values), values)
+    return Spectra(_run(plan, snapshots, samples, threads, _NOTHING, values)[0], values)
 
 
 def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
-    """The number of bearings in each snapshot, their azimuths and their elevations."""
-    angles = np.empty((2, len(snapshots), plan.max_sources), np.float32)
-    return Directions(_run(plan, snapshots, samples, threads, angles, _NOTHING), angles[0], angles[1])
+    """Return the bearings in each snapshot."""
+    values = np.empty((len(snapshots), 4, plan.max_sources), np.float32)
+    counts = _run(plan, snapshots, samples, threads, values, _NOTHING)
+    return Directions(counts[0], counts[1], values)

@@ -59,6 +59,7 @@ class Nulls(NamedTuple):
     depth: Floats
     limit: Floats  # of likeness to a deeper null
     order: Floats
+    snr_db: Floats
     steering: Floats  # complex, for each slot and sensor
     sideways: Floats  # how fast each sensor's phase changes with azimuth
     upwards: Floats
@@ -66,7 +67,7 @@ class Nulls(NamedTuple):
 
 def sizes(plan: Plan) -> Nulls:
     slots, sensors = (plan.max_sources + SPARE_CANDIDATES) * LANES, plan.size * LANES
-    return Nulls(slots, slots, slots, slots, slots, 2 * slots * plan.size, sensors, sensors)
+    return Nulls(slots, slots, slots, slots, slots, slots, 2 * slots * plan.size, sensors, sensors)
 
 
 @inline

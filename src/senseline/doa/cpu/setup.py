@@ -10,6 +10,9 @@ class Setup(Record):
     size: int
     max_sources: int
     counting: int
+    fitting: int
+    overflow: int
+    removes_offset: int
     sums: int  # These are the real sums of a covariance's tiles,
     terms: int  # and this many of them go into each entry.
     rows: int
@@ -20,6 +23,7 @@ class Setup(Record):
     table_size: int
     gate: float
     floor: float
+    beacon_misfit: float
     lone_gate: float
     start: float  # This is the first azimuth.
     # These bound the search in azimuth and then in elevation, each with its longest step.

@@ -26,6 +26,7 @@ from senseline.simd import (
     F32,
     Floats,
     Pointer,
+    Vector,
     inline,
     kernel,
     load,
@@ -45,6 +46,7 @@ from senseline.simd import (
 _ROUNDS = LANES.bit_length() - 1
 _HALF = LANES // 2
 _TWO_VECTORS = 2 * LANES
+_IN_CACHE = 4096 // LANES  # A part of this length is finished within the first-level cache.
 _SAMPLES_PER_THREAD = 500_000
 
 
@@ -77,12 +79,14 @@ def _sum_and_difference(a: Complex, b: Complex) -> tuple[Complex, Complex]:
 
 
 @routine
-def _gather(audio: Pointer, lanes: int, window: Pointer, frame: int, out: Pointer) -> None:
-    """Window `lanes` consecutive frames, and transpose them a square at a time."""
+def _gather(audio: Pointer, centre: Vector, lanes: int, window: Pointer, frame: int, out: Pointer) -> None:
+    """Window `lanes` consecutive frames less `centre`, and transpose them a square at a time."""
     rows, zipped = stack(F32, LANES), stack(F32, LANES)
     for offset in range(0, frame, LANES):
         for lane in range(LANES):
-            rows[lane] = load(audio + min(lane, lanes - 1) * (frame >> 1) + offset) * load(window + offset)
+            rows[lane] = (load(audio + min(lane, lanes - 1) * (frame >> 1) + offset) - centre) * load(
+                window + offset
+            )
         for line in range(_HALF):  # the next frames
             prefetch(audio + (LANES + 1) * (frame >> 1) + offset * _HALF + line * LANES)
         for _ in range(_ROUNDS):
@@ -96,11 +100,11 @@ def _gather(audio: Pointer, lanes: int, window: Pointer, frame: int, out: Pointe
 
 
 @routine
-def _transform(values: Pointer, count: int, roots: Pointer) -> None:
-    """Decimation in frequency, in place, two halvings to a pass. The output is bit-reversed."""
+def _halve(values: Pointer, count: int, whole: int, least: int, roots: Pointer) -> int:
+    """Split `count` values of a `whole` transform into parts of `least` or fewer, and return their length."""
     span = count
-    while span >= 4:
-        quarter, step = span >> 2, 2 * count // span
+    while span > least:
+        quarter, step = span >> 2, 2 * whole // span
         for k in range(quarter):
             once, twice = _root(roots, k * step), _root(roots, 2 * k * step)
             thrice = product(once, twice)
@@ -120,10 +124,20 @@ def _transform(values: Pointer, count: int, roots: Pointer) -> None:
                 put_complex(values, offset + 2 * quarter, product(first, once))
                 put_complex(values, offset + 3 * quarter, product(third, thrice))
         span = quarter
-    for offset in range(0, count * (span - 1), 2):
-        total, difference = _sum_and_difference(get_complex(values, offset), get_complex(values, offset + 1))
-        put_complex(values, offset, total)
-        put_complex(values, offset + 1, difference)
+    return span
+
+
+@routine
+def _transform(values: Pointer, count: int, roots: Pointer) -> None:
+    """Transform in place by decimation in frequency, two halvings to a pass. The output is bit-reversed."""
+    length = _halve(values, count, count, _IN_CACHE, roots)
+    for first in range(0, count, length):
+        part = values + first * _TWO_VECTORS
+        is_odd = _halve(part, length, count, 2, roots) - 1
+        for offset in range(0, length * is_odd, 2):
+            total, difference = _sum_and_difference(get_complex(part, offset), get_complex(part, offset + 1))
+            put_complex(part, offset, total)
+            put_complex(part, offset + 1, difference)
 
 
 @inline
@@ -159,6 +173,7 @@ def _stft(
             lanes = min(LANES, frames - first)
             _gather(
                 pointer(audio) + channel * audio.shape[2] + first * half,
+                splat(F32, 0),
                 lanes,
                 pointer(window),
                 2 * half,
@@ -189,5 +204,60 @@ def stft(audio: np.ndarray, window: np.ndarray, bins: range, threads: int) -> np
 
     parallel.apply(
         run, parallel.spans(blocks * sensors, min(threads, audio.size // _SAMPLES_PER_THREAD)), threads
+    )
+    return out
+
+
+@kernel("the spectrogram")
+def _spectrogram(
+    samples: np.ndarray,
+    start: int,
+    stop: int,
+    offsets: np.ndarray,
+    window: np.ndarray,
+    roots: np.ndarray,
+    places: np.ndarray,
+    lowest: int,
+    out: np.ndarray,
+    memory: np.ndarray,
+) -> None:
+    """Transform the channels from `start` to `stop`. The `window` has each value twice, for both parts."""
+    values, frame, (bins, sensors, frames) = unpack(_Work, memory).frames, len(places), out.shape
+    for channel in range(start, stop):
+        floats, centre = (
+            recast(pointer(samples[channel]), np.float32),
+            load(recast(pointer(offsets[channel]), np.float32)),
+        )
+        for first in range(0, frames, LANES):
+            lanes, target = (
+                min(LANES, frames - first),
+                recast(pointer(out[0, channel]), np.float32) + 2 * first,
+            )
+            _gather(floats + first * frame, centre, lanes, pointer(window), 2 * frame, values)
+            _transform(values, frame, pointer(roots))
+            for k in range(bins):
+                _write(
+                    target + 2 * k * sensors * frames,
+                    get_complex(values, places[lowest + k & frame - 1]),
+                    lanes,
+                )
+
+
+def spectrogram(
+    samples: np.ndarray, offsets: np.ndarray, window: np.ndarray, bins: range, threads: int
+) -> np.ndarray:
+    """Transform complex samples less their `offsets` to (bins, sensors, frames), kept as by `stft`."""
+    shape = len(bins), len(samples), 2 * samples.shape[1] // len(window) - 1
+    floats = 2 * math.prod(shape)
+    out = scratch.take(_Result(floats))[0].bins[:floats].view(np.complex64).reshape(shape)
+    tables = offsets[:, None].repeat(_HALF, axis=1), window.repeat(2), *_tables(2 * len(window))
+
+    def run(channels: tuple[int, int]) -> None:
+        _spectrogram(
+            samples, *channels, *tables, bins.start, out, scratch.take(_Work(2 * len(window) * LANES))[1]
+        )
+
+    parallel.apply(
+        run, parallel.spans(len(samples), min(threads, 2 * samples.size // _SAMPLES_PER_THREAD)), threads
     )
     return out

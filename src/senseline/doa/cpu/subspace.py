@@ -40,44 +40,45 @@ def _pick(values: Pointer, stride: int, ranks: Pointer, count: int, wanted: int)
 
 
 @routine
-def _count(values: Pointer, ranks: Pointer, setup: Setup, mdl: tuple[float, float, float]) -> Vector:
-    n, sources = setup.size, splat(F32, 0)
-    most = sources
+def sort_powers(work: Eigen, n: int, powers: Pointer) -> None:
+    """Write the eigenvalues in descending order, and leave the rank of each in `work.subdiagonal`."""
     for index in range(n):
-        most = select(get(values, index) > setup.floor, most + 1, most)
-    if not setup.counting:
-        return most
+        put(work.subdiagonal, index, rank(work.values, n, index))
+    for index in range(n):
+        put(powers, index, _pick(work.values, 1, work.subdiagonal, n, n - 1 - index))
 
+
+@routine
+def count(powers: Pointer, setup: Setup, mdl: tuple[float, float, float]) -> tuple[Vector, Vector]:
+    """Return the count that MDL proposes, and the size of the subspace if no fit is asked for."""
+    n, sources, most = setup.size, splat(F32, 0), splat(F32, 0)
+    for index in range(n):
+        most = select(get(powers, index) > setup.floor, most + 1, most)
     weight, penalty, loading = mdl
     # In units of the least eigenvalue, the logarithms of noise are small, and lose little in cancelling.
-    unit = splat(F32, 1) / (maximum(_pick(values, 1, ranks, n, 0), 0) + loading)
+    unit = splat(F32, 1) / (maximum(get(powers, n - 1), 0) + loading)
     total, logs, shortest = splat(F32, 0), splat(F32, 0), splat(F32, 1e30)
     for noise in range(1, n + 1):
-        value = (maximum(_pick(values, 1, ranks, n, noise - 1), 0) + loading) * unit
+        value = (maximum(get(powers, n - noise), 0) + loading) * unit
         total, logs = total + value, logs + log(value)
         spread = fma(log(total / noise), noise, -logs)
         length = fma(spread, weight, penalty * (n - noise) * (n + noise))
         sources, shortest = select(shortest < length, sources, n - noise), minimum(length, shortest)
-    return minimum(sources, most)
+    proposed = minimum(sources, most)
+    if not setup.counting:
+        return proposed, minimum(most, setup.max_sources)
+    return proposed, select(proposed <= setup.max_sources, proposed, setup.overflow)
 
 
 @routine
-def signal_space(
-    work: Eigen, setup: Setup, mdl: tuple[float, float, float], signal: Pointer
-) -> tuple[Vector, int]:
-    """Write the strongest eigenvectors, as zeros past a lane's count. Returns the counts and the greatest."""
-    n, ranks = setup.size, work.subdiagonal
-    for index in range(n):
-        put(ranks, index, rank(work.values, n, index))
-    sources, most = minimum(_count(work.values, ranks, setup, mdl), setup.max_sources), 0
+def signal_space(work: Eigen, n: int, sources: Vector, signal: Pointer) -> int:
+    """Write the strongest eigenvectors, as zeros past a lane's count, and return the greatest count."""
+    most = 0
     while any_lane(sources > most):
         vector = signal + 2 * most * n * LANES
         for i in range(n):
-            put(
-                vector,
-                2 * i,
-                select(sources > most, _pick(work.turns + i * LANES, n, ranks, n, n - 1 - most), 0),
-            )
+            entry = _pick(work.turns + i * LANES, n, work.subdiagonal, n, n - 1 - most)
+            put(vector, 2 * i, select(sources > most, entry, 0))
         carry_back(work, n, vector)
         most += 1
-    return sources, most
+    return most

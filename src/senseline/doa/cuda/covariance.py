@@ -18,6 +18,7 @@ _PITCH = CHUNK + 1
 @device
 def correlate(
     snapshot: np.ndarray,
+    offsets: np.ndarray,
     pairs: np.ndarray,
     buffer: np.ndarray,
     totals: np.ndarray,
@@ -35,7 +36,7 @@ def correlate(
             if sensor < sensors:
                 inside = start + sample < length
                 buffer[u64(sensor * _PITCH + sample)] = (
-                    snapshot[sensor, u64(start + sample)] if inside else ZERO
+                    snapshot[sensor, u64(start + sample)] - offsets[sensor] if inside else ZERO
                 )
         team_sync(team)
         for own in range(len(totals)):
@@ -78,15 +79,25 @@ def _averaged(matrix: np.ndarray, opposites: np.ndarray, row: int, column: int, 
 
 @device
 def prepare(
-    setup: Setup, totals: np.ndarray, matrix: np.ndarray, sensors: int, size: int, lane: int, team: int
+    setup: Setup,
+    totals: np.ndarray,
+    floor: Any,
+    matrix: np.ndarray,
+    sensors: int,
+    size: int,
+    lane: int,
+    team: int,
 ) -> bool:
-    """Calibrate and average the sums into `matrix`, or return False if the snapshot is unusable."""
+    """Calibrate and average the sums into `matrix`, or return False if the snapshot is unusable.
+
+    A channel with no more energy than `floor` is silent.
+    """
     energy, silent = f64(0), i32(0)
     for own in range(len(totals)):
         entry = u64(own * team + lane)
         if entry < sensors * (sensors + 1) // 2:
             if setup.pairs[entry, 0] == setup.pairs[entry, 1]:
-                energy, silent = energy + totals[own].real, i32(silent + (totals[own].real == 0))
+                energy, silent = energy + totals[own].real, i32(silent + (totals[own].real <= floor))
             totals[own] *= setup.calibration[entry]
     energy, silent = team_sum(energy, f64, team), team_sum(silent, i32, team)
     if silent or not LEAST_ENERGY < energy < MOST_ENERGY:

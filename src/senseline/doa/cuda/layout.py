@@ -36,11 +36,16 @@ class Setup(NamedTuple):
     coordinates: np.ndarray  # (points, 3)
     positions: np.ndarray  # in wavelengths
     gates: np.ndarray  # the level that a minimum must be under, for each number of sources
+    most_depths: np.ndarray  # This also has an entry for each number of sources.
+    corrections: np.ndarray  # These are the reciprocals of the gains.
     azimuth: Axis
     elevation: Axis
     floor: np.float32
+    beacon_misfit: np.float32
     max_sources: np.int32
     counting: np.int32
+    fitting: np.int32
+    removes_offset: np.int32
     closed: np.int32
     low_pole: np.int32
     high_pole: np.int32
@@ -70,7 +75,7 @@ class Shape(NamedTuple):
     def team_bytes(self) -> int:
         """Of shared memory, at most."""
         matrix, nulls = self.sensors * (self.sensors + 1), (NULL_FIELDS + 1) * self.slots
-        return 8 * (self.buffer + matrix) + 4 * nulls + 8 * self.size
+        return 8 * (self.buffer + matrix + self.sensors) + 4 * nulls + 8 * self.size
 
     @property
     def teams(self) -> int:
@@ -111,10 +116,16 @@ def _make(plan: Plan) -> Setup:
             _table(plan.phase_coordinates.reshape(-1, 3), np.float32),
             _table(plan.positions / wavelength, np.float32),
             _table([plan.ceiling(sources) for sources in range(plan.size)], np.float32),
+            _table(list(map(plan.most_depth, range(plan.size))), np.float32),
+            _table(abs(plan.gains).min() / plan.gains, np.complex64),
             _axis(grid.azimuths, grid.closed),
             _axis(grid.elevations, False),
             np.float32(plan.floor),
-            *map(np.int32, (plan.max_sources, plan.counting, grid.closed, *poles)),
+            np.float32(plan.beacon_misfit),
+            *map(
+                np.int32,
+                (plan.max_sources, plan.counting, plan.fitting, plan.removes_offset, grid.closed, *poles),
+            ),
         ]
     )
     gpu.finish()  # calls on other streams will read these too

@@ -10,23 +10,25 @@ from senseline import gpu
 from senseline.doa.cuda import layout
 from senseline.doa.cuda.covariance import correlate, prepare
 from senseline.doa.cuda.eigen import decompose
+from senseline.doa.cuda.fitting import fits, next_count, report
 from senseline.doa.cuda.layout import NULL_FIELDS, Setup, Shape
+from senseline.doa.cuda.offsets import find_offsets
 from senseline.doa.cuda.refine import choose, refine
 from senseline.doa.cuda.spectrum import Signal, candidates, null_spectrum
 from senseline.doa.cuda.subspace import count, rank
 from senseline.doa.interface import Directions, Spectra
 from senseline.doa.plan import Plan
-from senseline.doa.rules import UNUSABLE, mdl_terms
-from senseline.gpu import Kernel, cuda, u32, u64
+from senseline.doa.rules import LEAST_LEFT, UNUSABLE, mdl_terms
+from senseline.gpu import Kernel, cuda, team_sync, u32, u64
 
-_MOST = 2**30  # snapshots in a launch
+_MOST = 2**30  # One launch takes at most this many snapshots.
 
 
 class _Output(NamedTuple):
     counts: np.ndarray
-    spectra: np.ndarray  # unused if the team holds its spectrum
-    azimuth: np.ndarray  # with no columns if only spectra are wanted
-    elevation: np.ndarray
+    signals: np.ndarray
+    spectra: np.ndarray  # This is unused if the team holds its spectrum.
+    bearings: np.ndarray  # This has no columns if only spectra are wanted.
 
 
 class _Mdl(NamedTuple):
@@ -56,27 +58,40 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
         chosen = cuda.shared.array((teams, slots), np.uint32)[own]
         nulls = cuda.shared.array((teams, slots, NULL_FIELDS), np.float32)[own]
         totals = cuda.local.array(entries_each, np.complex128)
+        offsets = cuda.shared.array((teams, sensors), np.uint64)[own].view(np.complex64)
 
-        correlate(snapshots[index], setup.pairs, buffer, totals, sensors, lane, team)
-        usable, sources = prepare(setup, totals, matrix, sensors, size, lane, team), 0
+        energy = find_offsets(setup, snapshots[index], offsets, sensors, size, lane, team)
+        correlate(snapshots[index], offsets, setup.pairs, buffer, totals, sensors, lane, team)
+        usable = prepare(setup, totals, LEAST_LEFT * energy, matrix, sensors, size, lane, team)
+        proposed = sources = signals = reported = 0
         if usable:
             decompose(matrix, powers, size, lane, team)
             rank(powers, order, size, lane, team)
-            sources = count(setup, mdl, powers, order, size)
-        signal = Signal(matrix, order, sources)
-        spectrum = buffer.view(np.float32) if held else out.spectra[index]
-        null_spectrum(setup, signal, spectrum, size, lane, team)
-
-        reported, bearings = sources, (out.azimuth[index], out.elevation[index])
-        if len(bearings[0]):
+            proposed, sources = count(setup, mdl, powers, order, size)
+            signals = next_count(powers, order, size, proposed, proposed + 1)
+        sources = signals if setup.fitting else sources
+        spectrum, values = buffer.view(np.float32) if held else out.spectra[index], out.bearings[index]
+        while True:  # Each turn tries one count, and the last leaves its spectrum.
+            signal = Signal(matrix, order, sources)
+            null_spectrum(setup, signal, spectrum, size, lane, team)
+            if not (sources and (setup.fitting or values.shape[1])):
+                break
             found = candidates(setup, spectrum, sources, chosen, lane, team)
             for slot in range(lane, found, team):
                 refine(setup, signal, chosen[u64(slot)], nulls[u64(slot)])
-            reported = choose(setup, nulls, found, sources, bearings, lane, team)
-            for place in range(reported + lane, len(bearings[0]), team):
-                bearings[0][u64(place)] = bearings[1][u64(place)] = math.nan
+            kept = choose(setup, nulls, found, sources, lane, team)
+            if not setup.fitting or fits(setup, nulls, found, powers, signal, mdl.weight):
+                report(setup, nulls, found if values.shape[1] else 0, powers, signal, values, lane, team)
+                reported = kept
+                break
+            sources = next_count(powers, order, size, proposed, sources)
+            team_sync(team)
+        for place in range(reported + lane, values.shape[1], team):
+            for row in range(4):
+                values[row, u64(place)] = math.nan
         if lane == 0:
-            out.counts[index] = reported if usable else UNUSABLE
+            out.counts[index] = (reported if values.shape[1] else sources) if usable else UNUSABLE
+            out.signals[index] = signals
 
     return music
 
@@ -91,8 +106,8 @@ def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Sp
     shape = layout.shape(plan, keeps_spectrum=True)
 
     def launch(part: np.ndarray, counts: np.ndarray, values: np.ndarray) -> None:
-        nothing = gpu.empty((len(part), 0), np.float32)
-        _launch(plan, shape, part, samples, _Output(counts, values.reshape(len(part), -1), nothing, nothing))
+        signals, nothing = gpu.empty(len(part), np.int32), gpu.empty((len(part), 4, 0), np.float32)
+        _launch(plan, shape, part, samples, _Output(counts, signals, values.reshape(len(part), -1), nothing))
 
     return Spectra._make(
         gpu.apply(launch, [snapshots], [((), np.int32), (plan.grid.shape, np.float32)], most=_MOST)
@@ -100,20 +115,13 @@ def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Sp
 
 
 def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
-    """The number of bearings in each snapshot, their azimuths and their elevations."""
+    """Return the bearings in each snapshot."""
     shape = layout.shape(plan, keeps_spectrum=False)
     outside = 0 if shape.held else math.prod(plan.grid.shape)
 
-    def launch(part: np.ndarray, counts: np.ndarray, azimuth: np.ndarray, elevation: np.ndarray) -> None:
-        values = gpu.empty((len(part), outside), np.float32)
-        _launch(plan, shape, part, samples, _Output(counts, values, azimuth, elevation))
+    def launch(part: np.ndarray, counts: np.ndarray, signals: np.ndarray, values: np.ndarray) -> None:
+        spectra = gpu.empty((len(part), outside), np.float32)
+        _launch(plan, shape, part, samples, _Output(counts, signals, spectra, values))
 
-    return Directions._make(
-        gpu.apply(
-            launch,
-            [snapshots],
-            [((), np.int32), *2 * [((plan.max_sources,), np.float32)]],
-            4 * outside,
-            _MOST,
-        )
-    )
+    results = [((), np.int32), ((), np.int32), ((4, plan.max_sources), np.float32)]
+    return Directions._make(gpu.apply(launch, [snapshots], results, 4 * outside, _MOST))

@@ -19,12 +19,12 @@ from senseline.doa.rules import (
 )
 from senseline.gpu import cos_sin_turns, device, f32, i32, team_sum, team_sync, u32, u64
 
-_EMPTY = np.float32(np.inf)
+EMPTY = np.float32(np.inf)
 _RATE = np.float32(math.tau * math.radians(1))  # from turns per radian to radians per degree
 _TURNS, _FLAT = np.float32(1 / 360), np.float32(1e-20)
 
 # A slot's fields. The last three are the unit vector at which the spectrum was last taken.
-_AZIMUTH, _ELEVATION, _DEPTH, _LIMIT, _DISTINCT_DEPTH, _X, _Y, _Z = range(8)
+AZIMUTH, ELEVATION, DEPTH, _LIMIT, _DISTINCT_DEPTH, X, Y, Z = range(8)
 
 
 @device
@@ -48,7 +48,7 @@ def _shape_at(
 ) -> tuple[Any, ...]:
     """The spectrum's value, half its slopes along azimuth and elevation, and half its three curvatures."""
     (cos, sin), (level, height) = cos_sin_turns(azimuth * _TURNS), cos_sin_turns(elevation * _TURNS)
-    null[_X], null[_Y], null[_Z] = level * cos, level * sin, height
+    null[X], null[Y], null[Z] = level * cos, level * sin, height
     depth, slope, tilt, bend, twist, arch = f32(len(positions)), f32(0), f32(0), f32(0), f32(0), f32(0)
     for source in range(signal.sources):
         vector = signal.vectors[signal.order[u64(source)]]
@@ -74,11 +74,11 @@ def _shape_at(
 
 @device
 def refine(setup: Setup, signal: Signal, point: int, null: np.ndarray) -> None:
-    """Descend from a grid point, and fill in the slot `null`. If it does not settle its depth is `_EMPTY`."""
+    """Descend from a grid point, and fill in the slot `null`. If it does not settle its depth is `EMPTY`."""
     around, above, size = setup.azimuth, setup.elevation, f32(len(setup.positions))
     columns, rises = u32(len(around.starts)), above.step > f32(0)
     azimuth, elevation = around.starts[u32(point) % columns], above.starts[u32(point) // columns]
-    depth, settled = _EMPTY, False
+    depth, settled = EMPTY, False
     for _ in range(NEWTON_STEPS):
         azimuth, elevation = _inside(azimuth, around), _inside(elevation, above) if rises else elevation
         depth, slope, tilt, bend, twist, arch = _shape_at(setup.positions, signal, azimuth, elevation, null)
@@ -97,8 +97,8 @@ def refine(setup: Setup, signal: Signal, point: int, null: np.ndarray) -> None:
         start = around.starts[0]
         azimuth = azimuth + f32(360) if azimuth < start else azimuth
         azimuth = azimuth if azimuth < start + f32(360) else azimuth - f32(360)
-    null[_AZIMUTH], null[_ELEVATION] = azimuth, elevation
-    null[_DEPTH] = depth + f32(EDGE_HANDICAP) * size * f32(ends) if settled else _EMPTY
+    null[AZIMUTH], null[ELEVATION] = azimuth, elevation
+    null[DEPTH] = depth + f32(EDGE_HANDICAP) * size * f32(ends) if settled else EMPTY
     null[_LIMIT] = f32(ALIKE_AT_EDGE) if at_edge else f32(ALIKE)
 
 
@@ -110,7 +110,7 @@ def _comes_before(nulls: np.ndarray, field: int, other: int, slot: int) -> bool:
 
 
 @device
-def _rank(nulls: np.ndarray, slots: int, field: int, slot: int) -> int:
+def rank_of(nulls: np.ndarray, slots: int, field: int, slot: int) -> int:
     before = 0
     for other in range(slots):
         before += i32(_comes_before(nulls, field, other, slot))
@@ -120,7 +120,7 @@ def _rank(nulls: np.ndarray, slots: int, field: int, slot: int) -> int:
 @device
 def _likeness(positions: np.ndarray, a: np.ndarray, b: np.ndarray) -> Any:
     """The squared cosine between two slots' steering vectors."""
-    x, y, z, total = a[_X] - b[_X], a[_Y] - b[_Y], a[_Z] - b[_Z], ZERO
+    x, y, z, total = a[X] - b[X], a[Y] - b[Y], a[Z] - b[Z], ZERO
     for sensor in range(len(positions)):
         real, imaginary = cos_sin_turns(
             positions[sensor, 0] * x + positions[sensor, 1] * y + positions[sensor, 2] * z
@@ -130,40 +130,26 @@ def _likeness(positions: np.ndarray, a: np.ndarray, b: np.ndarray) -> Any:
 
 
 @device
-def choose(
-    setup: Setup,
-    nulls: np.ndarray,
-    slots: int,
-    sources: int,
-    out: tuple[np.ndarray, ...],
-    lane: int,
-    team: int,
-) -> int:
-    """Write the deepest distinct nulls to `out`, by ascending azimuth, and return their number."""
+def choose(setup: Setup, nulls: np.ndarray, slots: int, sources: int, lane: int, team: int) -> int:
+    """Empty the azimuths of all but the `sources` deepest distinct nulls, and return how many are left."""
     team_sync(team)
     for slot in range(lane, slots, team):
         null = nulls[u64(slot)]
-        null[_DISTINCT_DEPTH] = null[_DEPTH]
+        null[_DISTINCT_DEPTH] = null[DEPTH]
         for other in range(slots):
-            deeper = _comes_before(nulls, _DEPTH, other, slot)
+            deeper = _comes_before(nulls, DEPTH, other, slot)
             if deeper and _likeness(setup.positions, null, nulls[u64(other)]) > null[_LIMIT]:
-                null[_DISTINCT_DEPTH] = _EMPTY
+                null[_DISTINCT_DEPTH] = EMPTY
     team_sync(team)
 
     kept = i32(0)
     for slot in range(lane, slots, team):
         if (
-            nulls[u64(slot), _DISTINCT_DEPTH] < _EMPTY
-            and _rank(nulls, slots, _DISTINCT_DEPTH, slot) < sources
+            nulls[u64(slot), _DISTINCT_DEPTH] < EMPTY
+            and rank_of(nulls, slots, _DISTINCT_DEPTH, slot) < sources
         ):
             kept = i32(kept + 1)
         else:
-            nulls[u64(slot), _AZIMUTH] = _EMPTY
+            nulls[u64(slot), AZIMUTH] = EMPTY
     team_sync(team)
-
-    kept, (azimuths, elevations) = team_sum(kept, i32, team), out
-    for slot in range(lane, slots, team):
-        if nulls[u64(slot), _AZIMUTH] < _EMPTY:
-            place = u64(_rank(nulls, slots, _AZIMUTH, slot))
-            azimuths[place], elevations[place] = nulls[u64(slot), _AZIMUTH], nulls[u64(slot), _ELEVATION]
-    return kept
+    return team_sum(kept, i32, team)

@@ -20,15 +20,13 @@ def rank(powers: np.ndarray, order: np.ndarray, n: int, lane: int, team: int) ->
 
 
 @device
-def count(setup: Setup, mdl: tuple[np.float32, ...], powers: np.ndarray, order: np.ndarray, n: int) -> int:
-    """The number of sources. Every lane works it out for itself."""
+def count(
+    setup: Setup, mdl: tuple[np.float32, ...], powers: np.ndarray, order: np.ndarray, n: int
+) -> tuple[int, int]:
+    """Return the count that MDL proposes, and the size of the subspace if no fit is asked for."""
     most = 0
     for index in range(n):
         most += i32(powers[index] > setup.floor)
-    most = min(most, int(setup.max_sources))
-    if not setup.counting:
-        return most
-
     weight, penalty, loading = mdl
     # In units of the least eigenvalue, the logarithms of noise are small, and lose little in cancelling.
     unit = f32(1) / (powers[order[n - 1]] + loading)
@@ -40,4 +38,5 @@ def count(setup: Setup, mdl: tuple[np.float32, ...], powers: np.ndarray, order: 
         length = weight * spread + penalty * f32((n - noise) * (n + noise))
         if length <= shortest:
             sources, shortest = n - noise, length
-    return min(sources, most)
+    proposed = min(sources, most)
+    return proposed, min(proposed if setup.counting else most, int(setup.max_sources))

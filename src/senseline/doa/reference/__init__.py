@@ -4,11 +4,23 @@ from typing import TYPE_CHECKING
 
 from senseline.doa.reference.covariance import correlate
 from senseline.doa.reference.fusion import fuse
+from senseline.doa.reference.onsets import count_votes, vote
 from senseline.doa.reference.pipeline import bearings, spectra
-from senseline.doa.reference.stft import stft
+from senseline.doa.reference.stft import spectrogram, stft
 from senseline.doa.reference.tags import find, scan
 
-__all__ = ["bearings", "correlate", "find", "fuse", "scan", "spectra", "stft"]
+__all__ = [
+    "bearings",
+    "correlate",
+    "count_votes",
+    "find",
+    "fuse",
+    "scan",
+    "spectra",
+    "spectrogram",
+    "stft",
+    "vote",
+]
 
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
     from senseline.doa import interface, reference

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from senseline.doa.offsets import offset_of
 from senseline.doa.plan import Plan
-from senseline.doa.rules import LEAST_ENERGY, MOST_ENERGY
+from senseline.doa.rules import LEAST_ENERGY, LEAST_LEFT, MOST_ENERGY
 
 
 def covariance(plan: Plan, snapshot: np.ndarray) -> np.ndarray | None:
@@ -26,14 +27,19 @@ def covariance(plan: Plan, snapshot: np.ndarray) -> np.ndarray | None:
 
     Steps
     -----
-    1. Usable? No channel is silent, and the energy suits float32. If not, stop.
-    2. Divide out the gains.
-    3. Add the copies: of subarrays and of the mirrored array, if they are asked for.
-    4. Multiply and scale: the samples by their conjugate transpose.
+    1. Subtract the offsets: each channel's mean, unless that is a beacon.
+    2. Usable? No channel is silent, and the energy suits float32. If not, stop.
+    3. Divide out the gains.
+    4. Add the copies: of subarrays and of the mirrored array, if they are asked for.
+    5. Multiply and scale: the samples by their conjugate transpose.
     """
     samples = snapshot.astype(complex)
+    if not LEAST_ENERGY < (energy := np.vdot(samples, samples).real) < MOST_ENERGY:
+        return None
+    offset = offset_of(plan, samples.mean(axis=1), energy, samples.shape[1])
+    samples -= offset[:, None]
     energies = (abs(samples) ** 2).sum(axis=1)
-    if not (energies.min() > 0 and LEAST_ENERGY < energies.sum() < MOST_ENERGY):
+    if not (energies.min() > LEAST_LEFT * energy * offset.any() and energies.sum() > LEAST_ENERGY):
         return None
     samples /= plan.gains[:, None]
     parts = np.hstack([samples[first : first + plan.size] for first in range(plan.subarrays)])

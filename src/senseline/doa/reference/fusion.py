@@ -4,13 +4,13 @@ import statistics
 
 import numpy as np
 
-from senseline.doa.interface import Directions, Fused
+from senseline.doa.interface import Fused
 from senseline.doa.plan import Plan
 from senseline.doa.reference.spectrum import distinct_minima
-from senseline.doa.rules import LEAKAGE, LEAST_AGREEMENT, LEAST_HEIGHT, SOFTENING
+from senseline.doa.rules import LEAKAGE, LEAST_HEIGHT, SOFTENING
 
 
-def _vote(plan: Plan, counts: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+def _vote(plan: Plan, counts: np.ndarray, spectra: np.ndarray, agreement: float) -> np.ndarray:
     """One block's (elevations, azimuths) spectrum from 0 to 1, peaking at sources; zero if it has none.
 
     Each bin with a source has one vote: its MUSIC spectrum, scaled to a peak of 1.
@@ -20,7 +20,7 @@ def _vote(plan: Plan, counts: np.ndarray, spectra: np.ndarray) -> np.ndarray:
         return np.zeros(plan.grid.shape, np.float32)
     # In noise, a bin's null spectrum follows a beta distribution. Only a source makes the bins dip together.
     spread = np.sqrt((sources * (size - sources)).sum() / (size + 1))
-    if (size - sources).sum() - nulls.sum(axis=0).min() < LEAST_AGREEMENT * spread:
+    if (size - sources).sum() - nulls.sum(axis=0).min() < agreement * spread:
         return np.zeros(plan.grid.shape, np.float32)
     nulls += SOFTENING * size
     return np.divide(nulls.min(axis=(1, 2), keepdims=True), nulls, out=nulls).mean(axis=0)
@@ -61,20 +61,22 @@ def fuse(
     floors: np.ndarray,
     most: int,
     by_median: bool,
+    agreement: float,
 ) -> Fused:
-    """Each block's number of bearings, their azimuths and elevations, and its spectrum.
+    """Return the azimuths and elevations of each block's bearings, and its spectrum.
 
     Bins with less energy than their block's floor do not vote. A block has up to `most` bearings; or
-    if `by_median`, up to the median count of those that do.
+    if `by_median`, up to the median count of those that do. They must dip together by `agreement` standard
+    deviations.
     """
     angles = np.full((2, len(floors), most), np.nan, np.float32)
     fused = np.empty((len(floors), *plan.grid.shape), np.float32)
     for block, rows in enumerate(np.arange(len(bins)).reshape(len(floors), -1)):
         energies = (abs(bins[rows].astype(complex)) ** 2).sum(axis=(1, 2))
         votes = counts[rows] * (energies > max(floors[block], LEAKAGE * energies.max()))
-        fused[block] = _vote(plan, votes, spectra[rows])
+        fused[block] = _vote(plan, votes, spectra[rows], agreement)
         if fused[block].any():
             usual = statistics.median_low(votes[votes > 0].tolist())
             pairs = _peaks(plan, fused[block], min(usual, most), usual if by_median else most)
             angles[:, block, : pairs.shape[1]] = pairs
-    return Fused(Directions(np.isfinite(angles[0]).sum(axis=1, dtype=np.int32), *angles), fused)
+    return Fused(angles[0], angles[1], fused)

@@ -26,51 +26,52 @@ def count(plan: Plan, powers: np.ndarray, samples: int) -> int:
     Returns
     -------
     sources : int
-        The size of the signal subspace.
+        The size of the signal subspace that MDL proposes.
 
     Steps
     -----
-    1. Bound the count: by the eigenvalues that are more than rounding.
-    2. Was a count given? If so, stop.
-    3. Take each length: from no source up to one less than the sensors.
-    4. Choose the shortest.
+    1. Take each length: from no source up to one less than the sensors.
+    2. Choose the shortest.
+    3. Bound the count: by the eigenvalues that are more than rounding.
     """
-    most = min(plan.max_sources, int((powers > plan.floor).sum()))
-    if not plan.counting:
-        return most
     weight, penalty, loading = mdl_terms(samples)
     lengths = []
     for sources in range(plan.size):
         noise = powers[sources:].clip(0) + loading
         spread = len(noise) * np.log(noise.mean()) - np.log(noise).sum()
         lengths.append(weight * spread + penalty * sources * (2 * plan.size - sources))
-    return min(most, int(np.argmin(lengths)))
+    return min(int(np.argmin(lengths)), int((powers > plan.floor).sum()))
 
 
-def signal_space(plan: Plan, covariance: np.ndarray, samples: int) -> np.ndarray:
-    """Find the subspace that the sources span.
+def subspace_size(plan: Plan, powers: np.ndarray, proposed: int) -> int:
+    """Return how many sources to take if no fit is asked for: the number given, or else MDL's."""
+    if not plan.counting:
+        return min(plan.max_sources, int((powers > plan.floor).sum()))
+    return proposed if proposed <= plan.max_sources else plan.overflow or plan.max_sources
 
-    It is usually smaller than the noise subspace, so the spectrum costs less from this side.
+
+def decompose(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Split a covariance into its independent parts, strongest first.
+
+    The eigenvectors of the sources span the *signal subspace*. It is usually smaller than the noise
+    subspace, so the spectrum costs less from this side.
 
     Parameters
     ----------
-    plan
-        The estimator's settings.
     covariance
-        Of one snapshot.
-    samples
-        How many the snapshot has.
+        That of one snapshot.
 
     Returns
     -------
-    signal : (sources, size) complex128
-        Unit eigenvectors, strongest first.
+    powers : (size,) float64
+        The eigenvalues.
+    vectors : (size, size) complex128
+        The unit eigenvectors, one in each row.
 
     Steps
     -----
-    1. Decompose the covariance.
-    2. Count the sources.
-    3. Keep that many eigenvectors.
+    1. Find the eigenvalues and eigenvectors.
+    2. Sort them: by descending eigenvalue.
     """
     powers, vectors = np.linalg.eigh(covariance)
-    return vectors.T[::-1][: count(plan, powers[::-1], samples)]
+    return powers[::-1], vectors.T[::-1]

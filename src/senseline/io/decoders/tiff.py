@@ -26,9 +26,8 @@ def _full_size(tiff: Any) -> Iterator[Any]:
     A file that begins with a preview has its picture under it.
     """
     first = tiff.pages.first
-    is_slide = (
-        tiff.is_svs or tiff.is_ndpi or tiff.is_bif or tiff.is_philips
-    )  # Its further pages are unmarked.
+    # Its further pages are unmarked.
+    is_slide = tiff.is_svs or tiff.is_ndpi or tiff.is_bif or tiff.is_philips
     if is_slide or (first.is_reduced and not (first.subifds or first.is_dng or tiff.pages.is_multipage)):
         yield first
         return

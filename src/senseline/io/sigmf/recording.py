@@ -203,10 +203,9 @@ def open_sigmf(path: Path) -> Recording:
     return Recording(
         files=[path, *storage.used],
         channels=channels,
-        is_complex=_agreed("being complex", (stream.is_complex for stream in streams)),
+        is_complex=_agreed("being complex", (stream.datatype.is_complex for stream in streams)),
         segments=segments,
         sample_rate=rate,
         positions=_positions(streams, shared),
-        has_offset=any(stream.component.kind != "f" for stream in streams),
         notes=notes,
     )

@@ -2,19 +2,18 @@
 
 import hashlib
 import json
-import re
 from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from senseline.io.datatypes import Datatype
 from senseline.io.sigmf.storage import Span, Storage
 
 GEOMETRY = "spatial:element_geometry"
 #: SigMF's own extensions. Only ``spatial`` affects what the samples mean.
 _KNOWN_EXTENSIONS = {"adsb", "antenna", "capture_details", "signal", "spatial", "traceability", "wifi"}
-_DATATYPE = re.compile(r"([cr])(f32|f64|[iu](?:8|16|32))(_le|_be)?")
 
 
 class Capture(NamedTuple):
@@ -72,17 +71,11 @@ class Stream:
             raise ValueError(f"{name.name} is missing")
         document = read_json(name, metadata, "global")
         self.name, self.fields = name.name, document["global"]
-        self._storage, self._dataset = (
-            storage,
-            self._find_dataset(storage, name),
-        )  # The storage is kept because it owns any unpacked copies.
-        if not (kind := _DATATYPE.fullmatch(str(self.fields.get("core:datatype")))):
-            raise ValueError(
-                f"{self.name} has the unknown core:datatype {self.fields.get('core:datatype')!r}"
-            )
-        self.is_complex, self.channels = kind[1] == "c", _count(self.fields, "core:num_channels", 1) or 1
-        self.component = np.dtype(f"{'>' if kind[3] == '_be' else '<'}{kind[2][0]}{int(kind[2][1:]) // 8}")
-        self._sample_bytes = self.component.itemsize * (1 + self.is_complex) * self.channels
+        # The first owns any copies.
+        self._storage, self._dataset = (storage, self._find_dataset(storage, name))
+        self.channels = _count(self.fields, "core:num_channels", 1) or 1
+        self.datatype = Datatype(self.fields.get("core:datatype"), self.channels)
+        self._sample_bytes = self.datatype.size
         self.captures = self._lay_out(document.get("captures") or [], document.get("annotations") or [])
         if len({str(each.fields[GEOMETRY]) for each in self.captures if GEOMETRY in each.fields}) > 1:
             raise ValueError(f"the geometry in {self.name} changes between captures, which is not supported")
@@ -145,15 +138,7 @@ class Stream:
         data = self._dataset.read(
             capture.byte + start * self._sample_bytes, (stop - start) * self._sample_bytes
         )
-        kind, half = self.component.kind, 2 ** (8 * self.component.itemsize - 1)
-        values = np.frombuffer(data, self.component).astype(
-            float if self.component.itemsize == 8 else np.float32
-        )
-        if kind != "f":
-            values -= half * (kind == "u")
-            values /= half
-        if self.is_complex:
-            values = values.view(np.result_type(values, np.complex64))
+        values = self.datatype.decode(data)
         if degrees := capture.fields.get("spatial:phase_offset"):
             values = values * np.complex64(np.exp(-1j * np.radians(degrees)))
-        return values.reshape(-1, self.channels).T
+        return values

@@ -1,0 +1,162 @@
+"""Measuring each channel's gain and phase from a source in a known direction, and keeping them in a file."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline import arguments, io, parallel
+from senseline.doa import samples as checks
+from senseline.doa.array import Array
+from senseline.doa.interface import COVARIANCES
+from senseline.doa.pooling import Pool
+from senseline.doa.rules import ALIKE_OFFSETS, LEAST_TO_COUNT
+from senseline.files import PathLike, atomic_write
+from senseline.io.errors import reading
+from senseline.io.tables import read_table
+from senseline.ownership import CALIBRATION_HEADER, GENERATED
+
+_LEAST_SCORE = 2.5  # A source's eigenvalue passes 1 by this many times the most that noise's does.
+_MOST_RIVAL = 0.2  # A second source with more than this of the first's power would spoil the gains.
+_ROUNDS = 30
+
+
+def _lone_source(covariance: np.ndarray, samples: int) -> tuple[np.ndarray | None, float]:
+    """Return the response to the one source in a covariance, or None if there is none, and its power.
+
+    The channels' noise may be unequal, so the diagonal is left out of the fit, and filled in from it instead.
+    """
+    n, scale = len(covariance), np.sqrt(covariance.diagonal().real) + 1e-300
+    coherence = covariance / np.outer(scale, scale)
+    powers = np.linalg.eigvalsh(coherence)
+    chance = 2 * np.sqrt(n / samples)
+    if powers[-1] - 1 < min(max(_LEAST_SCORE * chance, 0.5), 0.8 * (n - 1)):
+        return None, 0
+    if powers[-2] - powers[0] > _MOST_RIVAL * (powers[-1] - powers[0]) + chance * powers[0]:
+        raise ValueError(
+            "the samples hold more than one source; calibrate with one that is much the strongest"
+        )
+    for _ in range(_ROUNDS):
+        powers, vectors = np.linalg.eigh(coherence)
+        response = vectors[:, -1] * np.sqrt(powers[-1])
+        np.fill_diagonal(coherence, abs(response) ** 2)
+    return response * scale, float((abs(response * scale) ** 2).sum() / samples)
+
+
+def calibrate(
+    array: Array,
+    samples: checks.Samples,
+    azimuth: float,
+    wavelength: float = 1.0,
+    *,
+    elevation: float = 0,
+    backend: str = "cpu",
+    threads: int | None = None,
+) -> np.ndarray:
+    """Return the `gains` that `Music` takes, measured from one source in a known direction.
+
+    The gains have a mean magnitude of 1, and the first has no phase. The source may be a beacon on the
+    carrier.
+
+    Parameters
+    ----------
+    array
+        The sensors' positions.
+    samples : (sensors, samples) complex
+        Or a batch of snapshots, or an iterator of either. They are all pooled.
+    azimuth, elevation
+        The source's direction in degrees.
+    wavelength
+        In metres.
+    backend, threads
+        They are only checked, since the sums are taken in double precision on the host.
+
+    Raises
+    ------
+    ValueError
+        If the samples are unusable, or hold no source or several.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import doa
+    >>> array = doa.Array.linear(4, spacing=0.5)
+    >>> cables = np.exp(1j * np.radians([[0], [40], [-70], [10]]))
+    >>> gains = doa.calibrate(array, cables * doa.simulate(array, [15], 30, samples=4096, seed=0), azimuth=15)
+    >>> np.angle(gains[1:], deg=True).round().tolist()
+    [40.0, -70.0, 10.0]
+    """
+    COVARIANCES.find(backend), parallel.thread_count(threads)
+    direction = arguments.real("azimuth", azimuth, -721, 720), arguments.real("elevation", elevation, -91, 90)
+    pool = Pool(len(array))
+    for piece in samples if isinstance(samples, Iterator) else [samples]:
+        batch = checks.batch("samples", piece, len(array))
+        if batch.dtype.kind != "c":
+            raise ValueError(
+                "calibration needs complex samples; a microphone's phase depends on the frequency"
+            )
+        checks.require_finite(batch)
+        pool.add(np.hstack(list(batch)))
+    if pool.samples < LEAST_TO_COUNT:
+        raise ValueError(f"calibration needs at least {LEAST_TO_COUNT} samples, not {pool.samples}")
+    mean, [centred] = pool.mean, pool.about(pool.mean).same
+    checks.require_live(pool.about(0 * mean).same.diagonal(axis1=1, axis2=2)[..., None])
+    response, _ = _lone_source(centred, pool.samples)
+    steady = np.vdot(mean, mean).real
+    # With nothing else to hear, a strong mean that differs between the channels is a beacon on the carrier.
+    is_beacon = (
+        steady > np.trace(centred).real / pool.samples
+        and abs(mean.sum()) ** 2 < (1 - ALIKE_OFFSETS) * len(mean) * steady
+    )
+    if response is None and not is_beacon:
+        raise ValueError("no source stands out from the noise; calibrate with a stronger one, or for longer")
+    gains = (mean if response is None else response) / array.steering(
+        *direction, arguments.real("wavelength", wavelength, 0, 1e12)
+    )
+    return gains * np.exp(-1j * np.angle(gains[0])) / abs(gains).mean()
+
+
+def save_calibration(path: PathLike, gains: ArrayLike) -> None:
+    """Write complex `gains` as magnitudes and degrees: as JSON if `path` ends in .json, and else as CSV."""
+    sizes, phases = np.abs(gains).tolist(), np.angle(np.asarray(gains), deg=True).tolist()
+    rows = (
+        f"{channel},{size!r},{phase!r}\n"
+        for channel, (size, phase) in enumerate(zip(sizes, phases, strict=True))
+    )
+    text = f"# {GENERATED}.\n{CALIBRATION_HEADER}\n{''.join(rows)}"
+    if Path(path).suffix.lower() == ".json":
+        text = json.dumps({"comment": f"{GENERATED}.", "gains": sizes, "phases": phases}, indent=1) + "\n"
+    with atomic_write(path) as file:
+        file.write(text.encode())
+
+
+def load_calibration(path: PathLike) -> np.ndarray:
+    """Return the complex gains in a file that `save_calibration` wrote, or that was typed in the same form.
+
+    Raises
+    ------
+    OSError, ValueError
+        If the file cannot be opened, or is not of that form.
+    """
+    with reading(path):
+        if (text := io.read_text(path)).lstrip().startswith("{"):
+            stated = json.loads(text)
+            if not {"gains", "phases"} <= stated.keys() or len(stated["gains"]) != len(stated["phases"]):
+                raise ValueError("it must list as many gains as phases")
+            return np.array(stated["gains"], float) * np.exp(1j * np.radians(stated["phases"]))
+        rows, names = [row for row in read_table(path) if not row.is_comment], CALIBRATION_HEADER.split(",")
+        header = next((row for row in rows if set(names) <= set(row.cells)), None)
+        if header is None:
+            raise ValueError(f"it has no header {CALIBRATION_HEADER}")
+        table = []
+        for row in rows[rows.index(header) + 1 :]:
+            try:
+                table.append([float(row.cell(header.cells.index(name)).replace(",", ".")) for name in names])
+            except ValueError:
+                raise row.error("its channel, gain and phase must be numbers") from None
+        channels, sizes, phases = np.reshape(sorted(table), (-1, 3)).T
+        if not table or channels.tolist() != list(range(len(table))):
+            raise ValueError("it must have one row for each channel, counting from 0")
+        return sizes * np.exp(1j * np.radians(phases))

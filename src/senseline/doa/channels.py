@@ -1,0 +1,228 @@
+"""Bearings of the channels in a wide band: of one that is tuned to, or of all that are occupied."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline import arguments
+from senseline.doa import occupancy, samples
+from senseline.doa.bearings import Analysis, Bearings
+from senseline.doa.estimator import AZIMUTH, ELEVATION, SNR_DB
+from senseline.doa.interface import COVARIANCES, WIDEBAND
+from senseline.doa.music import Music
+from senseline.doa.retuning import nulling_weights
+
+_BLACKMAN_HARRIS = (0.35875, -0.48829, 0.14128, -0.01168)  # Its sidelobes are 92 dB down.
+_BINS_PER_SAMPLE = 2  # Under that window, two neighbouring bins are worth one independent sample.
+# A block is this many frames long, so that noise averages out.
+_SURVEY_FRAMES, _LONGEST_SURVEY_FRAME = (32, 2048)
+_TUNED_BINS, _LONGEST_FRAME, _SHORTEST_FRAME = 32, 2**16, 32
+_PIECE = 1 << 21  # This many values are transformed at a time, which bounds the memory in use.
+_FREQUENCY, _POWER_DB, _SPAN = 4, 5, 6  # These columns follow a bearing's angles, SNR and fit.
+
+
+class _Channel(NamedTuple):
+    """One channel's bearings, as rows, with the rest of what MUSIC says of it."""
+
+    rows: np.ndarray
+    signals: int
+    unexplained: bool
+    spectrum: Callable[[], np.ndarray]
+
+
+def _powers(sums: np.ndarray) -> np.ndarray:
+    return np.einsum("bii->b", sums.real).astype(float) / sums.shape[1]
+
+
+def usual_block(sample_rate: float, bandwidth: float | None) -> int:
+    """Return a block that gives a survey its full resolution, or a tuned channel some hundreds of samples."""
+    if bandwidth is None:
+        return 2 * _SURVEY_FRAMES * _LONGEST_SURVEY_FRAME
+    return 2 ** min(max(math.ceil(math.log2(512 * sample_rate / bandwidth)), 10), 22)
+
+
+class Channels:
+    """Splits a band by frequency, and runs MUSIC on each channel at its own wavelength.
+
+    Each channel has all the array's sensors to itself, so a survey finds more transmitters than there are
+    sensors.
+
+    Parameters
+    ----------
+    music
+        The estimator for the carrier's wavelength. Its options apply to every channel.
+    sample_rate
+        In hertz.
+    carrier
+        The frequency in hertz that the receiver was tuned to. If it is not known, frequencies count from 0,
+        and all are steered at the one wavelength.
+    tune, bandwidth
+        The middle and the width of the one channel to take, in hertz. By default all that are occupied are
+        found.
+    block
+        About how many samples each call will have, which sets the resolution in frequency.
+
+    Raises
+    ------
+    ValueError
+        If the channel does not lie within the band, or the block is too short for it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import doa
+    >>> array = doa.Array.linear(4, spacing=0.5)
+    >>> tone = array.steering([20]).T * np.exp(2j * np.pi * 0.1 * np.arange(16384))
+    >>> samples = tone + doa.simulate(array, [], samples=16384, seed=0)[0]
+    >>> found = doa.Channels(doa.Music(array), sample_rate=1000, block=16384)(samples)
+    >>> found.azimuth.round().tolist(), found.frequency.round().tolist()
+    ([[20.0]], [[100.0]])
+    """
+
+    def __init__(
+        self,
+        music: Music,
+        sample_rate: float,
+        carrier: float | None = None,
+        *,
+        tune: float | None = None,
+        bandwidth: float | None = None,
+        block: int | None = None,
+    ) -> None:
+        self.music, self.ambiguity = music, music.ambiguity
+        self.sample_rate = rate = arguments.real("sample_rate", sample_rate, 0, 1e15)
+        self._carrier = 0.0 if carrier is None else arguments.real("carrier", carrier, 0, 1e18)
+        if (tune is None) != (bandwidth is None):
+            raise ValueError("--tune and --bandwidth go together")
+        bandwidth = None if bandwidth is None else arguments.real("bandwidth", bandwidth, 0, rate)
+        block = (
+            usual_block(rate, bandwidth) if block is None else arguments.integer("block", block, 1, 2**200)
+        )
+        longest = min(block / _SURVEY_FRAMES, _LONGEST_SURVEY_FRAME)
+        if bandwidth:
+            longest = min(2 * _TUNED_BINS * rate / bandwidth, block / 2, _LONGEST_FRAME)
+        frame = max(2 ** int(math.log2(max(longest, 1))), _SHORTEST_FRAME)
+        turns = 2 * np.pi * np.arange(frame) / frame
+        self._window = np.sum([c * np.cos(k * turns) for k, c in enumerate(_BLACKMAN_HARRIS)], axis=0).astype(
+            np.float32
+        )
+        self._bins, self.is_survey = range(-frame // 2, frame // 2), tune is None
+        self.least_samples = 8 * frame
+        if tune is not None and bandwidth:
+            low, high = self._carrier - rate / 2, self._carrier + rate / 2
+            if not low <= tune <= high:
+                raise ValueError(
+                    f"--tune takes the signal's own frequency, from {low:,.0f} to {high:,.0f} Hz"
+                )
+            edges = ((tune - self._carrier + side * bandwidth / 2) * frame / rate for side in (-1, 1))
+            self._bins = range(
+                max(math.ceil(next(edges)), -frame // 2), min(math.floor(next(edges)) + 1, frame // 2)
+            )
+            self.least_samples = max(
+                math.ceil(4 * music.least_samples * rate / bandwidth), math.ceil(8 * rate / bandwidth), frame
+            )
+            if not self._bins:
+                raise ValueError(
+                    f"blocks of {block:,} samples are too short for that bandwidth; "
+                    f"give --block {self.least_samples} or more"
+                )
+        #: The frequency of each point of a survey's spectrum, in hertz.
+        self.frequencies = self._carrier + np.array(self._bins) * (rate / frame)
+
+    def _stretches(self, pieces: Iterable[ArrayLike]) -> Iterator[np.ndarray]:
+        """Yield contiguous samples, each stretch beginning with the frame that the last left unfinished."""
+        sensors, hop, rest = len(self.music.array), len(self._window) // 2, None
+        for piece in pieces:
+            [array], step = samples.batch("samples", piece, sensors), _PIECE // sensors
+            for start in range(0, array.shape[1], step):
+                part = array[:, start : start + step]
+                part = np.ascontiguousarray(part if rest is None else np.hstack([rest, part]), np.complex64)
+                yield part
+                rest = part[:, max(part.shape[1] // hop - 1, 0) * hop :].copy()
+
+    def _sums(self, pieces: Iterable[ArrayLike]) -> tuple[np.ndarray, int]:
+        """Return each bin's covariance, in units of power at a sensor, and the number of frames."""
+        # The transform runs on the host, even if MUSIC is on a GPU.
+        backend, threads = (
+            "reference" if self.music.backend == "reference" else "cpu",
+            self.music._threads(None),
+        )
+        sums, frames = np.zeros((), np.complex64), 0
+        for part in (part for part in self._stretches(pieces) if part.shape[1] >= len(self._window)):
+            [offsets] = self.music.offsets(part[None]).astype(np.complex64)
+            bins = WIDEBAND.on(backend).spectrogram(part, offsets, self._window, self._bins, threads)
+            sums, frames = sums + COVARIANCES.on(backend).correlate(bins, threads), frames + bins.shape[2]
+        if not frames:
+            raise samples.BadSamples(
+                f"a block needs at least one frame, which is {len(self._window)} samples"
+            )
+        powers = sums.diagonal(axis1=1, axis2=2).real.T[None]
+        samples.require_finite(powers)
+        samples.require_live(powers)
+        return sums / np.float32(frames * len(self._window) * (self._window**2).sum()), frames
+
+    def _locate(self, sums: np.ndarray, frames: int, spans: list[slice]) -> Iterator[_Channel]:
+        """Run MUSIC on the channels, in a batch for each power of two of their numbers of samples."""
+        powers, batches = _powers(sums) + 1e-300, defaultdict(list)
+        for span in spans:
+            independent = frames * max((span.stop - span.start) // _BINS_PER_SAMPLE, 1)
+            batches[max(2 ** (independent.bit_length() - 1), self.music.least_samples)].append(span)
+        for length, batch in batches.items():
+            covariances = np.array([sums[span].sum(axis=0, dtype=complex) for span in batch])
+            middles = np.array([self.frequencies[span] @ powers[span] / powers[span].sum() for span in batch])
+            ratios = middles / self._carrier if self._carrier else np.ones(len(batch))
+            found = self.music.from_covariance(covariances, length, frequency_ratio=ratios)
+            elevation = 0 * found.azimuth if found.elevation is None else found.elevation
+            values = np.stack([found.azimuth, elevation, found.snr_db, found.fit], axis=2)
+            for index, span in enumerate(batch):
+                rows = self._measured(sums, span, values[index, : found.count[index]], ratios[index])
+                spectrum = partial(self.music.spectrum_of_covariance, covariances[index], length)
+                yield _Channel(rows, found.signals[index], found.unexplained[index], spectrum)
+
+    def _measured(self, sums: np.ndarray, span: slice, values: np.ndarray, ratio: float) -> np.ndarray:
+        """Add each bearing's frequency, power and span of bins to its angles, SNR and fit."""
+        rows, music = np.empty((len(values), 8)), self.music
+        steering = music.array.steering(values[:, AZIMUTH], values[:, ELEVATION], music.wavelength / ratio)
+        weights = nulling_weights(steering * music.gains)
+        beams = np.vecdot(weights, weights @ sums[span]).real.astype(float) + 1e-300
+        snr, noise, power = (
+            10 ** (values[:, SNR_DB] / 10),
+            np.vecdot(weights, weights).real,
+            beams.sum(axis=0),
+        )
+        rows[:, :_FREQUENCY], rows[:, _SPAN:] = values, (span.start, span.stop)
+        rows[:, _FREQUENCY] = self.frequencies[span] @ beams / power
+        rows[:, _POWER_DB] = 10 * np.log10(abs(power) * snr / (snr + noise))
+        return rows
+
+    def analyse_pooled(self, pieces: Iterable[ArrayLike]) -> Analysis:
+        """Return the bearings in consecutive `pieces`, and a null spectrum, or in a survey the power."""
+        sums, frames = self._sums(pieces)
+        spans = occupancy.occupied(sums, frames) if self.is_survey else [slice(0, len(sums))]
+        found = list(self._locate(sums, frames, spans))
+        table = np.concatenate([np.empty((0, 8)), *(channel.rows for channel in found)])
+        if self.is_survey:
+            table = table[occupancy.is_own(table[:, AZIMUTH], table[:, _POWER_DB], table[:, _SPAN:])]
+            table = table[np.argsort(table[:, _FREQUENCY], kind="stable")]
+        azimuth, elevation, snr_db, fit = table.T[:_FREQUENCY, None].astype(np.float32)
+        bearings = Bearings(
+            count=np.array([len(table)], np.int32),
+            azimuth=azimuth,
+            elevation=None if self.music.elevations is None else elevation,
+            snr_db=snr_db,
+            fit=fit,
+            signals=np.array([sum(channel.signals for channel in found)], np.int32),
+            unexplained=np.array([bool(found) and all(channel.unexplained for channel in found)]),
+            frequency=table[None, :, _FREQUENCY],
+            power_db=table[None, :, _POWER_DB],
+        )
+        return Analysis(bearings, _powers(sums)[None] if self.is_survey else found[0].spectrum())
+
+    def __call__(self, block: ArrayLike) -> Bearings:
+        """Return the bearings in complex (sensors, samples), as a batch of one, in order of frequency."""
+        return self.analyse_pooled([block]).bearings

@@ -1,0 +1,89 @@
+"""Believing a count only if steering vectors fit it, and measuring the sources."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from senseline.doa.cuda.layout import Setup
+from senseline.doa.cuda.numbers import ZERO, add_inner, power
+from senseline.doa.cuda.refine import AZIMUTH, DEPTH, ELEVATION, EMPTY, X, Y, Z, rank_of
+from senseline.doa.cuda.spectrum import Signal
+from senseline.doa.rules import (
+    FEW_SAMPLES,
+    GAP_IN_COLOURED_NOISE,
+    GAP_IN_WHITE_NOISE,
+    LEAST_NOISE,
+    MOST_ALLOWANCE,
+    STRAY_PROJECTION,
+)
+from senseline.gpu import cos_sin_turns, device, f32, i32, u64
+
+
+@device
+def next_count(powers: np.ndarray, order: np.ndarray, n: int, proposed: int, below: int) -> int:
+    """Return the greatest count under `below` at which the eigenvalues step down, or else 0."""
+    found = 0
+    for count in range(1, below):
+        factor = f32(GAP_IN_COLOURED_NOISE) if proposed > count else f32(GAP_IN_WHITE_NOISE)
+        first_noise = powers[order[u64(count)]]
+        if powers[order[u64(count - 1)]] - first_noise > factor * (first_noise - powers[order[n - 1]]):
+            found = count
+    return found
+
+
+@device
+def fits(
+    setup: Setup, nulls: np.ndarray, slots: int, powers: np.ndarray, signal: Signal, samples: float
+) -> bool:
+    """Return whether there are as many deep enough nulls as sources."""
+    ratio = powers[signal.order[u64(signal.sources - 1)]] / powers[signal.order[0]]
+    amplitude = max(f32(math.sqrt(ratio)), min(f32(FEW_SAMPLES) / samples, f32(MOST_ALLOWANCE)))
+    limit, deep = setup.most_depths[u64(signal.sources)] * amplitude, 0
+    for slot in range(slots):
+        deep += i32(nulls[u64(slot), AZIMUTH] < EMPTY and nulls[u64(slot), DEPTH] < limit)
+    return deep == signal.sources
+
+
+@device
+def _snr_db(positions: np.ndarray, null: np.ndarray, powers: np.ndarray, signal: Signal) -> Any:
+    n, noise, total = len(positions), f32(0), f32(0)
+    for index in range(signal.sources, n):
+        noise += powers[signal.order[u64(index)]]
+    noise = max(noise / f32(n - signal.sources), f32(LEAST_NOISE))
+    stray = f32(STRAY_PROJECTION) * max(null[DEPTH], f32(0)) / f32(n - signal.sources)
+    faintest = noise * f32(LEAST_NOISE)
+    for source in range(signal.sources):
+        which, share = signal.order[u64(source)], ZERO
+        for sensor in range(n):
+            turns = (
+                positions[sensor, 0] * null[X]
+                + positions[sensor, 1] * null[Y]
+                + positions[sensor, 2] * null[Z]
+            )
+            real, imaginary = cos_sin_turns(turns)
+            share = add_inner(share, signal.vectors[which, sensor], complex(real, imaginary))
+        total += max(power(share) - stray, f32(0)) / max(powers[which] - noise, faintest)
+    total = max(total, f32(n) / max(powers[signal.order[0]] - noise, faintest))
+    return f32(-10 / math.log(10)) * f32(math.log(noise * total))
+
+
+@device
+def report(
+    setup: Setup,
+    nulls: np.ndarray,
+    slots: int,
+    powers: np.ndarray,
+    signal: Signal,
+    out: np.ndarray,
+    lane: int,
+    team: int,
+) -> None:
+    """Write the chosen nulls by ascending azimuth, as the rows azimuth, elevation, SNR and fit of `out`."""
+    for slot in range(lane, slots, team):
+        null = nulls[u64(slot)]
+        if null[AZIMUTH] < EMPTY:
+            place = u64(rank_of(nulls, slots, AZIMUTH, slot))
+            out[0, place], out[1, place] = null[AZIMUTH], null[ELEVATION]
+            out[2, place] = _snr_db(setup.positions, null, powers, signal)
+            out[3, place] = min(f32(1) - null[DEPTH] / f32(len(setup.positions)), f32(1))
