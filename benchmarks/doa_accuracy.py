@@ -14,6 +14,7 @@ import numpy as np
 import scenes
 import soundfile
 from scenes import Radio, is_right
+from timing import machine
 
 from senseline import doa
 
@@ -114,6 +115,7 @@ def main() -> None:
         "--data", type=Path, help="A folder with truth.json, powder/, respeaker/ and office/."
     )
     given = parser.parse_args()
+    print(machine())
     rng = np.random.default_rng(given.seed)
     voices = (
         [soundfile.read(path)[0] for path in sorted(given.data.glob("office/*.wav"))] if given.data else []

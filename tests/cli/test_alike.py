@@ -50,7 +50,7 @@ def test_the_docs_name_no_option_that_is_gone():
     named = {
         name for page in pages for name in re.findall(r"(?<![\w-])--[a-z][a-z-]+", page.read_text("utf-8"))
     }
-    assert named - known == {"--help", "--only"}  # the second is a benchmark's
+    assert named - known == {"--help", "--only", "--data", "--trials"}  # The last three are the benchmarks'.
 
 
 @pytest.mark.parametrize("path", COMMANDS, ids=" ".join)

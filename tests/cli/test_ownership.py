@@ -122,7 +122,7 @@ def test_a_run_that_is_stopped_leaves_no_draft_and_valid_json(number):
         while run.poll() is None and not any(draft.stat().st_size for draft in Path().glob(".*.part")):
             time.sleep(0.01)
         run.send_signal(number)
-        assert json.load(run.stdout) == {"errors": [{"error": "it was interrupted"}]}
+        assert json.load(run.stdout)["errors"] == [{"error": "it was interrupted"}]
     assert (run.returncode, set(contents())) == (128 + number, before)
 
 

@@ -15,6 +15,8 @@ def checked(music, snapshots, within=0.01, against="reference", **options):
     ours, theirs = (music(snapshots, backend=backend, **options) for backend in ("cuda", against))
     np.testing.assert_array_equal(ours.count, theirs.count, strict=True)
     np.testing.assert_allclose(ours.azimuth, theirs.azimuth, atol=within, strict=True)
+    np.testing.assert_allclose(ours.fit, theirs.fit, atol=1e-3, strict=True)
+    np.testing.assert_allclose(ours.snr_db.clip(max=40), theirs.snr_db.clip(max=40), atol=0.5, strict=True)
     if theirs.elevation is not None:
         np.testing.assert_allclose(ours.elevation, theirs.elevation, atol=5 * within, strict=True)
     return ours
@@ -35,7 +37,9 @@ def test_sensors_around_the_size_of_a_team(sensors):
 @pytest.mark.parametrize("truth", [[], [-20, 35]])
 def test_the_spectrum_is_the_energy_in_the_noise_subspace(truth):
     snapshots, music = doa.simulate(LINE, truth, 10, batch=BATCH, seed=0), doa.Music(LINE, backend="cuda")
-    noise_space = np.linalg.svd(snapshots.astype(complex))[0][..., len(truth) :]
+    noise_space = np.linalg.svd(snapshots - snapshots.astype(complex).mean(axis=2, keepdims=True))[0][
+        ..., len(truth) :
+    ]
     expected = (abs(noise_space.conj().mT @ LINE.steering(music.azimuths).T) ** 2).sum(axis=1)
     np.testing.assert_allclose(music.spectrum(snapshots), expected, atol=1e-4)
     assert set(music.count_signals(snapshots)) == {len(truth)}
@@ -72,6 +76,15 @@ def test_random_scenes_give_the_cpus_counts_and_angles():
 @pytest.mark.parametrize("truth", [[0], [-87, 10], [10, 89.5], [1, 4], np.linspace(-55, 60, 7)], ids=str)
 def test_without_noise(truth):
     assert set(checked(doa.Music(LINE), clean(LINE, truth), 0.02).count) == {len(truth)}
+
+
+def test_offsets_beacons_coloured_noise_and_coherent_paths():
+    noise, rng = doa.simulate(LINE, [], batch=4, samples=256, seed=0), np.random.default_rng(0)
+    noise[0] += 3 * rng.standard_normal((8, 2)).view(complex)
+    noise[1] += 3 * LINE.steering([40]).T
+    noise[2] = np.fft.ifft(np.fft.fft(noise[2]) * (np.arange(256) < 30))
+    noise[3] += 9 * LINE.steering([5, 18]).sum(axis=0)[:, None] * clean(LINE, [0], 256)[0, 0]
+    assert checked(doa.Music(LINE), noise).count.tolist() == [0, 1, 0, 2]
 
 
 def test_a_circle_wraps():
@@ -120,5 +133,5 @@ def test_tags(shape, region):
 
 
 def test_wideband_is_refused_at_once():
-    with pytest.raises(ValueError, match=r"cuda back end has no doa.WidebandMusic; use cpu"):
+    with pytest.raises(ValueError, match=r"cuda back end has no doa.WidebandMusic or doa.Talkers; use cpu"):
         doa.WidebandMusic(doa.Array.circular(4, 0.03), backend="cuda")

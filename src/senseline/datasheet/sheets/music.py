@@ -33,7 +33,7 @@ def _stages(array: doa.Array, sources: int | None, snapshot: np.ndarray) -> list
     places = Call(spectrum.candidates, made, values.result, len(signal))
     nulls = [Call(refine.refine, made, signal, *place) for place in places.result]
     chosen = Call(refine.distinct, made, [null.result for null in nulls], len(signal))
-    believed = Call(fitting.fits, made, powers, chosen.result, len(signal))
+    believed = Call(fitting.fits, made, powers, chosen.result, len(signal), snapshot.shape[1])
     starts = [made.grid.azimuths[column] for _, column in places.result]
     moves = [
         (f"{start:.3f}°", f"{null.result.azimuth:.3f}°", f"{null.result.depth:.2g}")

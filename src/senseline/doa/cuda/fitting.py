@@ -19,6 +19,8 @@ from senseline.doa.rules import (
 )
 from senseline.gpu import cos_sin_turns, device, f32, i32, u64
 
+_DECIBELS = np.float32(-10 / math.log(10))
+
 
 @device
 def next_count(powers: np.ndarray, order: np.ndarray, n: int, proposed: int, below: int) -> int:
@@ -65,7 +67,7 @@ def _snr_db(positions: np.ndarray, null: np.ndarray, powers: np.ndarray, signal:
             share = add_inner(share, signal.vectors[which, sensor], complex(real, imaginary))
         total += max(power(share) - stray, f32(0)) / max(powers[which] - noise, faintest)
     total = max(total, f32(n) / max(powers[signal.order[0]] - noise, faintest))
-    return f32(-10 / math.log(10)) * f32(math.log(noise * total))
+    return _DECIBELS * f32(math.log(noise * total))
 
 
 @device

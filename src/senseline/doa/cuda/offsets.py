@@ -39,9 +39,8 @@ def find_offsets(
             for sample in range(lane, length, team):
                 value = snapshot[sensor, u64(sample)]
                 real, imaginary, energy = real + value.real, imaginary + value.imag, energy + power(value)
-            mean = complex(
-                f32(team_sum(real, f64, team) / length), f32(team_sum(imaginary, f64, team) / length)
-            )
+            real, imaginary = team_sum(real, f64, team), team_sum(imaginary, f64, team)
+            mean = complex(f32(real) / f32(length), f32(imaginary) / f32(length))
             total, squares = total + mean, squares + power(mean)
             if lane == 0:
                 out[sensor] = mean
