@@ -34,6 +34,10 @@ _FEATURE_ARRAYS = {
         *("n_features", "scale_factor", "n_levels", "threshold", "min_threshold", "lapping_area"),
     )
 }
+_FURTHER_ARRAYS = {
+    *(f"right_{name}" for name in _FEATURE_ARRAYS),
+    *(f"{name}.npy" for name in ("time_ns", "right_time_ns", "u_right", "depth")),
+}
 _HEAD_BYTES = 1024
 _DETAILS = {
     (".png", ".jpg", ".jpeg", ".svg", ".pdf"): ", which did not draw it",
@@ -112,7 +116,7 @@ def is_ours(path: Path) -> bool:
         head = _head(path)
         if head.startswith(b"PK"):
             with zipfile.ZipFile(path) as archive:
-                return set(archive.namelist()) == _FEATURE_ARRAYS
+                return _FEATURE_ARRAYS <= set(archive.namelist()) <= _FEATURE_ARRAYS | _FURTHER_ARRAYS
         if head.startswith(b"%PDF"):
             return _ends_with_mark(path)
         return bool(_PICTURE.match(head) or _OTHER.match(head))

@@ -1,21 +1,19 @@
 """The extractor's result, and its files."""
 
-import zipfile
-import zlib
-from dataclasses import asdict, dataclass, fields, replace
-from io import BytesIO
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from senseline import devices
 from senseline.files import PathLike, atomic_write
+from senseline.orb import archives
 from senseline.orb.arrays import ARRAYS
 from senseline.orb.parameters import Parameters
 from senseline.ownership import FEATURES_HEADER
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +36,8 @@ class Features:
         256 brightness tests.
     parameters : Parameters
         The settings that gave these features.
+    time_ns : int or None
+        When the frame was taken, in nanoseconds, if its recording says so.
 
     Examples
     --------
@@ -46,6 +46,8 @@ class Features:
     >>> features.save("left.npz")
     >>> orb.Features.load("left.npz") == features
     True
+    >>> len(features[features.octave > 99]), len(features[[0, 5]])
+    (0, 2)
     """
 
     xy: np.ndarray
@@ -55,9 +57,19 @@ class Features:
     octave: np.ndarray
     descriptors: np.ndarray
     parameters: Parameters
+    time_ns: int | None = None
 
     def __len__(self) -> int:
         return len(self.xy)
+
+    def __getitem__(self, rows: ArrayLike | slice) -> Self:
+        """Return the features that a mask, a slice, indices or one index picks."""
+        if not (isinstance(rows, slice) or devices.on_gpu(rows)):
+            rows = np.atleast_1d(rows) if np.size(rows) else np.empty(0, int)
+            if rows.ndim != 1:
+                raise IndexError(f"features are picked along one axis, not by an array of shape {rows.shape}")
+        arrays: dict[str, Any] = {name: getattr(self, name)[rows] for name in ARRAYS}
+        return replace(self, **arrays)
 
     def __repr__(self) -> str:
         return f"<Features: {len(self)} keypoints>"
@@ -98,15 +110,27 @@ class Features:
         OSError
             If the file cannot be written.
         """
-        host = self.to_host()
+        if Path(path).suffix.lower() != ".csv":
+            return archives.write(path, self.stored())
         with atomic_write(path) as file:
-            if Path(path).suffix.lower() == ".csv":
-                host._write_csv(file)
-            else:
-                arrays = {name: getattr(host, name) for name in ARRAYS}
-                content = BytesIO()  # A zip file that fails on a full disk complains again when it is freed.
-                np.savez(content, **arrays, **asdict(self.parameters), format_version=FORMAT_VERSION)
-                file.write(content.getbuffer())
+            self.to_host()._write_csv(file)
+
+    def stored(self, prefix: str = "") -> dict[str, Any]:
+        """Return the entries of an ``.npz`` file, with `prefix` on those that are this image's own."""
+        own: dict[str, Any] = {name: devices.to_host(getattr(self, name)) for name in ARRAYS}
+        own |= {} if self.time_ns is None else {"time_ns": np.int64(self.time_ns)}
+        return {prefix + name: value for name, value in own.items()} | vars(self.parameters)
+
+    @classmethod
+    def restored(cls, entries: Mapping[str, np.ndarray], prefix: str = "") -> Self:
+        """Return the features whose `stored` entries these are."""
+        arrays = {name: entries[prefix + name] for name in ARRAYS}
+        for name, (row, dtype) in ARRAYS.items():
+            if arrays[name].shape != (len(arrays["xy"]), *row) or arrays[name].dtype != dtype:
+                raise ValueError(f"{name} has the wrong shape or type")
+        settings = {field.name: entries[field.name].tolist() for field in fields(Parameters)}
+        time_ns = int(entries[f"{prefix}time_ns"]) if f"{prefix}time_ns" in entries else None
+        return cls(**arrays, parameters=Parameters(**settings), time_ns=time_ns)
 
     def _write_csv(self, file: BinaryIO) -> None:
         file.write(f"{FEATURES_HEADER}\n".encode())
@@ -126,15 +150,5 @@ class Features:
         ValueError
             If it is not a file of features, or its format needs a newer senseline.
         """
-        try:
-            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-                if (version := int(stored["format_version"])) > FORMAT_VERSION:
-                    raise ValueError(f"its format, version {version}, needs a newer senseline")
-                arrays = {name: stored[name] for name in ARRAYS}
-                settings = {field.name: stored[field.name].tolist() for field in fields(Parameters)}
-            for name, (row, dtype) in ARRAYS.items():
-                if arrays[name].shape != (len(arrays["xy"]), *row) or arrays[name].dtype != dtype:
-                    raise ValueError(f"{name} has the wrong shape or type")
-            return cls(**arrays, parameters=Parameters(**settings))
-        except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-            raise ValueError(f"cannot read {path} as an .npz file of features: {error}") from error
+        with archives.opened(path, "features") as entries:
+            return cls.restored(entries)
