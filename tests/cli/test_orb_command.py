@@ -32,7 +32,13 @@ def test_one_image_with_options_a_mask_and_a_picture(senseline):
     assert done.status == 0
     assert orb.Features.load("new/f.npz") == expected
     assert done.json["results"] == [
-        {"input": "$a^$.png", "frame": None, "features": len(expected), "output": "new/f.npz"}
+        {
+            "input": "$a^$.png",
+            "frame": None,
+            "time_ns": None,
+            "features": len(expected),
+            "output": "new/f.npz",
+        }
     ]
     with Image.open("p.png") as picture:
         assert np.ptp(np.asarray(picture)[..., :3], axis=2).max() > 100  # coloured marks on a grey image

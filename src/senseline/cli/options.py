@@ -50,6 +50,14 @@ Range = Annotated[
     tuple[float, float] | None,
     in_panel("Images", "The values that become black and white.", metavar="LOW HIGH"),
 ]
+Topic = Annotated[
+    str | None,
+    in_panel("Images", "The topic to read from a bag that has images on several.", "--topic", metavar="NAME"),
+]
+Topics = Annotated[
+    list[str] | None,
+    in_panel("Images", "A bag's left topic; give it again for the right.", "--topic", metavar="NAME"),
+]
 
 
 #: The options whose spelling or limits go beyond what the catalogue says of a parameter of that name.

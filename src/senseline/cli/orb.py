@@ -17,7 +17,7 @@ from senseline.pictures import saving
 
 def command(
     settings: dict[str, Any],
-    inputs: Annotated[list[Path], Argument(help="Images, videos and folders of them.", readable=False)],
+    inputs: Annotated[list[Path], Argument(help="Images, videos, bags and folders.", readable=False)],
     depth: dict[str, Any],
     output: Annotated[
         Path | None, options.output("A folder, or for one image an .npz or .csv file.", "OUT")
@@ -29,15 +29,16 @@ def command(
     mask: Annotated[
         Path | None, Option(help="An image that is black where no feature may lie.", metavar="FILE")
     ] = None,
+    topic: options.Topic = None,
     force: options.Force = False,
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
-    """Extract ORB-SLAM3's features from images, folders and video. --plot draws the first frame."""
+    """Extract ORB-SLAM3's features from images, folders, video and bags. --plot draws the first frame."""
     started, extractor = time.perf_counter(), orb.Extractor(**settings, backend=backend, threads=threads)
     found = Inputs(io.list_inputs(inputs, leave_out=[mask]))
-    guard = Guard([*found.files, mask], force)
+    guard = Guard([*found.listing.parts(), mask], force)
     saving.check(plot, guard)
     destination = Destination(output, found.listing, kind, guard)
     if (allowed := io.read_mask(mask) if mask else None) is not None and not allowed.any():
@@ -47,10 +48,13 @@ def command(
     with progress_bar() as bar:
         places = {path: place for place, path in enumerate(found.files)}
         task = bar.add_task("", total=len(places) if len(places) > 1 else None)
-        for frame in orb.extract_files(found.files, extractor, allowed, **depth, on_error=found.fail):
+        stream = orb.extract_files(found.files, extractor, allowed, topic=topic, **depth, on_error=found.fail)
+        for frame in stream:
             first, frames, features = first or frame, frames + 1, features + len(frame.features)
-            entry = {"input": frame.path, "frame": frame.number, "features": len(frame.features)}
-            results += [entry | {"output": destination.save(frame)}][:as_json]
+            entry = {"input": frame.path, "frame": frame.number, "time_ns": frame.time_ns}
+            results += [entry | {"features": len(frame.features), "output": destination.save(frame)}][
+                :as_json
+            ]
             bar.update(task, completed=places[frame.path], description=count(frames, "frame"))
     destination.remove_stale(failed=[each["input"] for each in found.errors])
 

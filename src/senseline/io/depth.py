@@ -105,6 +105,10 @@ class Depth:
         self.bits = None if bits is None else arguments.integer("bits", bits, 8, 16)
         self.range, self._settled = range, False
 
+    def afresh(self) -> "Depth":
+        """Return the same rule for another file, whose frames have yet to be judged."""
+        return Depth(self.bits, self.range)
+
     def to_bytes(self, samples: Samples) -> np.ndarray:
         """Return the values of `samples` as uint8, with zero for black."""
         values = samples.values

@@ -1,16 +1,16 @@
-"""Finding the images and videos in folders, in the order in which they were taken."""
+"""Finding the images, videos and bags in folders, in the order in which they were taken."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from senseline import ownership
 from senseline.files import PathLike, absolute
-from senseline.io import images, video
+from senseline.io import bags, images, video
 
 #: Files that lie beside the pictures of a data set, and that nobody would take for pictures.
 _COMPANIONS = {".csv", ".db", ".ini", ".json", ".log", ".md", ".npz", ".txt", ".xml", ".xmp", ".yaml", ".yml"}
@@ -35,11 +35,11 @@ class Listing:
     given
         The files and folders that were asked for.
     files
-        The images and videos, once each.
+        The images, videos and bags, once each. A ROS 2 bag is listed as its folder.
     passed_over
         Everything else in the folders, each with the reason why it is not read.
     empty
-        The given folders that hold no image or video.
+        The given folders that hold no image, video or bag.
 
     Examples
     --------
@@ -53,6 +53,10 @@ class Listing:
     files: list[Path] = field(default_factory=list)
     passed_over: list[PassedOver] = field(default_factory=list)
     empty: list[Path] = field(default_factory=list)
+
+    def parts(self) -> list[Path]:
+        """Return `files`, with the files of each ROS 2 bag in place of its folder."""
+        return [part for path in self.files for part in bags.files_of(path)]
 
     def summary(self, doubtful: bool) -> str:
         """Say how many were passed over for each reason, of those that are `doubtful` or of the others."""
@@ -80,7 +84,7 @@ def in_natural_order(paths: Iterable[Path]) -> list[Path]:
 
 def _judged(path: Path) -> Path | PassedOver:
     suffix = path.suffix.lower()
-    if suffix not in images.SUFFIXES | video.SUFFIXES:
+    if suffix not in images.SUFFIXES and suffix not in video.SUFFIXES and not bags.is_bag(path):
         doubtful = suffix not in _COMPANIONS and not ownership.is_ours(path)
         return PassedOver(path, f"{suffix} files" if suffix else "files with no suffix", doubtful)
     return PassedOver(path, "senseline's own pictures") if ownership.is_our_picture(path) else path
@@ -98,6 +102,8 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path | PassedOve
             yield PassedOver(path, "hidden files")
         elif not path.is_dir():
             yield _judged(path)
+        elif bags.is_bag(path):
+            yield path
         elif path.name == "depth" and folder / "rgb" in entries:  # TUM's depth maps hold distances.
             yield PassedOver(path, "depth folders beside rgb")
         elif path.resolve() in ancestors:
@@ -106,11 +112,27 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path | PassedOve
             yield from _walk(path, ancestors)
 
 
+def _search(folder: Path, unwanted: set[Hashable]) -> Iterator[Path | PassedOver]:
+    """Yield what is under a folder. A bag among images is often the same recording again, so it is left."""
+    entries = [
+        each
+        for each in _walk(folder, frozenset())
+        if not (unwanted and isinstance(each, Path) and ownership.identity(each) in unwanted)
+    ]
+    has_images = any(isinstance(each, Path) and not bags.is_bag(each) for each in entries)
+    for each in entries:
+        if has_images and isinstance(each, Path) and bags.is_bag(each):
+            yield PassedOver(each, "bags beside images or videos", doubtful=True)
+        else:
+            yield each
+
+
 def list_inputs(paths: PathLike | Iterable[PathLike], leave_out: Iterable[PathLike | None] = ()) -> Listing:
     """List the given files, and the images and videos under the given folders, in natural order.
 
-    The files in `leave_out`, such as a mask, are not taken from a folder. A path that is missing or cannot be
-    read raises nothing here. It is listed as a file, so that reading it reports the error.
+    Bags are taken from a folder only if it has no images or videos, and the files in `leave_out`, such as a
+    mask, never are. A path that is missing or cannot be read raises nothing here. It is listed as a file, so
+    that reading it reports the error.
 
     Examples
     --------
@@ -123,11 +145,10 @@ def list_inputs(paths: PathLike | Iterable[PathLike], leave_out: Iterable[PathLi
     unwanted = {ownership.identity(Path(path)) for path in leave_out if path}
     for given in listing.given:
         found = [given]
-        if given.is_dir():
-            entries = list(_walk(given, frozenset()))
+        if given.is_dir() and not bags.is_bag(given):
+            entries = list(_search(given, unwanted))
             listing.passed_over += [each for each in entries if isinstance(each, PassedOver)]
             found = [each for each in entries if isinstance(each, Path)]
-            found = [path for path in found if not unwanted or ownership.identity(path) not in unwanted]
         listing.empty += [given] * (not found)
         for path in found:
             files.setdefault(absolute(path), path)

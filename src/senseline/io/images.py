@@ -128,6 +128,15 @@ def has_pages(path: PathLike) -> bool:
         return len(list(islice(pages, 2))) > 1
 
 
+def read_lone(path: PathLike, depth: Depth, threads: int) -> np.ndarray:
+    """Return the picture of a file that must have no other."""
+    with _pages(path, threads) as pages:
+        pixels = to_bytes(next(pages)(), depth.afresh())
+        if next(pages, None):
+            raise ValueError("it holds several pictures, where one is expected; give such a file by name")
+        return pixels
+
+
 def read_pages(path: PathLike, depth: Depth, threads: int) -> Iterator[np.ndarray]:
     """Yield each picture of a file, as `read_image` gives the first."""
     with _pages(path, threads) as pages:

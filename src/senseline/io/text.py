@@ -11,7 +11,7 @@ from senseline.io.errors import reading
 _MOST_BYTES = 4 << 20
 
 
-def read_text(path: PathLike) -> str:
+def read_text(path: PathLike, *, most_bytes: int = _MOST_BYTES) -> str:
     """Return a file's text. A byte order mark is obeyed; else it is UTF-8 if valid, or Windows-1252.
 
     Raises
@@ -19,7 +19,7 @@ def read_text(path: PathLike) -> str:
     OSError
         If the file cannot be opened.
     ValueError
-        If it is over 4 MiB.
+        If it is over `most_bytes`, which is 4 MiB by default.
 
     Examples
     --------
@@ -30,8 +30,8 @@ def read_text(path: PathLike) -> str:
     from bs4 import UnicodeDammit
 
     with Path(path).open("rb") as file:
-        if len(data := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
-            raise ValueError(f"{path} is over the limit of {_MOST_BYTES >> 20} MiB for a text file")
+        if len(data := file.read(most_bytes + 1)) > most_bytes:
+            raise ValueError(f"{path} is over the limit of {most_bytes / 2**20:g} MiB for a text file")
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 

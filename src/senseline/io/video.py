@@ -130,8 +130,11 @@ def _decoded(container: Any, structure: Structure, threads: int) -> Iterator[Any
     _check_duration(container, stream, clocks, count)
 
 
-def read_video(path: PathLike, depth: Depth, threads: int) -> Iterator[np.ndarray]:
-    """Yield each frame as upright grey. A damaged file raises after the frames before the damage."""
+def read_video(path: PathLike, depth: Depth, threads: int) -> Iterator[tuple[int | None, np.ndarray]]:
+    """Yield each frame's time in nanoseconds, and the frame as upright grey.
+
+    A damaged file raises after the frames before the damage.
+    """
     with reading(path):
         try:
             import av
@@ -146,8 +149,11 @@ def read_video(path: PathLike, depth: Depth, threads: int) -> Iterator[np.ndarra
             Path(path).open("rb") as file,
         ):
             reformatter, orientation = av.video.reformatter.VideoReformatter(), 0
+            # A bare stream has no times, and FFmpeg makes some up.
+            timed = av.format.Flags.no_timestamps not in av.format.Flags(container.format.flags)
             for frame in _decoded(container, Structure(file, container.format.name), threads):
                 orientation = orientation or _orientation(frame)
-                yield upright(
-                    to_bytes(_samples(frame, reformatter, depth, threads), depth), orientation
-                ).copy()
+                pixels = to_bytes(_samples(frame, reformatter, depth, threads), depth)
+                known = timed and frame.pts is not None and frame.time_base
+                time_ns = round(frame.pts * frame.time_base * 10**9) if known else None
+                yield time_ns, upright(pixels, orientation).copy()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from senseline import io
 from senseline.files import PathLike, absolute
+from senseline.io.bags import is_bag
 from senseline.io.frames import is_sequence
 from senseline.orb.files import Frame
 from senseline.ownership import Guard
@@ -33,7 +34,11 @@ def _names(given: list[Path], files: list[Path]) -> list[Path]:
     Names mirror the tree below the inputs' common folder. Where two would clash, even in letter
     case alone, they keep their own suffix, and then take a number.
     """
-    folders = [absolute(path if path.is_dir() else path.parent) for path in given if path.exists()]
+    folders = [
+        absolute(path) if path.is_dir() and not is_bag(path) else absolute(path).parent
+        for path in given
+        if path.exists()
+    ]
     root = os.path.commonpath(folders) if folders else None
     names = [
         absolute(path).relative_to(root) if root and path.exists() else Path(path.name) for path in files
@@ -104,7 +109,7 @@ class Destination:
         guard: Guard | None = None,
     ) -> None:
         self._output = output = None if output is None else Path(output)
-        self._suffix, self._guard = Format(kind or "npz"), guard or Guard(listing.files)
+        self._suffix, self._guard = Format(kind or "npz"), guard or Guard(listing.parts())
         self._names = dict(zip(listing.files, _names(listing.given, listing.files), strict=True))
         self._lengths: dict[Path, int] = {}
         self.replaced = 0

@@ -5,16 +5,25 @@ and thumbnails are left out.
 """
 
 from collections.abc import Generator
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 from senseline.io.decoders import pillow, tiff
 from senseline.io.decoders.pictures import Page, Picture
 
-__all__ = ["Page", "Picture", "pages"]
+__all__ = ["Page", "Picture", "pages", "pages_in"]
+
+
+def pages_in(file: BinaryIO, threads: int) -> Generator[Page, None, None]:
+    """Yield a function that decodes each picture. It works until the next is asked for."""
+    file = file if file.seekable() else BytesIO(file.read())
+    start = file.read(4)
+    file.seek(0)
+    yield from tiff.pages(file, threads) if start in tiff.SIGNATURES else pillow.pages(file)
 
 
 def pages(path: Path, threads: int) -> Generator[Page, None, None]:
-    """Yield a function that decodes each picture. It works until the next is asked for."""
+    """Yield the pages of the file at `path`."""
     with path.open("rb") as file:
-        start = file.peek(4)[:4]
-        yield from tiff.pages(file, threads) if start in tiff.SIGNATURES else pillow.pages(file)
+        yield from pages_in(file, threads)

@@ -1,0 +1,56 @@
+"""Choosing among a bag's topics by their names. `images` counts the frames on each topic that has any."""
+
+import re
+from collections.abc import Collection
+from pathlib import PurePosixPath
+
+#: What tells a right camera's name from the left's. RealSense calls its two infra1 and infra2.
+_SIDES = {"left": "right", "Left": "Right", "cam0": "cam1", "camera0": "camera1", "infra1": "infra2"}
+
+
+def _listed(images: dict[str, int]) -> str:
+    if not images:
+        raise ValueError("it has no messages of the types sensor_msgs/Image and sensor_msgs/CompressedImage")
+    return ", ".join(f"{name} ({count:,} frame{'s' * (count != 1)})" for name, count in images.items())
+
+
+def choose(images: dict[str, int], topic: str | None) -> str:
+    """Return the bag's name for `topic`, whose first slash is optional, or else its only topic of images."""
+    found = [name for name in images if topic is None or name.lstrip("/") == topic.lstrip("/")]
+    if topic in found or len(found) == 1:
+        return topic if topic in found else found[0]
+    if topic is None:
+        raise ValueError(f"choose one of its topics with --topic (in Python, topic=): {_listed(images)}")
+    raise ValueError(f"it has no images on the topic {topic}, only on {_listed(images)}")
+
+
+def evident_pair(images: dict[str, int]) -> tuple[str, str]:
+    """Return the left and right topics, if just two differ as the names of a stereo pair do."""
+    pairs = [
+        (name, name.replace(left, right))
+        for name in images
+        for left, right in _SIDES.items()
+        if left in name and name.replace(left, right) in images
+    ]
+    if len(pairs) != 1:
+        raise ValueError(
+            "choose its left and right topics by giving --topic twice (in Python, topics=): "
+            + _listed(images)
+        )
+    return pairs[0]
+
+
+def _picture(topic: str) -> PurePosixPath:
+    """Return a topic's name without the part that says how its images are carried."""
+    return PurePosixPath(topic.removesuffix("/compressed"))
+
+
+def beside(topic: str, infos: Collection[str]) -> str | None:
+    """Return the topic of CameraInfo that belongs to a topic of images, if it is among `infos`."""
+    names = (str(space / "camera_info") for space in (_picture(topic), _picture(topic).parent))
+    return next((name for name in names if name in infos), None)
+
+
+def is_rectified(topic: str) -> bool:
+    """Return whether a topic is named as ROS names rectified images, such as image_rect_color."""
+    return bool(re.search(r"(^|_)rect(ified)?(_|$)", _picture(topic).name))

@@ -1,0 +1,60 @@
+"""Where the data sets of EuRoC, KITTI and TUM keep each camera's images, and their calibration."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from senseline.files import absolute
+
+#: The folders of a left and a right camera, with the pair that is preferred first.
+_PAIRS = [
+    ("cam0", "cam1"),
+    ("image_0", "image_1"),
+    ("image_2", "image_3"),
+    ("image_00", "image_01"),
+    ("image_02", "image_03"),
+    ("left", "right"),
+]
+_CAMERA = re.compile(r"cam\d+|image_\d+|left|right|rgb")
+
+
+def _cameras(folder: Path) -> dict[str, Path]:
+    """Return the folder of images of each camera in a sequence, by the camera's name."""
+    base = folder / "mav0" if (folder / "mav0").is_dir() else folder
+    found = []
+    with suppress(OSError):  # Listing its images will say why it cannot be read.
+        found = sorted(path for path in base.iterdir() if _CAMERA.fullmatch(path.name) and path.is_dir())
+    return {path.name: path / "data" if (path / "data").is_dir() else path for path in found}
+
+
+def first_camera(folder: Path) -> Path:
+    """Return the folder of a sequence's first camera, or `folder` itself if it is no sequence."""
+    return next(iter(_cameras(folder).values()), folder)
+
+
+def stereo_cameras(folder: Path) -> tuple[Path, Path] | None:
+    """Return the folders of a sequence's left and right cameras, if it has both."""
+    found = _cameras(folder)
+    return next(((found[left], found[right]) for left, right in _PAIRS if {left, right} <= set(found)), None)
+
+
+def _camera_of(path: Path) -> Path:
+    """Return the folder named after the camera, given it, its folder of images, or one of them."""
+    for candidate in (path, absolute(path)):
+        folder = candidate if candidate.is_dir() else candidate.parent
+        folder = folder.parent if folder.name == "data" else folder
+        if folder.name:
+            break
+    return folder
+
+
+def calibration_of(left: Path, right: Path) -> tuple[Path | None, tuple[int, int]]:
+    """Return the calibration that lies with two cameras' images, and the cameras' numbers in it."""
+    first, second = _camera_of(left), _camera_of(right)
+    together = absolute(first.parent) == absolute(second.parent)
+    if found := re.fullmatch(r"image_0?([0-3]) image_0?([0-3])", f"{first.name} {second.name}"):
+        file = first.parent / "calib.txt"
+        return file if together and file.is_file() else None, (int(found[1]), int(found[2]))
+    described = all((camera / "sensor.yaml").is_file() for camera in (first, second))
+    is_euroc = together and described and (first.name, second.name) == ("cam0", "cam1")
+    return first.parent if is_euroc else None, (0, 1)
