@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from senseline import doa
-from senseline.doa import cpu, reference
+from senseline.doa import cpu, occupancy, reference
 
 RATE, CARRIER, SAMPLES = 2.4e6, 100e6, 2**17
 WAVELENGTH = 299_792_458 / CARRIER
@@ -81,3 +81,47 @@ def test_tuning_to_an_empty_channel_finds_nothing():
 def test_bad_tuning_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         channels(**options)
+
+
+def tones(*transmitters):
+    samples = band([])
+    for offset, azimuth, power_db in transmitters:
+        tone = 10 ** (power_db / 20) * np.exp(2j * np.pi * offset / RATE * np.arange(SAMPLES))
+        samples += LINE.steering([azimuth], 0, 299_792_458 / (CARRIER + offset)).T * tone
+    return samples
+
+
+def test_channels_that_touch_are_told_apart():
+    found = channels()(band([(2e5, 50e3, -20, 10), (2.5e5, 50e3, 35, 10)]))
+    assert found.azimuth[0] == pytest.approx([-20, 35], abs=0.5)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@pytest.mark.parametrize("offset", [20_010, 100_300, -700_001])
+def test_a_strong_tone_leaves_no_copy_on_the_carrier(backend, offset):
+    assert channels(backend)(tones((offset, -30, 60))).frequency[0] == pytest.approx(
+        [CARRIER + offset], abs=50
+    )
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (np.real, "must be complex"),
+        (lambda samples: np.stack([samples] * 2), "one block"),
+        (lambda samples: samples * 1e22, "too large"),
+        (lambda samples: samples * 1e-25, "too small"),
+        (lambda samples: samples * [[1], [1], [np.nan], [1]], "channel 2 has NaN"),
+    ],
+)
+def test_bad_samples_are_named(spoil, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        channels()(spoil(band([])))
+
+
+def test_a_signal_that_spills_into_its_strong_neighbours_channel_is_listed_once():
+    azimuths, powers_db = np.array([-30, 30, 30]), np.array([40, -14, -6])
+    touching, apart = (np.array([[0, 20], [0, 20], [start, 40]]) for start in (20, 22))
+    assert occupancy.is_own(azimuths, powers_db, touching).tolist() == [True, False, True]
+    assert occupancy.is_own(azimuths, powers_db, apart).all()

@@ -16,6 +16,7 @@ from senseline.doa.estimator import AZIMUTH, ELEVATION, SNR_DB
 from senseline.doa.interface import COVARIANCES, WIDEBAND
 from senseline.doa.music import Music
 from senseline.doa.retuning import nulling_weights
+from senseline.doa.rules import LEAST_ENERGY, MOST_ENERGY
 
 _BLACKMAN_HARRIS = (0.35875, -0.48829, 0.14128, -0.01168)  # Its sidelobes are 92 dB down.
 _BINS_PER_SAMPLE = 2  # Under that window, two neighbouring bins are worth one independent sample.
@@ -37,6 +38,26 @@ class _Channel(NamedTuple):
 
 def _powers(sums: np.ndarray) -> np.ndarray:
     return np.einsum("bii->b", sums.real).astype(float) / sums.shape[1]
+
+
+def _checked(piece: ArrayLike, sensors: int) -> np.ndarray:
+    """Return a piece of one block as complex (sensors, samples)."""
+    batch = samples.batch("samples", piece, sensors)
+    if batch.dtype.kind != "c":
+        raise TypeError(f"samples must be complex, not {batch.dtype}; join I and Q as i + 1j * q")
+    if len(batch) != 1:
+        raise ValueError(f"samples must be one block of (sensors, samples), not {batch.shape}")
+    return batch[0]
+
+
+def _require_range(part: np.ndarray, sums: np.ndarray) -> None:
+    """Raise unless float32 could hold the `sums` of a stretch of samples."""
+    peak = sums.diagonal(axis1=1, axis2=2).real.max()
+    if not peak < MOST_ENERGY:
+        samples.require_finite(part[None])
+        raise samples.BadSamples("the samples are too large for float32; scale them")
+    if peak < LEAST_ENERGY and 0 < abs(part).max() < LEAST_ENERGY**0.5:
+        raise samples.BadSamples("the samples are too small for float32; scale them")
 
 
 def usual_block(sample_rate: float, bandwidth: float | None) -> int:
@@ -138,32 +159,45 @@ class Channels:
         """Yield contiguous samples, each stretch beginning with the frame that the last left unfinished."""
         sensors, hop, rest = len(self.music.array), len(self._window) // 2, None
         for piece in pieces:
-            [array], step = samples.batch("samples", piece, sensors), _PIECE // sensors
+            array, step = _checked(piece, sensors), _PIECE // sensors
             for start in range(0, array.shape[1], step):
                 part = array[:, start : start + step]
                 part = np.ascontiguousarray(part if rest is None else np.hstack([rest, part]), np.complex64)
                 yield part
                 rest = part[:, max(part.shape[1] // hop - 1, 0) * hop :].copy()
 
+    def _offsets(self, part: np.ndarray) -> np.ndarray:
+        """Return what to subtract from each channel.
+
+        A strong tone elsewhere in the band leaks into the plain mean, and subtracting that would put a copy
+        of the tone on the carrier. So the samples fade in and out of the mean as they do under the window.
+        """
+        [plain] = self.music.offsets(part[None])
+        frame = len(self._window)
+        fade = 1 - np.cumsum(self._window, dtype=float) / self._window.sum(dtype=float)
+        ends = (part[:, :frame] + part[:, : -frame - 1 : -1]) @ fade
+        faded = (plain * part.shape[1] - ends) / (part.shape[1] - 2 * fade.sum())
+        # A single frame is all ends, and a beacon has no offset to correct.
+        return (faded if plain.any() and part.shape[1] >= 2 * frame else plain).astype(np.complex64)
+
     def _sums(self, pieces: Iterable[ArrayLike]) -> tuple[np.ndarray, int]:
         """Return each bin's covariance, in units of power at a sensor, and the number of frames."""
         # The transform runs on the host, even if MUSIC is on a GPU.
-        backend, threads = (
-            "reference" if self.music.backend == "reference" else "cpu",
-            self.music._threads(None),
-        )
+        backend = "reference" if self.music.backend == "reference" else "cpu"
+        threads = self.music._threads(None)
         sums, frames = np.zeros((), np.complex64), 0
         for part in (part for part in self._stretches(pieces) if part.shape[1] >= len(self._window)):
-            [offsets] = self.music.offsets(part[None]).astype(np.complex64)
-            bins = WIDEBAND.on(backend).spectrogram(part, offsets, self._window, self._bins, threads)
-            sums, frames = sums + COVARIANCES.on(backend).correlate(bins, threads), frames + bins.shape[2]
+            with np.errstate(over="ignore", invalid="ignore"):
+                offsets = self._offsets(part)
+                bins = WIDEBAND.on(backend).spectrogram(part, offsets, self._window, self._bins, threads)
+                sums = sums + COVARIANCES.on(backend).correlate(bins, threads)
+            _require_range(part, sums)
+            frames += bins.shape[2]
         if not frames:
             raise samples.BadSamples(
                 f"a block needs at least one frame, which is {len(self._window)} samples"
             )
-        powers = sums.diagonal(axis1=1, axis2=2).real.T[None]
-        samples.require_finite(powers)
-        samples.require_live(powers)
+        samples.require_live(sums.diagonal(axis1=1, axis2=2).real.T[None])
         return sums / np.float32(frames * len(self._window) * (self._window**2).sum()), frames
 
     def _locate(self, sums: np.ndarray, frames: int, spans: list[slice]) -> Iterator[_Channel]:
@@ -176,6 +210,7 @@ class Channels:
             covariances = np.array([sums[span].sum(axis=0, dtype=complex) for span in batch])
             middles = np.array([self.frequencies[span] @ powers[span] / powers[span].sum() for span in batch])
             ratios = middles / self._carrier if self._carrier else np.ones(len(batch))
+            ratios[ratios <= 0] = 1  # A band that is wider than twice its carrier reaches below 0 Hz.
             found = self.music.from_covariance(covariances, length, frequency_ratio=ratios)
             elevation = 0 * found.azimuth if found.elevation is None else found.elevation
             values = np.stack([found.azimuth, elevation, found.snr_db, found.fit], axis=2)
@@ -224,5 +259,12 @@ class Channels:
         return Analysis(bearings, _powers(sums)[None] if self.is_survey else found[0].spectrum())
 
     def __call__(self, block: ArrayLike) -> Bearings:
-        """Return the bearings in complex (sensors, samples), as a batch of one, in order of frequency."""
+        """Return the bearings in complex (sensors, samples), as a batch of one, in order of frequency.
+
+        Raises
+        ------
+        TypeError, ValueError
+            If the samples are not complex and finite, have the wrong shape, are too few or are beyond the
+            range of float32, or if one channel is silent.
+        """
         return self.analyse_pooled([block]).bearings

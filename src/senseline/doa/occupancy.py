@@ -28,7 +28,7 @@ def _changes(pairs: np.ndarray, coherence: np.ndarray) -> list[int]:
     )
     likeness[np.minimum(coherence[: len(before)], coherence[-len(before) :]) < _CLEAR] = 1
     edges = np.flatnonzero(np.diff(likeness < _SAME_DIRECTION, prepend=False, append=False)).reshape(-1, 2)
-    return [start + _LEAST_BINS + int(likeness[start:stop].argmin()) for start, stop in edges]
+    return [int(start + _LEAST_BINS + likeness[start:stop].argmin()) for start, stop in edges]
 
 
 def occupied(covariances: np.ndarray, frames: int) -> list[slice]:
@@ -79,4 +79,7 @@ def is_own(azimuths: np.ndarray, powers_db: np.ndarray, spans: np.ndarray) -> np
         before, strongest = strongest, np.where(linked, strongest, strongest[:, None]).max(axis=1)
         if ((strongest := np.maximum(strongest, before)) == before).all():
             break
-    return powers_db > strongest - _SKIRT_DB
+    # Where two channels touch, the cut can leave part of one's signal as a lesser bearing in the other.
+    is_weaker = powers_db[:, None] < powers_db
+    is_spill = (is_weaker & (gaps < 0)).any(axis=1) & (is_weaker & linked & (gaps == 0)).any(axis=1)
+    return (powers_db > strongest - _SKIRT_DB) & ~is_spill
