@@ -109,3 +109,19 @@ def test_tracks_follow_a_walker_across_zero_and_outlast_pauses():
     for step in range(40):
         walker, seated = [(330 + 3 * step) % 360], [180 + step % 3] * (step < 5 or step > 30)
         assert tracks.join(walker + seated) == [1, 2][: 1 + len(seated)]
+
+
+@pytest.mark.parametrize("frequency", [950, 1000, 1030, 1540])
+def test_a_tones_leakage_does_not_move_its_bearing(frequency):
+    line = doa.Array.linear(8, 0.04)
+    audio = arriving(line, np.sin(2 * np.pi * frequency / 16000 * np.arange(64_000)), 40)
+    audio += 0.05 * np.random.default_rng(0).standard_normal(audio.shape)
+    assert heard(line, audio) == pytest.approx([40], abs=1)
+
+
+def test_tracks_take_arrays_but_not_their_padding():
+    tracks = doa.Tracks(frequency_gate=10)
+    assert tracks.join(np.array([10.0, 12]), np.array([100.0, 500])) == [1, 2]
+    assert tracks.join(np.array([10.0, 12]), np.array([500.0, 100])) == [2, 1]
+    with pytest.raises(ValueError, match="padding"):
+        tracks.join([10, np.nan])

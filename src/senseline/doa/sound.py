@@ -94,7 +94,8 @@ class Transforms:
     def __iter__(self) -> Iterator[np.ndarray]:
         frame, energy, varies = self._framing.frame, np.zeros(()), np.zeros((), bool)
         for audio in self._joined():
-            energy = energy + np.vecdot(audio, audio)
+            with np.errstate(over="ignore", invalid="ignore"):
+                energy = energy + np.vecdot(audio, audio)
             if not math.isfinite(energy.sum()):
                 samples.require_finite(audio, "block")
             if energy.max() > _ENERGIES[1]:

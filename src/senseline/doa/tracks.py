@@ -1,5 +1,6 @@
 """Joining the bearings of successive blocks into tracks, each with a number that stays."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -58,13 +59,24 @@ class Tracks:
         return abs(turn) + _NEW_PENALTY * (source.blocks < _ESTABLISHED) + _PAUSE_PENALTY * paused
 
     def join(self, azimuths: Sequence[float], frequencies: Sequence[float] | None = None) -> list[int]:
-        """Take in the next block's bearings, and return their tracks' numbers. No track gets two."""
+        """Take in the next block's bearings, and return their tracks' numbers. No track gets two.
+
+        Raises
+        ------
+        ValueError
+            If an azimuth is not finite, or the frequencies are not as many as the azimuths.
+        """
+        if not all(map(math.isfinite, azimuths)):
+            raise ValueError("azimuths must be finite; leave out the padding, as in azimuth[0, : count[0]]")
+        if frequencies is not None and len(frequencies) != len(azimuths):
+            raise ValueError(f"give one frequency for each of the {len(azimuths)} azimuths")
         self._block += 1
         offers = []
         for (index, azimuth), source in product(enumerate(azimuths), self.sources):
             turn = (azimuth - source.azimuth + 180) % 360 - 180
             in_tune = (
-                not frequencies or abs(frequencies[index] - (source.frequency or 0)) <= self._frequency_gate
+                frequencies is None
+                or abs(frequencies[index] - (source.frequency or 0)) <= self._frequency_gate
             )
             if abs(turn) <= _GATE and in_tune:
                 offers.append((self._cost(source, turn), index, turn, source))
@@ -79,7 +91,7 @@ class Tracks:
                 chosen[index] = Source(self._numbers, azimuth, None, last_block=self._block)
                 self.sources.append(chosen[index])
             chosen[index].blocks += 1
-            chosen[index].frequency = frequencies[index] if frequencies else None
+            chosen[index].frequency = None if frequencies is None else frequencies[index]
         # Memory stays flat, at the cost of the tracks that were least heard.
         if len(self.sources) > _MOST_KEPT:
             self.sources = sorted(self.sources, key=lambda each: each.blocks + each.last_block)[

@@ -18,11 +18,24 @@ from senseline.doa.sound import SPEED_OF_SOUND, Framing, Heard, SoundEstimator, 
 BAND = (500, 3500)
 _UNREPORTED = 2  # A bin may count this many more sources than are reported.
 _TONE, _BESIDE = 8, 4  # A tone's bin has this many times the energy of those this far to either side.
+_DOMINANT = 0.9  # A tone fills a block if it has this share of the energy, within two bins of its peak.
+_MAIN_LOBE = 0.1  # A bin with this share of the peak's energy is near enough to the tone's own frequency.
 
 
-def _tones(sums: np.ndarray) -> np.ndarray:
+def _skirts(energy: np.ndarray) -> np.ndarray:
+    """Return the (blocks, bins) mask of the bins that hold only the leakage of a tone that fills its block.
+
+    They have the tone's phases but their own wavelengths, so their votes would go astray. The Hann window's
+    leakage falls with the sixth power of the distance.
+    """
+    away = abs(np.arange(energy.shape[1]) - energy.argmax(axis=1, keepdims=True))
+    fills = energy.sum(axis=1, where=away <= 2) > _DOMINANT * energy.sum(axis=1)
+    leakage = np.minimum((away - 0.5) ** -6, _MAIN_LOBE)
+    return fills[:, None] & (energy < leakage * energy.max(axis=1, keepdims=True))
+
+
+def _tones(energy: np.ndarray) -> np.ndarray:
     """Return the (blocks, bins) mask of the bins that hold a tone."""
-    energy = np.trace(sums, axis1=2, axis2=3).real
     beside = np.pad(energy, ((0, 0), (_BESIDE, _BESIDE)), "reflect")
     return energy > _TONE * np.maximum(beside[:, : -2 * _BESIDE], beside[:, 2 * _BESIDE :])
 
@@ -134,6 +147,8 @@ class WidebandMusic(SoundEstimator):
         kernel = NARROWBAND.on(transforms.backend).spectra
         counts, nulls = samples.analyse(kernel, self._plan, bins, transforms.frames, transforms.threads)
         sums, floors = sums.astype(np.complex64, copy=False), transforms.floors[chosen]
+        energy = np.trace(sums, axis1=2, axis2=3).real
+        counts = counts * ~_skirts(energy).ravel()
 
         def fused(votes: np.ndarray, agreement: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             """Return the bearings' values and spectra, and the blocks whose source fills the band."""
@@ -151,7 +166,7 @@ class WidebandMusic(SoundEstimator):
 
         values, spectra, is_broad = fused(counts.copy(), rules.LEAST_AGREEMENT)
         # A tone's few bins are outvoted by those of a room's noise, so they get a vote of their own.
-        if not is_broad.all() and (tones := _tones(sums) & ~is_broad[:, None]).any():
+        if not is_broad.all() and (tones := _tones(energy) & ~is_broad[:, None]).any():
             of_tones, their_spectra, _ = fused(counts * tones.ravel(), 0)
             better = np.isfinite(of_tones[:, AZIMUTH]).any(axis=1)
             values[better], spectra[better] = of_tones[better], their_spectra[better]
