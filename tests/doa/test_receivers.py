@@ -171,3 +171,31 @@ def test_calibration_recovers_the_gains(array, is_beacon, tmp_path):
 def test_calibration_needs_exactly_one_source(truth, message):
     with pytest.raises(ValueError, match=message):
         doa.calibrate(ARRAYS["line4"], scene(ARRAYS["line4"], truth), 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("channel,gain,phase\n0,1,0\n1,nan,5\n", "channel 1 has the gain nan"),
+        ("channel,gain,phase\n0,1,0\n1,-0.5,5\n", "not decibels"),
+        ("channel,gain,phase\n0,1,0\n1,1,n/a\n", "line 3: its phase must be a number, not 'n/a'"),
+        ('{"gains": [1, 1]}', "one gain and one phase"),
+    ],
+)
+def test_a_bad_calibration_file_is_named(text, message, tmp_path):
+    (tmp_path / "gains.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        doa.load_calibration(tmp_path / "gains.csv")
+
+
+@pytest.mark.parametrize("ratio", [0, -1, np.nan, [1, 1]])
+def test_a_bad_frequency_ratio_is_named(ratio):
+    with pytest.raises(ValueError, match="frequency_ratio"):
+        doa.Music(ARRAYS["line4"]).from_covariance(np.eye(4), frequency_ratio=ratio)
+
+
+def test_a_scene_needs_a_rate_and_a_carrier(tmp_path):
+    with pytest.raises(ValueError, match="sample_rate"):
+        doa.simulate_audio(ARRAYS["line4"], [0], sample_rate=0)
+    with pytest.raises(ValueError, match="carrier"):
+        doa.simulate_recording(tmp_path / "a.sigmf-meta", "line:4:0.5wl", [0], carrier=0)

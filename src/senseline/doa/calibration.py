@@ -15,7 +15,7 @@ from senseline.doa.pooling import Pool
 from senseline.doa.rules import ALIKE_OFFSETS, LEAST_TO_COUNT
 from senseline.files import PathLike, atomic_write
 from senseline.io.errors import reading
-from senseline.io.tables import read_table
+from senseline.io.tables import Row, read_table
 from senseline.ownership import CALIBRATION_HEADER, GENERATED
 
 _LEAST_SCORE = 2.5  # A source's eigenvalue passes 1 by this many times the most that noise's does.
@@ -23,8 +23,8 @@ _MOST_RIVAL = 0.2  # A second source with more than this of the first's power wo
 _ROUNDS = 30
 
 
-def _lone_source(covariance: np.ndarray, samples: int) -> tuple[np.ndarray | None, float]:
-    """Return the response to the one source in a covariance, or None if there is none, and its power.
+def _lone_source(covariance: np.ndarray, samples: int) -> np.ndarray | None:
+    """Return the response to the one source in a covariance, or None if there is none.
 
     The channels' noise may be unequal, so the diagonal is left out of the fit, and filled in from it instead.
     """
@@ -33,7 +33,7 @@ def _lone_source(covariance: np.ndarray, samples: int) -> tuple[np.ndarray | Non
     powers = np.linalg.eigvalsh(coherence)
     chance = 2 * np.sqrt(n / samples)
     if powers[-1] - 1 < min(max(_LEAST_SCORE * chance, 0.5), 0.8 * (n - 1)):
-        return None, 0
+        return None
     if powers[-2] - powers[0] > _MOST_RIVAL * (powers[-1] - powers[0]) + chance * powers[0]:
         raise ValueError(
             "the samples hold more than one source; calibrate with one that is much the strongest"
@@ -42,7 +42,7 @@ def _lone_source(covariance: np.ndarray, samples: int) -> tuple[np.ndarray | Non
         powers, vectors = np.linalg.eigh(coherence)
         response = vectors[:, -1] * np.sqrt(powers[-1])
         np.fill_diagonal(coherence, abs(response) ** 2)
-    return response * scale, float((abs(response * scale) ** 2).sum() / samples)
+    return response * scale
 
 
 def calibrate(
@@ -88,7 +88,8 @@ def calibrate(
     >>> np.angle(gains[1:], deg=True).round().tolist()
     [40.0, -70.0, 10.0]
     """
-    COVARIANCES.find(backend), parallel.thread_count(threads)
+    COVARIANCES.find(backend)
+    parallel.thread_count(threads)
     direction = arguments.real("azimuth", azimuth, -721, 720), arguments.real("elevation", elevation, -91, 90)
     pool = Pool(len(array))
     for piece in samples if isinstance(samples, Iterator) else [samples]:
@@ -98,12 +99,13 @@ def calibrate(
                 "calibration needs complex samples; a microphone's phase depends on the frequency"
             )
         checks.require_finite(batch)
-        pool.add(np.hstack(list(batch)))
+        if len(batch):
+            pool.add(np.hstack(list(batch)))
     if pool.samples < LEAST_TO_COUNT:
         raise ValueError(f"calibration needs at least {LEAST_TO_COUNT} samples, not {pool.samples}")
     mean, [centred] = pool.mean, pool.about(pool.mean).same
     checks.require_live(pool.about(0 * mean).same.diagonal(axis1=1, axis2=2)[..., None])
-    response, _ = _lone_source(centred, pool.samples)
+    response = _lone_source(centred, pool.samples)
     steady = np.vdot(mean, mean).real
     # With nothing else to hear, a strong mean that differs between the channels is a beacon on the carrier.
     is_beacon = (
@@ -118,9 +120,39 @@ def calibrate(
     return gains * np.exp(-1j * np.angle(gains[0])) / abs(gains).mean()
 
 
+def _gains(sizes: ArrayLike, phases: ArrayLike) -> np.ndarray:
+    """Return the complex gains that have these magnitudes and phases in degrees, if they can be used."""
+    sizes, phases = np.asarray(sizes, float), np.asarray(phases, float)
+    if sizes.ndim != 1 or sizes.shape != phases.shape or not len(sizes):
+        raise ValueError("a calibration lists one gain and one phase for each channel")
+    for channel, (size, phase) in enumerate(zip(sizes, phases, strict=True)):
+        if not (0 < size < np.inf and np.isfinite(phase)):
+            raise ValueError(
+                f"channel {channel} has the gain {size:g} and the phase {phase:g}; both must be finite, and "
+                "the gain is an amplitude ratio above 0, not decibels"
+            )
+    return sizes * np.exp(1j * np.radians(phases))
+
+
+def _number(row: Row, header: Row, name: str) -> float:
+    """Return the number that a row has in the column `name`."""
+    cell = row.cell(header.cells.index(name))
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        raise row.error(f"its {name} must be a number, not {cell!r}") from None
+
+
 def save_calibration(path: PathLike, gains: ArrayLike) -> None:
-    """Write complex `gains` as magnitudes and degrees: as JSON if `path` ends in .json, and else as CSV."""
+    """Write complex `gains` as magnitudes and degrees: as JSON if `path` ends in .json, and else as CSV.
+
+    Raises
+    ------
+    OSError, ValueError
+        If the file cannot be written, or a gain is 0 or not finite.
+    """
     sizes, phases = np.abs(gains).tolist(), np.angle(np.asarray(gains), deg=True).tolist()
+    _gains(sizes, phases)
     rows = (
         f"{channel},{size!r},{phase!r}\n"
         for channel, (size, phase) in enumerate(zip(sizes, phases, strict=True))
@@ -143,20 +175,13 @@ def load_calibration(path: PathLike) -> np.ndarray:
     with reading(path):
         if (text := io.read_text(path)).lstrip().startswith("{"):
             stated = json.loads(text)
-            if not {"gains", "phases"} <= stated.keys() or len(stated["gains"]) != len(stated["phases"]):
-                raise ValueError("it must list as many gains as phases")
-            return np.array(stated["gains"], float) * np.exp(1j * np.radians(stated["phases"]))
+            return _gains(stated.get("gains"), stated.get("phases"))
         rows, names = [row for row in read_table(path) if not row.is_comment], CALIBRATION_HEADER.split(",")
         header = next((row for row in rows if set(names) <= set(row.cells)), None)
         if header is None:
-            raise ValueError(f"it has no header {CALIBRATION_HEADER}")
-        table = []
-        for row in rows[rows.index(header) + 1 :]:
-            try:
-                table.append([float(row.cell(header.cells.index(name)).replace(",", ".")) for name in names])
-            except ValueError:
-                raise row.error("its channel, gain and phase must be numbers") from None
+            raise ValueError(f"it must have the header {CALIBRATION_HEADER} and a row for each channel")
+        table = [[_number(row, header, name) for name in names] for row in rows[rows.index(header) + 1 :]]
         channels, sizes, phases = np.reshape(sorted(table), (-1, 3)).T
         if not table or channels.tolist() != list(range(len(table))):
             raise ValueError("it must have one row for each channel, counting from 0")
-        return sizes * np.exp(1j * np.radians(phases))
+        return _gains(sizes, phases)

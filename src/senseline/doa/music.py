@@ -229,7 +229,10 @@ class Music(Estimator):
         ).any():
             raise ValueError("a covariance must be Hermitian, as x @ x.conj().T is, with no negative power")
         length = self._enough(arguments.integer("samples", length, 1, 2**63))
-        by_matrix = np.broadcast_to(np.asarray(ratios, float), len(matrices))[:, None]
+        ratios = np.asarray(ratios, float)
+        if ratios.shape not in {(), (1,), (len(matrices),)} or not ((ratios > 0) & (ratios < np.inf)).all():
+            raise ValueError("frequency_ratio must be one positive number, or one for each covariance")
+        by_matrix = np.broadcast_to(ratios, len(matrices))[:, None]
         return _Batch(self._plan_for_sums, as_snapshots(matrices), length, None, by_matrix)
 
     def __call__(
@@ -280,7 +283,7 @@ class Music(Estimator):
         Raises
         ------
         ValueError
-            If a matrix has the wrong shape, or is not finite and Hermitian.
+            If a matrix has the wrong shape, or is not finite and Hermitian, or if a ratio is not positive.
         """
         return self._locate(self._of_covariances(covariance, samples, frequency_ratio), backend, threads)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from senseline import io
+from senseline import arguments, io
 from senseline.doa.array import Array
 from senseline.doa.geometry import SPEED_OF_LIGHT, geometry_of
 from senseline.doa.signals import simulate, simulate_audio
@@ -45,7 +45,7 @@ def simulate_recording(
         raise ValueError(f"azimuths must be finite, and samples times channels at most {_MOST_VALUES:,}")
     if path.suffix in {".sigmf-meta", ".sigmf-data"}:
         guard.check(path.with_suffix(".sigmf-meta"), path.with_suffix(".sigmf-data"))
-        wavelength = SPEED_OF_LIGHT / carrier
+        wavelength = SPEED_OF_LIGHT / arguments.real("carrier", carrier, 0, 1e18)
         sensors = Array(sensors.positions * (wavelength if geometry.in_wavelengths else 1))
         [signal] = simulate(sensors, azimuths, snr_db, wavelength=wavelength, samples=samples, seed=seed)
         rate = sample_rate or 1e6

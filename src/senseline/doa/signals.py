@@ -23,10 +23,8 @@ def simulate(
 
     `azimuths`, `elevations` and `snr_db`, which is at each sensor, are (sources,) or (batch, sources).
     """
-    batch, samples = (
-        arguments.integer("batch", batch, 0, 2**31),
-        arguments.integer("samples", samples, 1, 2**31),
-    )
+    batch = arguments.integer("batch", batch, 0, 2**31)
+    samples = arguments.integer("samples", samples, 1, 2**31)
     random = np.random.default_rng(seed)
 
     def gaussian(rows: int) -> np.ndarray:
@@ -50,6 +48,7 @@ def simulate_audio(
     seed: int | np.random.Generator | None = None,
 ) -> np.ndarray:
     """Return (sensors, samples) float32 sound from distant sources of white noise, in unit noise."""
+    sample_rate = arguments.real("sample_rate", sample_rate, 0, 1e12)
     random, directions = np.random.default_rng(seed), unit_vectors(np.atleast_1d(azimuths), elevations)
     leads = directions @ array.positions.T / SPEED_OF_SOUND
     frequencies = np.fft.rfftfreq(arguments.integer("samples", samples, 1, 2**31), 1 / sample_rate)
