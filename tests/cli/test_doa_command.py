@@ -354,3 +354,23 @@ def test_each_block_of_a_pipe_is_printed_before_the_next_arrives():
             process.stdin.flush()
             assert round(float(next(rows)["azimuth"])) == azimuth
     assert process.returncode == 0
+
+
+def test_a_first_block_that_is_a_gap_hides_no_column(senseline):
+    signal = iq(25)
+    signal[0, 0] = np.nan
+    np.save("a.npy", signal)
+    done = senseline("doa", "a.npy", "--array", "line:4:0.5wl", "--elevations", 0, 0)
+    heading, row = done.out.splitlines()[2:4]
+    assert ("elevation" in heading, len(row.split())) == (True, 7)
+
+
+def test_a_pipe_warns_of_its_settings_before_it_ends(senseline, monkeypatch):
+    data = kraken(iq(5)) + kraken(iq(5))[:-9]
+    done = piped(senseline, monkeypatch, data, "--array", "line:4:0.9wl")
+    assert (done.status, done.err.count("over half a wavelength")) == (1, 1)
+
+
+def test_a_pipe_cannot_have_no_channels(senseline, monkeypatch):
+    line = "--array", SHORT_FORM, "--raw", "cu8", "--raw-channels", 0
+    assert piped(senseline, monkeypatch, bytes(99), *line).status == 2

@@ -43,7 +43,7 @@ def source(
         ),
     ] = None,
     raw_channels: Annotated[
-        int | None, in_panel("Recording", "How many channels they have.", show_default="the array's")
+        int | None, in_panel("Recording", "How many channels they have.", min=1, show_default="the array's")
     ] = None,
 ) -> tuple[io.Recording, str | None]:
     """The group of the options that name a recording and its array."""
@@ -129,6 +129,14 @@ def command(
     saving.check(plot, guard)
     guard.check(output, suffix=".csv")
 
+    warned = set[str]()
+
+    def warn_of_new_notes() -> None:
+        for note in track.notes:
+            if note not in warned:
+                warned.add(note)
+                warn(f"warning: {note}")
+
     def blocks() -> Iterator[doa.Block]:
         # Ctrl-C is how a live run ends, so its results are kept.
         with suppress(*[KeyboardInterrupt] * is_live):
@@ -140,6 +148,9 @@ def command(
                 yield block
                 if is_live:
                     sys.stdout.flush()
+                    # A live run may last for hours, so doubts about its settings are told at the start.
+                    if history.blocks == 1:
+                        warn_of_new_notes()
 
     with progress_bar(quiet=not output and sys.stdout.isatty()) as bar:
         task = bar.add_task("", total=None if is_live else len(track.recording))
@@ -160,8 +171,7 @@ def command(
             tracks.bearings(history, "Live" if is_live else printable(track.recording.files[0].name)), plot
         )
         summary += [f"Picture in {plot}"] * bool(output or kind == "table")
-    for note in track.notes:
-        warn(f"warning: {note}")
+    warn_of_new_notes()
     facts = {"sample_rate": track.sample_rate, "positions": track.geometry.array.positions.tolist()}
     report(as_json, {**facts, "output": output, "plot": plot, "warnings": track.notes}, summary)
 
@@ -185,7 +195,7 @@ def calibrate(
     )
     doa.save_calibration(output, gains)
     sizes, phases = abs(gains).tolist(), np.angle(gains, deg=True).tolist()
-    rows = [f"{channel:7}  {sizes[channel]:6.3f}  {phases[channel]:14.1f}" for channel in range(len(gains))]
+    rows = [f"{channel:7}  {sizes[channel]:6.3f}  {phases[channel]:z14.1f}" for channel in range(len(gains))]
     for note in recording.notes:
         warn(f"warning: {note}")
     report(

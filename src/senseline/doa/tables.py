@@ -8,6 +8,16 @@ from senseline.doa.blocks import Block
 from senseline.ownership import BEARINGS_HEADER
 
 _COLUMNS = BEARINGS_HEADER.split(",")
+# These are the title and the format of each of the table's columns.
+_SHOWN = {
+    "azimuth": ("azimuth", "z.2f"),
+    "elevation": ("elevation", "z.2f"),
+    "snr_db": ("SNR, dB", "z.1f"),
+    "fit": ("fit", "z.3f"),
+    "track": ("track", "d"),
+    "frequency": ("frequency, Hz", ",.0f"),
+    "power_db": ("power, dB", "z.1f"),
+}
 
 
 def _rows(block: Block) -> list[dict[str, object]]:
@@ -21,32 +31,22 @@ def _rows(block: Block) -> list[dict[str, object]]:
 
 
 def table_lines(blocks: Iterable[Block]) -> Iterator[str]:
-    """Yield a heading, and then each block's lines: one for each bearing, or one if it has none."""
+    """Yield a heading, and then each block's lines: one for each bearing, or one if it has none.
+
+    A gap does not show which columns there are. So if gaps come first, a fuller heading may follow them.
+    """
     columns: dict[str, tuple[str, str]] = {}
     for block in blocks:
-        if not columns:
-            columns = {
-                "azimuth": ("azimuth", ".2f"),
-                "elevation": ("elevation", ".2f"),
-                "snr_db": ("SNR, dB", ".1f"),
-                "fit": ("fit", ".3f"),
-            }
-            columns |= {
-                "track": ("track", "d"),
-                "frequency": ("frequency, Hz", ",.0f"),
-                "power_db": ("power, dB", ".1f"),
-            }
-            columns = {name: column for name, column in columns.items() if getattr(block, name) is not None}
-            yield (
-                f"{'sample' if block.time is None else 'time, s':>12}  sources"
-                + "".join(f"  {title:>7}" for title, _ in columns.values())
-                + "\n"
-            )
+        own = {name: column for name, column in _SHOWN.items() if getattr(block, name) is not None}
+        if len(own) > len(columns):
+            columns = own
+            titles = "".join(f"  {title:>7}" for title, _ in columns.values())
+            yield f"{'sample' if block.time is None else 'time, s':>12}  sources{titles}\n"
         when = f"{block.sample:12}" if block.time is None else f"{block.time:12.6f}"
         start = f"{when}      gap  {block.gap}" if block.gap else f"{when}  {block.count:7}"
         cells = [
             "".join(
-                f"  {row[name]:{max(len(title), 7)}{style}}"
+                "  " + format(row[name], style).rjust(max(len(title), 7))
                 for name, (title, style) in columns.items()
                 if row[name] is not None
             )

@@ -89,7 +89,7 @@ def _draw_tracks(axes: Axes, blocks: list[Block], azimuths: np.ndarray) -> None:
     }
     axes.update_datalim([(times[0], 0), (times[-1], 0)])
     if len(rest := points[~np.isin(points[:, 2], named)]):
-        axes.plot(rest[:, 0], rest[:, 1], color="0.65", label="brief", **style)  # type: ignore[arg-type]
+        axes.plot(rest[:, 0], rest[:, 1], color="0.65", label="others", **style)  # type: ignore[arg-type]
     for number, colour in zip(named, _COLOURS, strict=False):
         axes.plot(*points[points[:, 2] == number, :2].T, color=colour, label=f"track {number:.0f}", **style)  # type: ignore[arg-type]
     if gaps := [time for time, block in timed if block.gap]:
