@@ -12,7 +12,7 @@ from senseline.simd.operations import Emitter, Operand, alike, define, operation
 from senseline.simd.target import FORMS
 from senseline.simd.types import I8, I16, I32, U8, U16, Vector, VectorType
 
-# Each operator's LLVM instruction for unsigned, signed and floating-point lanes.
+# These are each operator's LLVM instructions for unsigned, signed and floating-point lanes.
 _INSTRUCTIONS = {
     "add": ("add", "add", "fadd"),
     "sub": ("sub", "sub", "fsub"),
@@ -59,19 +59,19 @@ define(operator.gt, _mask_rule, partial(_compare, ">"), VectorType, types.Any)
 
 @operation(_mask_rule, Vector)
 def equal(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """The mask of lanes in which `a` equals `b`."""
+    """Return the mask of lanes in which `a` equals `b`."""
     return _compare("==", emit, a, b)
 
 
 @operation(lambda mask, a, b: alike(a, b), Vector)
 def select(emit: Emitter, mask: Operand, a: Operand, b: Operand) -> Any:
-    """`a` in the lanes where `mask` is set, else `b`."""
+    """Return `a` in the lanes where `mask` is set, and `b` in the others."""
     return emit.builder.select(mask.value, a.value, emit.cast(b, a.kind))
 
 
 @operation(lambda mask: types.int64, int)
 def bits(emit: Emitter, mask: Operand) -> Any:
-    """A mask as an integer, with lane 0 in the lowest bit."""
+    """Return a mask as an integer, with lane 0 in the lowest bit."""
     return emit.builder.zext(emit.builder.bitcast(mask.value, ir.IntType(mask.kind.lanes)), INT64)
 
 
@@ -83,13 +83,13 @@ def _extreme(emit: Emitter, name: str, relation: str, a: Operand, b: Operand) ->
 
 @operation(alike, Vector)
 def minimum(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """The smaller of each two; `b` if either is NaN."""
+    """Return the smaller value in each lane, or that of `b` if either is NaN."""
     return _extreme(emit, "min", "<", a, b)
 
 
 @operation(alike, Vector)
 def maximum(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """The larger of each two; `b` if either is NaN."""
+    """Return the larger value in each lane, or that of `b` if either is NaN."""
     return _extreme(emit, "max", ">", a, b)
 
 
@@ -101,7 +101,7 @@ def saturating_sub(emit: Emitter, a: Operand, b: Operand) -> Any:
 
 @operation(alike, Vector)
 def popcount(emit: Emitter, a: Operand) -> Any:
-    """The number of set bits in each lane."""
+    """Return the number of set bits in each lane."""
     return emit.lanewise("ctpop", a.value)
 
 
@@ -133,11 +133,11 @@ def _reduce(emit: Emitter, name: str, a: Operand) -> Any:
 
 @operation(lambda a: types.int64, int)
 def total(emit: Emitter, a: Operand) -> Any:
-    """The sum of the integer lanes, which must fit a lane."""
+    """Return the sum of the integer lanes, which must fit a lane."""
     return _reduce(emit, "add", a)
 
 
 @operation(lambda a: types.int64, int)
 def smallest(emit: Emitter, a: Operand) -> Any:
-    """The least of the integer lanes."""
+    """Return the least of the integer lanes."""
     return _reduce(emit, _by_type(a.kind, ("umin", "smin", None)), a)

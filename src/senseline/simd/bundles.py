@@ -23,7 +23,7 @@ Floats = Annotated[Any, np.float32]
 
 
 def element_types(schema: type) -> list[Any]:
-    """Each field's dtype, or its schema."""
+    """Return each field's dtype, or its schema."""
     return [
         hint if hasattr(hint, "_fields") else np.dtype(get_args(hint)[1])
         for hint in schema.__annotations__.values()
@@ -43,7 +43,7 @@ def _arrays(bundle: tuple[Any, ...]) -> Iterator[np.ndarray]:
 
 
 def addresses(bundle: tuple[Any, ...]) -> np.ndarray:
-    """Where each array of `bundle` starts. The caller keeps the arrays alive."""
+    """Return where each array of `bundle` starts. The caller keeps the arrays alive."""
     return np.array([array.ctypes.data for array in _arrays(bundle)], np.uintp)
 
 
@@ -57,7 +57,7 @@ def _pointers(schema: type) -> types.Type:
 
 @operation(lambda schema, table: _pointers(schema.instance_class), cast(Any, tuple))
 def unpack(emit: Emitter, schema: Operand, table: Operand) -> Any:
-    """The `schema` of pointers whose `addresses` are in the array `table`."""
+    """Return the `schema` of pointers whose `addresses` are in the array `table`."""
     first = emit.context.make_array(table.kind)(emit.context, emit.builder, table.value).data
     return emit.builder.load(
         emit.builder.bitcast(first, emit.context.get_value_type(emit.result).as_pointer())

@@ -24,25 +24,25 @@ define(operator.neg, _float_rule, lambda emit, a: emit.builder.fneg(a.value), Ve
 
 @operation(_float_rule, Vector)
 def fma(emit: Emitter, a: Operand, b: Operand, c: Operand) -> Any:
-    """``a * b + c``, fused where the processor can: not for results that must agree to the bit."""
+    """Return ``a * b + c``, fused where the processor can. Avoid it where results must agree to the bit."""
     return emit.lanewise("fmuladd", a.value, emit.cast(b, a.kind), emit.cast(c, a.kind))
 
 
 @operation(_float_rule, Vector)
 def sqrt(emit: Emitter, a: Operand) -> Any:
-    """The square roots."""
+    """Return the square root of each lane."""
     return emit.lanewise("sqrt", a.value)
 
 
 @operation(_float_rule, Vector)
 def absolute(emit: Emitter, a: Operand) -> Any:
-    """The magnitudes."""
+    """Return the magnitude of each lane."""
     return emit.lanewise("fabs", a.value)
 
 
 @operation(lambda a: I32 if a == F32 else None, Vector)
 def round_to_int(emit: Emitter, a: Operand) -> Any:
-    """The nearest integers, ties to even, of float32 values under 2**22 in magnitude."""
+    """Round float32 values under 2**22 in magnitude to the nearest integers, with ties to even."""
     return FORMS.round_to_int(emit, a.value)
 
 
@@ -55,7 +55,7 @@ def to_float(emit: Emitter, a: Operand, kind: Operand) -> Any:
     return convert(a.value, emit.result.llvm)
 
 
-# Series in the square of the argument, highest power first.
+# These are series in the square of the argument, with the highest power first.
 _ATANH = Table(np.array([2 / (2 * n + 1) for n in reversed(range(5))], np.float32))
 _SINE, _COSINE = (
     Table(
@@ -69,7 +69,7 @@ _LN_2 = math.log(2)
 
 @inline
 def log(x: Vector) -> Vector:
-    """The natural logarithm of positive, normal float32 values."""
+    """Return the natural logarithm of positive, normal float32 values."""
     exponent = (view(x, I32) - _ROOT_HALF) >> 23
     near_one = view(view(x, I32) - (exponent << 23), F32)
     ratio = (near_one - 1) / (near_one + 1)
@@ -81,7 +81,7 @@ def log(x: Vector) -> Vector:
 
 @inline
 def cos_sin_turns(turns: Vector) -> tuple[Vector, Vector]:
-    """The cosine and sine of float32 angles given in whole turns, to about 2e-7."""
+    """Return the cosine and sine of float32 angles given in whole turns, to about 2e-7."""
     halves = round_to_int(turns + turns)
     rest = fma(to_float(halves, F32), -0.5, turns)
     cos, sin = splat(F32, _COSINE[0]), splat(F32, 0)

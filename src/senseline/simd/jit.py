@@ -46,7 +46,10 @@ def routine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
 
 
 def _general_type(argument: object, strided: bool) -> Any:
-    """The type to compile for. Arrays count as read-only, which admits both sorts: pointers write."""
+    """Return the type to compile for.
+
+    Arrays count as read-only, which admits writable ones too. Kernels write through pointers.
+    """
     kind = numba.typeof(argument)
     if not isinstance(argument, np.ndarray):
         return kind

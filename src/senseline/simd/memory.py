@@ -14,7 +14,7 @@ from senseline.simd.operations import Emitter, Operand, define, operation
 from senseline.simd.target import FORMS
 from senseline.simd.types import I32, Pointer, PointerType, Table, Vector, VectorType
 
-#: How many elements `append_lanes` may overwrite past those it counts.
+#: `append_lanes` may overwrite this many elements past those that it counts.
 SPILL = 16
 
 
@@ -70,13 +70,13 @@ lower_constant(PointerType)(_table)
 
 @operation(lambda array: PointerType(array.dtype), Pointer)
 def pointer(emit: Emitter, array: Operand) -> Any:
-    """The address of an array's first element."""
+    """Return the address of an array's first element."""
     return emit.context.make_array(array.kind)(emit.context, emit.builder, array.value).data
 
 
 @operation(lambda address, dtype: PointerType(dtype.instance_type), Pointer)
 def recast(emit: Emitter, address: Operand, dtype: Operand) -> Any:
-    """The same address as a pointer to `dtype`."""
+    """Return the same address as a pointer to `dtype`."""
     return emit.builder.bitcast(address.value, emit.context.get_value_type(emit.result))
 
 
@@ -86,7 +86,7 @@ def _stack_rule(kind: Any, count: types.Type) -> types.Type | None:
 
 @operation(_stack_rule, Pointer)
 def stack(emit: Emitter, kind: Operand, count: Operand) -> Any:
-    """Room for a constant number of scalars or vectors, which stay in registers if indexed by constants."""
+    """Reserve a constant number of scalars or vectors, which stay in registers if indexed by constants."""
     element = emit.context.get_value_type(emit.result.dtype)
     with emit.builder.goto_entry_block():
         room = emit.builder.alloca(ir.ArrayType(element, count.kind.literal_value))
@@ -96,13 +96,13 @@ def stack(emit: Emitter, kind: Operand, count: Operand) -> Any:
 
 @operation(lambda address: VectorType.native(address.dtype), Vector)
 def load(emit: Emitter, address: Operand) -> Any:
-    """The vector that starts at `address`."""
+    """Return the vector that starts at `address`."""
     return emit.read(address.value, emit.result.llvm)
 
 
 @operation(lambda address, count: VectorType.native(address.dtype), Vector)
 def load_first(emit: Emitter, address: Operand, count: Operand) -> Any:
-    """The first `count` elements at `address`, then zeros. Nothing beyond them is touched."""
+    """Return the first `count` elements at `address`, then zeros. Nothing beyond them is touched."""
     vector, numbers = emit.result.llvm, VectorType(types.int32, emit.result.lanes)
     wanted = emit.builder.icmp_signed(
         "<", numbers.llvm(list(range(numbers.lanes))), emit.cast(count, numbers)
@@ -119,7 +119,7 @@ def store(emit: Emitter, address: Operand, vector: Operand) -> None:
 
 @operation(lambda address: I32, Vector)
 def load_widened(emit: Emitter, address: Operand) -> Any:
-    """An int32 vector from as many narrower integers."""
+    """Load an int32 vector from as many narrower integers."""
     narrow = VectorType(address.kind.dtype, I32.lanes)
     return emit.widen(Operand(emit.read(address.value, narrow.llvm), narrow), 32)
 
@@ -153,7 +153,7 @@ def _pieces_rule(base: PointerType, starts: PointerType, size: types.Type) -> ty
 
 @operation(_pieces_rule, Vector)
 def load_pieces(emit: Emitter, base: Operand, starts: Operand, size: Operand) -> Any:
-    """A vector made of pieces of a constant `size` in elements. Piece i is at ``base + starts[i]``."""
+    """Load a vector in pieces of a constant `size` in elements. Piece i is at ``base + starts[i]``."""
     piece = VectorType(base.kind.dtype, size.kind.literal_value)
     pieces = []
     for index in range(emit.result.lanes // piece.lanes):

@@ -17,7 +17,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global, signatur
 
 __all__ = ["BARE", "SavedCode", "compiler_lock", "declare", "host_features"]
 
-#: The options for a function that uses no runtime, so that it can neither allocate nor count references.
+#: A function with these options uses no runtime, so it can neither allocate nor count references.
 BARE = {"_nrt": False, "no_cfunc_wrapper": True}
 
 

@@ -68,13 +68,13 @@ def operation(
 
 
 def alike(first: types.Type, *others: types.Type) -> types.Type | None:
-    """The rule of most operations: a vector, with others of its type or scalars, gives that type."""
+    """Return the type of a vector that comes with others of its type or scalars, as most operations do."""
     fits = all(other == first or isinstance(other, types.Number) for other in others)
     return first if isinstance(first, VectorType) and fits else None
 
 
 def resized(vector: VectorType, factor: float) -> VectorType:
-    """The vector of the same size whose lanes are signed and `factor` times as wide."""
+    """Return the vector of the same size whose lanes are signed and `factor` times as wide."""
     return VectorType(
         types.Integer.from_bitwidth(int(vector.dtype.bitwidth * factor)), int(vector.lanes / factor)
     )

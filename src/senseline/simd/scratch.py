@@ -11,12 +11,13 @@ from senseline.simd.bundles import addresses, element_types
 Schema = TypeVar("Schema", bound=tuple[Any, ...])
 
 ALIGNMENT = 64
-_ALWAYS_KEPT = 32 << 20  # bytes; a larger buffer is given back once the work needs under a quarter of it
-_REMEMBERED = 64  # requests
+# A buffer of more bytes than this is given back once the work needs under a quarter of it.
+_ALWAYS_KEPT = 32 << 20
+_REMEMBERED = 64  # This many requests are remembered.
 
 
 def aligned(size: int, dtype: DTypeLike) -> np.ndarray:
-    """A new, uninitialised array of `size` elements that starts on a cache line."""
+    """Return a new, uninitialised array of `size` elements that starts on a cache line."""
     length = size * np.dtype(dtype).itemsize
     raw = np.empty(length + ALIGNMENT, np.uint8)
     start = -raw.ctypes.data % ALIGNMENT
@@ -24,7 +25,7 @@ def aligned(size: int, dtype: DTypeLike) -> np.ndarray:
 
 
 def aligned_copy(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
-    """`values`, flattened and converted, in an array that starts on a cache line."""
+    """Return `values`, flattened and converted, in an array that starts on a cache line."""
     copy = aligned(values.size, dtype)
     copy[:] = values.ravel()
     return copy
@@ -47,7 +48,7 @@ class _Store(threading.local):
     def _buffer(self, key: tuple[type, int], size: int, dtype: np.dtype) -> np.ndarray:
         buffer = self.buffers.get(key)
         if buffer is None or buffer.size < size or (buffer.nbytes > _ALWAYS_KEPT and buffer.size > 4 * size):
-            self.bundles.clear()  # they would keep the old buffer alive
+            self.bundles.clear()  # The bundles would keep the old buffer alive.
             buffer = self.buffers[key] = aligned(size, dtype)
         return buffer
 
@@ -56,7 +57,10 @@ _store = _Store()
 
 
 def take(sizes: Schema) -> tuple[Schema, np.ndarray]:
-    """This thread's arrays for a schema, of at least `sizes` and holding anything, and their addresses."""
+    """Return this thread's arrays for a schema, and their addresses.
+
+    They have at least `sizes`, and may hold anything.
+    """
     key = type(sizes), sizes
     found = _store.bundles.get(key)
     if found is None:

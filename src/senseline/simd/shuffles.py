@@ -12,25 +12,25 @@ from senseline.simd.types import Vector, VectorType
 
 @operation(lambda kind, value: kind.instance_type, Vector)
 def splat(emit: Emitter, kind: Operand, value: Operand) -> Any:
-    """The vector of type `kind` with `value` in every lane."""
+    """Return the vector of type `kind` with `value` in every lane."""
     return emit.cast(value, emit.result)
 
 
 @operation(lambda a, kind: kind.instance_type, Vector)
 def view(emit: Emitter, a: Operand, kind: Operand) -> Any:
-    """The same bits as a vector of type `kind`."""
+    """Return the same bits as a vector of type `kind`."""
     return emit.builder.bitcast(a.value, emit.result.llvm)
 
 
 @operation(alike, Vector)
 def swap_pairs(emit: Emitter, a: Operand) -> Any:
-    """Lanes 1, 0, 3, 2 and so on."""
+    """Return lanes 1, 0, 3, 2 and so on."""
     return emit.shuffle(a.value, a.value, (lane ^ 1 for lane in range(a.kind.lanes)))
 
 
 @operation(alike, Vector)
 def add_pairs(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """The sums of each two neighbouring floats of `a`, then of `b`."""
+    """Return the sums of each two neighbouring floats of `a`, then of `b`."""
     even, odd = (emit.shuffle(a.value, b.value, range(first, 2 * a.kind.lanes, 2)) for first in (0, 1))
     return emit.builder.fadd(even, odd)
 
@@ -53,13 +53,13 @@ def _zip(emit: Emitter, a: Operand, b: Operand, first: int) -> Any:
 
 @operation(alike, Vector)
 def zip_low(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """The lower halves of the whole of `a` and `b`, in alternate lanes."""
+    """Return the lower halves of the whole of `a` and `b`, in alternate lanes."""
     return _zip(emit, a, b, 0)
 
 
 @operation(alike, Vector)
 def zip_high(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """The upper halves of the whole of `a` and `b`, in alternate lanes."""
+    """Return the upper halves of the whole of `a` and `b`, in alternate lanes."""
     return _zip(emit, a, b, a.kind.lanes // 2)
 
 
@@ -76,32 +76,35 @@ def _interleave(emit: Emitter, a: Operand, b: Operand, half: int) -> Any:
 
 @operation(alike, Vector)
 def interleave_low(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """In each block, the lower halves of `a` and `b` in alternate lanes."""
+    """Return the lower halves of each block of `a` and `b`, in alternate lanes."""
     return _interleave(emit, a, b, 0)
 
 
 @operation(alike, Vector)
 def interleave_high(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """In each block, the upper halves of `a` and `b` in alternate lanes."""
+    """Return the upper halves of each block of `a` and `b`, in alternate lanes."""
     return _interleave(emit, a, b, 1)
 
 
 @operation(lambda a, b: resized(a, 0.5) if a == b else None, Vector)
 def narrow(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """The lower half of each lane of `a`, then of `b`."""
+    """Return the lower half of each lane of `a`, then of `b`."""
     first, second = (emit.builder.bitcast(operand.value, emit.result.llvm) for operand in (a, b))
     return emit.shuffle(first, second, range(0, 2 * emit.result.lanes, 2))
 
 
 @operation(lambda a, b: resized(a, 0.5) if a == b else None, Vector)
 def pack(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """In each block, `a` then `b` in lanes half as wide, where each value must fit. Undoes interleaving."""
+    """Pack each block of `a` and then of `b` into lanes half as wide, which undoes interleaving.
+
+    Each value must fit its lane.
+    """
     return FORMS.pack(emit, a.value, b.value)
 
 
 @operation(alike, Vector)
 def lookup(emit: Emitter, table: Operand, indices: Operand) -> Any:
-    """For each byte of `indices`, that byte of `table`, counted within its own `WINDOW` bytes.
+    """Return the byte of `table` that each byte of `indices` names, counted within its own `WINDOW` bytes.
 
     Indices must be below `WINDOW`.
     """
@@ -110,7 +113,7 @@ def lookup(emit: Emitter, table: Operand, indices: Operand) -> Any:
 
 @operation(alike, Vector)
 def lookup_across(emit: Emitter, low: Operand, high: Operand, indices: Operand) -> Any:
-    """For each byte of `indices`, modulo two vectors, that byte of `low` followed by `high`.
+    """Return the byte of `low` followed by `high` that each byte of `indices` names, modulo two vectors.
 
     This is fast only where `WINDOW` is a whole vector of 64 bytes.
     """

@@ -4,11 +4,11 @@ from senseline import targets
 from senseline.simd import forms, host
 
 TARGET = targets.settle(host.best_target)
-#: The forms of the operations that it uses.
+#: These are the forms of the operations that this process uses.
 FORMS = forms.of(TARGET)
-#: The bytes in a vector.
+#: A vector has this many bytes.
 WIDTH = TARGET.instructions.width
-#: The vector registers, which bound the size of a tile of sums.
+#: There are this many vector registers, which bounds the size of a tile of sums.
 REGISTERS = TARGET.instructions.registers
-#: The bytes that one index of `lookup` can reach.
+#: One index of `lookup` can reach this many bytes.
 WINDOW = FORMS.lookup_window

@@ -22,7 +22,7 @@ class VectorType(types.Type):
 
     @classmethod
     def native(cls, dtype: types.Type) -> VectorType:
-        """The vector of `dtype` that fills one register."""
+        """Return the vector of `dtype` that fills one register."""
         return cls(dtype, 8 * WIDTH // dtype.bitwidth)
 
     @property
@@ -52,7 +52,7 @@ U8, I8, U16, I16, U32, I32, F32 = (
     for name in ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32")
 )
 I64 = VectorType.native(types.int64)
-#: As many lanes as `F32`, so two registers.
+#: This has as many lanes as `F32`, so it takes two registers.
 F64 = VectorType(types.float64, F32.lanes)
 
 
