@@ -46,7 +46,7 @@ def source(
         int | None, in_panel("Recording", "How many channels they have.", min=1, show_default="the array's")
     ] = None,
 ) -> tuple[io.Recording, str | None]:
-    """The group of the options that name a recording and its array."""
+    """Open the recording that this group of options names, and return it with its array."""
     if str(recording) != "-":
         if raw or raw_channels:
             raise ValueError(f"--raw is for a pipe: give - as the recording, and < {recording}")
@@ -104,7 +104,7 @@ def tracking(
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
 ) -> dict[str, Any]:
-    """The group of the options that `doa.track` takes."""
+    """Return this group of options as the keywords that `doa.track` takes."""
     given: dict[str, Any] = dict(locals())
     given["channels"] = numbers("channels", channels, int)
     return given | {name: numbers(name, given[name]) for name in ("gains", "phases")}

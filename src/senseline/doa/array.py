@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from senseline import arguments
 
 MAX_SENSORS = 64
-_TOLERANCE = 2e-3  # of the array's size: typed positions are rounded
+_TOLERANCE = 2e-3  # This share of the array's size allows for the rounding of typed positions.
 
 
 def unit_vectors(azimuth: ArrayLike, elevation: ArrayLike = 0) -> np.ndarray:
@@ -22,7 +22,22 @@ def unit_vectors(azimuth: ArrayLike, elevation: ArrayLike = 0) -> np.ndarray:
 
 
 class Array:
-    """The positions of 2 to 64 sensors in metres, as (sensors, 2) or (sensors, 3), in channel order."""
+    """The positions of 2 to 64 sensors in metres, as (sensors, 2) or (sensors, 3), in channel order.
+
+    Raises
+    ------
+    ValueError
+        If the positions have another shape, are not finite real numbers, or hold the same place twice.
+
+    Examples
+    --------
+    >>> from senseline import doa
+    >>> triangle = doa.Array([[0, 0], [0.3, 0], [0, 0.4]])
+    >>> len(triangle), triangle.aperture
+    (3, 0.5)
+    >>> doa.Array.linear(2, spacing=0.5)
+    Array([[0.0, 0.0, 0.0], [0.0, 0.5, 0.0]])
+    """
 
     def __init__(self, positions: ArrayLike) -> None:
         given = np.asarray(positions)
@@ -40,13 +55,13 @@ class Array:
 
     @classmethod
     def linear(cls, n: int, spacing: float) -> Self:
-        """`n` sensors along +y from the origin, so that broadside is 0°."""
+        """Return `n` sensors along +y from the origin, so that broadside is 0°."""
         n = arguments.integer("the number of sensors", n, 2, MAX_SENSORS)
         return cls(np.outer(np.arange(n), [0, arguments.real("spacing", spacing, 0, 1e9)]))
 
     @classmethod
     def circular(cls, n: int, radius: float, *, clockwise: bool = False) -> Self:
-        """`n` sensors around the origin, starting on +x and going counter-clockwise."""
+        """Return `n` sensors around the origin, starting on +x and by default going counter-clockwise."""
         n = arguments.integer("the number of sensors", n, 2, MAX_SENSORS)
         around = np.arange(n) * (-360 if clockwise else 360) / n
         return cls(arguments.real("radius", radius, 0, 1e9) * unit_vectors(around))
@@ -58,7 +73,7 @@ class Array:
         return f"Array({self.positions.tolist()})"
 
     def _distances(self, points: np.ndarray) -> np.ndarray:
-        """From each of `points` to each sensor."""
+        """Return the distance from each of `points` to each sensor."""
         return np.linalg.norm(points[:, None] - self.positions, axis=2)
 
     @property
@@ -67,11 +82,14 @@ class Array:
         return float(self._distances(self.positions).max())
 
     def steering(self, azimuth: ArrayLike, elevation: ArrayLike = 0, wavelength: float = 1.0) -> np.ndarray:
-        """(..., sensors) responses to a source in direction u: exp(+j2π p·u/λ) at position p."""
+        """Return the (..., sensors) responses to a direction u, which are exp(+j2π p·u/λ) at position p."""
         return np.exp(2j * np.pi / wavelength * (unit_vectors(azimuth, elevation) @ self.positions.T))
 
     def broadside(self) -> float | None:
-        """If the sensors lie on a line seen from above, the azimuth square to it: over -90°, up to 90°."""
+        """Return the azimuth square to the sensors, if they lie on a line seen from above, and else None.
+
+        It is over -90°, and at most 90°.
+        """
         plan = self.positions[:, :2] - self.positions[:, :2].mean(axis=0)
         _, (along, across), (_, normal) = np.linalg.svd(plan)
         if along <= 1e-9 * self.aperture:
@@ -81,11 +99,11 @@ class Array:
         return 90 - round(90 - math.degrees(math.atan2(normal[1], normal[0])), 6) % 180
 
     def opposites(self) -> np.ndarray | None:
-        """If the array is symmetric about its centre, the sensor opposite each one."""
+        """Return the sensor opposite each one, if the array is symmetric about its centre, and else None."""
         distances = self._distances(2 * self.positions.mean(axis=0) - self.positions)
         return distances.argmin(axis=1) if distances.min(axis=1).max() <= _TOLERANCE * self.aperture else None
 
     def is_uniform_line(self) -> bool:
-        """Whether the sensors are evenly spaced along a line, in order."""
+        """Return whether the sensors are evenly spaced along a line, in order."""
         even = np.linspace(self.positions[0], self.positions[-1], len(self))
         return bool(abs(even - self.positions).max() <= _TOLERANCE * self.aperture)

@@ -21,7 +21,7 @@ from senseline.doa.rules import LEAST_ENERGY, MOST_ENERGY
 _BLACKMAN_HARRIS = (0.35875, -0.48829, 0.14128, -0.01168)  # Its sidelobes are 92 dB down.
 _BINS_PER_SAMPLE = 2  # Under that window, two neighbouring bins are worth one independent sample.
 # A block is this many frames long, so that noise averages out.
-_SURVEY_FRAMES, _LONGEST_SURVEY_FRAME = (32, 2048)
+_SURVEY_FRAMES, _LONGEST_SURVEY_FRAME = 32, 2048
 _TUNED_BINS, _LONGEST_FRAME, _SHORTEST_FRAME = 32, 2**16, 32
 _PIECE = 1 << 21  # This many values are transformed at a time, which bounds the memory in use.
 _FREQUENCY, _POWER_DB, _SPAN = 4, 5, 6  # These columns follow a bearing's angles, SNR and fit.
@@ -225,11 +225,9 @@ class Channels:
         steering = music.array.steering(values[:, AZIMUTH], values[:, ELEVATION], music.wavelength / ratio)
         weights = nulling_weights(steering * music.gains)
         beams = np.vecdot(weights, weights @ sums[span]).real.astype(float) + 1e-300
-        snr, noise, power = (
-            10 ** (values[:, SNR_DB] / 10),
-            np.vecdot(weights, weights).real,
-            beams.sum(axis=0),
-        )
+        snr = 10 ** (values[:, SNR_DB] / 10)
+        noise = np.vecdot(weights, weights).real
+        power = beams.sum(axis=0)
         rows[:, :_FREQUENCY], rows[:, _SPAN:] = values, (span.start, span.stop)
         rows[:, _FREQUENCY] = self.frequencies[span] @ beams / power
         rows[:, _POWER_DB] = 10 * np.log10(abs(power) * snr / (snr + noise))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from senseline.doa.array import Array, unit_vectors
 
 MAX_POINTS = 1_000_000
-_LINE_POINTS, _CIRCLE_POINTS = 256, 384  # both suit the tag format
+_LINE_POINTS, _CIRCLE_POINTS = 256, 384  # Both of these suit the tag format.
 _PROBES = 48
 
 
@@ -31,24 +31,24 @@ class Grid:
         return len(self.elevations), len(self.azimuths)
 
     def directions(self) -> np.ndarray:
-        """(elevations, azimuths, 3) unit vectors."""
+        """Return the (elevations, azimuths, 3) unit vectors."""
         return unit_vectors(self.azimuths, self.elevations[:, None])
 
     def minima(self, values: np.ndarray, beyond: float = np.inf) -> np.ndarray:
-        """Where (elevations, azimuths) `values` are above no neighbour. `beyond` lies past open edges."""
+        """Mark the (elevations, azimuths) `values` that exceed no neighbour. `beyond` is past open edges."""
         rows, columns = self.shape
         padded = np.full((rows + 2, columns + 2), beyond if rows > 1 else np.inf)
         padded[..., 1:-1, 1:-1] = values
         padded[..., 1:-1, [0, -1]] = values[..., [-1, 0]] if self.closed else beyond
         around = [padded[..., y : y + rows, x : x + columns] for y, x in product(range(3), repeat=2)]
         lowest = np.min(around, axis=0)
-        for row, beside in ((0, 1), (-1, -2)):  # a pole is one direction, with a whole row for neighbours
+        for row, beside in ((0, 1), (-1, -2)):  # A pole is one direction, with a whole row for neighbours.
             if rows > 1 and abs(self.elevations[row]) == 90:
                 lowest[row] = np.minimum(lowest[row], values[beside].min())
         return values <= lowest
 
     def wrapped(self, azimuth: np.ndarray) -> np.ndarray:
-        """`azimuth` within the turn that a closed grid starts, as float32."""
+        """Return `azimuth` within the turn that a closed grid starts, as float32."""
         if not self.closed:
             return azimuth.astype(np.float32)
         start = self.azimuths[0]
@@ -92,10 +92,8 @@ def field_of_view(searched: Grid, array: Array, wavelength: float) -> tuple[Grid
     if (broadside := array.broadside()) is not None:
         # The user may search behind the line.
         broadside += 180 * round(((first + last) / 2 - broadside) / 180)
-        half, middle = (
-            reach(array, wavelength),
-            np.sin(np.radians([first - broadside, last - broadside])).mean(),
-        )
+        half = reach(array, wavelength)
+        middle = np.sin(np.radians([first - broadside, last - broadside])).mean()
         middle = np.clip(middle, half - 1, 1 - half)
         low, high = broadside + np.degrees(np.arcsin(np.clip([middle - half, middle + half], -1, 1)))
     before = np.linspace(low, first, max(math.ceil((first - low) / step - 0.1), 0), endpoint=False)

@@ -10,10 +10,10 @@ import numpy as np
 
 _SMOOTHING = 1.5  # The sum of three neighbouring bins is worth this many independent ones.
 # These are standard scores. A channel exceeds the first, and peaks over the second.
-_EDGE_SCORE, _CORE_SCORE = (2.0, 5.5)
+_EDGE_SCORE, _CORE_SCORE = 2.0, 5.5
 _LEAST_FLOOR, _MOST_FLOOR, _MOST_THRESHOLD = 0.002, 0.1, 0.7  # These bound mean squared coherences.
 # Where bins are that coherent but less alike than this, a new channel begins.
-_CLEAR, _SAME_DIRECTION = (0.3, 0.7)
+_CLEAR, _SAME_DIRECTION = 0.3, 0.7
 _LEAST_BINS = 3
 # A bearing this many degrees from a neighbouring channel's, and this many decibels weaker, is that one's
 # skirt.

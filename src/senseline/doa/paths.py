@@ -58,10 +58,8 @@ def _best_on_grid(grid: np.ndarray, steering: np.ndarray, vectors: np.ndarray) -
     first, second = np.nonzero(np.triu(abs(overlaps := steering.conj() @ steering.T) ** 2 < _MOST_ALIKE))
     if not len(first):
         return np.tile(grid[[0, -1]], (len(vectors), 1))
-    overlap, shares = (
-        overlaps[first, second].astype(np.complex64),
-        (vectors @ steering.conj().T).astype(np.complex64),
-    )
+    overlap = overlaps[first, second].astype(np.complex64)
+    shares = (vectors @ steering.conj().T).astype(np.complex64)
     powers, cross = abs(shares) ** 2, (shares[:, first].conj() * overlap * shares[:, second]).real
     best = ((powers[:, first] + powers[:, second] - 2 * cross) / (1 - abs(overlap) ** 2)).argmax(axis=1)
     return grid[np.stack([first[best], second[best]], axis=1)]
@@ -69,10 +67,8 @@ def _best_on_grid(grid: np.ndarray, steering: np.ndarray, vectors: np.ndarray) -
 
 def _fit_pair(plan: Plan, phases: np.ndarray, vectors: np.ndarray, elevation: float) -> _Pair:
     """Search a coarse grid of pairs, then descend by Gauss and Newton's method."""
-    low, high = (
-        plan.grid.azimuths[0],
-        plan.grid.azimuths[0] + 360 if plan.grid.closed else plan.grid.azimuths[-1],
-    )
+    low = plan.grid.azimuths[0]
+    high = plan.grid.azimuths[0] + 360 if plan.grid.closed else plan.grid.azimuths[-1]
     beams = math.radians(high - low) * max(plan.array.aperture / plan.wavelengths[0], 1)
     grid, step = np.linspace(
         low, high, min(math.ceil(_POINTS_PER_BEAM * beams) + 2, _MOST_POINTS), retstep=True
@@ -119,10 +115,8 @@ def resolve(plan: Plan, covariances: np.ndarray, values: np.ndarray, counts: np.
     for elevation in np.unique(elevations):
         rows = np.flatnonzero(elevations == elevation)
         pair = _fit_pair(plan, phases, vectors[rows, :, -1], elevation)
-        share, comparable = (
-            pair.residual / misfit[rows],
-            pair.powers.min(axis=1) > _WEAKEST * pair.powers.max(axis=1),
-        )
+        share = pair.residual / misfit[rows]
+        comparable = pair.powers.min(axis=1) > _WEAKEST * pair.powers.max(axis=1)
         both = comparable & (share < min(weakest, _MOST_SHARE))
         one = comparable & (counts[rows] == 1) & (misfit[rows] > _GROSS_MISFIT) & (share < _GROSS_SHARE)
         levels, fit = 10 * np.log10(pair.powers.clip(1e-30) * snr[rows, None]), 1 - pair.residual[:, None]

@@ -62,12 +62,12 @@ class Plan:
 
     @cached_property
     def size(self) -> int:
-        """Sensors in a subarray: the order of the covariance, and the spectrum's full scale."""
+        """A subarray's number of sensors, which is the covariance's order and the spectrum's full scale."""
         return len(self.array) - self.subarrays + 1
 
     @cached_property
     def positions(self) -> np.ndarray:
-        """Those of a subarray, from its centre, which keeps phases small."""
+        """The positions of a subarray's sensors from its centre, which keeps phases small."""
         return self.array.positions[: self.size] - self.array.positions[: self.size].mean(axis=0)
 
     @cached_property
@@ -76,14 +76,14 @@ class Plan:
         return self.array.broadside()
 
     def gate(self, sources: int) -> float:
-        """The level that a minimum must be under, as a fraction of the spectrum's mean.
+        """Return the level that a minimum must be under, as a fraction of the spectrum's mean.
 
         A lone null may be shallow, more so if the count was given. Among several, it is a sidelobe.
         """
         return 0.5 if sources > 1 else 0.75 if self.counting else 0.9
 
     def ceiling(self, sources: int) -> float:
-        """The `gate` in the spectrum's own units."""
+        """Return the `gate` in the spectrum's own units."""
         return self.gate(sources) * (self.size - sources)
 
     def most_depth(self, sources: int) -> float:
@@ -105,7 +105,7 @@ class Plan:
         return self.steering(self.wavelengths[0]).reshape(-1, self.size)
 
     def steering(self, wavelength: float) -> np.ndarray:
-        """(elevations, azimuths, size) responses."""
+        """Return the (elevations, azimuths, size) responses."""
         return Array(self.positions).steering(self.grid.azimuths, self.grid.elevations[:, None], wavelength)
 
     @cached_property
@@ -135,7 +135,7 @@ def make(
     forward_backward: bool = False,
     subarrays: int = 1,
 ) -> tuple[Plan, str | None]:
-    """Check an estimator's options. Returns its plan, and any ambiguity, of which it also warns."""
+    """Check an estimator's options. Return its plan and any ambiguity, of which it also warns."""
     if not isinstance(array, Array):
         raise TypeError(f"array must be a doa.Array, not {type(array).__name__}; use doa.Array(positions)")
     subarrays = arguments.integer("subarrays", subarrays, 1, len(array) - 1)

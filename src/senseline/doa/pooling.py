@@ -48,6 +48,6 @@ class Pool:
         return Lags((self._products + change)[None], (self._lagged + change)[None])
 
     def centred(self, plan: Plan) -> Lags:
-        """Return those sums with any offset of the receiver's removed."""
+        """Return the sums of the products of the samples, with any offset of the receiver's removed."""
         energy = np.trace(self.about(0 * self.mean).same[0]).real
         return self.about(offset_of(plan, self.mean, energy, self.samples))

@@ -12,7 +12,7 @@ from senseline.doa.array import unit_vectors
 from senseline.doa.estimator import AZIMUTH, ELEVATION
 from senseline.doa.plan import Plan
 
-# A signal with less from sample to sample fills most of the band, and has no centre.
+# A signal that is less correlated from sample to sample fills most of the band, and has no centre.
 _LEAST_CORRELATION = 0.5
 _MOST_PAIRS = 4096  # This many pairs of samples, spread over a snapshot, give its frequencies well enough.
 _STEPS = 2
@@ -26,7 +26,7 @@ class Lags(NamedTuple):
 
     @classmethod
     def of(cls, snapshots: np.ndarray, offsets: np.ndarray) -> "Lags":
-        """Return those of (batch, sensors, samples) `snapshots`, less their (batch, sensors) `offsets`."""
+        """Return the lags of (batch, sensors, samples) `snapshots`, less their (batch, sensors) `offsets`."""
         stride = snapshots.shape[2] // _MOST_PAIRS + 1 | 1
         earlier, later = (
             part - offsets[..., None] for part in (snapshots[..., :-1:stride], snapshots[..., 1::stride])

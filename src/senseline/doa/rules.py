@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-#: A back end's count for a snapshot that is silent in some channel, not finite, or out of range.
+#: A back end gives this count to a snapshot that is silent in some channel, not finite, or out of range.
 UNUSABLE = -1
-#: The range of a snapshot's total energy in which float32 products lose nothing that matters.
+#: Within this range of a snapshot's total energy, float32 products lose nothing that matters.
 LEAST_ENERGY, MOST_ENERGY = 1e-20, 1e36
 
 #: With fewer samples than this, or fewer than sensors, MDL finds sources in noise. No mean is removed either.
@@ -16,19 +16,19 @@ LEAST_TO_COUNT = 16
 # These tell a receiver's offset from a beacon.
 #: A beacon's mean has at least this many times the power that the mean of random samples has.
 BEACON_OVER_CHANCE = 8
-#: Its share outside the vector of equal values is this many times its misfit, and at least the second.
+#: A beacon's share outside the vector of equal values is this many times its misfit, and at least the second.
 BEACON_OVER_EQUAL, ALIKE_OFFSETS = 4, 0.005
 #: A channel with less than this share of the energy left, once its offset is gone, holds only rounding.
 LEAST_LEFT = 1e-13
 
 # Eigenvalues are fractions of their sum.
-#: One below this is rounding, not a source.
+#: An eigenvalue below this is rounding, not a source.
 RANK_FLOOR = 2e-6
 #: The noise is taken to be at least this, which bounds a signal-to-noise ratio at about 60 dB.
 LEAST_NOISE = 1e-7
 #: The step down to the noise must be this many times the spread of the noise's own eigenvalues.
 GAP_IN_WHITE_NOISE, GAP_IN_COLOURED_NOISE = 1.0, 3.0
-#: The greatest misfit of a lone source, of each of several equal ones, and of those that leave one dimension.
+#: These bound the misfit of a lone source, of each of several equal ones, and of those leaving one dimension.
 LONE_MISFIT, SHARED_MISFIT, CROWDED_MISFIT = 0.5, 0.2, 0.01
 #: In N samples noise alone spoils a weak source's fit, so its amplitude counts as at least the first of these
 #: over N, up to the second.
@@ -36,7 +36,7 @@ FEW_SAMPLES, MOST_ALLOWANCE = 20, 0.2
 #: A steering vector's share in an eigenvector counts only beyond this many times its misfit.
 STRAY_PROJECTION = 3
 
-#: Candidates refined beyond the number of sources, since the grid's order of depth is rough.
+#: This many candidates are refined beyond the number of sources, since the grid's order of depth is rough.
 SPARE_CANDIDATES = 3
 #: Grid minima whose phases differ by less than this, in mean square radians, are one minimum.
 SAME_MINIMUM = 1e-4
@@ -45,28 +45,28 @@ NEWTON_STEPS = 3
 UNSETTLED = 0.05
 #: A null this alike to a deeper one repeats it. One held back by the grid's edge may be its slope.
 ALIKE, ALIKE_AT_EDGE = 1 - 1e-4, 0.9
-#: Of full scale, added to the depth of a null at the grid's last azimuth, and twice at its first. The ends
-#: of a half-wavelength line are one direction, and rounding should not choose between them.
+#: This share of full scale is added to the depth of a null at the last azimuth, and twice at the first. The
+#: ends of a half-wavelength line are one direction, and rounding should not choose between them.
 EDGE_HANDICAP = 1e-4
-#: Degrees inside an edge at which slopes are taken. At the end of a line they would all be zero.
+#: Slopes are taken this many degrees inside an edge. At the end of a line they would all be zero.
 EDGE_MARGIN = 0.01
-#: Degrees from an edge within which a null counts as held back by it.
+#: A null within this many degrees of an edge counts as held back by it.
 NEAR_EDGE = 0.1
 
-# Wideband.
+# The rest apply to wideband signals.
 #: A bin below this fraction of the strongest holds only the window's leakage, and gets no vote.
 LEAKAGE = 1e-5
-#: Of full scale, added to each bin's nulls. Otherwise one that lands on a grid point would dwarf all others.
+#: This share of full scale is added to each bin's nulls, or one on a grid point would dwarf all others.
 SOFTENING = 1e-3
-#: Standard deviations by which the bins must dip together, for a block to have a source.
+#: The bins must dip together by this many standard deviations, for a block to have a source.
 LEAST_AGREEMENT = 6
-#: Of the highest peak, for one beyond the bins' usual count.
+#: A peak beyond the bins' usual count must have this share of the highest one's height.
 LEAST_HEIGHT = 0.1
 
 
 @lru_cache
 def mdl_terms(samples: int) -> tuple[float, float, float]:
-    """MDL's weight of evidence, its penalty for each parameter, and what is added to each eigenvalue.
+    """Return mDL's weight of evidence, its penalty for each parameter, and what is added to each eigenvalue.
 
     Without that loading, rounding would pass for structure in noise-free data. It grows with the
     evidence, so that the weakest source that can be counted stays about 50 dB under the total.
@@ -76,9 +76,9 @@ def mdl_terms(samples: int) -> tuple[float, float, float]:
 
 
 def search_limits(axis: np.ndarray, closed: bool) -> tuple[np.ndarray, float, float, float]:
-    """Along one axis: where the search starts from each point, its bounds, and its longest step."""
+    """Return where the search along one axis starts from each point, its bounds, and its longest step."""
     starts, gaps = axis.copy(), np.diff(axis)
-    step = max(gaps.max(), 0.5) if len(gaps) else 0  # on a fine grid, rounding can hide the lowest point
+    step = max(gaps.max(), 0.5) if len(gaps) else 0  # On a fine grid, rounding can hide the lowest point.
     if closed:
         return starts, -1e6, 1e6, step
     if len(gaps):

@@ -20,7 +20,7 @@ class BadSamples(ValueError):
 
 
 def batch(name: str, values: Samples, sensors: int, backend: str = "cpu") -> np.ndarray:
-    """`values` as (batch, sensors, samples). Two dimensions are a batch of one."""
+    """Return `values` as (batch, sensors, samples). Two dimensions are a batch of one."""
     array = devices.asarray(values, backend)
     if array.ndim == 0 and isinstance(values, Iterator):
         raise TypeError(f"{name} may be an iterator only with pool=True")
@@ -60,7 +60,7 @@ def require_live(values: np.ndarray, noun: str = "snapshot") -> None:
 
 
 def normalised(values: np.ndarray) -> np.ndarray:
-    """Each finite snapshot, scaled by a power of two to a peak near 1."""
+    """Return each finite snapshot, scaled by a power of two to a peak near 1."""
     peak = np.maximum(abs(values.real), abs(values.imag)).max(axis=(1, 2), keepdims=True)
     return values * np.ldexp(1.0, np.clip(-np.frexp(peak)[1], -1000, 1000))
 
@@ -82,7 +82,7 @@ def analyse(
             single = devices.contiguous(snapshots, np.complex64)
     results = kernel(plan, single, samples, threads)
     counts = devices.to_host(results.counts)
-    if UNUSABLE not in (counts.tolist() if len(counts) < 64 else counts):  # a short list is quicker
+    if UNUSABLE not in (counts.tolist() if len(counts) < 64 else counts):  # A short list is quicker.
         return results
     on_host = devices.to_host(snapshots)
     require_finite(on_host)
@@ -96,7 +96,7 @@ def analyse(
 
 
 def cut(recording: np.ndarray, block: int) -> list[np.ndarray]:
-    """A batch of one as batches of blocks, without copying. The last block takes in what is left over."""
+    """Cut a batch of one into batches of blocks, without copying. The last block takes what is left over."""
     if len(recording) != 1:
         raise ValueError(f"only (sensors, samples) can be cut into blocks, not {recording.shape}")
     _, sensors, length = recording.shape

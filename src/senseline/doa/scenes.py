@@ -35,9 +35,16 @@ def simulate_recording(
     Raises
     ------
     OSError
-        If the files cannot be written, or would replace something else than a simulation.
+        If the files cannot be written, or would replace anything but a simulation.
     ValueError
         If the name has another suffix, or the scene is too large.
+
+    Examples
+    --------
+    >>> from senseline import doa
+    >>> files = doa.simulate_recording("scene.sigmf-meta", "line:8:0.5wl", azimuths=[-20, 35], samples=2048)
+    >>> [file.name for file in files]
+    ['scene.sigmf-meta', 'scene.sigmf-data']
     """
     path, geometry = Path(path), geometry_of(array)
     guard, sensors = Guard([geometry.file], force), geometry.array

@@ -22,6 +22,19 @@ def simulate(
     """Return (batch, sensors, samples) complex64 snapshots of independent Gaussian sources in unit noise.
 
     `azimuths`, `elevations` and `snr_db`, which is at each sensor, are (sources,) or (batch, sources).
+
+    Raises
+    ------
+    TypeError, ValueError
+        If `batch`, `samples` or `wavelength` is of the wrong kind or out of range, or the sources' shapes do
+        not agree.
+
+    Examples
+    --------
+    >>> from senseline import doa
+    >>> snapshots = doa.simulate(doa.Array.linear(8, spacing=0.5), azimuths=[-20, 35], batch=10, seed=0)
+    >>> snapshots.shape, snapshots.dtype.name
+    ((10, 8, 128), 'complex64')
     """
     batch = arguments.integer("batch", batch, 0, 2**31)
     samples = arguments.integer("samples", samples, 1, 2**31)
@@ -47,7 +60,21 @@ def simulate_audio(
     samples: int = 16000,
     seed: int | np.random.Generator | None = None,
 ) -> np.ndarray:
-    """Return (sensors, samples) float32 sound from distant sources of white noise, in unit noise."""
+    """Return (sensors, samples) float32 sound from distant sources of white noise, in unit noise.
+
+    Raises
+    ------
+    TypeError, ValueError
+        If `samples` or `sample_rate` is of the wrong kind or out of range, or the sources' shapes do not
+        agree.
+
+    Examples
+    --------
+    >>> from senseline import doa
+    >>> audio = doa.simulate_audio(doa.Array.circular(4, radius=0.032), azimuths=[130], seed=0)
+    >>> audio.shape, audio.dtype.name
+    ((4, 16000), 'float32')
+    """
     sample_rate = arguments.real("sample_rate", sample_rate, 0, 1e12)
     random, directions = np.random.default_rng(seed), unit_vectors(np.atleast_1d(azimuths), elevations)
     leads = directions @ array.positions.T / SPEED_OF_SOUND

@@ -10,7 +10,10 @@ from senseline.doa.interface import TAGGING
 def checked(
     spectrum: ArrayLike, threshold: float, region: int, backend: str = "cpu"
 ) -> tuple[np.ndarray, np.float32, int]:
-    """The spectrum's real part as contiguous float32, the threshold in float32, and the region's length."""
+    """Return the spectrum's real part and the threshold as float32, and the region's length.
+
+    The spectrum is made contiguous.
+    """
     values = devices.asarray(spectrum, backend)
     if values.ndim == 0 or values.dtype.kind not in "uifc":
         raise TypeError(f"spectrum must be an array of numbers, not {values.dtype} of shape {values.shape}")
@@ -49,7 +52,18 @@ def scan(
     Returns
     -------
     tags : (..., regions) int32
-        1 or 0.
+        A tag is 1 if its region has such a point, and otherwise 0.
+
+    Raises
+    ------
+    TypeError, ValueError
+        If the spectrum is not an array of numbers, or its points are not a multiple of `region`.
+
+    Examples
+    --------
+    >>> from senseline import doa
+    >>> doa.scan([1, 1, 1, 0.1, 1, 1], threshold=0.25, region=2).tolist()
+    [0, 1, 0]
 
     Steps
     -----
@@ -98,7 +112,19 @@ def find(
     Returns
     -------
     tags : (..., regions) int32
-        0, 1, or an index.
+        Each is 0, 1, or an index.
+
+    Raises
+    ------
+    TypeError, ValueError
+        If the spectrum is not an array of numbers, or the tags are not whole numbers that fit its regions.
+
+    Examples
+    --------
+    >>> from senseline import doa
+    >>> spectrum = [1, 1, 1, 0.1, 1, 1]
+    >>> doa.find(spectrum, doa.scan(spectrum, region=2)).tolist()
+    [0, 3, 0]
 
     Steps
     -----

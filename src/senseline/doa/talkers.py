@@ -137,10 +137,8 @@ class Talkers(SoundEstimator):
 
     def _loudness(self, bins: np.ndarray) -> np.ndarray:
         """Return the (blocks, subbands, frames) logarithm of the first microphone's energy."""
-        floats, width = (
-            bins[:, self._voting, 0].view(np.float32),
-            (self._voting.stop - self._voting.start) // _SUBBANDS,
-        )
+        floats = bins[:, self._voting, 0].view(np.float32)
+        width = (self._voting.stop - self._voting.start) // _SUBBANDS
         bands = floats[:, : width * _SUBBANDS].reshape(len(bins), _SUBBANDS, width, -1)
         squares = np.einsum("bsif,bsif->bsf", bands, bands)
         energy = squares[..., ::2] + squares[..., 1::2]

@@ -29,7 +29,7 @@ _AZIMUTH_STEP, _ELEVATION_STEP = 0.5, 2.5  # These are the degrees between the p
 
 
 def _grid(limits: Sequence[float] | None, step: float) -> ArrayLike | None:
-    """Two numbers are the ends of a range, and more are the grid itself."""
+    """Return the grid for `limits`. Two numbers are the ends of a range, and more are the grid itself."""
     if limits is None or len(limits) != 2:
         return limits
     low, high = limits
@@ -63,7 +63,11 @@ def _geometry(array: Array | PathLike | None, recording: io.Recording, channels:
 
 
 def _usual_block(recording: io.Recording, sample_rate: float | None) -> int:
-    """Half a second of sound. For radio, a snapshot as saved, a thousandth of a file, or about 0.1 s live."""
+    """Return the samples in a block, if none is given.
+
+    It is half a second of sound. For radio it is a snapshot as saved, a thousandth of a file, or about 0.1 s
+    of a stream.
+    """
     if recording.snapshot:
         return recording.snapshot
     if sample_rate and not recording.is_complex:
@@ -73,10 +77,8 @@ def _usual_block(recording: io.Recording, sample_rate: float | None) -> int:
 
 
 def _complex_gains(gains: ArrayLike | None, phases: ArrayLike | None, channels: int) -> np.ndarray:
-    sizes, degrees = (
-        np.ones(channels) if gains is None else gains,
-        np.zeros(channels) if phases is None else phases,
-    )
+    sizes = np.ones(channels) if gains is None else gains
+    degrees = np.zeros(channels) if phases is None else phases
     if not np.shape(sizes) == np.shape(degrees) == (channels,):
         raise ValueError(f"--gains and --phases take {channels} numbers, one for each channel")
     return np.asarray(sizes) * np.exp(1j * np.radians(degrees))
@@ -99,7 +101,7 @@ def _for_sound(
     options: dict[str, Any],
     _: float | None,
 ) -> AnyEstimator:
-    """`Talkers` takes any sound, but only `WidebandMusic` searches the elevations that it is given."""
+    """Return `Talkers`, which takes any sound, or `WidebandMusic` if there are elevations to search."""
     if not rate:
         raise ValueError("the recording does not give its sample rate; give --sample-rate")
     if options["elevations"] is not None:
@@ -118,7 +120,7 @@ def _for_radio(
     notes: list[str],
     carrier: float | None,
 ) -> AnyEstimator:
-    """`split` has the options of `Channels`, if the band is to be split."""
+    """Return `Music`, or `Channels` with the options in `split` if the band is to be split."""
     if not carrier and (not geometry.in_wavelengths or (split and split["tune"] is not None)):
         raise Unusable(
             _NO_CARRIER if not geometry.in_wavelengths else "--tune needs the carrier; give --carrier"

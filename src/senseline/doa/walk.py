@@ -61,7 +61,7 @@ class Walk:
 
     @property
     def notes(self) -> list[str]:
-        """Doubts for the user to hear. More are added as the blocks go by."""
+        """The doubts that the user should hear. More are added as the blocks go by."""
         return list(dict.fromkeys([*self.recording.notes, *self.own_notes]))
 
     def __iter__(self) -> Iterator[Block]:

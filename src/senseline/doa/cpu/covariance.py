@@ -50,7 +50,7 @@ TILE = 16
 SAMPLES_PER_THREAD = 128 * 1024
 _VECTORS = TILE // LANES
 _HALVINGS = LANES.bit_length() - 1
-_RUN = 32 * LANES  # floats summed in float32, before going into a float64 total
+_RUN = 32 * LANES  # This many floats are summed in float32, before they go into a float64 total.
 _NO_OFFSETS = np.zeros(MAX_SENSORS * LANES, np.float32)
 _SIGNS = Table(np.tile(np.array([-1, 1], np.float32), LANES))
 _WITHIN = [(row, column) for column, row in combinations(range(4), 2)]
@@ -58,15 +58,15 @@ _ROW, _COLUMN = (Table(axis) for axis in np.array(_WITHIN).T)
 
 
 class Mixing(NamedTuple):
-    """From tiles to the lower triangle, in which entry (i, j) is complex number ``i * size + j``."""
+    """The table that turns tiles into the lower triangle, whose entry (i, j) is number ``i * size + j``."""
 
-    energies: Int32s  # the sum that is each channel's energy
-    sources: Int32s  # for each real entry in turn, the sums that go into it
+    energies: Int32s  # These say which sum is each channel's energy.
+    sources: Int32s  # These list the sums that go into each real entry in turn.
     weights: Floats
 
 
 def _tiles(sensors: int) -> list[tuple[int, int, bool]]:
-    """The row, the column and whether it is the imaginary part, for each sum in the order computed."""
+    """Return each sum's row, its column and whether it is the imaginary part, in the order computed."""
     sums = []
     for top in range(0, sensors, 4):
         sums += [(top + row, top + column, part) for row, column in _WITHIN for part in (False, True)]
@@ -116,7 +116,7 @@ def mixing(plan: Plan) -> tuple[Mixing, int]:
 
 @inline
 def _add_pair(sums: Pointer, a: Vector, b: Vector) -> None:
-    """Towards a * conj(b). The imaginary part gets its signs at the end."""
+    """Add the products that make up a * conj(b). The imaginary part gets its signs at the end."""
     sums[0], sums[1] = fma(a, b, sums[0]), fma(a, swap_pairs(b), sums[1])
 
 
@@ -135,7 +135,7 @@ def _between(sums: Pointer, x: Pointer) -> None:
 
 
 def _tile(step: Callable[[Pointer, Pointer], None], rows: int, pairs: int) -> Callable[..., None]:
-    """The routine that sums a tile of `rows` channels, whose first sums are `pairs` complex numbers."""
+    """Return the routine for a tile of `rows` channels, whose first sums are `pairs` complex numbers."""
 
     @routine
     def tile(
@@ -213,7 +213,7 @@ def sum_tiles(
 
 @routine
 def assemble(sums: Pointer, floors: Vector, table: Mixing, setup: Setup, matrix: Pointer) -> Vector:
-    """Write each lane's covariance with a trace of 1. Returns 1 if it is usable; else 0, and zeros."""
+    """Write each lane's covariance with a trace of 1, or zeros. Return 1 where it is usable, and else 0."""
     total, least = splat(F32, 0), splat(F32, MOST_ENERGY)
     for channel in range(setup.sensors):
         energy = get(sums, table.energies[channel])

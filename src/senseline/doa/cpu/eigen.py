@@ -24,26 +24,26 @@ from senseline.doa.cpu.lanes import (
 )
 from senseline.simd import F32, Floats, Pointer, Vector, absolute, fma, inline, routine, select, splat, sqrt
 
-# The trace is 1.
+# These bounds are absolute, since the trace is 1.
 _NEGLIGIBLE = 3e-8
-_TINY = 1e-12  # stands in for zero, so that no lane needs a branch of its own
+_TINY = 1e-12  # This stands in for zero, so that no lane needs a branch of its own.
 _MOST_STEPS = 40
 
 
 class Eigen(NamedTuple):
     """A decomposition in progress."""
 
-    matrix: Floats  # complex; only the lower triangle
-    mirrors: Floats  # complex; row k is the vector v of reflection k, which is 1 - v v*
-    image: Floats  # complex; the matrix times v
-    phases: Floats  # complex
-    values: Floats  # the diagonal, and in the end the eigenvalues
+    matrix: Floats  # This is complex, and only its lower triangle is used.
+    mirrors: Floats  # These are complex. Row k is the vector v of reflection k, which is 1 - v v*.
+    image: Floats  # This is the complex product of the matrix and v.
+    phases: Floats  # These are complex.
+    values: Floats  # These are the diagonal, and in the end the eigenvalues.
     subdiagonal: Floats
-    turns: Floats  # row i is eigenvector i of the real matrix
+    turns: Floats  # Row i is eigenvector i of the real matrix.
 
 
 def sizes(n: int) -> Eigen:
-    """The scratch memory for matrices of order `n`."""
+    """Return the sizes of the scratch memory for matrices of order `n`."""
     return Eigen(*(LANES * count for count in (2 * n * n, 2 * n * n, 2 * n, 2 * n, n, n, n * n)))
 
 
@@ -98,7 +98,7 @@ def _tridiagonalise(work: Eigen, n: int) -> None:
 
 @inline
 def _qr_step(work: Eigen, n: int, last: int, active: Vector) -> None:
-    """One step on rows 0 to `last`, in the `active` lanes only, so that no snapshot affects another.
+    """Take a step on rows 0 to `last`, in the `active` lanes only, so that no snapshot affects another.
 
     The shift is subtracted outright. An implicit one would be lost in lanes whose matrix has split.
     """
@@ -106,7 +106,7 @@ def _qr_step(work: Eigen, n: int, last: int, active: Vector) -> None:
     corner, link = get(values, last), get(subdiagonal, last - 1)
     half = (get(values, last - 1) - corner) * 0.5
     reach = absolute(half) + sqrt(fma(half, half, fma(link, link, _TINY * _TINY)))
-    shift = corner - link * link / select(half < 0, -reach, reach)  # Wilkinson's
+    shift = corner - link * link / select(half < 0, -reach, reach)  # This is Wilkinson's shift.
 
     cos, sin, pivot = splat(F32, 1), splat(F32, 0), get(values, 0) - shift
     for i in range(last):

@@ -1,4 +1,4 @@
-"""From the null spectra of many frequency bins to one spectrum and its bearings, by the reference's rules."""
+"""Fusing the null spectra of frequency bins into one spectrum and its bearings, as the reference does."""
 
 import math
 
@@ -31,7 +31,7 @@ from senseline.simd import (
 
 @inline
 def _least(values: Pointer, count: int) -> np.float32:
-    """The least of floats that are not negative. Those order as their bits do, which vectorises."""
+    """Return the least of floats that are not negative. Those order as their bits do, which vectorises."""
     least, room = 2**31 - 1, stack(np.int32, 1)
     for index in range(count):
         least = min(least, recast(values, np.int32)[index])
@@ -63,7 +63,7 @@ def _silence_faint(
 def _vote(
     nulls: Pointer, counts: Pointer, agreement: float, setup: Setup, depths: Pointer, fused: Pointer
 ) -> int:
-    """Write one block's spectrum. Returns the median count of the bins that voted, or 0 if they disagree."""
+    """Write one block's spectrum. Return the median count of the bins that voted, or 0 if they disagree."""
     points, size = setup.rows * setup.columns, setup.size
     soft, voters, level, variance = np.float32(SOFTENING * size), 0, 0, 0
     for point in range(points):
@@ -91,15 +91,13 @@ def _vote(
 
 @inline
 def _vertex(axis: Pointer, count: int, values: Pointer, stride: int, index: int, closed: int) -> float:
-    """The lowest point of the parabola through a minimum and its neighbours."""
+    """Return the lowest point of the parabola through a minimum and its neighbours."""
     if not (closed or 0 < index < count - 1):
         return axis[index]
     before, after = (index - 1) % count, (index + 1) % count
     back, forward = (axis[index] - axis[before]) % 360, (axis[after] - axis[index]) % 360
-    fall, rise = (
-        values[before * stride] - values[index * stride],
-        values[after * stride] - values[index * stride],
-    )
+    fall = values[before * stride] - values[index * stride]
+    rise = values[after * stride] - values[index * stride]
     bend = fall * forward + rise * back
     return axis[index] + ((fall * forward**2 - rise * back**2) / (2 * bend) if bend > 0 else 0)
 
@@ -136,10 +134,8 @@ def _peaks(
         while place and azimuths[place - 1] > around:
             azimuths[place], elevations[place] = azimuths[place - 1], elevations[place - 1]
             place -= 1
-        azimuths[place], elevations[place] = (
-            around,
-            _vertex(table.elevations, setup.rows, nulls + column, setup.pitch, row, 0),
-        )
+        azimuths[place] = around
+        elevations[place] = _vertex(table.elevations, setup.rows, nulls + column, setup.pitch, row, 0)
         count += 1
     return count
 

@@ -59,7 +59,7 @@ def add_product(total: Complex, a: Complex, b: Complex) -> Complex:
 
 @inline
 def add_dot(total: Vector, a: Complex, b: Complex) -> Vector:
-    """`total` plus the real part of conj(a) * b."""
+    """Return `total` plus the real part of conj(a) * b."""
     return fma(a[0], b[0], fma(a[1], b[1], total))
 
 
@@ -70,7 +70,7 @@ def power(a: Complex) -> Vector:
 
 @inline
 def inner(a: Pointer, b: Pointer, start: int, stop: int) -> Complex:
-    """The sum of conj(a[i]) * b[i]."""
+    """Return the sum of conj(a[i]) * b[i]."""
     total = zero()
     for index in range(start, stop):
         total = add_product(total, conjugate(get_complex(a, index)), get_complex(b, index))

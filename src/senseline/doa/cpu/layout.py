@@ -19,8 +19,8 @@ class Tables(NamedTuple):
     mixing: covariance.Mixing
     steering: Floats
     coordinates: Floats
-    starts: Floats  # the azimuth and elevation from which each grid point is refined
-    positions: Floats  # in wavelengths
+    starts: Floats  # These are the azimuth and elevation from which each grid point is refined.
+    positions: Floats  # These are in wavelengths.
     azimuths: Floats
     elevations: Floats
     corrections: Floats  # These are the complex reciprocals of the gains.
@@ -30,8 +30,8 @@ class Tables(NamedTuple):
 class Work(NamedTuple):
     """The scratch memory for a vector of snapshots."""
 
-    tiles: Floats  # one snapshot's sums
-    sums: Floats  # all the snapshots', in lanes
+    tiles: Floats  # These are one snapshot's sums.
+    sums: Floats  # These are the sums of all the snapshots, each in its lane.
     eigen: eigen.Eigen
     signal: Floats
     sources: Floats
@@ -40,7 +40,7 @@ class Work(NamedTuple):
     powers: Floats  # These are the eigenvalues in descending order.
     offsets: Floats
     floors: Floats  # A channel with no more energy than this is silent.
-    totals: Floats  # over wideband bins, or for each
+    totals: Floats  # These are totals over the wideband bins, or one for each bin.
     search: spectrum.Search
     nulls: refine.Nulls
 
@@ -122,5 +122,5 @@ _made: WeakKeyDictionary[Plan, Layout] = WeakKeyDictionary()
 
 
 def layout(plan: Plan) -> Layout:
-    """The layout of `plan`. It is kept outside the plan, which may be pickled and go to another processor."""
+    """Return the layout of `plan`. It is kept apart, since a plan may be pickled for another processor."""
     return _made.get(plan) or _made.setdefault(plan, _make(plan))

@@ -51,12 +51,10 @@ def _misfit(
     """Return the share of the calibrated mean that its best direction leaves out. `vector` is scratch."""
     power = 1e-300
     for sensor in range(setup.size):
-        x, y, c, s = (
-            means[sensor * LANES],
-            means[sensor * LANES + 1],
-            corrections[2 * sensor],
-            corrections[2 * sensor + 1],
-        )
+        x = means[sensor * LANES]
+        y = means[sensor * LANES + 1]
+        c = corrections[2 * sensor]
+        s = corrections[2 * sensor + 1]
         vector[2 * sensor * LANES], vector[(2 * sensor + 1) * LANES] = x * c - y * s, x * s + y * c
         power += (float(x) ** 2 + float(y) ** 2) * (c * c + s * s)
     for part in range(2 * setup.size):

@@ -36,7 +36,8 @@ from senseline.simd import (
 from senseline.simd.counters import claim, finish, wait_for
 
 _NOTHING = np.empty((0, 0, 0), np.float32)
-_MOST_FETCHED = 80_000  # floats in a vector of snapshots, if two are to fit the second-level cache
+# A vector of snapshots may have this many floats, if two are to fit the second-level cache.
+_MOST_FETCHED = 80_000
 
 
 @routine
@@ -83,7 +84,8 @@ def _write_spectrum(steering: Pointer, lane: int, work: Work, setup: Setup, out:
 def _fill_slots(lanes: int, ahead: Pointer, length: int, work: Work, table: Tables, setup: Setup) -> int:
     """Put each lane's candidates into slots, and return the number of slots."""
     nulls, slots, spectrum = work.nulls, 0, first_point(work.search, setup)
-    fetched = min(setup.sums // TILE, setup.sensors)  # channels, while the tiles were summed
+    # This many channels were fetched while the tiles were summed.
+    fetched = min(setup.sums // TILE, setup.sensors)
     for lane in range(lanes):
         sources = int(work.pending[lane])
         if sources < 1:
@@ -111,11 +113,9 @@ def _write_bearings(lane: int, slots: int, nulls: Nulls, setup: Setup, out: Poin
     for offset in range(lane, slots * LANES, LANES):
         if nulls.azimuth[offset] < EMPTY:
             column = out + int(nulls.order[offset])
-            column[0], column[pitch], column[2 * pitch] = (
-                nulls.azimuth[offset],
-                nulls.elevation[offset],
-                nulls.snr_db[offset],
-            )
+            column[0] = nulls.azimuth[offset]
+            column[pitch] = nulls.elevation[offset]
+            column[2 * pitch] = nulls.snr_db[offset]
             column[3 * pitch] = min(1 - nulls.depth[offset] / setup.size, 1)
             found += 1
     return found
@@ -174,10 +174,9 @@ def _analyse(
     counters: np.ndarray,
     waits: bool,
 ) -> None:
-    """Write the snapshots' counts and `spectra`; or if that is empty, their `bearings`. `counts` has a second
-    row, for the signals.
+    """Write the snapshots' counts and `spectra`, or if that is empty, their `bearings`.
 
-    Threads claim them as `parallel.share` describes.
+    `counts` has a second row, for the signals. Threads claim the snapshots as `parallel.share` describes.
     """
     setup, table, work = pointer(setups)[0], unpack(Tables, tables), unpack(Work, memory)
     total, length = len(snapshots), 2 * snapshots.shape[2]
@@ -237,7 +236,7 @@ def _run(
 
 
 def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
-    """The size of each snapshot's signal subspace, and its null spectrum."""
+    """Return the size of each snapshot's signal subspace, and its null spectrum."""
     values = np.empty((len(snapshots), *plan.grid.shape), np.float32)
     return Spectra(_run(plan, snapshots, samples, threads, _NOTHING, values)[0], values)
 

@@ -1,4 +1,4 @@
-"""From grid minima to bearings, by the reference's rules. A *slot* holds one candidate of each lane."""
+"""Refining grid minima into bearings, by the reference's rules. A *slot* holds one candidate of each lane."""
 
 import math
 from typing import NamedTuple
@@ -46,9 +46,9 @@ from senseline.simd import (
     splat,
 )
 
-#: The depth, and in the end the azimuth, of a slot that holds nothing.
+#: A slot that holds nothing has this depth, and in the end this azimuth.
 EMPTY = 2.0**100
-_RATE = math.tau * math.radians(1)  # from turns per radian to radians per degree
+_RATE = math.tau * math.radians(1)  # This converts turns per radian to radians per degree.
 
 
 class Nulls(NamedTuple):
@@ -57,11 +57,11 @@ class Nulls(NamedTuple):
     azimuth: Floats
     elevation: Floats
     depth: Floats
-    limit: Floats  # of likeness to a deeper null
+    limit: Floats  # This limits the likeness to a deeper null.
     order: Floats
     snr_db: Floats
-    steering: Floats  # complex, for each slot and sensor
-    sideways: Floats  # how fast each sensor's phase changes with azimuth
+    steering: Floats  # This has a complex number for each slot and sensor.
+    sideways: Floats  # This is how fast each sensor's phase changes with azimuth.
     upwards: Floats
 
 
@@ -91,7 +91,7 @@ def _steer(work: Nulls, positions: Pointer, n: int, azimuth: Vector, elevation: 
 def _shape(
     signal: Pointer, sources: int, n: int, steering: Pointer, rates: Pointer, other_rates: Pointer
 ) -> tuple[Vector, Vector, Vector]:
-    """The spectrum's value, half its slope along `rates`, and half its curvature along both."""
+    """Return the spectrum's value, half its slope along `rates`, and half its curvature along both."""
     captured = slope = curvature = splat(F32, 0)
     for source in range(sources):
         value = first = other = second = zero()
@@ -110,7 +110,7 @@ def _shape(
 def newton_step(
     work: Nulls, slot: int, signal: Pointer, sources: int, positions: Pointer, setup: Setup
 ) -> Vector:
-    """Move a slot's candidates, and note how they compare with others. Returns their depths, or `EMPTY`."""
+    """Move a slot's candidates, and note how they compare with others. Return their depths, or `EMPTY`."""
     n, steering = setup.size, work.steering + 2 * slot * setup.size * LANES
     azimuth = _clip(get(work.azimuth, slot), setup.left + EDGE_MARGIN, setup.right - EDGE_MARGIN)
     elevation = get(work.elevation, slot)
@@ -144,7 +144,7 @@ def newton_step(
 @routine
 def refine(work: Nulls, slots: int, signal: Pointer, sources: int, positions: Pointer, setup: Setup) -> None:
     """Refine every slot. One that comes with the depth `EMPTY` keeps it."""
-    for step in range(NEWTON_STEPS):  # outermost, so that the processor can overlap the slots
+    for step in range(NEWTON_STEPS):  # This loop is outermost, so that the processor can overlap the slots.
         for slot in range(slots):
             depth = newton_step(work, slot, signal, sources, positions, setup)
             if step == NEWTON_STEPS - 1:

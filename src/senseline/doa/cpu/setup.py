@@ -13,8 +13,8 @@ class Setup(Record):
     fitting: int
     overflow: int
     removes_offset: int
-    sums: int  # These are the real sums of a covariance's tiles,
-    terms: int  # and this many of them go into each entry.
+    sums: int  # A covariance's tiles have this many real sums.
+    terms: int  # This many sums go into each entry.
     rows: int
     columns: int
     pitch: int

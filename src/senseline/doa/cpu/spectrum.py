@@ -28,16 +28,16 @@ from senseline.simd import (
 )
 from senseline.simd.scratch import aligned
 
-#: Azimuths at a time: four vectors, so that eight sums are in flight.
+#: This many azimuths are taken at a time. They fill four vectors, so that eight sums are in flight.
 BLOCK = 4 * LANES
 
 
 class Search(NamedTuple):
     """Scratch memory for a snapshot's minima."""
 
-    spectrum: Floats  # rows of `pitch`, inside a border
+    spectrum: Floats  # This has rows of `pitch`, inside a border.
     minima: UInt32s
-    places: Int32s  # the deepest so far, as row * columns + column
+    places: Int32s  # These are the deepest so far, each as row * columns + column.
     depths: Floats
 
 
@@ -55,7 +55,10 @@ def sizes(plan: Plan) -> Search:
 
 
 def steering_table(plan: Plan) -> np.ndarray:
-    """Conjugate responses, by wavelength, elevation, block, sensor, vector, real or imaginary, and lane."""
+    """Return conjugate responses, by wavelength, elevation, block, sensor, vector, part and lane.
+
+    The parts are the real and the imaginary one.
+    """
     shape = len(plan.grid.elevations), _blocks(plan), plan.size, 4, 2, LANES
     table = aligned(len(plan.wavelengths) * int(np.prod(shape)), np.float32).reshape(-1, *shape)
     for part, wavelength in zip(table, plan.wavelengths, strict=True):
@@ -83,10 +86,8 @@ def null_spectrum(
                 a = b = c = d = zero()
                 for sensor in range(n):
                     address = signal + 2 * (source * n + sensor) * LANES
-                    weight, responses = (
-                        (splat(F32, address[0]), splat(F32, address[LANES])),
-                        steering + 2 * sensor * BLOCK,
-                    )
+                    weight = (splat(F32, address[0]), splat(F32, address[LANES]))
+                    responses = steering + 2 * sensor * BLOCK
                     prefetch(ahead + min(fetched, wanted))
                     fetched += LANES
                     a = add_product(a, get_complex(responses, 0), weight)
@@ -103,7 +104,7 @@ def null_spectrum(
 
 @inline
 def _offer(search: Search, coordinates: Pointer, count: int, room: int, place: int, depth: float) -> int:
-    """Put a minimum among the `count` deepest, unless it repeats a deeper one. Returns the new count."""
+    """Put a minimum among the `count` deepest, unless it repeats a deeper one. Return the new count."""
     rival, here = 0, coordinates + 3 * place
     for slot in range(count):
         there = coordinates + 3 * search.places[slot]
@@ -132,7 +133,7 @@ def candidates(search: Search, coordinates: Pointer, room: int, gate: float, set
     for row in range(setup.rows):
         line, found, ceiling = spectrum + row * setup.pitch, 0, gate
         south, north = row == 0 and setup.bottom == -90, row == setup.rows - 1 and setup.top == 90
-        if setup.rows > 1 and (south or north):  # a pole has a whole row for neighbours
+        if setup.rows > 1 and (south or north):  # A pole has a whole row for neighbours.
             for column in range(columns):
                 ceiling = min(ceiling, line[column + (setup.pitch if south else -setup.pitch)])
         for left in range(0, columns, LANES):

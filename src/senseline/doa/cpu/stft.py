@@ -60,7 +60,7 @@ class _Result(NamedTuple):
 
 @lru_cache(maxsize=8)
 def _tables(frame: int) -> tuple[np.ndarray, np.ndarray]:
-    """The roots of unity as pairs of floats, and where each output of the half transform ends up."""
+    """Return the roots of unity as pairs of floats, and where each output of the half transform ends up."""
     digits = frame.bit_length() - 2
     places = [int(f"{index:0{digits}b}"[::-1], 2) for index in range(frame // 2)]
     return np.exp(-2j * np.pi * np.arange(frame // 2) / frame).astype(np.complex64).view(
@@ -87,7 +87,7 @@ def _gather(audio: Pointer, centre: Vector, lanes: int, window: Pointer, frame: 
             rows[lane] = (load(audio + min(lane, lanes - 1) * (frame >> 1) + offset) - centre) * load(
                 window + offset
             )
-        for line in range(_HALF):  # the next frames
+        for line in range(_HALF):  # Ask for the next frames ahead of their use.
             prefetch(audio + (LANES + 1) * (frame >> 1) + offset * _HALF + line * LANES)
         for _ in range(_ROUNDS):
             for row in range(_HALF):
@@ -115,10 +115,8 @@ def _halve(values: Pointer, count: int, whole: int, least: int, roots: Pointer) 
                 odd, b = _sum_and_difference(
                     get_complex(values, offset + quarter), get_complex(values, offset + 3 * quarter)
                 )
-                (zeroth, second), (first, third) = (
-                    _sum_and_difference(even, odd),
-                    _sum_and_difference(a, (b[1], -b[0])),
-                )
+                zeroth, second = _sum_and_difference(even, odd)
+                first, third = _sum_and_difference(a, (b[1], -b[0]))
                 put_complex(values, offset, zeroth)
                 put_complex(values, offset + quarter, product(second, twice))
                 put_complex(values, offset + 2 * quarter, product(first, once))
@@ -145,7 +143,7 @@ def _write(out: Pointer, value: Complex, lanes: int) -> None:
     """Store `lanes` complex numbers."""
     spare = stack(np.float32, _TWO_VECTORS)
     address = out if lanes == LANES else spare
-    prefetch(out + _TWO_VECTORS)  # there are too many rows for the processor to follow
+    prefetch(out + _TWO_VECTORS)  # There are too many rows for the processor to follow.
     prefetch(out + 3 * LANES)
     store(address, zip_low(value[0], value[1]))
     store(address + LANES, zip_high(value[0], value[1]))
@@ -189,7 +187,7 @@ def _stft(
 
 
 def stft(audio: np.ndarray, window: np.ndarray, bins: range, threads: int) -> np.ndarray:
-    """From (batch, sensors, samples) to (batch, bins, sensors, frames). Frames overlap by half.
+    """Transform (batch, sensors, samples) to (batch, bins, sensors, frames). Frames overlap by half.
 
     The result lasts until this thread's next call: new memory would cost more in page faults than the work.
     """
@@ -224,15 +222,11 @@ def _spectrogram(
     """Transform the channels from `start` to `stop`. The `window` has each value twice, for both parts."""
     values, frame, (bins, sensors, frames) = unpack(_Work, memory).frames, len(places), out.shape
     for channel in range(start, stop):
-        floats, centre = (
-            recast(pointer(samples[channel]), np.float32),
-            load(recast(pointer(offsets[channel]), np.float32)),
-        )
+        floats = recast(pointer(samples[channel]), np.float32)
+        centre = load(recast(pointer(offsets[channel]), np.float32))
         for first in range(0, frames, LANES):
-            lanes, target = (
-                min(LANES, frames - first),
-                recast(pointer(out[0, channel]), np.float32) + 2 * first,
-            )
+            lanes = min(LANES, frames - first)
+            target = recast(pointer(out[0, channel]), np.float32) + 2 * first
             _gather(floats + first * frame, centre, lanes, pointer(window), 2 * frame, values)
             _transform(values, frame, pointer(roots))
             for k in range(bins):

@@ -21,7 +21,7 @@ from senseline.simd import (
 
 @inline
 def rank(values: Pointer, count: int, index: int) -> Vector:
-    """How many of `values` come before the one at `index`, in a stable ascending order."""
+    """Count the `values` that come before the one at `index`, in a stable ascending order."""
     before, value = splat(F32, 0), get(values, index)
     for other in range(index):
         before = select(get(values, other) <= value, before + 1, before)
@@ -32,7 +32,7 @@ def rank(values: Pointer, count: int, index: int) -> Vector:
 
 @inline
 def _pick(values: Pointer, stride: int, ranks: Pointer, count: int, wanted: int) -> Vector:
-    """Of `count` values `stride` apart, the one whose rank is `wanted`."""
+    """Return the one whose rank is `wanted`, among `count` values that lie `stride` apart."""
     value = splat(F32, 0)
     for index in range(count):
         value = select(equal(get(ranks, index), wanted), get(values, index * stride), value)

@@ -56,12 +56,12 @@ def _run(
 
 
 def scan(spectra: np.ndarray, threshold: np.float32, region: int, threads: int) -> np.ndarray:
-    """1 for each region with a point below the threshold."""
+    """Return 1 for each region with a point below the threshold."""
     return _run(
         spectra, threshold, False, np.zeros((len(spectra), spectra.shape[1] // region), np.int32), threads
     )
 
 
 def find(spectra: np.ndarray, tags: np.ndarray, threshold: np.float32, threads: int) -> np.ndarray:
-    """Each tagged inner region's last minimum, in place of its tag."""
+    """Replace each tagged inner region's tag by the index of its last minimum."""
     return _run(spectra, threshold, True, tags.copy(), threads)

@@ -1,4 +1,4 @@
-"""From a snapshot to the covariance that is decomposed. Each lane owns every `team`-th entry of the triangle.
+"""Forming the covariance that is decomposed. Each lane owns every `team`-th entry of the triangle.
 
 The matrix is stored by columns: ``matrix[j, i]`` is the entry in row i and column j.
 """

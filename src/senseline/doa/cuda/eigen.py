@@ -12,15 +12,16 @@ import numpy as np
 from senseline.doa.cuda.numbers import ZERO, add_inner, power, scaled
 from senseline.gpu import device, f32, i32, team_sum, team_sync, u32, u64
 
-# Cosines of the angle between two columns. Convergence is quadratic, so a sweep of small ones is the last.
+# These are cosines between two columns. Convergence is quadratic, so a sweep of small ones is the last.
 _ROUNDING, _NEARLY_DONE = f32(2e-7), f32(3e-5)
-_NEGLIGIBLE = np.float32(1e-15)  # an inner product of columns that are only rounding; the trace is 1
+# Columns with a smaller inner product are only rounding, since the trace is 1.
+_NEGLIGIBLE = np.float32(1e-15)
 _MOST_SWEEPS = 30
 
 
 @device
 def _rotate(p: np.ndarray, q: np.ndarray, n: int, half: int) -> bool:
-    """Make two columns orthogonal; this lane takes every other row. Returns whether they were far from it."""
+    """Make two columns orthogonal, and return whether they were far from it. A lane takes every other row."""
     a, b, c = f32(0), f32(0), ZERO
     for step in range((n + 1) // 2):
         row = u64(2 * step + half)
@@ -33,7 +34,8 @@ def _rotate(p: np.ndarray, q: np.ndarray, n: int, half: int) -> bool:
         return False
 
     gap = (b - a) * f32(0.5)
-    tangent = f32(1) / (gap + math.copysign(math.sqrt(gap * gap + overlap * overlap), gap))  # over `overlap`
+    # This is the tangent divided by `overlap`.
+    tangent = f32(1) / (gap + math.copysign(math.sqrt(gap * gap + overlap * overlap), gap))
     cos = f32(1) / math.sqrt(f32(1) + (tangent * overlap) * (tangent * overlap))
     sin = scaled(c, cos * tangent)
     for step in range((n + 1) // 2):
@@ -48,7 +50,7 @@ def _rotate(p: np.ndarray, q: np.ndarray, n: int, half: int) -> bool:
 @device
 def decompose(matrix: np.ndarray, powers: np.ndarray, n: int, lane: int, team: int) -> None:
     """Turn the first `n` columns into unit eigenvectors, and write their eigenvalues, in no order."""
-    last = (n - 1) | 1  # it sits still while the others go round; for odd n it is a bye
+    last = (n - 1) | 1  # The last column sits still while the others go round. For odd n it is a bye.
     for _ in range(_MOST_SWEEPS):
         unsettled = False
         for turn in range(last):

@@ -9,16 +9,16 @@ from senseline import gpu
 from senseline.doa.plan import Plan
 from senseline.doa.rules import SPARE_CANDIDATES, search_limits
 
-#: Samples that a team holds at a time. Their rows are one longer, which spreads them over the banks.
+#: A team holds this many samples at a time. Their rows are one longer, which spreads them over the banks.
 CHUNK = 16
-#: The floats kept for each candidate.
+#: This many floats are kept for each candidate.
 NULL_FIELDS = 8
-_MOST_HELD, _HELD_PER_LANE = 1024, 192  # points of a spectrum that stays in shared memory
+_MOST_HELD, _HELD_PER_LANE = 1024, 192  # These bound the points of a spectrum that stays in shared memory.
 _BLOCK_BYTES, _BLOCK_THREADS = 32_768, 128
 
 
 class Axis(NamedTuple):
-    """Along azimuth or elevation, in degrees: `search_limits`."""
+    """The `search_limits` of azimuth or of elevation, in degrees."""
 
     starts: np.ndarray
     low: np.float32
@@ -29,13 +29,14 @@ class Axis(NamedTuple):
 class Setup(NamedTuple):
     """Everything about a plan that does not need a kernel of its own."""
 
-    pairs: np.ndarray  # the row and column of each entry of the lower triangle, row by row
-    calibration: np.ndarray  # what each of those is multiplied by
-    opposites: np.ndarray  # empty without forward-backward averaging
-    steering: np.ndarray  # flat: by run of as many points as a team has lanes, then sensor, then lane
-    coordinates: np.ndarray  # (points, 3)
-    positions: np.ndarray  # in wavelengths
-    gates: np.ndarray  # the level that a minimum must be under, for each number of sources
+    pairs: np.ndarray  # These are the row and column of each entry of the lower triangle, row by row.
+    calibration: np.ndarray  # Each entry of the triangle is multiplied by one of these.
+    opposites: np.ndarray  # This is empty without forward-backward averaging.
+    # This is flat. It goes by runs of as many points as a team has lanes, then by sensor, then by lane.
+    steering: np.ndarray
+    coordinates: np.ndarray  # These have the shape (points, 3).
+    positions: np.ndarray  # These are in wavelengths.
+    gates: np.ndarray  # These are the levels that a minimum must be under, one for each number of sources.
     most_depths: np.ndarray  # This also has an entry for each number of sources.
     corrections: np.ndarray  # These are the reciprocals of the gains.
     azimuth: Axis
@@ -56,7 +57,7 @@ class Shape(NamedTuple):
 
     sensors: int
     size: int
-    held: int  # points of the spectrum in shared memory; 0 if it is in device memory
+    held: int  # This many points of the spectrum are in shared memory, or 0 if it is in device memory.
 
     @property
     def team(self) -> int:
@@ -64,7 +65,7 @@ class Shape(NamedTuple):
 
     @property
     def buffer(self) -> int:
-        """Complex numbers in the memory that holds first the samples and then the spectrum."""
+        """The number of complex values in the memory that holds first the samples and then the spectrum."""
         return max(self.sensors * (CHUNK + 1), -(-self.held // 2))
 
     @property
@@ -73,19 +74,19 @@ class Shape(NamedTuple):
 
     @property
     def team_bytes(self) -> int:
-        """Of shared memory, at most."""
+        """The most bytes of shared memory that a team needs."""
         matrix, nulls = self.sensors * (self.sensors + 1), (NULL_FIELDS + 1) * self.slots
         return 8 * (self.buffer + matrix + self.sensors) + 4 * nulls + 8 * self.size
 
     @property
     def teams(self) -> int:
-        """In one block, which has whole warps."""
+        """The number of teams in one block, which has whole warps."""
         warps = min(_BLOCK_BYTES // self.team_bytes * self.team, gpu.block_size(_BLOCK_THREADS)) // gpu.WARP
         return max(warps, 1) * gpu.WARP // self.team
 
 
 def shape(plan: Plan, keeps_spectrum: bool) -> Shape:
-    """The shape for `plan`. Spectra are held in whole multiples, so that like grids share a kernel."""
+    """Return the shape for `plan`. Spectra are held in whole multiples, so that like grids share a kernel."""
     points, bare = int(np.prod(plan.grid.shape)), Shape(len(plan.array), plan.size, 0)
     if keeps_spectrum or points > min(_HELD_PER_LANE * bare.team, _MOST_HELD):
         return bare
@@ -128,7 +129,7 @@ def _make(plan: Plan) -> Setup:
             ),
         ]
     )
-    gpu.finish()  # calls on other streams will read these too
+    gpu.finish()  # Calls on other streams will read these too.
     return made
 
 
@@ -136,6 +137,6 @@ _made: WeakKeyDictionary[Plan, dict[int, Setup]] = WeakKeyDictionary()
 
 
 def setup(plan: Plan) -> Setup:
-    """The setup on the current GPU, which lasts as long as `plan`."""
+    """Return the setup on the current GPU, which lasts as long as `plan`."""
     by_gpu, number = _made.setdefault(plan, {}), gpu.current_gpu()
     return by_gpu[number] if number in by_gpu else by_gpu.setdefault(number, _make(plan))

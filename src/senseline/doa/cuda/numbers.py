@@ -21,7 +21,7 @@ def power(z: Any) -> Any:
 
 @device
 def add_inner(total: Any, a: Any, b: Any) -> Any:
-    """``total + conj(a) * b``, in the order that makes four fused operations."""
+    """Return ``total + conj(a) * b``, in the order that makes four fused operations."""
     return complex(
         total.real + a.real * b.real + a.imag * b.imag, total.imag + a.real * b.imag - a.imag * b.real
     )

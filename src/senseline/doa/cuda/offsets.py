@@ -47,10 +47,8 @@ def find_offsets(
         energy = team_sum(energy, f64, team)
         team_sync(team)
         if f64(squares) * length * length > BEACON_OVER_CHANCE * energy:
-            unequal, misfit = (
-                f32(1) - power(total) / (f32(sensors) * squares),
-                _misfit(setup, out, size, lane, team),
-            )
+            unequal = f32(1) - power(total) / (f32(sensors) * squares)
+            misfit = _misfit(setup, out, size, lane, team)
             differs = unequal > max(f32(BEACON_OVER_EQUAL) * misfit, f32(ALIKE_OFFSETS))
             is_offset = not (misfit < setup.beacon_misfit and differs)
     team_sync(team)

@@ -50,7 +50,8 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
         index = u64(cuda.blockIdx.x * teams + own)
         if index >= u64(len(snapshots)):
             return
-        # Declared as 64-bit words, whose alignment lets a complex number move in one instruction.
+        # The memory is declared as 64-bit words, whose alignment lets a complex number move in one
+        # instruction.
         buffer = cuda.shared.array((teams, buffer_size), np.uint64)[own].view(np.complex64)
         matrix = cuda.shared.array((teams, sensors, pitch), np.uint64)[own].view(np.complex64)
         powers = cuda.shared.array((teams, size), np.float32)[own]
@@ -102,7 +103,7 @@ def _launch(plan: Plan, shape: Shape, snapshots: np.ndarray, samples: int, out: 
 
 
 def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
-    """The size of each snapshot's signal subspace, and its null spectrum."""
+    """Return the size of each snapshot's signal subspace, and its null spectrum."""
     shape = layout.shape(plan, keeps_spectrum=True)
 
     def launch(part: np.ndarray, counts: np.ndarray, values: np.ndarray) -> None:

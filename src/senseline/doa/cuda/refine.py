@@ -1,4 +1,7 @@
-"""From grid minima to bearings, by the reference's rules. A lane takes a candidate, whose *slot* is a row."""
+"""Refining grid minima into bearings, by the reference's rules.
+
+A lane takes a candidate, whose *slot* is a row.
+"""
 
 import math
 from typing import Any
@@ -20,10 +23,10 @@ from senseline.doa.rules import (
 from senseline.gpu import cos_sin_turns, device, f32, i32, team_sum, team_sync, u32, u64
 
 EMPTY = np.float32(np.inf)
-_RATE = np.float32(math.tau * math.radians(1))  # from turns per radian to radians per degree
+_RATE = np.float32(math.tau * math.radians(1))  # This converts turns per radian to radians per degree.
 _TURNS, _FLAT = np.float32(1 / 360), np.float32(1e-20)
 
-# A slot's fields. The last three are the unit vector at which the spectrum was last taken.
+# These are a slot's fields. The last three are the unit vector at which the spectrum was last taken.
 AZIMUTH, ELEVATION, DEPTH, _LIMIT, _DISTINCT_DEPTH, X, Y, Z = range(8)
 
 
@@ -46,7 +49,7 @@ def _dot(a: Any, b: Any) -> Any:
 def _shape_at(
     positions: np.ndarray, signal: Signal, azimuth: Any, elevation: Any, null: np.ndarray
 ) -> tuple[Any, ...]:
-    """The spectrum's value, half its slopes along azimuth and elevation, and half its three curvatures."""
+    """Return the spectrum's value, and half of its azimuth slope, elevation slope and three curvatures."""
     (cos, sin), (level, height) = cos_sin_turns(azimuth * _TURNS), cos_sin_turns(elevation * _TURNS)
     null[X], null[Y], null[Z] = level * cos, level * sin, height
     depth, slope, tilt, bend, twist, arch = f32(len(positions)), f32(0), f32(0), f32(0), f32(0), f32(0)
@@ -104,7 +107,7 @@ def refine(setup: Setup, signal: Signal, point: int, null: np.ndarray) -> None:
 
 @device
 def _comes_before(nulls: np.ndarray, field: int, other: int, slot: int) -> bool:
-    """In a stable ascending order of one field."""
+    """Return whether one slot precedes another, in a stable ascending order of one field."""
     theirs, ours = nulls[u64(other), field], nulls[u64(slot), field]
     return theirs < ours or (theirs == ours and other < slot)
 
@@ -119,7 +122,7 @@ def rank_of(nulls: np.ndarray, slots: int, field: int, slot: int) -> int:
 
 @device
 def _likeness(positions: np.ndarray, a: np.ndarray, b: np.ndarray) -> Any:
-    """The squared cosine between two slots' steering vectors."""
+    """Return the squared cosine between two slots' steering vectors."""
     x, y, z, total = a[X] - b[X], a[Y] - b[Y], a[Z] - b[Z], ZERO
     for sensor in range(len(positions)):
         real, imaginary = cos_sin_turns(

@@ -23,7 +23,7 @@ class Signal(NamedTuple):
 
 @device
 def null_spectrum(setup: Setup, signal: Signal, out: np.ndarray, n: int, lane: int, team: int) -> None:
-    """The energy of each steering vector that lies outside the signal subspace."""
+    """Write the energy of each steering vector that lies outside the signal subspace."""
     point = u32(lane)
     while point < u32(len(setup.coordinates)):
         remaining, first = f32(n), (point - lane) * n + lane
@@ -47,7 +47,7 @@ def _least_in_row(values: np.ndarray, row: int, columns: int, lane: int, team: i
 
 @device
 def _lowest_beside(setup: Setup, values: np.ndarray, start: int, column: int) -> Any:
-    """The least of three values round `column`, in the row that begins at `start`."""
+    """Return the least of three values round `column`, in the row that begins at `start`."""
     last = u32(len(setup.azimuth.starts) - 1)
     left = u32(column - 1 if column else last if setup.closed else 0)
     right = u32(column + 1 if column < last else 0 if setup.closed else last)
@@ -56,7 +56,7 @@ def _lowest_beside(setup: Setup, values: np.ndarray, start: int, column: int) ->
 
 @device
 def _is_minimum(setup: Setup, values: np.ndarray, row: int, column: int, poles: tuple[Any, Any]) -> bool:
-    """Whether no neighbour is lower. `poles` are the least values in the rows beside them."""
+    """Return whether no neighbour is lower. `poles` are the least values in the rows beside them."""
     rows, columns = len(setup.elevation.starts), u32(len(setup.azimuth.starts))
     start = u32(row * columns)
     here = values[u32(start + column)]
@@ -83,7 +83,7 @@ def _is_new(coordinates: np.ndarray, point: int, chosen: np.ndarray, count: int)
 def candidates(
     setup: Setup, values: np.ndarray, sources: int, chosen: np.ndarray, lane: int, team: int
 ) -> int:
-    """Write the points of the deepest distinct minima to `chosen`, one a sweep. Returns their number."""
+    """Write the points of the deepest distinct minima to `chosen`, one a sweep. Return their number."""
     rows, columns = len(setup.elevation.starts), u32(len(setup.azimuth.starts))
     poles = (
         _least_in_row(values, 1, columns, lane, team) if setup.low_pole else f32(math.inf),

@@ -6,7 +6,7 @@ from senseline import devices, gpu
 from senseline.gpu import cuda, i64, u64
 
 _THREADS = gpu.block_size(256)
-_MOST = 2**30  # spectra in a launch
+_MOST = 2**30  # One launch takes at most this many spectra.
 
 
 @gpu.kernel("the scanner", _THREADS)
@@ -34,7 +34,7 @@ def _find(points: np.ndarray, tags: np.ndarray, regions: int, threshold: np.floa
 
 
 def scan(spectra: np.ndarray, threshold: np.float32, region: int, threads: int) -> np.ndarray:
-    """1 for each region with a point below the threshold."""
+    """Return 1 for each region with a point below the threshold."""
 
     def launch(part: np.ndarray, tags: np.ndarray) -> None:
         _scan[gpu.blocks_for(tags.size, _THREADS)](part.reshape(-1, region), threshold, tags.reshape(-1))
@@ -43,7 +43,7 @@ def scan(spectra: np.ndarray, threshold: np.float32, region: int, threads: int) 
 
 
 def find(spectra: np.ndarray, tags: np.ndarray, threshold: np.float32, threads: int) -> np.ndarray:
-    """Each tagged inner region's last minimum, in place of its tag."""
+    """Replace each tagged inner region's tag by the index of its last minimum."""
 
     def launch(part: np.ndarray, given: np.ndarray, out: np.ndarray) -> None:
         flat = part.reshape(-1), given.reshape(-1)

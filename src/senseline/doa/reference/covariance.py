@@ -1,4 +1,4 @@
-"""From a snapshot to the covariance that is decomposed."""
+"""Forming the covariance that is decomposed, from a snapshot."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""From the null spectra of many frequency bins to one spectrum, and its bearings."""
+"""Fusing the null spectra of many frequency bins into one spectrum, and finding its bearings."""
 
 import statistics
 
@@ -11,7 +11,7 @@ from senseline.doa.rules import LEAKAGE, LEAST_HEIGHT, SOFTENING
 
 
 def _vote(plan: Plan, counts: np.ndarray, spectra: np.ndarray, agreement: float) -> np.ndarray:
-    """One block's (elevations, azimuths) spectrum from 0 to 1, peaking at sources; zero if it has none.
+    """Return a block's (elevations, azimuths) spectrum from 0 to 1. It peaks at sources, or else is zero.
 
     Each bin with a source has one vote: its MUSIC spectrum, scaled to a peak of 1.
     """
@@ -27,7 +27,7 @@ def _vote(plan: Plan, counts: np.ndarray, spectra: np.ndarray, agreement: float)
 
 
 def _vertex(axis: np.ndarray, values: np.ndarray, index: int, closed: bool) -> float:
-    """The lowest point of the parabola through a minimum and its neighbours."""
+    """Return the lowest point of the parabola through a minimum and its neighbours."""
     if not (closed or 0 < index < len(axis) - 1):
         return axis[index]
     before, after = index - 1, (index + 1) % len(axis)
@@ -38,7 +38,7 @@ def _vertex(axis: np.ndarray, values: np.ndarray, index: int, closed: bool) -> f
 
 
 def _peaks(plan: Plan, spectrum: np.ndarray, usual: int, most: int) -> np.ndarray:
-    """The azimuths and the elevations of up to `most` peaks, as two rows, by ascending azimuth.
+    """Return the azimuths and the elevations of up to `most` peaks, as two rows, by ascending azimuth.
 
     Past the `usual` count of the bins, a peak must be high: it may be a source that few bins hold.
     """

@@ -1,4 +1,4 @@
-"""From grid minima to bearings, by Newton's method on the spectrum itself."""
+"""Refining grid minima into bearings, by Newton's method on the spectrum itself."""
 
 from typing import NamedTuple
 
@@ -44,11 +44,12 @@ class Null(NamedTuple):
 
 
 def _shape_at(plan: Plan, signal: np.ndarray, azimuth: float, elevation: float) -> tuple[np.ndarray, ...]:
-    """The steering vector, the spectrum's value, and half its slope and curvature by the degree."""
+    """Return the steering vector, the spectrum's value, and half its slope and curvature by the degree."""
     phases = 2 * np.pi / plan.wavelengths[0] * plan.positions
     steering = np.exp(1j * phases @ unit_vectors(azimuth, elevation))
     sideways = unit_vectors(azimuth + 90) * np.cos(np.radians(elevation))
-    rates = np.radians([sideways, unit_vectors(azimuth, elevation + 90)]) @ phases.T  # of each sensor's phase
+    # These are the rates of change of each sensor's phase.
+    rates = np.radians([sideways, unit_vectors(azimuth, elevation + 90)]) @ phases.T
 
     terms = signal.conj() * steering
     value, first = terms.sum(axis=1), terms @ rates.T

@@ -34,7 +34,7 @@ def null_spectrum(steering: np.ndarray, signal: np.ndarray) -> np.ndarray:
 
 
 def distinct_minima(plan: Plan, values: np.ndarray, allowed: np.ndarray, most: int) -> list[tuple[int, int]]:
-    """The row and column of up to `most` `allowed` minima, lowest first, that repeat no lower one."""
+    """Return the row and column of up to `most` `allowed` minima, lowest first, that repeat no lower one."""
     chosen: list[tuple[int, int]] = []
     for place in sorted(map(tuple, np.argwhere(plan.grid.minima(values) & allowed)), key=values.__getitem__):
         apart = (plan.phase_coordinates[place] - plan.phase_coordinates[other] for other in chosen)

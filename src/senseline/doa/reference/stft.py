@@ -4,7 +4,7 @@ import numpy as np
 
 
 def stft(audio: np.ndarray, window: np.ndarray, bins: range, threads: int) -> np.ndarray:
-    """From (batch, sensors, samples) to (batch, bins, sensors, frames). Frames overlap by half."""
+    """Transform (batch, sensors, samples) to (batch, bins, sensors, frames). Frames overlap by half."""
     frames = np.lib.stride_tricks.sliding_window_view(audio, len(window), axis=2)[:, :, :: len(window) // 2]
     return np.fft.rfft(frames * window.astype(float))[..., bins].transpose(0, 3, 1, 2).astype(np.complex64)
 

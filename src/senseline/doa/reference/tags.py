@@ -4,13 +4,13 @@ import numpy as np
 
 
 def scan(spectra: np.ndarray, threshold: np.float32, region: int, threads: int) -> np.ndarray:
-    """1 for each region with a point below the threshold."""
+    """Return 1 for each region with a point below the threshold."""
     below = (spectra < threshold).reshape(len(spectra), spectra.shape[1] // region, region)
     return below.max(axis=2).astype(np.int32)
 
 
 def find(spectra: np.ndarray, tags: np.ndarray, threshold: np.float32, threads: int) -> np.ndarray:
-    """Each tagged inner region's last minimum, in place of its tag."""
+    """Replace each tagged inner region's tag by the index of its last minimum."""
     found, points = tags.copy(), spectra.shape[1]
     region = points // tags.shape[1]
     for index in range(region, points - region):

@@ -57,12 +57,12 @@ class PeaksCore(Core):
         return Peaks(self.region, self.regions)
 
     def stimulus(self, spectra: np.ndarray, threshold: np.float32) -> Beats:
-        """(spectra, points) float32 as the core's input."""
+        """Return (spectra, points) float32 as the core's input."""
         words = spectra.astype("<f4").view(np.uint8).reshape(-1, 1, self.regions, 4 * self.region)
         return Beats.frames(words, threshold=int(threshold.view(np.uint32)))
 
     def trial(self, spectra: ArrayLike, threshold: float = 0.25) -> Trial:
-        """(..., points) spectra as the core's input, and the tags that it must give."""
+        """Return (..., points) spectra as the core's input, and the tags that it must give."""
         values, level, _ = tags.checked(spectra, threshold, 1)
         if values.shape[-1] != self.points or not values.size:
             raise ValueError(
@@ -76,7 +76,7 @@ class PeaksCore(Core):
         )
 
     def examples(self) -> list[Trial]:
-        """Smooth nulls, noise, and ties among the special values of float32."""
+        """Make spectra with smooth nulls, with noise, and with ties among the special values of float32."""
         random, along = np.random.default_rng(0), np.linspace(0, 1, self.points)
         special = [-np.inf, -1, -1e-45, -0.0, 0, 1e-45, 0.25, 1, np.inf, np.nan]
         return [

@@ -13,11 +13,11 @@ def _tags(spectra: np.ndarray, threshold: np.float32, region: int) -> np.ndarray
 
 
 def scan(spectra: np.ndarray, threshold: np.float32, region: int, threads: int) -> np.ndarray:
-    """1 for each region with a point below the threshold: any that the core tags at all."""
+    """Return 1 for each region with a point below the threshold, which is any that the core tags at all."""
     return _tags(spectra, threshold, region).clip(max=1)
 
 
 def find(spectra: np.ndarray, tags: np.ndarray, threshold: np.float32, threads: int) -> np.ndarray:
-    """Each tagged inner region's last minimum, in place of its tag. No such index is below 2."""
+    """Replace each tagged inner region's tag by the index of its last minimum, which is never below 2."""
     found = _tags(spectra, threshold, spectra.shape[1] // tags.shape[1])
     return np.where((tags != 0) & (found > 1), found, tags)

@@ -12,14 +12,14 @@ from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 
 TAG_BITS = 16
-#: A float32 whose `key` orders as its value does, unless it is NaN.
+#: This holds a float32, whose `key` orders as its value does unless it is NaN.
 _ORDERED = data.StructLayout({"key": 32, "number": 1})
 
 
 def _ordered(stages: Stages, floats: list[Value]) -> list[Any]:
     floats, negative, numbers = stages.register(
         float=floats,
-        negative=[value[31] & value[:31].any() for value in floats],  # -0 equals 0
+        negative=[value[31] & value[:31].any() for value in floats],  # Negative zero equals zero.
         number=[~(value[23:31].all() & value[:23].any()) for value in floats],
     )
     [keys] = stages.register(
@@ -36,7 +36,7 @@ def _below(a: Any, b: Any) -> Value:
 
 
 def _kept(stages: Stages, value: Value, when: Value) -> Value:
-    """`value` as it was with the last word for which `when` held."""
+    """Return `value` as it was with the last word for which `when` held."""
     register = Signal(len(value), name="kept", reset_less=True)
     with stages.m.If(stages.valid & when):
         stages.m.d.sync += register.eq(value)
@@ -69,7 +69,7 @@ class Tags(Pipeline):
         super().__init__(word, streams.beat(TAG_BITS))
 
     def _compare(self, stages: Stages, word: Any) -> list[Value]:
-        """For each lane: below the threshold, below the point before, and above that one."""
+        """Find whether each lane is below the threshold, below the point before, and above that one."""
         threshold = _kept(stages, word.threshold, word.first)
         [points] = stages.register(point=list(word.data))
         level, *points = _ordered(stages, [threshold, *points])
