@@ -1,5 +1,6 @@
 """``senseline orb``."""
 
+import gc
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -37,6 +38,7 @@ def command(
 ) -> None:
     """Extract ORB-SLAM3's features from images, folders, video and bags. --plot draws the first frame."""
     started, extractor = time.perf_counter(), orb.Extractor(**settings, backend=backend, threads=threads)
+    gc.freeze()  # The compiler's many objects need not be searched for garbage, which is slow at exit.
     found = Inputs(io.list_inputs(inputs, leave_out=[mask]))
     guard = Guard([*found.listing.parts(), mask], force)
     saving.check(plot, guard)

@@ -5,11 +5,12 @@ and thumbnails are left out.
 """
 
 from collections.abc import Generator
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from senseline.io.decoders import pillow, tiff
+from senseline.io.decoders import pillow, png, tiff
 from senseline.io.decoders.pictures import Page, Picture
 
 __all__ = ["Page", "Picture", "pages", "pages_in"]
@@ -18,9 +19,12 @@ __all__ = ["Page", "Picture", "pages", "pages_in"]
 def pages_in(file: BinaryIO, threads: int) -> Generator[Page, None, None]:
     """Yield a function that decodes each picture. It works until the next is asked for."""
     file = file if file.seekable() else BytesIO(file.read())
-    start = file.read(4)
+    head = file.read(png.HEAD_BYTES)
     file.seek(0)
-    yield from tiff.pages(file, threads) if start in tiff.SIGNATURES else pillow.pages(file)
+    if png.may_be_plain(head):
+        yield partial(png.decode, file)
+    else:
+        yield from tiff.pages(file, threads) if head[:4] in tiff.SIGNATURES else pillow.pages(file)
 
 
 def pages(path: Path, threads: int) -> Generator[Page, None, None]:

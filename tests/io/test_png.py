@@ -1,0 +1,106 @@
+"""The fast path for plain grey PNG files gives what Pillow and OpenCV give, and leaves the rest to Pillow."""
+
+import struct
+import sys
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, PngImagePlugin
+from support import guarded, noise, photo, python
+
+from senseline import io
+from senseline.io.decoders import pillow, png_filters
+from senseline.simd import WIDTH
+
+
+@pytest.fixture(params=["kernel", "libpng"])
+def path(request, tmp_path, monkeypatch):
+    """A name for a file, with each way of undoing the filters in turn."""
+    if request.param == "libpng":
+        monkeypatch.delitem(sys.modules, "senseline.simd")
+    return tmp_path / "a.png"
+
+
+def chunk(name, contents=b""):
+    return struct.pack(">I", len(contents)) + name + contents + struct.pack(">I", zlib.crc32(name + contents))
+
+
+def png(rows, height=None, after=b""):
+    """A file of these filtered rows, whose stream is split over two chunks."""
+    header = struct.pack(">IIB4x", rows.shape[1] - 1, height or len(rows), 8)
+    stream = zlib.compress(rows.tobytes())
+    parts = [chunk(b"IHDR", header), chunk(b"IDAT", stream[:7]), chunk(b"IDAT", stream[7:])]
+    return b"".join([b"\x89PNG\r\n\x1a\n", *parts, after, chunk(b"IEND")])
+
+
+def filtered(height, width, filters=range(5), values=None):
+    return np.hstack([noise(height, 1, width, filters), noise(height, width, height, values)])
+
+
+def test_every_filter_at_sizes_around_a_vector(path, monkeypatch):
+    monkeypatch.delattr(pillow, "open_image")
+    sides = [1, 2, WIDTH - 1, WIDTH, WIDTH + 1, 2 * WIDTH + 3]
+    for height in sides:
+        for width in sides:
+            for rows in (filtered(height, width), filtered(height, width, [4], [0, 1, 2, 128, 255])):
+                path.write_bytes(png(rows))
+                pixels = io.read_image(path)
+                np.testing.assert_array_equal(pixels, cv2.imread(str(path), 0), strict=True)
+                assert pixels.flags.c_contiguous and pixels.flags.writeable
+
+
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize(("height", "width"), [(1, 1), (WIDTH, 1), (WIDTH + 1, WIDTH + 1), (2, WIDTH)])
+def test_the_kernel_reads_only_its_room(height, width, at_end):
+    rows = filtered(height, width)
+    room = guarded(np.append(rows, np.zeros(2 * WIDTH, np.uint8)), at_end)[: rows.size]
+    expected = cv2.imdecode(np.frombuffer(png(rows), np.uint8), 0)
+    np.testing.assert_array_equal(png_filters.restore(room, height, width), expected)
+
+
+def test_damage_is_judged_as_pillow_judges_it(path):
+    rows = filtered(20, 30)
+    whole = png(rows)
+    flipped = [whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :] for at in range(0, len(whole), 5)]
+    cut = [whole[:at] for at in range(0, len(whole), 7)]
+    for data in [*flipped, *cut, png(rows, 19), png(rows, 21), png(filtered(20, 30, [5]))]:
+        path.write_bytes(data)
+        try:
+            with Image.open(path) as image:
+                expected = np.array(image)
+        except (OSError, SyntaxError, ValueError):
+            with pytest.raises(ValueError, match=r"cannot read .*a\.png"):
+                io.read_image(path)
+        else:
+            np.testing.assert_array_equal(io.read_image(path), expected)
+
+
+def test_orientation_after_the_pixels_or_in_text(path):
+    exif, rows = Image.Exif(), filtered(4, 6, [0])
+    exif[0x0112] = 3
+    path.write_bytes(png(rows, after=chunk(b"eXIf", exif.tobytes()[6:])))
+    np.testing.assert_array_equal(io.read_image(path), rows[::-1, :0:-1])
+    text = PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", '<x tiff:Orientation="3"/>')
+    Image.fromarray(rows).save(path, pnginfo=text)
+    np.testing.assert_array_equal(io.read_image(path), rows[::-1, ::-1])
+
+
+def test_transparency_animation_colour_and_range(path):
+    first, second = noise(8, 9, values=[0, 7, 200]), photo(8, 9)
+    Image.fromarray(first).save(path, transparency=7)
+    np.testing.assert_array_equal(io.read_mask(path), first == 200)
+    Image.fromarray(first).save(path, save_all=True, append_images=[Image.fromarray(second)])
+    np.testing.assert_array_equal(list(io.read_frames(path)), [first, second])
+    Image.fromarray(first).save(path, dpi=(72, 72))
+    np.testing.assert_array_equal(io.read_mask(path), first > 0)
+    np.testing.assert_array_equal(io.read_image(path, colour=True), np.dstack([first] * 3))
+    np.testing.assert_array_equal(io.read_image(path, range=(0, 7)), 255 * (first > 0))
+
+
+def test_reading_an_image_does_not_import_the_compiler(tmp_path):
+    Image.fromarray(photo(8, 9)).save(tmp_path / "a.png")
+    code = "import sys; from senseline import io; io.read_image('a.png'); print(*sys.modules)"
+    assert "numba" not in python("-c", code, cwd=tmp_path).stdout.split()
