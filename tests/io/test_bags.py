@@ -203,4 +203,4 @@ def test_bags_in_folders(tmp_path):
     (write_images(tmp_path / "c", [0]) / "metadata.yaml").write_text("camera: mine")
     listing = io.list_inputs(tmp_path)
     assert listing.files == [tmp_path / "c/0.png"]
-    assert listing.summary(doubtful=True) == "bags beside images or videos (2)"
+    assert listing.summary(doubtful=True) == "bags, which are read beside images only if named (2)"

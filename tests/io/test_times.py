@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from recordings import PERIOD, START, write_euroc, write_images
-from support import noise, write_video
+from support import noise, photo, write_video
 
 from senseline import io
 
@@ -88,6 +88,8 @@ def test_other_lists_are_not_taken_for_times(tmp_path, folder, index, text):
         ("cam0/data", "cam0/data.csv", "1.40364E+18,0.png", "line 1 .* rounded"),
         ("cam0/data", "cam0/data.csv", "5,0.png\n6", "line 2 should be a time and then"),
         ("cam0/data", "cam0/data.csv", "5,0.png\n6,0.png", "line 2 gives 0.png a second time"),
+        ("cam0/data", "cam0/data.csv", '"1,403,636",0.png', "line 1 should be"),
+        ("cam0/data", "cam0/data.csv", "n/a,0.png\n6,1.png", "line 1 should be"),
         ("cam0/data", "cam0/data.csv", "", "no line"),
         ("image_0", "times.txt", "0.0\n", "none for frame 1"),
         ("image_0", "times.txt", "0.0\nnan\n0.2", "line 2 should be seconds"),
@@ -105,6 +107,13 @@ def test_a_damaged_index_is_refused_by_name(tmp_path, folder, index, text, reaso
 def test_video(tmp_path, name, expected):
     write_video(tmp_path / name, [noise(32, 48)] * 3, "mjpeg", "yuvj420p", rate=30)
     assert times(tmp_path / name) == expected
+
+
+@pytest.mark.parametrize("suffix", ["avi", "mp4"])
+def test_video_whose_frames_are_stored_out_of_order(tmp_path, suffix):
+    frames = [photo(64, 120)[:, shift : shift + 96].copy() for shift in range(12)]
+    write_video(tmp_path / f"a.{suffix}", frames, "libx264", "yuv420p", rate=25)
+    assert times(tmp_path / f"a.{suffix}") == [40_000_000 * number for number in range(12)]
 
 
 def test_a_folder_of_several_kinds_goes_on_past_a_damaged_image(tmp_path):

@@ -57,12 +57,11 @@ def test_damaged_foreign_and_newer_files_are_refused(features, tmp_path):
 
 
 def test_a_failed_save_leaves_the_old_file(features, tmp_path, monkeypatch):
-    def disk_full(file, **arrays):
-        file.write(b"half")
+    def disk_full(draft, target):
         raise OSError(28, "No space left on device")
 
     (tmp_path / "f.npz").write_bytes(b"old")
-    monkeypatch.setattr(np, "savez", disk_full)
+    monkeypatch.setattr(type(tmp_path), "replace", disk_full)
     with pytest.raises(OSError, match="No space"):
         features.save(tmp_path / "f.npz")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

@@ -122,7 +122,7 @@ def _search(folder: Path, unwanted: set[Hashable]) -> Iterator[Path | PassedOver
     has_images = any(isinstance(each, Path) and not bags.is_bag(each) for each in entries)
     for each in entries:
         if has_images and isinstance(each, Path) and bags.is_bag(each):
-            yield PassedOver(each, "bags beside images or videos", doubtful=True)
+            yield PassedOver(each, "bags, which are read beside images only if named", doubtful=True)
         else:
             yield each
 

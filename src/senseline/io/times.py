@@ -19,6 +19,7 @@ SECOND = 10**9
 _MOST_BYTES = 256 << 20
 _NUMBER = r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d{1,2})?"
 _DATE = r"(\d{4})[-/](\d\d)[-/](\d\d)[ T]+(\d\d?):(\d\d):(\d\d)(?:[.,](\d{1,9}))?Z?"
+_NAME = r"[^,;|\t]+?\.[a-zA-Z]\w*"
 #: Spreadsheets put these around cells.
 _PADDING = " \t\N{NO-BREAK SPACE},;|\"'"
 
@@ -36,7 +37,7 @@ def _lines(text: str) -> Iterator[_Line]:
     begun = False
     for number, line in enumerate(text.splitlines(), 1):
         line = line.partition("#")[0].strip(_PADDING)
-        if line and (begun := begun or bool(re.match(r"[-+]?\d", line))):
+        if line and (begun := begun or bool(re.match(r"(?i)[-+]?\d|.*\.(png|jpg|pgm)$", line))):
             yield _Line(number, line)
     if not begun:
         raise ValueError("it has no line that begins with a time")
@@ -53,7 +54,7 @@ def _by_name(text: str, unit: int) -> dict[str, int]:
     """Return the times of EuRoC's and TUM's indexes, each line of which has a time and a file's name."""
     times = dict[str, int]()
     for line in _lines(text):
-        found = re.fullmatch(rf"({_NUMBER})[{_PADDING}]+(.+?\.[a-zA-Z]\w*)(?:[{_PADDING}].*)?", line.text)
+        found = re.fullmatch(rf"({_NUMBER})[{_PADDING}]+({_NAME})(?:[{_PADDING}].*)?", line.text)
         if not found:
             raise line.error("a time and then a file's name")
         if unit == 1 and Decimal(found[1].replace(",", ".")).as_tuple().exponent not in range(-9, 1):

@@ -1,6 +1,7 @@
 """Video files, decoded by PyAV."""
 
 import struct
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -110,13 +111,17 @@ def _stream(container: Any, threads: int) -> Any:
 def _decoded(container: Any, structure: Structure, threads: int) -> Iterator[Any]:
     stream, count, last_byte = _stream(container, threads), 0, 0
     clocks = [_Clock(float(1 / (getattr(each, "guessed_rate", 0) or np.inf))) for each in container.streams]
+    # AVI has only the times of decoding, so where frames are reordered they take those in turn.
+    in_turn, turns = container.format.name == "avi" and stream.codec_context.has_b_frames, deque[int]()
     for packet in container.demux():
         clocks[packet.stream.index].note(packet)
         if packet.stream is not stream:
             continue
         if packet.is_corrupt or not structure.is_whole_before(packet.pos or 0):
             raise ValueError(f"it is damaged or cut off after {count} frames")
+        turns += [packet.dts] * (in_turn and packet.dts is not None)
         for frame in stream.decode(packet):
+            frame.pts = turns.popleft() if turns else frame.pts
             if frame.is_corrupt:
                 raise ValueError(f"it is damaged after {count} frames")
             yield frame
