@@ -12,6 +12,7 @@ import av
 import numpy as np
 import pytest
 import skimage.data
+from PIL import Image
 
 from senseline import orb
 
@@ -101,4 +102,20 @@ def random_spectra(shape, seed=0):
     special = [-np.inf, -2, -1e-45, -0.0, 0, 1e-45, 0.1, 0.25, 0.3, 5, np.inf, np.nan, -np.nan]
     return np.where(rng.random(shape) < 0.5, rng.choice(special, shape), rng.normal(1, 1, shape)).astype(
         np.float32
+    )
+
+
+def kitti_sequence(folder, frames, step=6):
+    """Write a rig that slides to the right before walls 2 and 4 m away, by `step` / 200 m a frame."""
+    walls = photo(100, 600)[::-1], photo(300, 600)[200:]
+    for side in (0, 1):
+        Path(folder, f"image_{side}").mkdir(parents=True)
+        for frame in range(frames):
+            shift = frame * step + 20 * side
+            image = np.vstack([walls[0][:, shift // 2 :][:, :320], walls[1][:, shift:][:, :320]])
+            image = image // 8 * 7 + noise(200, 320, 2 * frame + side) // 64
+            Image.fromarray(image).save(Path(folder, f"image_{side}", f"{frame:06}.png"))
+    Path(folder, "times.txt").write_text("".join(f"{frame / 10:e}\n" for frame in range(frames)))
+    Path(folder, "calib.txt").write_text(
+        "".join(f"P{n}: 400 0 160 {-40 * n} 0 400 100 0 0 0 1 0\n" for n in (0, 1))
     )

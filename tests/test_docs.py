@@ -26,6 +26,18 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 SETUP = re.compile(r"make |\S*pip install ")
 
+SETTINGS = "\n".join(
+    [
+        *(
+            f"Camera{n}.{line}"
+            for n in (1, 2)
+            for line in ("fx: 400", "fy: 400", "cx: 160", "cy: 100", "k1: -0.01")
+        ),
+        "Camera.width: 320\nCamera.height: 200\nORBextractor.nFeatures: 600",
+        "Stereo.T_c1_c2: [1, 0, 0, 0.11, 0, 1, 0, 0, 0, 0, 1, 0]",
+    ]
+)
+
 
 def samples(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
@@ -64,6 +76,7 @@ def folder(tmp_path, monkeypatch):
         "meeting.wav", doa.simulate_audio(doa.Array.circular(4, 0.032), [130], seed=0).T / 100, 16000
     )
     network("resnet8.onnx")
+    Path("EuRoC.yaml").write_text(SETTINGS)
     Path("FOLDER_OF_ONNX_MODELS").mkdir()
     Path("cifar10.txt").write_text("\n".join("abcdefghij"))
     for page in PAGES:  # a sample whose first line names a file is that file

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import soundfile
 from PIL import Image, ImageFilter
-from support import ROOT, photo, python, write_video
+from support import ROOT, kitti_sequence, photo, python, write_video
 
 from senseline import doa
 
@@ -41,3 +41,9 @@ def test_sharpest_photo(tmp_path):
             tmp_path / f"{name}.png"
         )
     assert [line[-5] for line in example("sharpest_photo", tmp_path)] == ["b", "a", "c"]
+
+
+def test_stereo_odometry(tmp_path):
+    kitti_sequence(tmp_path, 5)
+    path = np.loadtxt(example("stereo_odometry", tmp_path))
+    np.testing.assert_allclose(path, [[n / 10, 0.03 * n, 0, 0, 0, 0, 0, 1] for n in range(5)], atol=0.015)

@@ -1,6 +1,7 @@
 """The table of back ends, each imported when it is first used."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Generic, TypeVar, cast
 
 from senseline import parallel
@@ -42,7 +43,9 @@ class Capability(Generic[Kernels]):
         if backend not in self._found:
             if backend not in BACKENDS:
                 raise ValueError(f"there is no back end {backend!r}; choose from {', '.join(BACKENDS)}")
-            package = import_module(f"{self._subject}.{backend}")
+            if not find_spec(name := f"{self._subject}.{backend}"):
+                return None
+            package = import_module(name)
             # A package also has its own files as attributes, and some are named like kernels.
             wanted = {name for name in dir(self._protocol) if not name.startswith("_")}
             self._found[backend] = cast(Kernels, package) if wanted <= set(package.__all__) else None

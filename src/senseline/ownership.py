@@ -25,6 +25,7 @@ SIMULATED = "Simulated by senseline"
 FEATURES_HEADER = "x,y,angle,response,size,octave,descriptor"
 MATCHES_HEADER = "index_a,index_b,x_a,y_a,x_b,y_b,distance"
 BEARINGS_HEADER = "sample,time,count,azimuth,elevation,gap,snr_db,fit,track,frequency,power_db"
+REVISITS_HEADER = "frame,earlier,score,matches,time_ns,earlier_time_ns"
 CALIBRATION_HEADER = "channel,gain,phase"
 
 _FEATURE_ARRAYS = {
@@ -62,6 +63,7 @@ _OTHER = _starts(
     rf"{FEATURES_HEADER}\n(\Z|[^\n]*,0x[0-9a-f]{{64}}\n)",
     rf"{MATCHES_HEADER}\n",
     rf"{BEARINGS_HEADER}\n",
+    rf"{REVISITS_HEADER}\n",
     r"sample,time,count,azimuth,elevation,gap\n",  # These are the bearings of version 0.2.
     rf'(# |\{{\s*"comment": "){GENERATED}\.',
 )

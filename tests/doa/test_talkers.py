@@ -78,10 +78,10 @@ def test_diffuse_noise_gives_nothing(array):
         assert [estimator(diffuse(array), block=block).count.sum() for block in (None, 8000)] == [0, 0]
 
 
-@pytest.mark.parametrize(
-    "signal", [np.sin(np.arange(64_000) * np.pi / 8), np.random.default_rng(0).standard_normal(64_000)]
-)
-def test_a_steady_source_is_found(signal):
+@pytest.mark.parametrize("hertz", [None, 220, 440, 1000, 5000])
+def test_a_steady_source_is_found(hertz):
+    noise = np.random.default_rng(0).standard_normal(64_000)
+    signal = np.sin(np.arange(64_000) * 2 * np.pi * hertz / 16000) if hertz else noise
     assert heard(MICS, arriving(MICS, signal, 130) + 0.2 * diffuse(MICS)) == pytest.approx([130], abs=3)
 
 

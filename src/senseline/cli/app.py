@@ -16,14 +16,16 @@ from PIL import AvifImagePlugin
 from senseline import __version__
 from senseline.backends import Unavailable
 from senseline.catalogue import extractor_settings
-from senseline.cli import classify, datasheet, doa, hw, info, match, options, orb
+from senseline.cli import classify, datasheet, doa, hw, info, match, options, orb, places, stereo
 from senseline.cli.console import report, warn
-from senseline.cli.signatures import described, spread
+from senseline.cli.signatures import described, optional, spread
 
 _extractor = described(extractor_settings, "Extractor")
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("orb")(spread(orb.command, settings=_extractor, depth=options.depth))
 app.command("match")(spread(match.command, settings=_extractor, depth=options.depth))
+app.command("stereo")(spread(stereo.command, settings=optional(_extractor), depth=options.depth))
+app.command("places")(spread(places.command, settings=_extractor, depth=options.depth))
 app.command("doa")(spread(doa.command, source=doa.source, settings=doa.tracking))
 app.command("doa-calibrate")(spread(doa.calibrate, source=doa.source))
 app.command("doa-simulate")(doa.simulate)

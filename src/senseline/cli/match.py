@@ -27,6 +27,7 @@ def command(
     ] = 0.8,
     ratio_test: Annotated[bool, Option(help="Whether to apply --ratio.")] = True,
     cross_check: Annotated[bool, Option(help="Keep a match only if it is the best both ways.")] = True,
+    max_distance: Annotated[int | None, Option(help="The most bits in which a match may differ.")] = None,
     force: options.Force = False,
     backend: options.Backend = "cpu",
     threads: options.Threads = None,
@@ -46,7 +47,12 @@ def command(
     sides = [extractor(images[path]) if path in images else orb.Features.load(path) for path in (a, b)]
     descriptors = sides[0].descriptors, sides[1].descriptors
     matches = orb.match(
-        *descriptors, ratio if ratio_test else None, cross_check, backend=backend, threads=threads
+        *descriptors,
+        ratio if ratio_test else None,
+        cross_check,
+        max_distance=max_distance,
+        backend=backend,
+        threads=threads,
     )
     counts = [len(side) for side in sides]
     lines = [f"{count(len(matches), 'match', 'matches')} between {counts[0]:,} and {counts[1]:,} features"]

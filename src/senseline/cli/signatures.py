@@ -68,3 +68,14 @@ def described(function: Function, panel: str | None = None) -> Function:
     return _signed(
         lambda **values: partial(function, **values) if "core" in own else function(**values), parameters
     )
+
+
+def optional(group: Function) -> Function:
+    """Return a group like `group`, whose result has only the options that the user gave."""
+    parameters = []
+    for each in inspect.signature(group).parameters.values():
+        kind, marker = get_args(each.annotation)
+        parameters.append(each.replace(default=None, annotation=Annotated[kind | None, marker]))
+    return _signed(
+        lambda **values: {name: each for name, each in values.items() if each is not None}, parameters
+    )

@@ -16,6 +16,7 @@ from senseline.doa.tally import Tally
 from senseline.doa.wideband import BAND, WidebandMusic
 
 _SPEECH_BAND = (1000, 7000)
+_LOWEST_TONE = 150  # Tones are sought from this many hertz up.
 _MOST_TALKERS = 6
 _LEAST_VOTES = 8  # A talker needs this many in a block of two seconds or more, and fewer in a shorter one.
 _SUBBANDS = 4
@@ -39,7 +40,8 @@ class Talkers(SoundEstimator):
         In hertz.
     band
         The lowest and the highest frequency to use, in hertz. By default onsets vote from 1 to 7 kHz, or
-        lower for microphones over 12 cm apart, and steady sounds are sought from 500 to 3,500 Hz.
+        lower for microphones over 12 cm apart, and steady sounds are sought from 500 to 3,500 Hz, or if they
+        are tones from 150 Hz up.
     sources
         How many to look for. By default they are counted, up to six.
     azimuths
@@ -94,10 +96,13 @@ class Talkers(SoundEstimator):
         self._framing = framing = Framing(array, sample_rate, frame, speed)
         self.array, self.sample_rate, self.least_samples = array, framing.rate, framing.frame
         self.sources = None if sources is None else arguments.integer("sources", sources, 1, 360 // 20)
+        pairs, lowered = onsets.near_pairs(array)
+        top = min(_SPEECH_BAND[1] * lowered * speed / SPEED_OF_SOUND, 0.45 * framing.rate)
+        broad = band or (BAND[0], min(BAND[1], 0.45 * framing.rate))
         self._steady = steady = WidebandMusic(
             array,
             sample_rate,
-            band or (BAND[0], min(BAND[1], 0.45 * framing.rate)),
+            band or (_LOWEST_TONE, max(top, broad[1])),
             sources and min(sources, len(array) - 1),
             frame=frame,
             speed=speed,
@@ -105,6 +110,7 @@ class Talkers(SoundEstimator):
             gains=gains,
             backend=backend,
         )
+        steady._take_only_tones_outside(broad)
         super().__init__(
             grid.Grid(steady.azimuths, np.zeros(1), steady._grid.closed),
             False,
@@ -113,8 +119,6 @@ class Talkers(SoundEstimator):
             backend,
             threads,
         )
-        pairs, lowered = onsets.near_pairs(array)
-        top = min(_SPEECH_BAND[1] * lowered * speed / SPEED_OF_SOUND, 0.45 * framing.rate)
         inner = framing.bins(band or (top * _SPEECH_BAND[0] / _SPEECH_BAND[1], top))
         voting = range(
             max(inner.start - onsets.SPREAD, 2), min(inner.stop + onsets.SPREAD, framing.frame // 2)

@@ -36,7 +36,7 @@ def _skirts(energy: np.ndarray) -> np.ndarray:
 
 def _tones(energy: np.ndarray) -> np.ndarray:
     """Return the (blocks, bins) mask of the bins that hold a tone."""
-    beside = np.pad(energy, ((0, 0), (_BESIDE, _BESIDE)), "reflect")
+    beside = np.pad(energy, ((0, 0), (_BESIDE, _BESIDE)))
     return energy > _TONE * np.maximum(beside[:, : -2 * _BESIDE], beside[:, 2 * _BESIDE :])
 
 
@@ -111,6 +111,7 @@ class WidebandMusic(SoundEstimator):
         self._framing = framing = Framing(array, sample_rate, frame, speed)
         self.array, self.sample_rate, self.least_samples = array, framing.rate, framing.frame
         self._bins, self._counts_sources = framing.bins(band), sources is None
+        self._is_voting = np.ones(len(self._bins), bool)
         wavelengths = framing.wavelengths(self._bins)
         made, ambiguity = plan.make(array, wavelengths, azimuths, elevations, sources, gains, counting=True)
         super().__init__(made.grid, elevations is not None, ambiguity, squelch, backend, threads)
@@ -121,6 +122,10 @@ class WidebandMusic(SoundEstimator):
         # A bin has width, so one source's phases spread a little, which must not count as a second source.
         floor = min(max((math.tau * framing.crossing) ** 2 / 10, rules.RANK_FLOOR), 0.05)
         self._plan = replace(made, max_sources=most, overflow=sources or 1, floor=floor)
+
+    def _take_only_tones_outside(self, band: tuple[float, float]) -> None:
+        """Keep the vote on broad sounds to a narrower `band`. Tones are still sought in all the bins."""
+        self._is_voting = np.isin(self._bins, self._framing.bins(band))
 
     def _hear(self, transforms: Transforms, blocks: int) -> Heard:
         sums: np.ndarray = np.zeros((), np.complex64)
@@ -164,7 +169,9 @@ class WidebandMusic(SoundEstimator):
             values = np.where(heard[:, None], values, np.float32(np.nan))
             return values, spectra * heard.any(axis=1)[:, None, None], over_the_band.sum(axis=1) > 0
 
-        values, spectra, is_broad = fused(counts.copy(), rules.LEAST_AGREEMENT)
+        values, spectra, is_broad = fused(
+            (counts.reshape(energy.shape) * self._is_voting).ravel(), rules.LEAST_AGREEMENT
+        )
         # A tone's few bins are outvoted by those of a room's noise, so they get a vote of their own.
         if not is_broad.all() and (tones := _tones(energy) & ~is_broad[:, None]).any():
             of_tones, their_spectra, _ = fused(counts * tones.ravel(), 0)

@@ -1,6 +1,7 @@
 """Reading images, video and array recordings as the arrays that the kernels take."""
 
 from senseline.io.audio import write_wav
+from senseline.io.calibration import calibration_of, read_calibration
 from senseline.io.folders import Listing, find_inputs, list_inputs
 from senseline.io.frames import read_frames, shots
 from senseline.io.grey import to_grey
@@ -20,11 +21,13 @@ __all__ = [
     "Segment",
     "Shot",
     "StereoRecording",
+    "calibration_of",
     "find_inputs",
     "list_inputs",
     "open_recording",
     "open_stereo",
     "open_stream",
+    "read_calibration",
     "read_frames",
     "read_image",
     "read_labels",

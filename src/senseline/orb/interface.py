@@ -3,6 +3,7 @@
 The public functions check all arguments first, so a kernel trusts them. An image is contiguous uint8.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -77,7 +78,77 @@ class Matching(Protocol):
     def nearest(self, a: np.ndarray, b: np.ndarray, threads: int) -> Neighbours: ...
 
 
-class Backend(Detection, Extraction, Pyramids, Matching, Protocol):
+class Depths(NamedTuple):
+    """Each left feature's x in the right image and its depth, as float32, or -1 without a match."""
+
+    u_right: np.ndarray
+    depth: np.ndarray
+
+
+class Stereo(Protocol):
+    """A back end that extracts the features of a rectified pair, and matches them along the rows."""
+
+    def extract_stereo(
+        self,
+        images: Sequence[np.ndarray],
+        masks: Sequence[np.ndarray | None],
+        parameters: Parameters,
+        bf: np.float32,
+        most_disparity: np.float32,
+        threads: int,
+    ) -> tuple[FeatureArrays, FeatureArrays, Depths]: ...
+
+
+class Search(NamedTuple):
+    """The rules of a guided search. A `ratio` or a `max_turn` that is infinite turns its test off."""
+
+    octaves: int
+    max_distance: int
+    ratio: float
+    max_turn: float
+
+
+class GuidedMatching(Protocol):
+    """A back end that matches near expected positions. It gives rows of two indices and a distance."""
+
+    def nearby(
+        self, a: FeatureArrays, b: FeatureArrays, expected: np.ndarray, radii: np.ndarray, search: Search
+    ) -> np.ndarray: ...
+
+
+class Tree(NamedTuple):
+    """A vocabulary's nodes, each in a *slot*. The root has slot 0, and siblings have consecutive slots.
+
+    Attributes
+    ----------
+    descriptors : (slots, 32) uint8
+        The centre of each node's cluster.
+    children : (slots, 2) int32
+        The slot of its first child, and the number of its children.
+    """
+
+    descriptors: np.ndarray
+    children: np.ndarray
+
+
+class Nodes(NamedTuple):
+    """The fields of a vocabulary file, with a row for each node but the root."""
+
+    parents: np.ndarray
+    is_word: np.ndarray
+    descriptors: np.ndarray
+    weights: np.ndarray
+
+
+class Words(Protocol):
+    """A back end that takes descriptors down a vocabulary's tree, and parses whole lines of its text."""
+
+    def arrange(self, tree: Tree) -> Tree: ...
+    def descend(self, tree: Tree, descriptors: np.ndarray, slots: np.ndarray, steps: int) -> np.ndarray: ...
+    def parse_nodes(self, text: bytes) -> Nodes | None: ...
+
+
+class Backend(Detection, Extraction, Pyramids, Matching, Stereo, GuidedMatching, Words, Protocol):
     """A back end that has every kernel, as the two in software do."""
 
 
@@ -86,3 +157,6 @@ EXTRACTION = Capability[Extraction](Extraction, "orb.Extractor")
 STACK_EXTRACTION = Capability[StackExtraction](StackExtraction, "extractor for stacks")
 PYRAMIDS = Capability[Pyramids](Pyramids, "Extractor.pyramid")
 MATCHING = Capability[Matching](Matching, "orb.match")
+STEREO = Capability[Stereo](Stereo, "orb.StereoExtractor")
+GUIDED_MATCHING = Capability[GuidedMatching](GuidedMatching, "orb.match_nearby")
+WORDS = Capability[Words](Words, "orb.Vocabulary")

@@ -65,6 +65,7 @@ def match(
     ratio: float | None = 0.8,
     cross_check: bool = True,
     *,
+    max_distance: int | None = None,
     backend: str = "cpu",
     threads: int | None = None,
 ) -> Matches:
@@ -82,6 +83,8 @@ def match(
         where there is one. None turns the test off.
     cross_check
         Keep a pair only if the row of `desc_a` is also the nearest to the row of `desc_b`.
+    max_distance
+        Keep a pair only if it differs in at most this many bits.
     backend
         The back end that does the work. All give the same bits.
     threads
@@ -98,7 +101,7 @@ def match(
     Steps
     -----
     1. Find the two nearest: for a row of `desc_a`, by Hamming distance.
-    2. Clearly the nearest? By `ratio`. If not, stop.
+    2. Clearly the nearest? By `ratio`, and within any `max_distance`. If not, stop.
     3. Nearest both ways? If not, stop.
     4. Keep the pair.
 
@@ -117,6 +120,7 @@ def match(
     run = MATCHING.on(backend).nearest
     a, b = checks.descriptors("desc_a", desc_a, backend), checks.descriptors("desc_b", desc_b, backend)
     ratio = None if ratio is None else arguments.real("ratio", ratio, 0, 1)
+    most = None if max_distance is None else arguments.integer("max_distance", max_distance, 0, 256)
     count, library = parallel.thread_count(threads), devices.library(a)
     if not (len(a) and len(b)):
         return Matches(library.empty((0, 2), np.int32), library.empty(0, np.int32))
@@ -126,6 +130,8 @@ def match(
     keep = nearest_in_a[nearest] == rows if cross_check else library.ones(len(a), bool)
     if ratio is not None and len(b) > 1:
         keep &= distance < ratio * second_distance
+    if most is not None:
+        keep &= distance <= most
     matches = Matches(library.stack([rows[keep], nearest[keep]], axis=1), distance[keep])
     devices.finish(a)
     return matches

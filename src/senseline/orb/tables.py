@@ -45,6 +45,17 @@ PATTERN = np.loadtxt(Path(__file__).with_name("pattern.txt"), np.int8).reshape(2
 PATTERN_REACH = 18
 DESCRIPTOR_BYTES = 32
 
+#: A stereo match has a distance under this.
+STEREO_DISTANCE = 75
+#: Blocks reach this many pixels from their centre, and are shifted by up to as many.
+BLOCK_RADIUS = 5
+#: A match is dropped if its cost is this many times the median or more.
+COST_OVER_MEDIAN = np.float32(1.5) * np.float32(1.4)
+#: A disparity of exactly 0 becomes this.
+LEAST_DISPARITY = 0.01
+#: The dominant turn between two images is the whole degree with the most matches within this many of it.
+TURN_WINDOW = 15
+
 
 @cache
 def ring(window: int) -> tuple[tuple[int, int], ...]:

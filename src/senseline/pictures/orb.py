@@ -4,10 +4,12 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from senseline.orb import Features
+from senseline.orb import Features, Revisit, StereoFeatures
 
 
 def _canvas(width: int, height: int, inches: float, title: str) -> tuple[Figure, Axes]:
@@ -103,4 +105,52 @@ def matches(a: np.ndarray, b: np.ndarray, ends: np.ndarray, name: str, inches: f
         LineCollection(list(lines), colors=colours, linewidths=0.5, alpha=0.55), autolim=False
     )
     axes.scatter(lines[..., 0].ravel(), lines[..., 1].ravel(), s=7, color=colours.repeat(2, axis=0), zorder=3)
+    return figure
+
+
+def depths(image: np.ndarray, stereo: StereoFeatures, name: str, inches: float = 10) -> Figure:
+    """Draw the left image's features in the colours of their depths, and those that have none in white."""
+    found, (height, width) = stereo.depth > 0, image.shape
+    figure, axes = _canvas(
+        width, height, inches, f"{name}: {found.sum():,} of {len(found):,} features have a depth"
+    )
+    _show(axes, image)
+    axes.plot(*stereo.left.xy[~found].T, ".", color="white", markersize=2, alpha=0.7)
+    if found.any():
+        near, far = np.percentile(stereo.depth[found], [2, 98]) * [0.98, 1.02]
+        (x, y), depth, norm = stereo.left.xy[found].T, stereo.depth[found], LogNorm(near, far)
+        dots = axes.scatter(
+            x, y, 20, depth, cmap="turbo_r", norm=norm, edgecolors="black", linewidths=0.3, zorder=3
+        )
+        key = figure.colorbar(
+            dots, location="bottom", shrink=0.6, aspect=50, extend="both", pad=0.02, label="depth, m"
+        )
+        key.ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)) if far > 3 * near else MaxNLocator(6))
+        key.ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        key.ax.xaxis.set_minor_formatter(NullFormatter())
+    return figure
+
+
+def revisits(found: list[Revisit], frames: int, name: str) -> Figure:
+    """Draw each revisit at its frame and the earlier one. A stretch that is travelled again makes a line."""
+    figure = Figure((7.5, 6.5), dpi=110, layout="constrained")
+    figure.suptitle(f"{name}: {len(found):,} of {frames:,} frames revisit a place", parse_math=False)
+    axes, ends = figure.subplots(), (-0.5, frames - 0.5)
+    axes.fill_between(ends, ends, frames, color="0.93", linewidth=0)
+    axes.set(
+        xlim=ends,
+        ylim=ends,
+        aspect="equal",
+        xlabel="frame",
+        ylabel="the earlier frame that shows the same place",
+    )
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid(alpha=0.3)
+    if found:
+        frame, earlier, _, matches = np.transpose(found)
+        dots = axes.scatter(
+            frame, earlier, c=matches, s=np.clip(4000 / frames, 8, 70), vmin=0, zorder=3, clip_on=False
+        )
+        figure.colorbar(dots, label="matched features", shrink=0.8)
     return figure

@@ -9,6 +9,7 @@ from senseline.simd.arithmetic import (
     dot_pairs,
     dot_quads,
     equal,
+    hamming,
     maximum,
     minimum,
     multiply_high,
@@ -18,9 +19,20 @@ from senseline.simd.arithmetic import (
     smallest,
     total,
 )
-from senseline.simd.bundles import Bytes, Floats, Int32s, Int64s, UInt16s, UInt32s, addresses, unpack
+from senseline.simd.bundles import (
+    Bytes,
+    Doubles,
+    Floats,
+    Int32s,
+    Int64s,
+    UInt16s,
+    UInt32s,
+    addresses,
+    raise_to,
+    unpack,
+)
 from senseline.simd.floats import absolute, cos_sin_turns, fma, log, round_to_int, sqrt, to_float
-from senseline.simd.jit import inline, kernel, routine
+from senseline.simd.jit import anywhere, inline, kernel, routine
 from senseline.simd.memory import (
     SPILL,
     append_lanes,
@@ -70,6 +82,7 @@ __all__ = [
     "WIDTH",
     "WINDOW",
     "Bytes",
+    "Doubles",
     "Floats",
     "Int32s",
     "Int64s",
@@ -82,6 +95,7 @@ __all__ = [
     "absolute",
     "add_pairs",
     "addresses",
+    "anywhere",
     "append_lanes",
     "bits",
     "cos_sin_turns",
@@ -90,6 +104,7 @@ __all__ = [
     "equal",
     "fetch_add",
     "fma",
+    "hamming",
     "inline",
     "interleave_high",
     "interleave_low",
@@ -109,6 +124,7 @@ __all__ = [
     "pointer",
     "popcount",
     "prefetch",
+    "raise_to",
     "recast",
     "round_to_int",
     "routine",

@@ -141,3 +141,10 @@ def total(emit: Emitter, a: Operand) -> Any:
 def smallest(emit: Emitter, a: Operand) -> Any:
     """Return the least of the integer lanes."""
     return _reduce(emit, _by_type(a.kind, ("umin", "smin", None)), a)
+
+
+@operation(lambda a, b: types.int64, int)
+def hamming(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """Return the number of bits in which the 32 bytes at the address `a` differ from those at `b`."""
+    words = ir.VectorType(INT64, 4)
+    return FORMS.count_bits(emit, emit.builder.xor(emit.read(a.value, words), emit.read(b.value, words)))

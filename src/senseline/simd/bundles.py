@@ -11,10 +11,12 @@ from typing import Annotated, Any, cast, get_args
 import numpy as np
 from numba import from_dtype, types
 
+from senseline.simd.emitter import INT64
 from senseline.simd.operations import Emitter, Operand, operation
 from senseline.simd.types import PointerType
 
 Bytes = Annotated[Any, np.uint8]
+Doubles = Annotated[Any, np.float64]
 UInt16s = Annotated[Any, np.uint16]
 UInt32s = Annotated[Any, np.uint32]
 Int32s = Annotated[Any, np.int32]
@@ -58,7 +60,37 @@ def _pointers(schema: type) -> types.Type:
 @operation(lambda schema, table: _pointers(schema.instance_class), cast(Any, tuple))
 def unpack(emit: Emitter, schema: Operand, table: Operand) -> Any:
     """Return the `schema` of pointers whose `addresses` are in the array `table`."""
-    first = emit.context.make_array(table.kind)(emit.context, emit.builder, table.value).data
-    return emit.builder.load(
-        emit.builder.bitcast(first, emit.context.get_value_type(emit.result).as_pointer())
+    first = table.value
+    if not isinstance(table.kind, PointerType):
+        first = emit.context.make_array(table.kind)(emit.context, emit.builder, first).data
+    bundle = emit.context.get_value_type(emit.result)
+    return emit.builder.load(emit.builder.bitcast(first, bundle.as_pointer()))
+
+
+def item_sizes(schema: type) -> list[int]:
+    """Return the bytes in an element of each of a schema's arrays, in the order of their addresses."""
+    parts = (
+        [each.itemsize] if isinstance(each, np.dtype) else item_sizes(each) for each in element_types(schema)
     )
+    return [size for part in parts for size in part]
+
+
+def nested(schema: Any, values: Iterator[Any]) -> Any:
+    """Return the `schema` that holds the next of `values` for each of its arrays."""
+    return schema._make(
+        next(values) if isinstance(each, np.dtype) else nested(each, values) for each in element_types(schema)
+    )
+
+
+def _leaves(emit: Emitter, bundle: Operand) -> Iterator[Operand]:
+    for index, kind in enumerate(bundle.kind):
+        member = Operand(emit.builder.extract_value(bundle.value, index), kind)
+        yield from _leaves(emit, member) if isinstance(kind, types.BaseTuple) else [member]
+
+
+@operation(lambda out, sizes: types.none, type(None))
+def raise_to(emit: Emitter, out: Operand, sizes: Operand) -> None:
+    """Raise the int64 values at `out` to at least a schema's `sizes`, in the order of its addresses."""
+    for index, leaf in enumerate(_leaves(emit, sizes)):
+        address, size = emit.builder.gep(out.value, [INT64(index)]), emit.cast(leaf, types.int64)
+        emit.builder.store(emit.call("smax.i64", INT64, emit.builder.load(address), size), address)

@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from senseline.backends import Unavailable
 from senseline.simd import host
@@ -43,6 +44,11 @@ def inline(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 def routine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile a stage that only compiled code calls."""
     return cast(Callable[Arguments, Result], numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+
+
+def anywhere(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Let compiled code call a small function, which stays plain Python for other callers."""
+    return cast(Callable[Arguments, Result], register_jitable(**_OPTIONS)(function))
 
 
 def _general_type(argument: object, strided: bool) -> Any:

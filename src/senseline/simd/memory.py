@@ -137,7 +137,8 @@ def store_narrowed(emit: Emitter, address: Operand, vector: Operand) -> None:
 def prefetch(emit: Emitter, address: Operand) -> None:
     """Start bringing `address` into the second-level cache. This is only a hint, so no address can fault."""
     reading, second_level, data = INT32(0), INT32(2), INT32(1)
-    emit.call("prefetch.p0", ir.VoidType(), address.value, reading, second_level, data)
+    line = emit.builder.bitcast(address.value, ir.IntType(8).as_pointer())
+    emit.call("prefetch.p0", ir.VoidType(), line, reading, second_level, data)
 
 
 @operation(lambda address, amount: types.int64, int)

@@ -36,6 +36,7 @@ _TILE_ROWS = 8
 _PATCH_TILES = -(-(_TILE_ROWS + 2 * PATTERN_REACH) // _TILE_ROWS)
 
 
+@inline
 def mark_count(width: int, height: int) -> int:
     """Return the bytes of scratch memory that `blur_around` needs."""
     return (width // WIDTH + 1) * (height // _TILE_ROWS + 1) + WIDTH

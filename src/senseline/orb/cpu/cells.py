@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.orb.cpu.levels import LevelRecord
+from senseline.orb.cpu.levels import LevelRecord, most_candidates
 from senseline.orb.cpu.pyramid import Canvas
 from senseline.orb.cpu.score import (
     Band,
     blank_map,
     clear,
-    column_thresholds,
     erase,
     map_pitch,
     map_size,
@@ -24,7 +23,6 @@ from senseline.orb.cpu.score import (
     score_nine,
     screen,
 )
-from senseline.orb.plan import Level
 from senseline.orb.tables import BORDER
 from senseline.simd import (
     SPILL,
@@ -43,7 +41,6 @@ from senseline.simd import (
     select,
     store,
 )
-from senseline.simd.scratch import aligned_copy
 
 _SCORE_SHIFT = 52
 _CELL_SHIFT = 32
@@ -69,20 +66,31 @@ class Columns(NamedTuple):
     cell: UInt16s
 
 
-def work_sizes(level: Level) -> CellWork:
+@inline
+def work_sizes(level: LevelRecord) -> CellWork:
     """Return the sizes of the scratch memory that `level` needs."""
-    rows, width = level.cell[1], level.width - 2 * BORDER
+    rows, width = level.cell_height, level.width - 2 * BORDER
     pitch = map_pitch(width)
     vectors = rows * pitch // WIDTH
-    return CellWork(map_size(rows, width), vectors, vectors, pitch, level.most_candidates(rows) + SPILL)
+    return CellWork(map_size(rows, width), vectors, vectors, pitch, most_candidates(level, rows) + SPILL)
 
 
-def columns(level: Level, threshold: int) -> Columns:
-    """Return the column tables of `level`."""
-    thresholds = column_thresholds(level.width - 2 * BORDER, threshold)
-    cell, within = np.divmod(np.arange(len(thresholds)), level.cell[0])
-    left, right = (aligned_copy(255 * (within != edge), np.uint8) for edge in (0, level.cell[0] - 1))
-    return Columns(thresholds, left, right, cell.astype(np.uint16))
+@inline
+def table_sizes(level: LevelRecord) -> Columns:
+    """Return the sizes of a level's column tables."""
+    pitch = map_pitch(level.width - 2 * BORDER)
+    return Columns(pitch, pitch, pitch, pitch)
+
+
+@routine
+def fill_tables(level: LevelRecord, table: Columns) -> None:
+    """Write a level's column tables."""
+    width, cell, within = level.width - 2 * BORDER, 0, 0
+    for x in range(map_pitch(width)):
+        table.threshold[x], table.cell[x] = level.lowest if x < width else 255, cell
+        table.sees_left[x] = 255 * (within > 0)
+        table.sees_right[x] = 255 * (within < level.cell_width - 1)
+        cell, within = (cell, within + 1) if within + 1 < level.cell_width else (cell + 1, 0)
 
 
 @routine
@@ -133,7 +141,7 @@ def _collect(band: Band, count: int, table: Columns, work: CellWork, base: int, 
 def candidates(canvas: Canvas, level: LevelRecord, table: Columns, work: CellWork, out: Pointer) -> int:
     """Write the level's candidates to `out`, and return their number."""
     width = canvas.width - 2 * BORDER
-    pitch = (width + 2 * WIDTH - 1) // WIDTH * WIDTH
+    pitch = map_pitch(width)
     base = ((256 - table.threshold[0]) << _SCORE_SHIFT) + BORDER
     strength = blank_map(work.strength, level.cell_height, pitch)
     total = 0

@@ -10,8 +10,8 @@ from senseline.orb import tables
 from senseline.orb.cpu.score import (
     Band,
     blank_map,
-    column_thresholds,
     erase,
+    map_pitch,
     map_size,
     peaks,
     position,
@@ -112,9 +112,12 @@ def _stripe(
 @lru_cache(maxsize=32)
 def _prepare(rows: int, width: int, window: int, threshold: int) -> tuple[np.ndarray, np.ndarray, _Work]:
     """Return the ring's offsets, the columns' thresholds, and the scratch sizes for a stripe of rows."""
-    thresholds = column_thresholds(width - window + 1, threshold)
+    columns = width - window + 1
+    thresholds = scratch.aligned_copy(
+        np.where(np.arange(map_pitch(columns)) < columns, threshold, 255), np.uint8
+    )
     sizes = _Work(
-        strength=map_size(_BAND_ROWS + 2, width - window + 1),
+        strength=map_size(_BAND_ROWS + 2, columns),
         listed=(_BAND_ROWS + 2) * len(thresholds) // WIDTH,
         found=_BAND_ROWS * width + SPILL,
         tail=(_BAND_ROWS + 1 + window) * width + WIDTH,

@@ -1,18 +1,31 @@
-"""Everything the compiled extractor needs to know about one image size, worked out once."""
+"""The tables and the scratch memory that the extractor needs for one size of image, worked out once."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from senseline.orb import plan
 from senseline.orb.cpu import blur, cells, pyramid, quadtree
-from senseline.orb.cpu.levels import LevelRecord
+from senseline.orb.cpu.levels import LevelRecord, Settings, plan_levels
 from senseline.orb.cpu.orientation import LANES, Keypoints
 from senseline.orb.parameters import Parameters
 from senseline.orb.tables import DESCRIPTOR_BYTES
-from senseline.simd import WIDTH, Bytes, Floats, Int32s, Int64s, addresses
-from senseline.simd.scratch import ALIGNMENT
+from senseline.simd import (
+    Bytes,
+    Floats,
+    Int32s,
+    Int64s,
+    Pointer,
+    Table,
+    kernel,
+    pointer,
+    raise_to,
+    routine,
+    scratch,
+    unpack,
+)
+from senseline.simd.arenas import place
+from senseline.simd.bundles import item_sizes, nested
 
 
 class Tables(NamedTuple):
@@ -51,61 +64,82 @@ class Layout(NamedTuple):
     """The levels, their tables, and the scratch sizes that fit them all."""
 
     levels: np.ndarray
-    tables: list[Tables]
+    tables: np.ndarray
     table_addresses: np.ndarray  # This has a row of addresses for each level.
     sizes: Work
+    pyramid_bytes: int
 
 
-def _stride(level: plan.Level) -> int:
-    """Return a level's row stride: an odd number of cache lines, so a column spreads over all cache sets."""
-    return (-(-(level.width + WIDTH + pyramid.MIRRORED) // ALIGNMENT) | 1) * ALIGNMENT
+_TABLE_ITEMS = Table(np.array(item_sizes(Tables)))
+#: The numbers of arrays in `Tables` and in `Work`.
+TABLE_ARRAYS, WORK_ARRAYS = len(item_sizes(Tables)), len(item_sizes(Work))
 
 
-def _largest(sizes: list[Any]) -> Any:
-    return type(sizes[0])(*map(max, zip(*sizes, strict=True)))
+@routine
+def lay_out_tables(levels: Pointer, count: int, addresses: Pointer, start: int) -> int:
+    """Place the levels' tables from the address `start`, and return their end. With 0, write no table."""
+    end = start
+    for octave in range(count):
+        level, row = levels[octave], addresses + octave * TABLE_ARRAYS
+        for index in range(TABLE_ARRAYS):
+            row[index] = 0
+        raise_to(
+            row, Tables(pyramid.table_sizes(level), cells.table_sizes(level), quadtree.table_sizes(level))
+        )
+        end = place(row, _TABLE_ITEMS + 0, TABLE_ARRAYS, end)
+        if start:
+            table = unpack(Tables, row)
+            pyramid.fill_tables(levels[max(octave - 1, 0)], level, table.taps)
+            cells.fill_tables(level, table.columns)
+            quadtree.fill_tables(level, table.bins)
+    return end
 
 
-def _work_sizes(levels: list[plan.Level]) -> Work:
-    first = levels[0]
-    # Two spare rows cover the offset of the first pixel, and the rows that descriptors load but do not use.
-    canvas = _stride(first) * (first.height + 2 * pyramid.MIRRORED + 2)
-    tree = _largest(list(map(quadtree.work_sizes, levels)))
-    most = sum(level.most_nodes for level in levels) + LANES
-    return Work(
-        canvas=canvas,
-        other_canvas=canvas,
-        candidates=tree.points,
-        marks=blur.mark_count(first.width, first.height),
-        cells=_largest(list(map(cells.work_sizes, levels))),
-        tree=tree,
-        keypoints=Keypoints(2 * most, most, most, most, most),
-        out=Output(2 * most, most, most, most, most, DESCRIPTOR_BYTES * most),
-    )
+@routine
+def size_work(levels: Pointer, count: int, sizes: Pointer) -> int:
+    """Write the sizes of `Work` that fit all the levels, and return the room that it has for features."""
+    most = LANES
+    for index in range(WORK_ARRAYS):
+        sizes[index] = 0
+    for octave in range(count):
+        level, tree = levels[octave], quadtree.work_sizes(levels[octave])
+        most, canvas = most + level.most_nodes, level.canvas_bytes
+        marks, keypoints = (
+            blur.mark_count(level.width, level.height),
+            Keypoints(2 * most, most, most, most, most),
+        )
+        out = Output(2 * most, most, most, most, most, DESCRIPTOR_BYTES * most)
+        raise_to(
+            sizes, Work(canvas, canvas, tree.points, marks, cells.work_sizes(level), tree, keypoints, out)
+        )
+    return most
+
+
+@kernel("the extractor's plan")
+def _plan(
+    settings: np.ndarray,
+    width: int,
+    height: int,
+    levels: np.ndarray,
+    addresses: np.ndarray,
+    start: int,
+    sizes: np.ndarray,
+) -> tuple[int, int]:
+    count = plan_levels(pointer(settings)[0], width, height, pointer(levels))
+    size_work(pointer(levels), count, pointer(sizes))
+    return count, lay_out_tables(pointer(levels), count, pointer(addresses), start)
 
 
 @lru_cache(maxsize=32)
-def layout(parameters: Parameters, shape: tuple[int, ...]) -> Layout | None:
+def layout(parameters: Parameters, shape: tuple[int, int]) -> Layout | None:
     """Return the layout for images of `shape`, or None if they are too small to have features."""
-    levels = plan.levels(parameters, shape)
-    if not levels:
+    settings = Settings.array(**{name: getattr(parameters, name) for name in Settings.__annotations__})
+    levels, sizes = np.zeros(parameters.n_levels, LevelRecord.dtype), np.empty(WORK_ARRAYS, np.int64)
+    addresses = np.empty((len(levels), TABLE_ARRAYS), np.int64)
+    count, table_bytes = _plan(settings, shape[1], shape[0], levels, addresses, 0, sizes)
+    if not count:
         return None
-    # One map of strengths serves both thresholds. A score of 0 is never above a neighbour's.
-    lowest = max(1, min(parameters.threshold, parameters.min_threshold))
-    # This is the greatest strength that falls short of `threshold`.
-    weak = max(parameters.threshold - lowest, 0)
-    records, tables = [], []
-    for above, level in zip([levels[0], *levels], levels, strict=False):
-        depth = quadtree.bin_depth(level)
-        geometry = level.width, level.height, _stride(level), level.quota, *level.cell
-        records.append((*geometry, weak, level.root_count, depth, level.scale, level.keypoint_size))
-        tables.append(
-            Tables(
-                pyramid.taps(above, level), cells.columns(level, lowest), quadtree.bin_tables(level, depth)
-            )
-        )
-    return Layout(
-        np.array(records, LevelRecord.dtype),
-        tables,
-        np.stack(list(map(addresses, tables))),
-        _work_sizes(levels),
-    )
+    tables = scratch.aligned(table_bytes, np.uint8)
+    _plan(settings, shape[1], shape[0], levels, addresses, tables.ctypes.data, sizes)
+    whole = int(levels["canvas_bytes"].sum())
+    return Layout(levels[:count], tables, addresses, nested(Work, iter(sizes.tolist())), whole)

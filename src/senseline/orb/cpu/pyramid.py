@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.orb.plan import Level, resize_taps
+from senseline.orb.cpu.levels import MIRRORED, LevelRecord
+from senseline.orb.tables import BORDER
 from senseline.simd import (
     I8,
     U16,
@@ -27,10 +28,8 @@ from senseline.simd import (
     view,
 )
 from senseline.simd.rows import copy_bytes
-from senseline.simd.scratch import aligned_copy
+from senseline.simd.scratch import ALIGNMENT
 
-#: The rows and columns mirrored around a level, which is as far out as the blur of a sampled pixel reads.
-MIRRORED = 2
 _PIECES = WIDTH // WINDOW
 
 
@@ -41,6 +40,13 @@ class Canvas(NamedTuple):
     stride: int
     width: int
     height: int
+
+
+@inline
+def canvas_at(memory: Pointer, level: LevelRecord) -> Canvas:
+    """Return a level's canvas in `memory`, placed so that the first scored column starts a cache line."""
+    first = memory + MIRRORED * level.stride + ALIGNMENT - BORDER
+    return Canvas(first, level.stride, level.width, level.height)
 
 
 class Taps(NamedTuple):
@@ -55,21 +61,40 @@ class Taps(NamedTuple):
     lanes: Bytes
 
 
-def taps(source: Level, target: Level) -> Taps:
-    """Return the tables that resample `source` to `target`."""
-    columns = resize_taps(source.width, target.width)
-    indices, weights = (np.pad(part, ((0, -target.width % WIDTH), (0, 0)), "edge") for part in columns)
-    windows = indices.reshape(-1, WINDOW)
-    picks = windows - windows[:, :1]
-    coarse = np.minimum(weights >> 4, 127)
-    return Taps(
-        rows=np.hstack(resize_taps(source.height, target.height)),
-        columns=np.hstack(columns),
-        starts=windows[:, 0].copy() if picks.max() < WINDOW else np.array([-1], np.int32),
-        lanes=aligned_copy(
-            np.hstack([part.reshape(-1, WIDTH) for part in (picks, coarse, weights - 16 * coarse)]), np.uint8
-        ),
-    )
+@inline
+def table_sizes(level: LevelRecord) -> Taps:
+    """Return the sizes of the tables that resample the level above into `level`."""
+    padded = level.width + -level.width % WIDTH
+    return Taps(4 * level.height, 4 * level.width, 2 * padded // WINDOW, 6 * padded)
+
+
+@routine
+def _fill_axis(source: int, target: int, taps: Pointer) -> None:
+    """Write each output's two source indices and their weights, as `plan.resize_taps` has them."""
+    for index in range(target):
+        position = np.float32((index + 0.5) * (1 / (target / source)) - 0.5)
+        first, tap = int(position), taps + 4 * index
+        fraction = position - np.float32(first)
+        tap[0], tap[1] = min(first, source - 1), min(first + 1, source - 1)
+        tap[2] = int(np.rint((np.float32(1) - fraction) * np.float32(2048)))
+        tap[3] = int(np.rint(fraction * np.float32(2048)))
+
+
+@routine
+def fill_tables(above: LevelRecord, level: LevelRecord, table: Taps) -> None:
+    """Write the tables that resample `above` into `level`."""
+    _fill_axis(above.height, level.height, table.rows)
+    _fill_axis(above.width, level.width, table.columns)
+    furthest = 0
+    for lane in range(2 * (level.width + -level.width % WIDTH)):
+        tap = table.columns + 4 * min(lane >> 1, level.width - 1) + (lane & 1)
+        if lane % WINDOW == 0:
+            table.starts[lane // WINDOW] = tap[0]
+        pick, coarse = tap[0] - table.starts[lane // WINDOW], min(tap[2] >> 4, 127)
+        out, furthest = table.lanes + 3 * lane - 2 * (lane % WIDTH), max(furthest, pick)
+        out[0], out[WIDTH], out[2 * WIDTH] = pick, coarse, tap[2] - 16 * coarse
+    if furthest >= WINDOW:
+        table.starts[0] = -1
 
 
 @inline
@@ -120,10 +145,10 @@ def resize(source: Canvas, target: Canvas, table: Taps) -> None:
 
 
 @routine
-def copy(image: Pointer, target: Canvas) -> None:
-    """Fill `target` from a contiguous image of its size."""
+def copy(image: Pointer, stride: int, target: Canvas) -> None:
+    """Fill `target` from an image of its size, whose rows are `stride` bytes apart."""
     for y in range(target.height):
-        copy_bytes(image + y * target.width, target.pixels + y * target.stride, target.width, 0)
+        copy_bytes(image + y * stride, target.pixels + y * target.stride, target.width, 0)
 
 
 @routine

@@ -10,16 +10,14 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from senseline.orb.cpu.introsort import sort
-from senseline.orb.cpu.levels import LevelRecord
+from senseline.orb.cpu.levels import LevelRecord, most_candidates
 from senseline.orb.cpu.score import position
-from senseline.orb.plan import Level
 from senseline.orb.tables import MARGIN
 from senseline.simd import Int32s, Int64s, Pointer, inline, routine
 
 _NODE = np.dtype(
     [(name, np.int32) for name in ("left", "top", "right", "bottom", "start", "stop", "bin", "pad")]
 )
-_DEEPEST_BINS = 6
 
 
 class TreeWork(NamedTuple):
@@ -40,39 +38,40 @@ class Bins(NamedTuple):
     edges: Int32s  # These are the x at which the roots meet.
 
 
-def bin_depth(level: Level) -> int:
-    """Return how many splits deep the bins lie: enough that evenly spread points meet the quota."""
-    enough = (depth for depth in range(_DEEPEST_BINS) if level.root_count * 4**depth >= 3 * level.quota)
-    return next(enough, _DEEPEST_BINS)
-
-
-def work_sizes(level: Level) -> TreeWork:
+@inline
+def work_sizes(level: LevelRecord) -> TreeWork:
     """Return the sizes of the scratch memory that `level` needs."""
-    alive, offsets = level.most_nodes, level.root_count * 4 ** bin_depth(level) + 2
-    return TreeWork(level.most_candidates(level.height), offsets, 2 * alive + 4, alive + 1, alive + 1)
+    alive, offsets = level.most_nodes, (level.roots << 2 * level.bin_depth) + 2
+    return TreeWork(most_candidates(level, level.height), offsets, 2 * alive + 4, alive + 1, alive + 1)
 
 
-def bin_tables(level: Level, depth: int) -> Bins:
-    """Return the tables for bins `depth` splits down.
+@inline
+def table_sizes(level: LevelRecord) -> Bins:
+    """Return the sizes of a level's tables of bins."""
+    return Bins(level.width, level.height, level.roots + 1)
 
-    Each split adds a digit in base 4: the quarter taken.
-    """
 
-    def paths(offset: np.ndarray, low: Any, high: Any) -> np.ndarray:
-        path = np.zeros_like(offset)
-        for _ in range(depth):
-            cut = (low + high + 1) // 2
-            beyond = offset >= cut
-            path, low, high = 4 * path + beyond, np.where(beyond, cut, low), np.where(beyond, high, cut)
-        return path
+@inline
+def _path(position: int, low: int, high: int, depth: int) -> int:
+    """Return the halves that hold a `position` in `depth` splits, each as a digit in base 4."""
+    path = 0
+    for _ in range(depth):
+        cut = (low + high + 1) >> 1
+        path, low, high = (4 * path + 1, cut, high) if position >= cut else (4 * path, low, cut)
+    return path
 
-    width, height = level.area
-    edges, owners = level.roots()
-    columns = owners * 4**depth + paths(np.arange(width), edges[owners], edges[owners + 1])
-    rows = 2 * paths(np.arange(height), 0, height)
-    return Bins(
-        *(table.astype(np.int32) for table in (np.pad(columns, MARGIN), np.pad(rows, MARGIN), edges + MARGIN))
-    )
+
+@routine
+def fill_tables(level: LevelRecord, table: Bins) -> None:
+    """Write a level's tables of bins. The margins, where no candidate lies, are left as they are."""
+    step, depth = np.float32(level.width - 2 * MARGIN) / np.float32(level.roots), level.bin_depth
+    for root in range(level.roots + 1):
+        table.edges[root] = MARGIN + int(step * np.float32(root))
+    for x in range(MARGIN, level.width - MARGIN):
+        root = int(np.float32(x - MARGIN) / step)
+        table.columns[x] = (root << 2 * depth) + _path(x, table.edges[root], table.edges[root + 1], depth)
+    for y in range(MARGIN, level.height - MARGIN):
+        table.rows[y] = 2 * _path(y, MARGIN, level.height - MARGIN, depth)
 
 
 @routine

@@ -20,6 +20,7 @@ from senseline.simd import (
     Pointer,
     Table,
     Vector,
+    anywhere,
     bits,
     inline,
     load,
@@ -32,7 +33,6 @@ from senseline.simd import (
     stack,
     store,
 )
-from senseline.simd.scratch import aligned_copy
 
 _RING_X, _RING_Y = (Table(axis) for axis in np.array(tables.ring(7)).T)
 _AHEAD = 36  # Scoring is bound by arithmetic, so it has time to prefetch this many rows ahead.
@@ -50,19 +50,16 @@ class Band(NamedTuple):
     listed: Pointer
 
 
+@anywhere
 def map_pitch(columns: int) -> int:
     """Return the bytes in a row of the strength map: whole vectors, and a spare one between rows."""
     return columns + -columns % WIDTH + WIDTH
 
 
+@anywhere
 def map_size(rows: int, columns: int) -> int:
     """Return the bytes that `blank_map` needs."""
     return (rows + 2) * map_pitch(columns) + WIDTH
-
-
-def column_thresholds(columns: int, threshold: int) -> np.ndarray:
-    """Return `Band.thresholds` for a band that is `columns` wide."""
-    return aligned_copy(np.where(np.arange(map_pitch(columns)) < columns, threshold, 255), np.uint8)
 
 
 @inline

@@ -4,10 +4,24 @@ from typing import TYPE_CHECKING
 
 from senseline.orb.reference.corners import fast
 from senseline.orb.reference.matching import nearest
+from senseline.orb.reference.nearby import nearby
 from senseline.orb.reference.orientation import moments
 from senseline.orb.reference.pipeline import build_pyramid, extract
+from senseline.orb.reference.stereo import extract_stereo
+from senseline.orb.reference.words import arrange, descend, parse_nodes
 
-__all__ = ["build_pyramid", "extract", "fast", "moments", "nearest"]
+__all__ = [
+    "arrange",
+    "build_pyramid",
+    "descend",
+    "extract",
+    "extract_stereo",
+    "fast",
+    "moments",
+    "nearby",
+    "nearest",
+    "parse_nodes",
+]
 
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
     from senseline.orb import interface, reference

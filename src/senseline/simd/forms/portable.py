@@ -52,6 +52,11 @@ class Forms:
         sums = (self.dot_word_pairs(emit, a, b) for a, b in _split_bytes(emit.builder, unsigned, signed))
         return emit.builder.add(total, emit.builder.add(*sums))
 
+    def count_bits(self, emit: Emitter, words: Any) -> Any:
+        builder = emit.builder
+        counts = [builder.ctpop(builder.extract_element(words, INT32(lane))) for lane in range(4)]
+        return builder.add(builder.add(*counts[:2]), builder.add(*counts[2:]))
+
     def round_to_int(self, emit: Emitter, a: Any) -> Any:
         # Floats near 1.5 * 2**23 are one apart, so the addition does the rounding.
         builder, result, shift = emit.builder, integers(32, a.type.count), a.type(1.5 * 2**23)

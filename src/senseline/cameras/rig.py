@@ -1,0 +1,178 @@
+"""A pair of cameras."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from senseline import parallel
+from senseline.cameras import rectification
+from senseline.cameras.camera import Camera
+from senseline.cameras.rectification import Rectification
+from senseline.cameras.remapping import Remapping
+
+_PIXELS_FOR_THREADS = 1_000_000  # Below this, waking a thread costs as much as it saves.
+_LEAST_TRACE = 1  # A rotation with a smaller trace turns by over 90°, so the cameras share no view.
+
+
+class Rig:
+    """Two calibrated cameras, side by side.
+
+    *Rectifying* resamples their images as if they came from two equal, parallel cameras without distortion.
+    A point then lies in the same row of both, which `orb.StereoExtractor` needs.
+
+    Parameters
+    ----------
+    left, right
+        The cameras.
+    pose : (4, 4)
+        The right camera's pose in the left one's frame, which ORB-SLAM3 calls ``T_c1_c2``.
+
+    Raises
+    ------
+    ValueError
+        If `pose` is not a rotation and a translation.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from senseline import cameras, io
+    >>> camera, pose = cameras.Camera(400, 400, 160, 100, (-0.1,), size=(320, 200)), np.eye(4)
+    >>> pose[0, 3] = 0.125
+    >>> rig = cameras.Rig(camera, camera, pose)
+    >>> left, right = rig.rectify(io.read_image("left.png"), io.read_image("right.png"))
+    >>> left.shape, rig.fx, rig.bf
+    ((200, 320), 400.0, 50.0)
+    """
+
+    def __init__(self, left: Camera, right: Camera, pose: ArrayLike) -> None:
+        self.left, self.right, self.pose = left, right, np.array(pose, float)
+        self._stated: Rectification | None = None
+        if self.pose.shape != (4, 4) or not np.isfinite(self.pose).all():
+            raise ValueError("the pose of the right camera must be 4x4 finite numbers")
+        rotation = self.pose[:3, :3]
+        if (
+            abs(rotation @ rotation.T - np.eye(3)).max() > 1e-3
+            or np.linalg.det(rotation) < 0
+            or self.pose[3, :3].any()
+        ):
+            raise ValueError("the pose of the right camera is not a rotation and a translation")
+
+    @classmethod
+    def stated(cls, left: Camera, right: Camera, given: Rectification) -> Self:
+        """Return the rig with a rectification that a file gives, in place of ORB-SLAM3's own."""
+        (first, second), (to_left, to_right), pose = given.projections, given.rotations, np.eye(4)
+        if not first[0, 0] > 0 or not first[0, 3] > second[0, 3]:
+            raise ValueError(
+                "the projections give no baseline; calibrate the cameras as a pair, and give the left first"
+            )
+        if not np.allclose(first[:, :3], second[:, :3], 0, 0.01):
+            raise ValueError("the two projections must have the same focal length and principal point")
+        pose[:3, :3], pose[:3, 3] = (
+            to_left.T @ to_right,
+            to_left[0] * (first[0, 3] - second[0, 3]) / first[0, 0],
+        )
+        rig = cls(left, right, pose)
+        rig._stated = given
+        return rig
+
+    @classmethod
+    def rectified(cls, camera: Camera, bf: float) -> Self:
+        """Return the rig of images that are rectified already, whose focal length times baseline is `bf`."""
+        first, second = (np.column_stack([camera.matrix, [offset, 0, 0]]) for offset in (0, -bf))
+        return cls.stated(camera, camera, Rectification((np.eye(3), np.eye(3)), (first, second)))
+
+    def __repr__(self) -> str:
+        return f"<Rig: two {self.left.model} cameras, {self.baseline:.4g} apart>"
+
+    @property
+    def extractor_settings(self) -> dict[str, Any]:
+        """Any options for the extractor that the calibration's file gave."""
+        return self.left.extractor_settings
+
+    @property
+    def baseline(self) -> float:
+        """The distance between the cameras, which is in metres in all the usual files."""
+        return float(np.linalg.norm(self.pose[:3, 3]))
+
+    @cached_property
+    def rectification(self) -> Rectification:
+        """The rotations and projections of the rectified images. It is a ValueError if there can be none."""
+        if "fisheye" in {self.left.model, self.right.model}:
+            raise ValueError(
+                "a fisheye pair cannot be rectified; use each camera's undistort or rays on points"
+            )
+        if self._stated:
+            return self._stated
+        if not self.left.size or self.left.size != self.right.size:
+            raise ValueError(
+                "rectifying needs the size of the images, which must be the same for both cameras"
+            )
+        if self.pose[0, 3] <= abs(self.pose[1:3, 3]).max() or np.trace(self.pose[:3, :3]) < _LEAST_TRACE:
+            raise ValueError("the second camera must stand to the right of the first, and face the same way")
+        return rectification.rectification(self.left, self.right, self.pose, self.left.size)
+
+    @cached_property
+    def camera(self) -> Camera:
+        """The camera of the left rectified image."""
+        (fx, _, cx, _), (_, fy, cy, _), _ = self.rectification.projections[0]
+        return Camera(fx, fy, cx, cy, size=self.left.size, extractor_settings=self.extractor_settings)
+
+    @property
+    def fx(self) -> float:
+        """The focal length of the rectified images, in pixels."""
+        return self.camera.fx
+
+    @cached_property
+    def bf(self) -> float:
+        """That focal length times the baseline, as ORB-SLAM3 rounds it."""
+        first, second = self.rectification.projections
+        if self._stated:
+            return float(np.float32(first[0, 3] - second[0, 3]))
+        x, y, z = self.pose[:3, 3].astype(np.float32) ** 2
+        return float(np.float32(float(np.sqrt(x + (y + z))) * first[0, 0]))
+
+    @cached_property
+    def remappings(self) -> list[Remapping | None]:
+        """The maps that rectify each image, or None for one that is rectified already."""
+        found: list[Remapping | None] = []
+        for camera, rotation, projection in zip((self.left, self.right), *self.rectification, strict=True):
+            is_same = np.allclose(projection[:, :3] @ rotation, camera.matrix, 1e-7, 1e-9)
+            if is_same and not any(camera.distortion):
+                found.append(None)
+            elif not camera.size:
+                raise ValueError("rectifying needs the size of the images, which the calibration lacks")
+            else:
+                found.append(
+                    Remapping(
+                        camera.size[::-1], *rectification.maps(camera, rotation, projection, camera.size)
+                    )
+                )
+        return found
+
+    def rectify(
+        self, left: ArrayLike, right: ArrayLike, *, backend: str = "cpu", threads: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the two rectified images, with the pixels that ORB-SLAM3 gives its extractor.
+
+        Raises
+        ------
+        TypeError, ValueError
+            If an image is not grey uint8 of the calibration's size, or this pair cannot be rectified.
+        """
+        images, remappings = (np.asarray(left), np.asarray(right)), self.remappings
+
+        def rectified(side: int) -> np.ndarray:
+            (self.left, self.right)[side].check_image(images[side])
+            remapping = remappings[side]
+            return remapping(images[side], backend=backend) if remapping else images[side]
+
+        is_large = images[0].size > _PIXELS_FOR_THREADS
+        first, second = parallel.apply(rectified, (0, 1), parallel.thread_count(threads if is_large else 1))
+        return first, second
+
+    def points(self, xy: ArrayLike, depth: ArrayLike) -> np.ndarray:
+        """Return the (N, 3) points in the left rectified camera's frame. A depth of -1 gives NaN."""
+        (x, y), z = self.camera.normalised(xy), np.asarray(depth, float)
+        return np.stack([x, y, np.ones_like(x)], axis=-1) * np.where(z > 0, z, np.nan)[..., None]

@@ -1,0 +1,62 @@
+"""``senseline places``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from senseline import io, orb
+from senseline.cli import options
+from senseline.cli.console import count, printable, progress_bar, report, working
+from senseline.ownership import Guard
+from senseline.pictures import saving
+
+
+def command(
+    settings: dict[str, Any],
+    sequence: Annotated[
+        Path, Argument(help="A folder, a video, a data set's sequence or a bag.", readable=False)
+    ],
+    depth: dict[str, Any],
+    vocabulary: Annotated[
+        Path | None,
+        Option(help="A DBoW2 file, such as ORBvoc.txt.", metavar="FILE", show_default="trained on the input"),
+    ] = None,
+    gap: Annotated[int, Option(min=1, help="The fewest frames between a visit and a revisit.")] = 5,
+    least_matches: Annotated[int, Option(min=1, help="How many matching features make a revisit.")] = 30,
+    topic: options.Topic = None,
+    output: Annotated[Path | None, options.output("Save the revisits as CSV.")] = None,
+    plot: options.Plot = None,
+    force: options.Force = False,
+    backend: options.Backend = "cpu",
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the frames of a sequence that show a place which was seen before."""
+    extractor = orb.Extractor(**settings, backend=backend, threads=threads)
+    guard = Guard([*io.find_inputs(sequence), vocabulary], force)
+    saving.check(plot, guard)
+    guard.check(output, suffix=".csv")
+    words = vocabulary and orb.Vocabulary.load(vocabulary, backend=backend, threads=threads)
+    with orb.Journey(gap, least_matches, backend=backend, threads=threads) as journey:
+        with progress_bar() as bar:
+            journey.read(
+                bar.track(io.shots(sequence, topic=topic, **depth), description="Extracting"), extractor
+            )
+        with working("Finding places"):
+            found = list(journey.revisits(words or journey.vocabulary()))
+    rows = [journey.describe(each) for each in found]
+    lines = [f"{'frame':>7} {'earlier':>8} {'score':>6} {'matches':>8}"] * bool(rows and not output)
+    lines += [
+        f"{each.frame:7} {each.earlier:8} {each.score:6.3f} {each.matches:8}" for each in found if not output
+    ]
+    lines.append(f"{count(len(found), 'revisit')} in {count(len(journey), 'frame')}")
+    if output:
+        journey.save(output, found)
+        lines.append(f"Saved to {output}")
+    if plot:
+        from senseline.pictures import orb as pictures
+
+        saving.save(pictures.revisits(found, len(journey), printable(sequence.resolve().name)), plot)
+        lines.append(f"Picture in {plot}")
+    report(as_json, {"frames": len(journey), "revisits": rows, "output": output, "plot": plot}, lines)

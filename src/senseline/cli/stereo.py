@@ -1,0 +1,88 @@
+"""``senseline stereo``."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from senseline import io, orb
+from senseline.cli import options
+from senseline.cli.console import count, list_entry, printable, progress_bar, report, warn
+from senseline.io.calibration import calibration_files
+from senseline.ownership import Guard
+from senseline.pictures import saving
+
+_NAMED = 5  # This many of the frames that have no partner are named on the terminal.
+
+
+def _place(shot: io.Shot) -> dict[str, Any]:
+    return {"input": shot.path, "frame": shot.number, "time_ns": shot.time_ns}
+
+
+def command(
+    settings: dict[str, Any],
+    inputs: Annotated[
+        list[Path],
+        Argument(
+            help="Left and right images, folders or videos; a EuRoC or KITTI sequence; or a bag.",
+            readable=False,
+        ),
+    ],
+    depth: dict[str, Any],
+    calibration: Annotated[
+        list[Path] | None,
+        Option(
+            help="The cameras' file or folder. Repeat it for left and right.",
+            metavar="FILE",
+            show_default="the recording's",
+        ),
+    ] = None,
+    topic: options.Topics = None,
+    output: Annotated[Path | None, options.output("A folder, or for one pair an .npz file.", "OUT")] = None,
+    plot: options.Plot = None,
+    force: options.Force = False,
+    backend: options.Backend = "cpu",
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the depths of ORB features from a stereo camera. --plot draws the first pair."""
+    recording = io.open_stereo(inputs, topics=topic or (), **depth)
+    rig = io.calibration_of(recording, *calibration or ())
+    guard = Guard([*recording.files, *calibration_files(*calibration or ())], force)
+    saving.check(plot, guard)
+    destination = orb.PairDestination(output, recording, guard) if output else None
+    first, totals, unpaired, errors = None, Counter[str](), list[dict[str, Any]](), list[dict[str, Any]]()
+    with progress_bar() as bar:
+        pairs = orb.extract_pairs(recording, rig, **settings, backend=backend, threads=threads)
+        for pair in bar.track(pairs, recording.length, description=""):
+            shot = pair.left or pair.right
+            assert shot
+            if pair.error:
+                errors.append({"input": shot.path, "error": str(pair.error)})
+                warn(f"error: {pair.error}")
+            elif not pair.stereo:
+                unpaired.append(_place(shot) | {"side": "left" if pair.left else "right"})
+            else:
+                first, saved = first or pair, destination and destination.save(pair)
+                counts = {"features": len(pair.stereo.left), "depths": int((pair.stereo.depth > 0).sum())}
+                totals.update(counts, pairs=1)
+                if as_json:
+                    list_entry("results", _place(shot) | counts | {"output": saved})
+    for each in unpaired[:_NAMED]:
+        number = "" if each["frame"] is None else f"frame {each['frame']} of "
+        warn(f"warning: the {each['side']} camera's {number}{each['input']} has no partner")
+    if not (first and first.left and first.images and first.stereo):
+        raise ValueError("no pair of frames could be used")
+    depths, features = count(totals["depths"], "depth"), count(totals["features"], "feature")
+    lines = [f"{depths} for {features} from {count(totals['pairs'], 'pair')}"]
+    lines += [f"{count(len(unpaired), 'frame')} had no partner"] * bool(unpaired)
+    lines.append(f"Saved to {output}" if output else "Nothing was saved; -o says where to")
+    if plot:
+        from senseline.pictures import orb as pictures
+
+        saving.save(pictures.depths(first.images[0], first.stereo, printable(first.left.path.name)), plot)
+        lines.append(f"Picture in {plot}")
+    camera = {name: getattr(rig.camera, name) for name in ("fx", "fy", "cx", "cy")} | {"bf": rig.bf}
+    facts = {"camera": camera, "parameters": vars(first.stereo.left.parameters), "unpaired": unpaired}
+    report(as_json, {**totals, **facts, "errors": errors, "output": output, "plot": plot}, lines)

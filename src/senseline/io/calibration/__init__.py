@@ -1,0 +1,5 @@
+"""Calibration files: ORB-SLAM3's settings, EuRoC's, KITTI's, Kalibr's and ROS's."""
+
+from senseline.io.calibration.reading import calibration_files, calibration_of, read_calibration
+
+__all__ = ["calibration_files", "calibration_of", "read_calibration"]
