@@ -140,11 +140,18 @@ class Nodes(NamedTuple):
     weights: np.ndarray
 
 
+#: The word and the weight that a slot of a tree stands for, if it is a leaf.
+LEAF = np.dtype([("word", np.int64), ("weight", np.float64)])
+
+
 class Words(Protocol):
     """A back end that takes descriptors down a vocabulary's tree, and parses whole lines of its text."""
 
     def arrange(self, tree: Tree) -> Tree: ...
     def descend(self, tree: Tree, descriptors: np.ndarray, slots: np.ndarray, steps: int) -> np.ndarray: ...
+    def tally(
+        self, leaves: np.ndarray, slots: np.ndarray, add: bool, groups: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]: ...
     def parse_nodes(self, text: bytes) -> Nodes | None: ...
 
 

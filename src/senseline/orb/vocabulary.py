@@ -12,13 +12,12 @@ from senseline.files import PathLike
 from senseline.io.errors import reading
 from senseline.orb import checks, clustering, vocabulary_files
 from senseline.orb.features import Features
-from senseline.orb.interface import WORDS, Nodes, Tree
+from senseline.orb.interface import LEAF, WORDS, Nodes, Tree
 from senseline.orb.vocabulary_files import Header
 
 _L1, _L2, _DOT_PRODUCT = 0, 1, 5  # These are DBoW2's numbers for kinds of scoring.
 _TERM_FREQUENCY = (0, 1)  # Under these weightings, a word counts once for each of its descriptors.
 _TO_THE_LEAVES, _MOST_CHILDREN = 2**31, 2**20
-_LEAF = np.dtype([("word", np.int64), ("weight", np.float64)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +97,7 @@ class Vocabulary(backends.BackendChoice):
         spans = np.column_stack([np.cumsum(children, dtype=np.int32) - children + 1, children])
         self._tree = Tree(nodes.descriptors.take(rows, axis=0), spans.take(self._numbers, axis=0))
         self._arranged: dict[str, Tree] = {}
-        self._leaves, self._size = np.empty(len(rows), _LEAF), int(nodes.is_word.sum())
+        self._leaves, self._size = np.empty(len(rows), LEAF), int(nodes.is_word.sum())
         self._leaves["word"], self._leaves["weight"] = np.cumsum(nodes.is_word)[rows] - 1, nodes.weights[rows]
 
     def __len__(self) -> int:
@@ -189,22 +188,14 @@ class Vocabulary(backends.BackendChoice):
         if backend not in self._arranged:
             self._arranged[backend] = kernels.arrange(self._tree)
         passed = kernels.descend(self._arranged[backend], rows, np.zeros(len(rows), np.int32), max(depth, 0))
-        leaves = self._leaves.take(kernels.descend(self._arranged[backend], rows, passed, _TO_THE_LEAVES))
-        is_counted = leaves["weight"] > 0
-        counted = np.flatnonzero(is_counted)
-        keys = np.sort(leaves["word"].take(counted) << 32 | counted)
-        words, values = (keys >> 32).astype(np.int32), leaves["weight"].take(keys & 0xFFFFFFFF)
-        is_first = np.ones(len(words), bool)
-        is_first[1:] = words[1:] != words[:-1]
-        by_frequency = self.header.weighting in _TERM_FREQUENCY
-        values = np.bincount(is_first.cumsum() - 1, values) if by_frequency else values[is_first]
+        reached = kernels.descend(self._arranged[backend], rows, passed, _TO_THE_LEAVES)
+        by_frequency, groups = self.header.weighting in _TERM_FREQUENCY, self._numbers.take(passed)
+        words, values = kernels.tally(self._leaves, reached, by_frequency, groups)
         if self.header.scoring == _DOT_PRODUCT:
             norm = float(len(values)) if by_frequency else 1.0
         else:
             norm = np.sqrt(_in_order(values * values)) if self.header.scoring == _L2 else _in_order(values)
-        return Bag(
-            words[is_first], values / (norm or 1.0), np.where(is_counted, self._numbers.take(passed), -1)
-        )
+        return Bag(words, values / (norm or 1.0), groups)
 
     def require_l1(self) -> None:
         """Raise ValueError unless this vocabulary's bags are normalised for the L1 score."""

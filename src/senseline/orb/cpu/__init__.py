@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 from senseline.orb.cpu.corners import fast
 from senseline.orb.cpu.matching import nearest
 from senseline.orb.cpu.nearby import nearby
+from senseline.orb.cpu.nodes import parse_nodes
 from senseline.orb.cpu.orientation import moments
 from senseline.orb.cpu.pipeline import build_pyramid, extract
 from senseline.orb.cpu.stereo import extract_stereo
-from senseline.orb.cpu.words import arrange, descend, parse_nodes
+from senseline.orb.cpu.words import arrange, descend, tally
 
 __all__ = [
     "arrange",
@@ -21,6 +22,7 @@ __all__ = [
     "nearby",
     "nearest",
     "parse_nodes",
+    "tally",
 ]
 
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.

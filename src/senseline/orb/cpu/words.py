@@ -1,8 +1,8 @@
-"""Taking descriptors down a vocabulary's tree, and reading its text."""
+"""Taking descriptors down a vocabulary's tree, and tallying their words."""
 
 import numpy as np
 
-from senseline.orb.interface import Nodes, Tree
+from senseline.orb.interface import Tree
 from senseline.orb.tables import DESCRIPTOR_BYTES
 from senseline.simd import (
     I8,
@@ -30,10 +30,6 @@ _WORDS, _LANES, _SPARE_ROWS = DESCRIPTOR_BYTES // 4, U32.lanes, 2
 _LANE_NUMBERS = Table(np.arange(_LANES, dtype=np.uint32))
 _INDEX_BITS, _NOTHING = 23, 2**32 - 1  # A distance and a child share a lane, so one minimum breaks ties too.
 _AHEAD = 8  # A large tree does not fit the cache, so the children are asked for this many descriptors early.
-_SHORTEST_LINE = 2 * (DESCRIPTOR_BYTES + 3)
-_SPACE, _ZERO, _POINT, _NEWLINE, _RETURN = b" 0.\n\r"
-# Float64 holds these powers and any 15 digits exactly, so one division rounds as `float` does.
-_POWERS_OF_TEN, _MOST_DIGITS = Table(np.array([float(10**power) for power in range(16)])), 15
 
 
 @kernel("the layout of a vocabulary")
@@ -92,104 +88,41 @@ def descend(tree: Tree, descriptors: np.ndarray, slots: np.ndarray, steps: int) 
     return slots
 
 
-@inline
-def _is_digit(byte: int) -> bool:
-    return 0 <= byte - _ZERO < 10
+@kernel("the words of a bag")
+def _list_words(leaves: np.ndarray, slots: np.ndarray, groups: np.ndarray, keys: np.ndarray) -> int:
+    """Write ``word << 32 | slot`` for each descriptor whose word has a weight, and return their number."""
+    count = 0
+    for row in range(len(slots)):
+        slot = pointer(slots)[row]
+        leaf = pointer(leaves)[slot]
+        pointer(keys)[count] = leaf.word << 32 | slot
+        pointer(groups)[row] = pointer(groups)[row] if leaf.weight > 0 else -1
+        count += leaf.weight > 0
+    return count
 
 
-@inline
-def _field(text: Pointer, at: int) -> int:
-    """Return where the next field of this line begins, or where the line ends."""
-    while text[at] == _SPACE or text[at] == 9:
-        at += 1
-    return at
-
-
-@inline
-def _digits(text: Pointer, at: int, value: int) -> tuple[int, int]:
-    """Append the digits at `at` to `value`, and return it with their end. A huge value stops growing."""
-    while _is_digit(text[at]):
-        value, at = min(10 * value + text[at] - _ZERO, 10**17), at + 1
-    return value, at
-
-
-@inline
-def _byte(text: Pointer, at: int) -> tuple[int, int]:
-    """Return the number of one to three digits at `at`, and the place after its space, or else 256.
-
-    Lengths cannot be foreseen, so the four bytes are taken as a word, without a branch.
-    """
-    word = recast(text + at, np.uint32)[0] ^ 0x30303030
-    others = (word + 0x76767676 | word) & 0x80808080 | 0x80000000
-    length = ((others - 1 & ~others & 0x80808080) >> 7) * 0x01010101 >> 24 & 3
-    digits = word << 8 * (3 - length)
-    value = 100 * (digits & 15) + 10 * (digits >> 8 & 15) + (digits >> 16 & 15)
-    is_plain = (length > 0) & (word >> 8 * length & 255 == _SPACE ^ _ZERO)
-    return value if is_plain else 256, at + length + 1
-
-
-@inline
-def _descriptor(text: Pointer, at: int, out: Pointer) -> int:
-    """Read a descriptor's bytes, and return the place after them, or -1 if they are malformed."""
-    for index in range(DESCRIPTOR_BYTES):
-        value, end = _byte(text, at)
-        if value > 255:  # The spacing is unusual, or the field is bad.
-            at = _field(text, at)
-            value, end = _digits(text, at, 0)
-            if end == at or value > 255 or text[end] > _SPACE:
-                return -1
-        out[index], at = value, end
-    return at
-
-
-@kernel("the reader of vocabularies")
-def _parse(
-    source: np.ndarray,
-    size: int,
-    heads: np.ndarray,
-    descriptors: np.ndarray,
-    weights: np.ndarray,
-    spans: np.ndarray,
+@kernel("the weights of a bag")
+def _merge_words(
+    leaves: np.ndarray, keys: np.ndarray, add: bool, words: np.ndarray, values: np.ndarray
 ) -> int:
-    """Return the number of nodes, or -1. A weight that is no plain decimal is left NaN, with its span."""
-    text, at, row = pointer(source), 0, 0
-    while True:
-        while at < size and (text[at] == _NEWLINE or text[at] == _RETURN or _field(text, at) > at):
-            at += 1
-        if at >= size:
-            return row
-        for field in range(2):
-            value, end = _digits(text, at, 0)
-            if end == at or value >= 2**31 or text[end] > _SPACE:
-                return -1
-            pointer(heads)[2 * row + field], at = value, _field(text, end)
-        at = _descriptor(text, at, pointer(descriptors[row]))
-        if at < 0:
-            return -1
-        start = _field(text, at)
-        value, point = _digits(text, start, 0)
-        value, end = _digits(text, point + (text[point] == _POINT), value)
-        at = end
-        while text[at] > _SPACE:
-            at += 1
-        is_plain = at == end and point > start and end - start <= _MOST_DIGITS
-        pointer(weights)[row] = value / _POWERS_OF_TEN[max(end - point - 1, 0)] if is_plain else np.nan
-        pointer(spans)[2 * row], pointer(spans)[2 * row + 1] = start, at
-        at, row = _field(text, at), row + 1
-        if text[at] != _NEWLINE and text[at] != _RETURN:
-            return -1
+    count, last = 0, -1
+    for row in range(len(keys)):
+        key = pointer(keys)[row]
+        weight = pointer(leaves)[key & 0xFFFFFFFF].weight
+        if key != last:
+            pointer(words)[count], pointer(values)[count] = key >> 32, weight
+            count, last = count + 1, key
+        elif add:
+            pointer(values)[count - 1] += weight
+    return count
 
 
-def parse_nodes(text: bytes) -> Nodes | None:
-    """Return the nodes in some lines of text, or None unless each is blank or has a node's 35 numbers."""
-    most, padded = len(text) // _SHORTEST_LINE + 2, np.frombuffer(text + b"\n" * 8, np.uint8)
-    heads, spans = np.empty((2, most, 2), np.int32)
-    descriptors, weights = np.empty((most, DESCRIPTOR_BYTES), np.uint8), np.empty(most)
-    if (count := _parse(padded, len(text), heads, descriptors, weights, spans)) < 0:
-        return None
-    unread = np.flatnonzero(np.isnan(weights[:count]))
-    try:
-        weights[unread] = [float(text[start:end]) for start, end in spans[unread].tolist()]
-    except ValueError:
-        return None
-    return Nodes(heads[:count, 0], heads[:count, 1] > 0, descriptors[:count], weights[:count])
+def tally(
+    leaves: np.ndarray, slots: np.ndarray, add: bool, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct words at `slots` and their weights, as the reference does."""
+    keys, words, values = np.empty(len(slots), np.int64), np.empty(len(slots), np.int32), np.empty(len(slots))
+    keys = keys[: _list_words(leaves, slots, groups, keys)]
+    keys.sort()
+    count = _merge_words(leaves, keys, add, words, values)
+    return words[:count], values[:count]

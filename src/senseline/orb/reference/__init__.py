@@ -8,7 +8,7 @@ from senseline.orb.reference.nearby import nearby
 from senseline.orb.reference.orientation import moments
 from senseline.orb.reference.pipeline import build_pyramid, extract
 from senseline.orb.reference.stereo import extract_stereo
-from senseline.orb.reference.words import arrange, descend, parse_nodes
+from senseline.orb.reference.words import arrange, descend, parse_nodes, tally
 
 __all__ = [
     "arrange",
@@ -21,6 +21,7 @@ __all__ = [
     "nearby",
     "nearest",
     "parse_nodes",
+    "tally",
 ]
 
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.

@@ -29,6 +29,22 @@ def descend(tree: Tree, descriptors: np.ndarray, slots: np.ndarray, steps: int) 
     return slots
 
 
+def tally(
+    leaves: np.ndarray, slots: np.ndarray, add: bool, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct words at `slots`, ascending, and their weights. With `add`, each repeat counts.
+
+    A descriptor whose word has no weight is left out, and its entry in `groups` becomes -1.
+    """
+    reached = leaves[slots]
+    groups[reached["weight"] <= 0] = -1
+    counted = reached[reached["weight"] > 0]
+    words, first, which = np.unique(counted["word"], return_index=True, return_inverse=True)
+    return words.astype(np.int32), np.bincount(which, counted["weight"]) if add and len(words) else counted[
+        "weight"
+    ][first]
+
+
 def parse_nodes(text: bytes) -> Nodes | None:
     """Return the nodes in some lines of text, or None unless each is blank or has a node's 35 numbers."""
     rows = [line.split() for line in text.splitlines() if line.strip()]

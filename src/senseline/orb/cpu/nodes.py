@@ -1,0 +1,115 @@
+"""Reading the nodes of a vocabulary from its text."""
+
+import numpy as np
+
+from senseline.orb.interface import Nodes
+from senseline.orb.tables import DESCRIPTOR_BYTES
+from senseline.simd import Pointer, Table, inline, kernel, pointer, recast
+
+_SHORTEST_LINE = 2 * (DESCRIPTOR_BYTES + 3)
+_SPACE, _ZERO, _POINT, _NEWLINE, _RETURN = b" 0.\n\r"
+# Float64 holds these powers and any 15 digits exactly, so one division rounds as `float` does.
+_POWERS_OF_TEN, _MOST_DIGITS = Table(np.array([float(10**power) for power in range(16)])), 15
+
+
+@inline
+def _is_digit(byte: int) -> bool:
+    return 0 <= byte - _ZERO < 10
+
+
+@inline
+def _field(text: Pointer, at: int) -> int:
+    """Return where the next field of this line begins, or where the line ends."""
+    while text[at] == _SPACE or text[at] == 9:
+        at += 1
+    return at
+
+
+@inline
+def _digits(text: Pointer, at: int, value: int) -> tuple[int, int]:
+    """Append the digits at `at` to `value`, and return it with their end. A huge value stops growing."""
+    while _is_digit(text[at]):
+        value, at = min(10 * value + text[at] - _ZERO, 10**17), at + 1
+    return value, at
+
+
+@inline
+def _byte(text: Pointer, at: int) -> tuple[int, int]:
+    """Return the number of one to three digits at `at`, and the place after its space, or else 256.
+
+    Lengths cannot be foreseen, so the four bytes are taken as a word, without a branch.
+    """
+    word = recast(text + at, np.uint32)[0] ^ 0x30303030
+    others = (word + 0x76767676 | word) & 0x80808080 | 0x80000000
+    length = ((others - 1 & ~others & 0x80808080) >> 7) * 0x01010101 >> 24 & 3
+    digits = word << 8 * (3 - length)
+    value = 100 * (digits & 15) + 10 * (digits >> 8 & 15) + (digits >> 16 & 15)
+    is_plain = (length > 0) & (word >> 8 * length & 255 == _SPACE ^ _ZERO)
+    return value if is_plain else 256, at + length + 1
+
+
+@inline
+def _descriptor(text: Pointer, at: int, out: Pointer) -> int:
+    """Read a descriptor's bytes, and return the place after them, or -1 if they are malformed."""
+    for index in range(DESCRIPTOR_BYTES):
+        value, end = _byte(text, at)
+        if value > 255:  # The spacing is unusual, or the field is bad.
+            at = _field(text, at)
+            value, end = _digits(text, at, 0)
+            if end == at or value > 255 or text[end] > _SPACE:
+                return -1
+        out[index], at = value, end
+    return at
+
+
+@kernel("the reader of vocabularies")
+def _parse(
+    source: np.ndarray,
+    size: int,
+    heads: np.ndarray,
+    descriptors: np.ndarray,
+    weights: np.ndarray,
+    spans: np.ndarray,
+) -> int:
+    """Return the number of nodes, or -1. A weight that is no plain decimal is left NaN, with its span."""
+    text, at, row = pointer(source), 0, 0
+    while True:
+        while at < size and (text[at] == _NEWLINE or text[at] == _RETURN or _field(text, at) > at):
+            at += 1
+        if at >= size:
+            return row
+        for field in range(2):
+            value, end = _digits(text, at, 0)
+            if end == at or value >= 2**31 or text[end] > _SPACE:
+                return -1
+            pointer(heads)[2 * row + field], at = value, _field(text, end)
+        at = _descriptor(text, at, pointer(descriptors[row]))
+        if at < 0:
+            return -1
+        start = _field(text, at)
+        value, point = _digits(text, start, 0)
+        value, end = _digits(text, point + (text[point] == _POINT), value)
+        at = end
+        while text[at] > _SPACE:
+            at += 1
+        is_plain = at == end and point > start and end - start <= _MOST_DIGITS
+        pointer(weights)[row] = value / _POWERS_OF_TEN[max(end - point - 1, 0)] if is_plain else np.nan
+        pointer(spans)[2 * row], pointer(spans)[2 * row + 1] = start, at
+        at, row = _field(text, at), row + 1
+        if text[at] != _NEWLINE and text[at] != _RETURN:
+            return -1
+
+
+def parse_nodes(text: bytes) -> Nodes | None:
+    """Return the nodes in some lines of text, or None unless each is blank or has a node's 35 numbers."""
+    most, padded = len(text) // _SHORTEST_LINE + 2, np.frombuffer(text + b"\n" * 8, np.uint8)
+    heads, spans = np.empty((2, most, 2), np.int32)
+    descriptors, weights = np.empty((most, DESCRIPTOR_BYTES), np.uint8), np.empty(most)
+    if (count := _parse(padded, len(text), heads, descriptors, weights, spans)) < 0:
+        return None
+    unread = np.flatnonzero(np.isnan(weights[:count]))
+    try:
+        weights[unread] = [float(text[start:end]) for start, end in spans[unread].tolist()]
+    except ValueError:
+        return None
+    return Nodes(heads[:count, 0], heads[:count, 1] > 0, descriptors[:count], weights[:count])
