@@ -7,6 +7,8 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 GPU ?= $(if $(filter Linux,$(shell uname)),cuda13)
 # These are the other forms of the vector code, each with the flag that a processor needs to run it.
 FORMS := skylake-avx512:avx512bw haswell:avx2 generic:
+# With QEMU on Debian, it also fetches a Python for ARM. ARM= leaves that out.
+ARM ?= $(and $(shell command -v qemu-aarch64),$(shell grep -sx ID=debian /etc/os-release))
 KERNEL_TESTS := tests/simd/test_operations.py tests/orb tests/doa tests/conv
 
 .PHONY: demo test test-all test-rest lint docs clean
@@ -20,8 +22,8 @@ test: .venv/has-test
 
 test-all: test test-rest
 
-# What `make test` leaves out: hardware, the GPU or its emulator, slow tests, and other processors' forms.
-test-rest: .venv/has-all
+# What `make test` leaves out: hardware, the GPU, the C library, slow tests, and other processors.
+test-rest: .venv/has-all $(if $(ARM),.venv/has-arm-python)
 	$(PYTEST) -m 'hardware or gpu or slow'
 	@for form in $(FORMS); do \
 	    if grep -qs "$${form#*:}" /proc/cpuinfo; then \
@@ -52,6 +54,10 @@ $(BIN)/pip:
 
 .venv/has-all: pyproject.toml | $(BIN)/pip
 	$(INSTALL) '.[dev,bench$(GPU:%=,%)]'
+	touch $@
+
+.venv/has-arm-python: .ci/arm-python .venv/has-all
+	.ci/arm-python .venv/arm64
 	touch $@
 
 .venv/has-%: pyproject.toml | $(BIN)/pip

@@ -19,6 +19,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker("gpu")
         if folders & {"rtl", "hw", "test_hw_command.py"} or needs_compiler.mark in item.iter_markers():
             item.add_marker("hardware")
+        if "native" in folders:
+            item.add_marker("slow")
 
 
 class Outcome(NamedTuple):

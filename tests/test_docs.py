@@ -80,8 +80,8 @@ def folder(tmp_path, monkeypatch):
     Path("FOLDER_OF_ONNX_MODELS").mkdir()
     Path("cifar10.txt").write_text("\n".join("abcdefghij"))
     for page in PAGES:  # a sample whose first line names a file is that file
-        for sample in samples(page, "python"):
-            if named := re.match(r"# (\w+\.py)\n", sample):
+        for sample in samples(page, "(?:python|c|cmake)"):
+            if named := re.match(r"(?:#|//) (\w+\.\w+)\n", sample):
                 Path(named[1]).write_text(sample)
     Path(".venv").symlink_to(sys.prefix)
     Path("benchmarks").symlink_to(ROOT / "benchmarks")
@@ -97,7 +97,8 @@ def shell(line):
 
 
 def pages(with_any):
-    marks = dict.fromkeys(["README", "hardware", "datasheets"], needs_compiler) | {"cuda": pytest.mark.gpu}
+    marks = dict.fromkeys(["README", "hardware", "datasheets"], needs_compiler)
+    marks |= {"cuda": pytest.mark.gpu, "native": pytest.mark.slow}
     return pytest.mark.parametrize(
         "page",
         [
@@ -110,7 +111,14 @@ def pages(with_any):
 
 def test_no_sample_is_in_a_language_that_is_not_run():
     fences = [re.findall(r"(?m)^ *```(.*)", page.read_text("utf-8"))[::2] for page in PAGES]
-    assert {language for page in fences for language in page} == {"python", "sh", "verilog"}
+    assert {language for page in fences for language in page} == {
+        "python",
+        "sh",
+        "verilog",
+        "c",
+        "cmake",
+        "cpp",
+    }
 
 
 @pages(lambda page: samples(page, "python"))
@@ -142,6 +150,8 @@ def test_the_examples_in_docstrings(module, folder):
 def test_commands(page, folder, request, senseline):
     if page.stem == "hardware" and not shutil.which("iverilog"):
         pytest.skip("needs Icarus Verilog")
+    if page.stem == "native" and not all(map(shutil.which, ["cmake", "pkg-config", "aarch64-linux-gnu-gcc"])):
+        pytest.skip("needs CMake, pkg-config and a compiler for ARM")
     for line in commands(page):
         if "--backend cuda" in line:  # here, where the emulator can stand in
             request.getfixturevalue("cupy")
@@ -158,6 +168,8 @@ def test_the_benchmarks_run(line, folder, request):
         pytest.skip("needs the bench extra, in a virtual environment")
     if "gpu.py" in line and (request.getfixturevalue("cupy") is emulator.cupy or not find_spec("torch")):
         pytest.skip("needs a GPU, and PyTorch")
+    if "native.py" in line and not all(map(shutil.which, ["qemu-aarch64", "aarch64-linux-gnu-gcc"])):
+        pytest.skip("needs QEMU and a compiler for ARM")
     assert "senseline 0." in shell(f"SENSELINE_BENCHMARK_SECONDS=0 {line}")
 
 

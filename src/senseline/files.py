@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -38,10 +38,10 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         raise OSError(f"cannot write {path}: {error.strerror}") from error
 
 
-def write_together(texts: dict[Path, str]) -> None:
+def write_together(contents: Mapping[Path, str | bytes]) -> None:
     """Write files that belong together. None takes its place until all have been written whole."""
     with ExitStack() as drafts:
-        for path, text in texts.items():
+        for path, content in contents.items():
             file = drafts.enter_context(atomic_write(path))
-            file.write(text.encode())
+            file.write(content.encode() if isinstance(content, str) else content)
             file.flush()

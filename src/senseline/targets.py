@@ -23,6 +23,7 @@ class InstructionSet:
 PORTABLE = InstructionSet("portable", "portable", 16, 16)
 AVX2 = InstructionSet("AVX2", "avx2", 32, 16)
 AVX512 = InstructionSet("AVX-512", "avx512", 64, 32)
+NEON = InstructionSet("NEON", "neon", 16, 32)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Target:
         return not self.extensions and self.instructions in _INCLUDED[host.instructions]
 
 
-_INCLUDED = {PORTABLE: [], AVX2: [PORTABLE], AVX512: [PORTABLE, AVX2]}
+_INCLUDED = {PORTABLE: [], AVX2: [PORTABLE], AVX512: [PORTABLE, AVX2], NEON: [PORTABLE]}
 
 #: The targets by name. The last of each instruction set has all the extensions that any form uses.
 TARGETS = {
@@ -51,6 +52,8 @@ TARGETS = {
     "avx2-vnni": Target(AVX2, frozenset({"avxvnni"})),
     "avx512": Target(AVX512),
     "avx512-vbmi": Target(AVX512, frozenset({"avx512vbmi", "avx512vbmi2", "avx512vnni"})),
+    "neon": Target(NEON),
+    "neon-dotprod": Target(NEON, frozenset({"dotprod"})),
 }
 
 _selected: Target | None = None

@@ -16,7 +16,7 @@ from PIL import AvifImagePlugin
 from senseline import __version__
 from senseline.backends import Unavailable
 from senseline.catalogue import extractor_settings
-from senseline.cli import classify, datasheet, doa, hw, info, match, options, orb, places, stereo
+from senseline.cli import classify, datasheet, doa, hw, info, match, native, options, orb, places, stereo
 from senseline.cli.console import report, warn
 from senseline.cli.signatures import described, optional, spread
 
@@ -30,6 +30,7 @@ app.command("doa")(spread(doa.command, source=doa.source, settings=doa.tracking)
 app.command("doa-calibrate")(spread(doa.calibrate, source=doa.source))
 app.command("doa-simulate")(doa.simulate)
 app.command("classify")(spread(classify.command, depth=options.depth))
+app.command("native")(native.command)
 app.add_typer(hw.app, name="hw")
 app.add_typer(datasheet.app, name="datasheet")
 app.command("demo")(info.show_demo)

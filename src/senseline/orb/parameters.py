@@ -6,6 +6,7 @@ import numpy as np
 
 from senseline import arguments
 
+MAX_LEVELS, MAX_SCALE_FACTOR = 64, 16
 _INT32_MAX = 2**31 - 1
 
 
@@ -39,8 +40,8 @@ class Parameters:
             raise TypeError(f"lapping_area must be a pair (first x, last x), not {self.lapping_area!r}")
         checked = {
             "n_features": arguments.integer("n_features", self.n_features, 1, _INT32_MAX),
-            "scale_factor": arguments.real("scale_factor", self.scale_factor, 1, 16),
-            "n_levels": arguments.integer("n_levels", self.n_levels, 1, 64),
+            "scale_factor": arguments.real("scale_factor", self.scale_factor, 1, MAX_SCALE_FACTOR),
+            "n_levels": arguments.integer("n_levels", self.n_levels, 1, MAX_LEVELS),
             "threshold": arguments.integer("threshold", self.threshold, 0, 255),
             "min_threshold": arguments.integer("min_threshold", self.min_threshold, 0, 255),
             "lapping_area": tuple(

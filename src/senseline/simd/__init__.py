@@ -5,6 +5,7 @@ instruction has a form for each instruction set under ``forms``, and a portable 
 """
 
 from senseline.simd.arithmetic import (
+    any_above,
     bits,
     dot_pairs,
     dot_quads,
@@ -57,19 +58,23 @@ from senseline.simd.shuffles import (
     lookup_across,
     narrow,
     pack,
+    round_off,
     splat,
     swap_pairs,
     total_pairs,
+    truncate,
     view,
+    widen,
     zip_high,
     zip_low,
 )
-from senseline.simd.target import REGISTERS, WIDTH, WINDOW
+from senseline.simd.target import FORMS, REGISTERS, WIDTH, WINDOW
 from senseline.simd.types import F32, F64, I8, I16, I32, I64, U8, U16, U32, Pointer, Table, Vector
 
 __all__ = [
     "F32",
     "F64",
+    "FORMS",
     "I8",
     "I16",
     "I32",
@@ -95,6 +100,7 @@ __all__ = [
     "absolute",
     "add_pairs",
     "addresses",
+    "any_above",
     "anywhere",
     "append_lanes",
     "bits",
@@ -126,6 +132,7 @@ __all__ = [
     "prefetch",
     "raise_to",
     "recast",
+    "round_off",
     "round_to_int",
     "routine",
     "saturating_sub",
@@ -140,8 +147,10 @@ __all__ = [
     "to_float",
     "total",
     "total_pairs",
+    "truncate",
     "unpack",
     "view",
+    "widen",
     "zip_high",
     "zip_low",
 ]

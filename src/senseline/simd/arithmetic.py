@@ -107,23 +107,33 @@ def popcount(emit: Emitter, a: Operand) -> Any:
 
 @operation(lambda a, b: alike(a, b) if a == U16 else None, Vector)
 def multiply_high(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """Return the upper half of each product of uint16 lanes."""
+    """Return the upper half of each product of uint16 lanes, whose values are below 2**15."""
     return FORMS.multiply_high(emit, a.value, emit.cast(b, a.kind))
 
 
-@operation(lambda a, b: resized(a, 2) if (a, b) in {(U8, I8), (I16, I16)} else None, Vector)
+_PAIRS = {(U8, I8): FORMS.dot_byte_pairs, (U8, U8): FORMS.dot_small_pairs, (I16, I16): FORMS.dot_word_pairs}
+_QUADS = {(I32, U8, I8): FORMS.dot_quads, (I32, I8, I8): FORMS.dot_signed_quads}
+
+
+@operation(lambda a, b: resized(a, 2) if (a, b) in _PAIRS else None, Vector)
 def dot_pairs(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """Return ``a[0]*b[0] + a[1]*b[1]`` and so on, in lanes twice as wide. Each sum must fit its lane.
+    """Return ``a[0]*b[0] + a[1]*b[1]`` and so on, in signed lanes twice as wide. Each sum must fit its lane.
 
-    The operands are uint8 and int8, or both int16.
+    The operands are both int16, or uint8 and int8. In place of int8, uint8 below 128 can be faster.
     """
-    return (FORMS.dot_byte_pairs if a.kind == U8 else FORMS.dot_word_pairs)(emit, a.value, b.value)
+    return _PAIRS[a.kind, b.kind](emit, a.value, b.value)
 
 
-@operation(lambda *kinds: I32 if kinds == (I32, U8, I8) else None, Vector)
+@operation(lambda *kinds: I32 if kinds in _QUADS else None, Vector)
 def dot_quads(emit: Emitter, total: Operand, a: Operand, b: Operand) -> Any:
-    """Add to each int32 lane of `total` the four products of uint8 `a` and int8 `b`. Nothing saturates."""
-    return FORMS.dot_quads(emit, total.value, a.value, b.value)
+    """Add to each int32 lane of `total` the four products of bytes `a` and int8 `b`. Nothing saturates."""
+    return _QUADS[total.kind, a.kind, b.kind](emit, total.value, a.value, b.value)
+
+
+@operation(lambda a, limit: types.boolean if a == U8 else None, bool)
+def any_above(emit: Emitter, a: Operand, limit: Operand) -> Any:
+    """Return whether any uint8 lane exceeds the scalar `limit`."""
+    return FORMS.any_above(emit, a.value, emit.cast(limit, types.uint8))
 
 
 def _reduce(emit: Emitter, name: str, a: Operand) -> Any:

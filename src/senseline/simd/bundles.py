@@ -94,3 +94,12 @@ def raise_to(emit: Emitter, out: Operand, sizes: Operand) -> None:
     for index, leaf in enumerate(_leaves(emit, sizes)):
         address, size = emit.builder.gep(out.value, [INT64(index)]), emit.cast(leaf, types.int64)
         emit.builder.store(emit.call("smax.i64", INT64, emit.builder.load(address), size), address)
+
+
+@operation(lambda out, bundle: types.none, type(None))
+def write_addresses(emit: Emitter, out: Operand, bundle: Operand) -> None:
+    """Undo `unpack`: write a tuple of pointers, and of any integers among them, as int64 values at `out`."""
+    for index, leaf in enumerate(_leaves(emit, bundle)):
+        is_pointer = isinstance(leaf.kind, PointerType)
+        value = emit.builder.ptrtoint(leaf.value, INT64) if is_pointer else emit.cast(leaf, types.int64)
+        emit.builder.store(value, emit.builder.gep(out.value, [INT64(index)]))

@@ -29,6 +29,16 @@ class Emitter:
         """Return the vector of `a` followed by `b`."""
         return self.shuffle(a, b, range(2 * a.type.count))
 
+    def join_all(self, pieces: list[Any]) -> Any:
+        """Return the vector of all the `pieces`, whose number is a power of two."""
+        while len(pieces) > 1:
+            pieces = [self.join(a, b) for a, b in zip(pieces[::2], pieces[1::2], strict=True)]
+        return pieces[0]
+
+    def add_neighbours(self, a: Any) -> Any:
+        """Return the sum of each two neighbouring integers, in half as many lanes."""
+        return self.builder.add(*(self.shuffle(a, a, range(first, a.type.count, 2)) for first in (0, 1)))
+
     def spread(self, scalar: Any, vector: ir.VectorType) -> Any:
         """Return a `vector` with `scalar` in every lane."""
         first = self.builder.insert_element(vector(None), scalar, INT32(0))

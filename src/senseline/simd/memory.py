@@ -160,9 +160,7 @@ def load_pieces(emit: Emitter, base: Operand, starts: Operand, size: Operand) ->
     for index in range(emit.result.lanes // piece.lanes):
         start = emit.builder.load(emit.builder.gep(starts.value, [INT64(index)]))
         pieces.append(emit.read(_step(1, emit, base, Operand(start, starts.kind.dtype)), piece.llvm))
-    while len(pieces) > 1:
-        pieces = [emit.join(a, b) for a, b in zip(pieces[::2], pieces[1::2], strict=True)]
-    return pieces[0]
+    return emit.join_all(pieces)
 
 
 @operation(lambda out, mask, base: types.int64 if out.dtype == types.uint32 else None, int)

@@ -8,14 +8,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from numba.core import serialize
+from llvmlite import ir
+from numba.core import codegen, serialize
 from numba.core.caching import CompileResultCacheImpl
 from numba.core.codegen import get_host_cpu_features as host_features
 from numba.core.compiler_lock import global_compiler_lock as compiler_lock
+from numba.core.registry import cpu_target
 from numba.core.types import Function
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 
-__all__ = ["BARE", "SavedCode", "compiler_lock", "declare", "host_features"]
+__all__ = ["BARE", "SavedCode", "compiler_lock", "declare", "host_features", "unoptimised_code"]
 
 #: A function with these options uses no runtime, so it can neither allocate nor count references.
 BARE = {"_nrt": False, "no_cfunc_wrapper": True}
@@ -50,3 +52,42 @@ class SavedCode:
     def restore(self, dispatcher: Any, code: bytes) -> None:
         """Give a Numba function the code that `dump` returned."""
         dispatcher.add_overload(self._format.rebuild(dispatcher.targetctx, pickle.loads(code)))
+
+
+def _stop_before_machine_code() -> None:
+    library = codegen.JITCodeLibrary
+    library._optimize_functions = lambda self, module: setattr(
+        module, "data_layout", self._codegen._data_layout
+    )
+    library._optimize_final_module = lambda self: None
+    library._finalize_final_module = lambda self: setattr(self, "_finalized", True)
+    library.get_pointer_to_function = lambda self, name: 0
+    codegen.JITCPUCodegen.set_env = lambda *_: None
+
+
+def unoptimised_code(exports: dict[str, tuple[Any, tuple[Any, ...]]]) -> str:
+    """Return LLVM code, for no processor yet, with a C function for each name's routine and argument types.
+
+    Nothing that this process compiles afterwards can be run.
+    """
+    context = cpu_target.target_context
+    with compiler_lock:
+        context.refresh()
+        _stop_before_machine_code()
+        library, module = context.codegen().create_library("exports"), context.create_module("exports")
+        for name, (dispatcher, kinds) in exports.items():
+            dispatcher.compile(kinds)
+            compiled = dispatcher.overloads[kinds]
+            library.add_linking_library(compiled.library)
+            result = compiled.signature.return_type
+            declared = ir.FunctionType(context.get_value_type(result), map(context.get_value_type, kinds))
+            outer, inner = (
+                ir.Function(module, declared, name),
+                context.declare_function(module, compiled.fndesc),
+            )
+            builder = ir.IRBuilder(outer.append_basic_block())
+            # Routines raise nothing, so the status that comes with the result is dropped.
+            builder.ret(context.call_conv.call_function(builder, inner, result, kinds, outer.args)[1])
+        library.add_ir_module(module)
+        library.finalize()
+        return library.get_llvm_str()

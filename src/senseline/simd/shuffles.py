@@ -5,6 +5,8 @@ Processors shuffle fastest within blocks of 16 bytes, so some operations are def
 
 from typing import Any
 
+from numba import types
+
 from senseline.simd.operations import Emitter, Operand, alike, operation, resized
 from senseline.simd.target import FORMS
 from senseline.simd.types import Vector, VectorType
@@ -84,6 +86,32 @@ def interleave_low(emit: Emitter, a: Operand, b: Operand) -> Any:
 def interleave_high(emit: Emitter, a: Operand, b: Operand) -> Any:
     """Return the upper halves of each block of `a` and `b`, in alternate lanes."""
     return _interleave(emit, a, b, 1)
+
+
+def _widened(a: VectorType) -> VectorType:
+    return VectorType(types.Integer.from_bitwidth(2 * a.dtype.bitwidth, a.dtype.signed), a.lanes)
+
+
+@operation(_widened, Vector)
+def widen(emit: Emitter, a: Operand) -> Any:
+    """Return the same values in lanes twice as wide, which take twice as many registers."""
+    return emit.widen(a, emit.result.dtype.bitwidth)
+
+
+def _halved(a: VectorType, *_: types.Type) -> VectorType:
+    return VectorType(types.Integer.from_bitwidth(a.dtype.bitwidth // 2, a.dtype.signed), a.lanes)
+
+
+@operation(_halved, Vector)
+def truncate(emit: Emitter, a: Operand) -> Any:
+    """Undo `widen`: return the lower half of each lane."""
+    return emit.builder.trunc(a.value, emit.result.llvm)
+
+
+@operation(lambda a, bits: _halved(a) if isinstance(bits, types.IntegerLiteral) else None, Vector)
+def round_off(emit: Emitter, a: Operand, bits: Operand) -> Any:
+    """Drop a constant number of low `bits` from widened uint16 lanes, rounding halves up, and truncate."""
+    return FORMS.round_off(emit, a.value, bits.kind.literal_value)
 
 
 @operation(lambda a, b: resized(a, 0.5) if a == b else None, Vector)

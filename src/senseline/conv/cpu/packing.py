@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from senseline.conv.cpu.setup import Setup
-from senseline.conv.cpu.tiles import LANES, MOST_PIXELS, STRIP_VECTORS, Tables
+from senseline.conv.cpu.tiles import LANES, MOST_PIXELS, PIXEL_OFFSET, STRIP_VECTORS, Tables
 from senseline.conv.layer import Conv2d
 from senseline.simd import WIDTH
 from senseline.simd.scratch import aligned_copy
@@ -112,13 +112,13 @@ def plan(
         np.arange(band) * sliding.stride[0] * padded_width, np.arange(out_width) * sliding.stride[1]
     )
 
-    fill = layer.input_zero_point + 128 * signed
+    flip, fill = 128 * stored_signed ^ PIXEL_OFFSET, (layer.input_zero_point + 128 * signed) ^ PIXEL_OFFSET
     setup = Setup.array()
     setup[["channels", "height", "width", "channel_stride", "row_stride", "column_stride"]] = (
         *shape,
         *strides,
     )
-    setup[["flip", "fill", "top", "left"]] = 128 * stored_signed, fill, *sliding.padding[:2]
+    setup[["flip", "fill", "top", "left"]] = flip, fill, *sliding.padding[:2]
     setup[["padded_width", "down", "span"]] = padded_width, sliding.stride[0], sliding.span[0]
     setup[["band", "blocked", "plane", "strips"]] = band, blocked, plane, len(packed.strips)
     setup[["outputs", "out_height", "out_width"]] = layer.outputs, out_height, out_width
@@ -131,7 +131,7 @@ def plan(
         )
     spare = 0, STRIP_VECTORS[0] * LANES
     # Sums may wrap on the way. The true one fits, so it comes out right.
-    bias = np.pad(layer.folded_bias(128 * signed), spare).astype(np.int32)
+    bias = np.pad(layer.folded_bias(128 * signed - PIXEL_OFFSET), spare).astype(np.int32)
     tables = Tables(
         setup=setup,
         strips=packed.strips,

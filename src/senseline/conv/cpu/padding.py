@@ -1,4 +1,4 @@
-"""Copying a band of an image into its padding, as unsigned bytes in the order that the steps read.
+"""Copying a band of an image into its padding, as bytes of the sign and in the order that the steps read.
 
 Rows are written from left to right and top to bottom, so a vector may run on past its end.
 """

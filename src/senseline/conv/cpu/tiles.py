@@ -9,6 +9,7 @@ from senseline.conv.cpu.padding import pad_band
 from senseline.conv.cpu.setup import Setup
 from senseline.simd import (
     F32,
+    FORMS,
     I8,
     I32,
     REGISTERS,
@@ -42,6 +43,9 @@ LANES = I32.lanes
 _SHAPES = ((4, 6), (2, 8), (1, 8)) if REGISTERS == 32 else ((2, 4), (2, 4), (1, 6))
 STRIP_VECTORS = tuple(vectors for vectors, _ in _SHAPES)
 MOST_PIXELS = 8
+#: Where the processor multiplies signed bytes faster, padded pixels are signed, and lower by this.
+PIXEL_OFFSET = 128 * FORMS.prefers_signed_quads
+_PIXELS = I8 if PIXEL_OFFSET else U8
 
 
 class Tables(NamedTuple):
@@ -136,7 +140,7 @@ def _strip(vectors: int, pixels: int) -> Callable[..., None]:
                 for vector in range(vectors):
                     factors[vector] = view(load(weights + (step * vectors + vector) * WIDTH), I8)
                 for pixel in range(pixels):
-                    quad = view(splat(I32, recast(offset + corners[pixel], np.int32)[0]), U8)
+                    quad = view(splat(I32, recast(offset + corners[pixel], np.int32)[0]), _PIXELS)
                     for vector in range(vectors):
                         sums[pixel * vectors + vector] = dot_quads(
                             sums[pixel * vectors + vector], quad, factors[vector]

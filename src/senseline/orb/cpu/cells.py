@@ -3,6 +3,9 @@
 A *candidate* is a corner that the quadtree may keep. It is packed into one integer: ``(255 - score) << 52 |
 cell << 32 | y << 16 | x``. The least of any set has the best score, and among equals comes first in the
 specified order, so candidates can be found and moved in any order.
+
+A cell gives its *strong* peaks, which pass the first threshold, or its weak ones if it has none. So the
+vectors that can hold no strong corner are set aside, and scored only if they reach into such a cell.
 """
 
 from typing import NamedTuple
@@ -18,29 +21,31 @@ from senseline.orb.cpu.score import (
     erase,
     map_pitch,
     map_size,
+    most_strength,
     peaks,
     position,
     score_nine,
-    screen,
 )
 from senseline.orb.tables import BORDER
 from senseline.simd import (
     SPILL,
+    U8,
     WIDTH,
     Bytes,
-    Int64s,
     Pointer,
     UInt16s,
     UInt32s,
+    any_above,
     append_lanes,
     bits,
     inline,
     load,
-    maximum,
     routine,
-    select,
+    saturating_sub,
+    splat,
     store,
 )
+from senseline.simd.rows import fill_bytes
 
 _SCORE_SHIFT = 52
 _CELL_SHIFT = 32
@@ -51,10 +56,12 @@ class CellWork(NamedTuple):
 
     strength: Bytes
     listed: UInt32s
-    peaks: Int64s  # This has a bit mask for each listed vector.
-    # For each column this holds first its strongest peak, and later the strength that a peak must exceed.
-    floor: Bytes
+    aside: UInt32s
+    chosen: UInt32s  # These are the vectors whose peaks are sought.
     found: UInt32s
+    floor: Bytes  # For each column, this is the strength that a peak must exceed.
+    filled: Bytes  # For each cell, this says whether it has a candidate.
+    wanted: Bytes  # For each vector of a row, this says whether it reaches into an empty cell.
 
 
 class Columns(NamedTuple):
@@ -72,7 +79,8 @@ def work_sizes(level: LevelRecord) -> CellWork:
     rows, width = level.cell_height, level.width - 2 * BORDER
     pitch = map_pitch(width)
     vectors = rows * pitch // WIDTH
-    return CellWork(map_size(rows, width), vectors, vectors, pitch, most_candidates(level, rows) + SPILL)
+    found, floor = most_candidates(level, rows) + SPILL, pitch + WIDTH
+    return CellWork(map_size(rows, width), vectors, vectors, vectors, found, floor, pitch, pitch // WIDTH)
 
 
 @inline
@@ -94,66 +102,88 @@ def fill_tables(level: LevelRecord, table: Columns) -> None:
 
 
 @routine
-def _suppress(band: Band, count: int, table: Columns, work: CellWork) -> None:
-    """Mark the peaks (local maxima) of each listed vector, and note the strongest in each column."""
-    clear(work.floor, band.pitch)
-    for index in range(count):
-        x, y = position(band.listed[index])
-        address = band.strength + y * band.pitch + x
-        is_peak = peaks(address, band.pitch, load(table.sees_left + x), load(table.sees_right + x))
-        work.peaks[index] = bits(is_peak)
-        store(work.floor + x, maximum(load(work.floor + x), select(is_peak, load(address), 0)))
-
-
-@routine
-def _choose_thresholds(floor: Pointer, width: int, cell_width: int, weak: int) -> None:
-    """Set each column's `floor` to `weak` if its cell has a peak stronger than that, and otherwise to 0."""
-    for left in range(0, width, cell_width):
-        right = min(left + cell_width, width)
-        strong = 0
-        for x in range(left, right, WIDTH):
-            strong |= bits(load(floor + x) > weak) << (64 - min(right - x, WIDTH))
-        for x in range(left, right):
-            floor[x] = weak if strong else 0
+def _screen_cells(band: Band, rows: int, weak: int, aside: Pointer) -> tuple[int, int]:
+    """List the vectors that may hold a strong corner, and `aside` those with only weak ones. Count both."""
+    listed = either = 0
+    for y in range(rows):
+        row = band.pixels + y * band.stride
+        for x in range(0, band.pitch - WIDTH, WIDTH):
+            bound = most_strength(band, row, x, 3)
+            band.listed[listed] = aside[either - listed] = y << 16 | x
+            listed, either = listed + any_above(bound, weak), either + any_above(bound, 0)
+    return listed, either - listed
 
 
 @routine
 def _collect(band: Band, count: int, table: Columns, work: CellWork, base: int, out: Pointer) -> int:
-    """Write the peaks above their cell's floor to `out` as candidates, and return their number.
+    """Write the peaks above their column's floor to `out` as candidates, and return their number.
 
     `base` is the candidate that the band's first pixel would be at strength 0.
     """
-    kept = 0
+    chosen = kept = 0
     for index in range(count):
-        place = band.listed[index]
+        work.chosen[chosen] = place = band.listed[index]
         x, y = position(place)
-        passes = bits(load(band.strength + y * band.pitch + x) > load(work.floor + x))
-        kept += append_lanes(work.found + kept, work.peaks[index] & passes, place)
+        chosen += any_above(saturating_sub(load(band.strength + y * band.pitch + x), load(work.floor + x)), 0)
+    for index in range(chosen):
+        place = work.chosen[index]
+        x, y = position(place)
+        address = band.strength + y * band.pitch + x
+        is_peak = peaks(address, band.pitch, load(table.sees_left + x), load(table.sees_right + x))
+        kept += append_lanes(work.found + kept, bits(is_peak & (load(address) > load(work.floor + x))), place)
     for index in range(kept):
         place = work.found[index]
         x, y = position(place)
-        strength = band.strength[y * band.pitch + x]
-        out[index] = base - (strength << _SCORE_SHIFT) + (table.cell[x] << _CELL_SHIFT) + place
+        strength, cell = band.strength[y * band.pitch + x], table.cell[x]
+        out[index], work.filled[cell] = base - (strength << _SCORE_SHIFT) + (cell << _CELL_SHIFT) + place, 1
     return kept
+
+
+@routine
+def _open_empty_cells(width: int, cell_width: int, work: CellWork) -> bool:
+    """Set the floor to 0 in cells with no candidate, and to 255 elsewhere. Return whether there is one."""
+    some = False
+    for cell, left in enumerate(range(0, width, cell_width)):
+        fill_bytes(work.floor + left, min(cell_width, width - left), 255 * work.filled[cell])
+        some |= not work.filled[cell]
+    store(work.floor + width, splat(U8, 255))
+    for x in range(0, width, WIDTH):
+        work.wanted[x // WIDTH] = any_above(load(work.floor + x) ^ 255, 0)
+    return some
+
+
+@inline
+def _score_wanted(band: Band, count: int, aside: int, work: CellWork) -> int:
+    """Score the vectors set aside that reach into an empty cell. Return the new `count` of those listed."""
+    more, taken = band.listed + count, 0
+    for index in range(aside):
+        more[taken] = place = work.aside[index]
+        taken += work.wanted[position(place)[0] // WIDTH]
+    pixels, stride, strength, pitch, thresholds, _ = band
+    return count + score_nine(Band(pixels, stride, strength, pitch, thresholds, more), taken)
 
 
 @routine
 def candidates(canvas: Canvas, level: LevelRecord, table: Columns, work: CellWork, out: Pointer) -> int:
     """Write the level's candidates to `out`, and return their number."""
     width = canvas.width - 2 * BORDER
-    pitch = map_pitch(width)
+    pitch, cells = map_pitch(width), table.cell[width - 1] + 1
     base = ((256 - table.threshold[0]) << _SCORE_SHIFT) + BORDER
     strength = blank_map(work.strength, level.cell_height, pitch)
     total = 0
     for top in range(BORDER, canvas.height - BORDER, level.cell_height):
-        pixels = canvas.pixels + top * canvas.stride + BORDER
+        pixels, rows = canvas.pixels + top * canvas.stride + BORDER, canvas.height - BORDER - top
         band = Band(pixels, canvas.stride, strength, pitch, table.threshold, work.listed)
-        count = score_nine(band, screen(band, min(level.cell_height, canvas.height - BORDER - top), 3))
-        _suppress(band, count, table, work)
-        _choose_thresholds(work.floor, width, level.cell_width, level.weak)
+        count, aside = _screen_cells(band, min(level.cell_height, rows), level.weak, work.aside)
+        count = score_nine(band, count)
+        fill_bytes(work.floor, width, level.weak)
+        clear(work.filled, cells)
         total += _collect(band, count, table, work, base + (top << 16), out + total)
+        if level.weak and _open_empty_cells(width, level.cell_width, work):
+            count = _score_wanted(band, count, aside, work)
+            total += _collect(band, count, table, work, base + (top << 16), out + total)
         erase(band, count)
-        base += (table.cell[width - 1] + 1) << _CELL_SHIFT
+        base += cells << _CELL_SHIFT
     return total
 
 

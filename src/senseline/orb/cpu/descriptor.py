@@ -54,12 +54,16 @@ def _describe_by_loads(blurred: Pointer, stride: int, keypoints: Keypoints, coun
     offsets, samples = stack(np.int32, _SAMPLE_COUNT), stack(np.uint8, _SAMPLE_COUNT)
     for index in range(count):
         cos, sin = splat(F32, cosines[index]), splat(F32, sines[index])
-        for offset in range(0, _SAMPLE_COUNT, _LANES):
-            x, y = _rotate(_SAMPLE_X + offset, _SAMPLE_Y + offset, cos, sin)
-            store(offsets + offset, y * stride + x)
+        # The inner loops are short enough for LLVM to unroll.
+        for first in range(0, _SAMPLE_COUNT, 4 * _LANES):
+            for vector in range(4):
+                offset = first + vector * _LANES
+                x, y = _rotate(_SAMPLE_X + offset, _SAMPLE_Y + offset, cos, sin)
+                store(offsets + offset, y * stride + x)
         centre = blurred + xy[2 * index + 1] * stride + xy[2 * index]
-        for offset in range(_SAMPLE_COUNT):
-            samples[offset] = centre[offsets[offset]]
+        for first in range(0, _SAMPLE_COUNT, 32):
+            for offset in range(32):
+                samples[first + offset] = centre[offsets[first + offset]]
         words = recast(out + index * DESCRIPTOR_BYTES, _MASK_TYPE)
         for offset in range(0, _TESTS, WIDTH):
             words[offset // WIDTH] = bits(load(samples + offset) < load(samples + _TESTS + offset))

@@ -17,6 +17,8 @@ from senseline.simd import (
     Int64s,
     Pointer,
     Table,
+    UInt16s,
+    inline,
     kernel,
     pointer,
     raise_to,
@@ -52,6 +54,7 @@ class Work(NamedTuple):
 
     canvas: Bytes
     other_canvas: Bytes
+    sums: UInt16s
     candidates: Int64s
     marks: Bytes
     cells: cells.CellWork
@@ -95,6 +98,12 @@ def lay_out_tables(levels: Pointer, count: int, addresses: Pointer, start: int) 
     return end
 
 
+@inline
+def output_sizes(most: int) -> Output:
+    """Return the sizes of the arrays for that many features."""
+    return Output(2 * most, most, most, most, most, DESCRIPTOR_BYTES * most)
+
+
 @routine
 def size_work(levels: Pointer, count: int, sizes: Pointer) -> int:
     """Write the sizes of `Work` that fit all the levels, and return the room that it has for features."""
@@ -103,15 +112,10 @@ def size_work(levels: Pointer, count: int, sizes: Pointer) -> int:
         sizes[index] = 0
     for octave in range(count):
         level, tree = levels[octave], quadtree.work_sizes(levels[octave])
-        most, canvas = most + level.most_nodes, level.canvas_bytes
-        marks, keypoints = (
-            blur.mark_count(level.width, level.height),
-            Keypoints(2 * most, most, most, most, most),
-        )
-        out = Output(2 * most, most, most, most, most, DESCRIPTOR_BYTES * most)
-        raise_to(
-            sizes, Work(canvas, canvas, tree.points, marks, cells.work_sizes(level), tree, keypoints, out)
-        )
+        most, canvas, found = most + level.most_nodes, level.canvas_bytes, cells.work_sizes(level)
+        marks, out = blur.mark_count(level.width, level.height), output_sizes(most)
+        keypoints = Keypoints(2 * most, most, most, most, most)
+        raise_to(sizes, Work(canvas, canvas, level.stride, tree.points, marks, found, tree, keypoints, out))
     return most
 
 

@@ -5,7 +5,7 @@ A distance and an index share a lane, ``distance << 23 | index``, so one minimum
 nearest and breaks ties.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from senseline.simd import (
     I16,
     U8,
     U32,
+    Pointer,
     UInt32s,
+    anywhere,
     dot_pairs,
     equal,
     kernel,
@@ -27,6 +29,7 @@ from senseline.simd import (
     pointer,
     popcount,
     recast,
+    routine,
     scratch,
     select,
     smallest,
@@ -45,9 +48,64 @@ _NOTHING = 2**32 - 1
 _PAIRS_PER_THREAD = 1_000_000
 
 
-class _Work(NamedTuple):
+class SearchWork(NamedTuple):
+    """The scratch memory of a search."""
+
     blocks: UInt32s
     back: UInt32s  # For each row of the second set, this is its nearest so far.
+
+
+@anywhere
+def search_sizes(rows: int) -> SearchWork:
+    """Return the sizes of the scratch memory for a second set of that many `rows`."""
+    return SearchWork((rows + _LANES) * (_WORDS + 1), rows + _LANES)
+
+
+@anywhere
+def split_key(key: Any) -> tuple[Any, Any]:
+    """Return the index and the distance that share `key`."""
+    return key & _INDEX, key >> _INDEX_BITS
+
+
+@routine
+def search(
+    a: Pointer,
+    first: int,
+    last: int,
+    b: Pointer,
+    length: int,
+    least: Pointer,
+    second: Pointer,
+    work: SearchWork,
+) -> None:
+    """Compare rows `first` to `last` of `a` with the `length` rows of `b`."""
+    blocks, back = work
+    # Each block is eight vectors of words, then one of indices. Padding gets an index that loses to all.
+    padded = (length + _LANES - 1) // _LANES * _LANES
+    for row in range(padded):
+        lane = blocks + (row - row % _LANES) * (_WORDS + 1) + row % _LANES
+        words = recast(b, np.uint32) + min(row, length - 1) * _WORDS
+        for word in range(_WORDS):
+            lane[word * _LANES] = words[word]
+        lane[_WORDS * _LANES] = row if row < length else _NOTHING
+        back[row] = _NOTHING
+
+    query = stack(U32, _WORDS)
+    for row in range(first, last):
+        for word in range(_WORDS):
+            query[word] = splat(U32, recast(a, np.uint32)[row * _WORDS + word])
+        best = runner_up = splat(U32, _NOTHING)
+        for start in range(0, padded, _LANES):
+            block = blocks + start * (_WORDS + 1)
+            differing = splat(U8, 0)
+            for word in range(_WORDS):
+                differing += popcount(view(load(block + word * _LANES) ^ query[word], U8))
+            distance = view(dot_pairs(dot_pairs(differing, splat(I8, 1)), splat(I16, 1)), U32) << _INDEX_BITS
+            key = distance | load(block + _WORDS * _LANES)
+            best, runner_up = minimum(best, key), minimum(runner_up, maximum(best, key))
+            store(back + start, minimum(load(back + start), distance | row))
+        least[row] = winner = smallest(best)
+        second[row] = smallest(select(equal(best, winner), runner_up, best)) >> _INDEX_BITS
 
 
 @kernel("descriptor matching")
@@ -60,48 +118,20 @@ def _search(
     second: np.ndarray,
     memory: np.ndarray,
 ) -> None:
-    """Compare rows `first` to `last` of `a` with all of `b`."""
-    blocks, back = unpack(_Work, memory)
-    # Each block is eight vectors of words, then one of indices. Padding gets an index that loses to all.
-    padded = (len(b) + _LANES - 1) // _LANES * _LANES
-    for row in range(padded):
-        lane = blocks + (row - row % _LANES) * (_WORDS + 1) + row % _LANES
-        words = recast(pointer(b), np.uint32) + min(row, len(b) - 1) * _WORDS
-        for word in range(_WORDS):
-            lane[word * _LANES] = words[word]
-        lane[_WORDS * _LANES] = row if row < len(b) else _NOTHING
-        back[row] = _NOTHING
-
-    query = stack(U32, _WORDS)
-    for row in range(first, last):
-        for word in range(_WORDS):
-            query[word] = splat(U32, recast(pointer(a), np.uint32)[row * _WORDS + word])
-        best = runner_up = splat(U32, _NOTHING)
-        for start in range(0, padded, _LANES):
-            block = blocks + start * (_WORDS + 1)
-            differing = splat(U8, 0)
-            for word in range(_WORDS):
-                differing += popcount(view(load(block + word * _LANES) ^ query[word], U8))
-            distance = view(dot_pairs(dot_pairs(differing, splat(I8, 1)), splat(I16, 1)), U32) << _INDEX_BITS
-            key = distance | load(block + _WORDS * _LANES)
-            best, runner_up = minimum(best, key), minimum(runner_up, maximum(best, key))
-            store(back + start, minimum(load(back + start), distance | row))
-        winner = smallest(best)
-        pointer(least)[row] = winner
-        pointer(second)[row] = smallest(select(equal(best, winner), runner_up, best)) >> _INDEX_BITS
+    work = unpack(SearchWork, memory)
+    search(pointer(a), first, last, pointer(b), len(b), pointer(least), pointer(second), work)
 
 
 def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> Neighbours:
     """Return each row's nearest in the other set, and for the rows of `a` the two least distances."""
     least, second = np.empty(len(a), np.uint32), np.empty(len(a), np.int32)
 
-    def search(rows: tuple[int, int]) -> np.ndarray:
-        work, memory = scratch.take(_Work((len(b) + _LANES) * (_WORDS + 1), len(b) + _LANES))
+    def search_part(rows: tuple[int, int]) -> np.ndarray:
+        work, memory = scratch.take(search_sizes(len(b)))
         _search(a, *rows, b, least, second, memory)
         return np.array(work.back[: len(b)])
 
     parts = parallel.spans(len(a), min(threads, len(a) * len(b) // _PAIRS_PER_THREAD))
-    back = np.minimum.reduce(parallel.apply(search, parts, threads))
-    return Neighbours(
-        (least & _INDEX).view(np.int32), (least >> _INDEX_BITS).view(np.int32), second, back & _INDEX
-    )
+    back = np.minimum.reduce(parallel.apply(search_part, parts, threads))
+    index, distance = split_key(least)
+    return Neighbours(index.view(np.int32), distance.view(np.int32), second, split_key(back)[0])

@@ -19,8 +19,10 @@ from senseline.orb.tables import (
 from senseline.simd import (
     F32,
     F64,
+    FORMS,
     I16,
     I32,
+    U8,
     WIDTH,
     Floats,
     Int32s,
@@ -43,6 +45,7 @@ from senseline.simd import (
     store,
     to_float,
     total,
+    widen,
 )
 
 LANES = F32.lanes
@@ -81,9 +84,51 @@ def _patch_tables() -> tuple[Table, ...]:
 
 
 _PIECE_X, _PIECE_Y, _X_WEIGHTS, _Y_WEIGHTS = _patch_tables()
+_X_DISTANCES, _Y_DISTANCES = (Table(abs(each.values).view(np.uint8)) for each in (_X_WEIGHTS, _Y_WEIGHTS))
 
 (_S1, _S2, _S3), (_C1, _C2, _C3, _C4) = SINE_SERIES, COSINE_SERIES
 _ROUNDER = 1.5 * 2**52  # Float64 values near this are one apart, so adding it rounds to a whole number.
+
+
+@inline
+def _moments_by_pairs(centre: Pointer, starts: Pointer) -> tuple[int, int]:
+    across = down = splat(I32, 0)
+    for group in range(0, 32 * 32, 4 * WIDTH):
+        short_across = short_down = splat(I16, 0)
+        # Four pairs of products of up to 15 * 255 fit 16 bits.
+        for offset in range(group, group + 4 * WIDTH, WIDTH):
+            run = load_pieces(centre, starts + offset // _PIECE, _PIECE)
+            short_across += dot_pairs(run, load(_X_WEIGHTS + offset))
+            short_down += dot_pairs(run, load(_Y_WEIGHTS + offset))
+        across += dot_pairs(short_across, splat(I16, 1))
+        down += dot_pairs(short_down, splat(I16, 1))
+    return total(across), total(down)
+
+
+@inline
+def _quadrant(centre: Pointer, starts: Pointer, first: int) -> tuple[int, int]:
+    """Return the magnitudes of the moments of 16 pieces, one below another. A column's sum fits 16 bits."""
+    across = down = widen(splat(U8, 0))
+    for row in range(16):
+        piece = first + 2 * row
+        run = widen(load(centre + starts[piece]))
+        across += run * widen(load(_X_DISTANCES + piece * _PIECE))
+        down += run * widen(load(_Y_DISTANCES + piece * _PIECE))
+    return total(widen(across)), total(widen(down))
+
+
+@inline
+def _moments_by_quadrants(centre: Pointer, starts: Pointer) -> tuple[int, int]:
+    """With vectors of 16 bytes, a piece lies in one quadrant, so its weights need no sign."""
+    m10 = m01 = 0
+    for quadrant in range(4):
+        right, below = quadrant & 1, quadrant >> 1
+        across, down = _quadrant(centre, starts, below * _PIECES // 2 + right)
+        m10, m01 = m10 + (across if right else -across), m01 + (down if below else -down)
+    return m10, m01
+
+
+_moments_at = _moments_by_pairs if FORMS.has_dot_pairs else _moments_by_quadrants
 
 
 @routine
@@ -92,20 +137,8 @@ def _patch_moments(pixels: Pointer, stride: int, xy: Pointer, count: int, m10: P
     starts = stack(np.int64, _PIECES)
     for piece in range(_PIECES):
         starts[piece] = _PIECE_Y[piece] * stride + _PIECE_X[piece]
-    ones = splat(I16, 1)
     for index in range(count):
-        centre = pixels + xy[2 * index + 1] * stride + xy[2 * index]
-        across = down = splat(I32, 0)
-        for group in range(0, 32 * 32, 4 * WIDTH):
-            short_across = short_down = splat(I16, 0)
-            # Four pairs of products of up to 15 * 255 fit 16 bits.
-            for offset in range(group, group + 4 * WIDTH, WIDTH):
-                run = load_pieces(centre, starts + offset // _PIECE, _PIECE)
-                short_across += dot_pairs(run, load(_X_WEIGHTS + offset))
-                short_down += dot_pairs(run, load(_Y_WEIGHTS + offset))
-            across += dot_pairs(short_across, ones)
-            down += dot_pairs(short_down, ones)
-        m10[index], m01[index] = total(across), total(down)
+        m10[index], m01[index] = _moments_at(pixels + xy[2 * index + 1] * stride + xy[2 * index], starts)
 
 
 @inline

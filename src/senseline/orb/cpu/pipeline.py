@@ -71,7 +71,7 @@ def extract_levels(
         if octave:
             held, spare = (kept.pixels + level.kept_at, spare) if kept.stride else (spare, held)
             above, canvas = canvas, canvas_at(held, level)
-            resize(above, canvas, table.taps)
+            resize(above, canvas, table.taps, work.sums)
         if octave < first:
             continue
 

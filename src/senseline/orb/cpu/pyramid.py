@@ -7,7 +7,6 @@ import numpy as np
 from senseline.orb.cpu.levels import MIRRORED, LevelRecord
 from senseline.orb.tables import BORDER
 from senseline.simd import (
-    I8,
     U16,
     WIDTH,
     WINDOW,
@@ -30,7 +29,7 @@ from senseline.simd import (
 from senseline.simd.rows import copy_bytes
 from senseline.simd.scratch import ALIGNMENT
 
-_PIECES = WIDTH // WINDOW
+_PIECES, _HALF = WIDTH // WINDOW, WIDTH // 2
 
 
 class Canvas(NamedTuple):
@@ -98,19 +97,18 @@ def fill_tables(above: LevelRecord, level: LevelRecord, table: Taps) -> None:
 
 
 @inline
-def _across(row: Pointer, starts: Pointer, lanes: Pointer) -> Vector:
-    """Return half a vector of horizontal sums, without their four low bits."""
-    pairs = lookup(load_pieces(row, starts, WINDOW), load(lanes))
-    coarse = dot_pairs(pairs, view(load(lanes + WIDTH), I8))
-    return view(coarse + (dot_pairs(pairs, view(load(lanes + 2 * WIDTH), I8)) >> 4), U16)
+def _across(row: Pointer, table: Taps, half: int) -> Vector:
+    """Return the horizontal sums of one half vector of outputs, without their four low bits."""
+    lanes = table.lanes + half * 3 * WIDTH
+    pairs = lookup(load_pieces(row, table.starts + half * _PIECES, WINDOW), load(lanes))
+    return view(dot_pairs(pairs, load(lanes + WIDTH)) + (dot_pairs(pairs, load(lanes + 2 * WIDTH)) >> 4), U16)
 
 
 @inline
-def _blend(
-    upper: Pointer, up: Vector, lower: Pointer, down: Vector, starts: Pointer, lanes: Pointer
-) -> Vector:
-    """Return half a vector of output pixels, blended from the rows `upper` and `lower`."""
-    above, below = _across(upper, starts, lanes), _across(lower, starts, lanes)
+def _blend(sums: Pointer, up: Vector, lower: Pointer, down: Vector, table: Taps, half: int) -> Vector:
+    """Return half a vector of output pixels. The upper row's `sums` are replaced by those of `lower`."""
+    above, below = load(sums + half * _HALF), _across(lower, table, half)
+    store(sums + half * _HALF, below)
     return (multiply_high(above, up) + multiply_high(below, down) + 2) >> 2
 
 
@@ -128,20 +126,22 @@ def _resize_steeply(source: Canvas, target: Canvas, table: Taps) -> None:
 
 
 @routine
-def resize(source: Canvas, target: Canvas, table: Taps) -> None:
-    """Fill `target` with `source`, resampled."""
+def resize(source: Canvas, target: Canvas, table: Taps, sums: Pointer) -> None:
+    """Fill `target` with `source`, resampled. `sums` has room for a padded row of uint16."""
     if table.starts[0] < 0:
         return _resize_steeply(source, target, table)
+    vectors, held = (target.width + WIDTH - 1) // WIDTH, -1
     for y in range(target.height):
-        tap = table.rows + 4 * y
+        tap, out = table.rows + 4 * y, target.pixels + y * target.stride
         upper, lower = source.pixels + tap[0] * source.stride, source.pixels + tap[1] * source.stride
         up, down = splat(U16, tap[2]), splat(U16, tap[3])
-        starts, lanes = table.starts, table.lanes
-        for x in range(0, target.width, WIDTH):
-            left = _blend(upper, up, lower, down, starts, lanes)
-            right = _blend(upper, up, lower, down, starts + _PIECES, lanes + 3 * WIDTH)
-            store(target.pixels + y * target.stride + x, narrow(left, right))
-            starts, lanes = starts + 2 * _PIECES, lanes + 6 * WIDTH
+        if tap[0] != held:  # Most rows begin at the source row that ended the one before.
+            for half in range(2 * vectors):
+                store(sums + half * _HALF, _across(upper, table, half))
+        held = tap[1]
+        for vector in range(vectors):
+            left = _blend(sums, up, lower, down, table, 2 * vector)
+            store(out + vector * WIDTH, narrow(left, _blend(sums, up, lower, down, table, 2 * vector + 1)))
 
 
 @routine

@@ -20,8 +20,8 @@ from senseline.simd import (
     Pointer,
     Table,
     Vector,
+    any_above,
     anywhere,
-    bits,
     inline,
     load,
     maximum,
@@ -96,19 +96,25 @@ def _contrast(centre: Vector, bright: Vector, dark: Vector) -> Vector:
 
 
 @inline
+def most_strength(band: Band, row: Pointer, x: int, radius: int) -> Vector:
+    """Return a bound on the strengths of a vector of pixels, from four pixels of their rings."""
+    north, south = load(row + x - radius * band.stride), load(row + x + radius * band.stride)
+    west, east = load(row + x - radius), load(row + x + radius)
+    # An arc longer than half the ring holds one of any two opposite pixels.
+    bright = minimum(maximum(north, south), maximum(west, east))
+    dark = maximum(minimum(north, south), minimum(west, east))
+    return saturating_sub(_contrast(load(row + x), bright, dark), load(band.thresholds + x))
+
+
+@inline
 def screen(band: Band, rows: int, radius: int) -> int:
     """List the vectors that may hold a corner, and return their number."""
     count = 0
     for y in range(rows):
         row = band.pixels + y * band.stride
         for x in range(0, band.pitch - WIDTH, WIDTH):
-            north, south = load(row + x - radius * band.stride), load(row + x + radius * band.stride)
-            west, east = load(row + x - radius), load(row + x + radius)
-            # An arc longer than half the ring holds one of any two opposite pixels.
-            bright = minimum(maximum(north, south), maximum(west, east))
-            dark = maximum(minimum(north, south), minimum(west, east))
             band.listed[count] = y << 16 | x
-            count += bits(_contrast(load(row + x), bright, dark) > load(band.thresholds + x)) != 0
+            count += any_above(most_strength(band, row, x, radius), 0)
     return count
 
 
@@ -119,7 +125,7 @@ def _record(band: Band, place: int, contrast: Vector, kept: int) -> int:
     strength = saturating_sub(contrast, load(band.thresholds + x))
     store(band.strength + y * band.pitch + x, strength)
     band.listed[kept] = place
-    return kept + (bits(strength > 0) != 0)
+    return kept + any_above(strength, 0)
 
 
 def _arc_network(every: Callable[..., Vector], either: Callable[..., Vector]) -> Callable[[Pointer], Vector]:

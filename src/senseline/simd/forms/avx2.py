@@ -10,6 +10,8 @@ from senseline.simd.forms.portable import integers
 class Forms(portable.Forms):
     """Vectors are 32 bytes wide. The extension ``avxvnni`` adds the dot product of four bytes."""
 
+    has_dot_pairs = True
+
     def __init__(self, extensions: frozenset[str]) -> None:
         super().__init__(extensions)
         self.has_dot_quads = "avxvnni" in extensions

@@ -16,6 +16,8 @@ class Forms(portable.Forms):
     and VNNI adds the dot product of four bytes.
     """
 
+    has_dot_pairs = True
+
     def __init__(self, extensions: frozenset[str]) -> None:
         super().__init__(extensions)
         self._has_vbmi, self.has_dot_quads = "avx512vbmi" in extensions, "avx512vnni" in extensions

@@ -28,6 +28,10 @@ class Forms:
     lookup_window = 16
     #: Whether `dot_quads` is a single instruction.
     has_dot_quads = False
+    #: Whether `dot_pairs` is a single instruction. Without that, widening multiplications are the faster way.
+    has_dot_pairs = False
+    #: Whether `dot_quads` is faster when all its bytes are signed.
+    prefers_signed_quads = False
 
     def __init__(self, extensions: frozenset[str]) -> None:
         self.extensions = extensions
@@ -42,15 +46,28 @@ class Forms:
             *(emit.builder.mul(a, b) for a, b in _split_bytes(emit.builder, unsigned, signed))
         )
 
+    def dot_small_pairs(self, emit: Emitter, unsigned: Any, small: Any) -> Any:
+        return self.dot_byte_pairs(emit, unsigned, small)
+
     def dot_word_pairs(self, emit: Emitter, a: Any, b: Any) -> Any:
         wide = integers(32, a.type.count)
         products = emit.builder.mul(emit.builder.sext(a, wide), emit.builder.sext(b, wide))
-        even, odd = (emit.shuffle(products, products, range(first, wide.count, 2)) for first in (0, 1))
-        return emit.builder.add(even, odd)
+        return emit.add_neighbours(products)
 
     def dot_quads(self, emit: Emitter, total: Any, unsigned: Any, signed: Any) -> Any:
         sums = (self.dot_word_pairs(emit, a, b) for a, b in _split_bytes(emit.builder, unsigned, signed))
         return emit.builder.add(total, emit.builder.add(*sums))
+
+    def dot_signed_quads(self, emit: Emitter, total: Any, a: Any, b: Any) -> Any:
+        builder, wide = emit.builder, integers(16, a.type.count)
+        sums = builder.mul(builder.sext(a, wide), builder.sext(b, wide))
+        sums = builder.sext(sums, integers(32, wide.count))
+        return builder.add(total, emit.add_neighbours(emit.add_neighbours(sums)))
+
+    def any_above(self, emit: Emitter, a: Any, limit: Any) -> Any:
+        above = emit.builder.icmp_unsigned(">", a, emit.spread(limit, a.type))
+        whole = ir.IntType(a.type.count)
+        return emit.builder.icmp_unsigned("!=", emit.builder.bitcast(above, whole), whole(0))
 
     def count_bits(self, emit: Emitter, words: Any) -> Any:
         builder = emit.builder
@@ -61,6 +78,10 @@ class Forms:
         # Floats near 1.5 * 2**23 are one apart, so the addition does the rounding.
         builder, result, shift = emit.builder, integers(32, a.type.count), a.type(1.5 * 2**23)
         return builder.sub(builder.bitcast(builder.fadd(a, shift), result), builder.bitcast(shift, result))
+
+    def round_off(self, emit: Emitter, a: Any, bits: int) -> Any:
+        shifted = emit.builder.lshr(emit.builder.add(a, a.type(1 << bits - 1)), a.type(bits))
+        return emit.builder.trunc(shifted, integers(16, a.type.count))
 
     def pack(self, emit: Emitter, a: Any, b: Any) -> Any:
         count, bits = a.type.count, a.type.element.width

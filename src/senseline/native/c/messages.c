@@ -1,0 +1,37 @@
+// The library's texts.
+
+#include "senseline.h"
+
+#define QUOTED(value) #value
+#define TEXT(limit) QUOTED(limit)
+
+// By this mark, senseline knows that it may replace a library.
+__attribute__((used)) static const char mark[] = MARK;
+
+const char *senseline_version(void) { return VERSION; }
+
+const char *senseline_error_message(int error) {
+    switch (error) {
+        case SENSELINE_ERROR_NULL: return "a handle, an input or an output is NULL";
+        case SENSELINE_ERROR_MEMORY: return "out of memory";
+        case SENSELINE_ERROR_PROCESSOR: return "the processor lacks SSE4.2 or POPCNT (x86-64-v2)";
+        case SENSELINE_ERROR_N_FEATURES: return "n_features must be at least 1";
+        case SENSELINE_ERROR_SCALE_FACTOR:
+            return "scale_factor must be above 1 and at most " TEXT(MAX_SCALE_FACTOR);
+        case SENSELINE_ERROR_N_LEVELS: return "n_levels must be from 1 to " TEXT(MAX_LEVELS);
+        case SENSELINE_ERROR_THRESHOLD: return "threshold and min_threshold must be from 0 to 255";
+        case SENSELINE_ERROR_SIZE:
+            return "an image must have 1 to " TEXT(MAX_SIDE) " pixels on a side, and at most " TEXT(MAX_PIXELS);
+        case SENSELINE_ERROR_STRIDE: return "a stride must span the width, and be at most 2^40 bytes";
+        case SENSELINE_ERROR_LAPPING_AREA: return "the lapping area must run from left to right, from 0 or more";
+        case SENSELINE_ERROR_NO_FRAME: return "the extractor has no frame yet";
+        case SENSELINE_ERROR_OCTAVE: return "the latest frame has no level of that octave";
+        case SENSELINE_ERROR_PAIR: return "a stereo pair must have one image size and the same settings";
+        case SENSELINE_ERROR_CAMERA: return "bf must be from 1e-12 to 1e12, and fx from 1e-3 to 1e9";
+        case SENSELINE_ERROR_ROWS: return "a set of descriptors must have 0 to " TEXT(MAX_DESCRIPTORS) " rows";
+        case SENSELINE_ERROR_RATIO: return "ratio must be from 0 to 1";
+        case SENSELINE_ERROR_DISTANCE: return "max_distance must be from 0 to 256";
+        case SENSELINE_ERROR_NO_PYRAMID: return "call senseline_orb_keep_pyramid before extracting";
+        default: return error < 0 ? "unknown error" : "no error";
+    }
+}

@@ -1,0 +1,156 @@
+"""The compiled entries behind ``senseline_orb``. The C side checks their arguments and owns their memory.
+
+A handle has two blocks. Its *head* has a fixed size, and holds the plan and the addresses of all the arrays.
+Its *arena* holds those arrays, and its size follows from the image's.
+"""
+
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from senseline.orb.cpu.layout import TABLE_ARRAYS, Output, Work, lay_out_tables, output_sizes, size_work
+from senseline.orb.cpu.levels import LevelRecord, Settings, plan_levels
+from senseline.orb.cpu.pipeline import Plane, extract_levels
+from senseline.orb.cpu.pyramid import canvas_at
+from senseline.orb.cpu.stereo import Side, StereoWork, match_stereo, stereo_sizes
+from senseline.orb.parameters import MAX_LEVELS
+from senseline.orb.tables import DESCRIPTOR_BYTES
+from senseline.simd import Bytes, Floats, Int64s, Record, Table, inline, raise_to, routine, unpack
+from senseline.simd.arenas import place
+from senseline.simd.bundles import item_sizes, write_addresses
+from senseline.simd.rows import copy_bytes
+
+
+class _State(Record):
+    levels: int
+    keeps_pyramid: int
+    features: int  # These are the features of the latest frame.
+
+
+class _Arena(NamedTuple):
+    work: Work
+    pyramid: Bytes
+    ordered: Output  # These are the features, with those in the lapping area last.
+    stereo: StereoWork
+    depths: Floats
+
+
+class _Head(NamedTuple):
+    settings: Annotated[Any, Settings.dtype]
+    state: Annotated[Any, _State.dtype]
+    levels: Annotated[Any, LevelRecord.dtype]
+    tables: Int64s
+    arena: Int64s
+
+
+_ARENA_ITEMS, _HEAD_ITEMS = Table(np.array(item_sizes(_Arena))), Table(np.array(item_sizes(_Head)))
+_ARENA_ARRAYS, _HEAD_ARRAYS = len(item_sizes(_Arena)), len(item_sizes(_Head))
+_WORK_ARRAYS = len(item_sizes(Work))
+
+
+@routine
+def lay_out_head(head: Int64s, start: int) -> int:
+    """Place the head's arrays from the address `start`, write their addresses, and return their end."""
+    for index in range(_HEAD_ARRAYS):
+        head[index] = 0
+    raise_to(head, _Head(1, 1, MAX_LEVELS, MAX_LEVELS * TABLE_ARRAYS, _ARENA_ARRAYS))
+    return place(head, _HEAD_ITEMS + 0, _HEAD_ARRAYS, start)
+
+
+@routine
+def configure(
+    head: Int64s, n_features: int, scale_factor: float, n_levels: int, threshold: int, min_threshold: int
+) -> int:
+    """Keep the extractor's settings."""
+    settings = unpack(_Head, head).settings[0]
+    settings.n_features, settings.scale_factor, settings.n_levels = n_features, scale_factor, n_levels
+    settings.threshold, settings.min_threshold = threshold, min_threshold
+    return 0
+
+
+@routine
+def lay_out_arena(head: Int64s, width: int, height: int, keep: int, start: int) -> int:
+    """Plan for images of one size in an arena at the address `start`, and return its end. 0 only measures."""
+    settings, state, levels, tables, arena = unpack(_Head, head)
+    count = plan_levels(settings[0], width, height, levels)
+    state[0].levels, state[0].keeps_pyramid = count, keep
+    for index in range(_ARENA_ARRAYS):
+        arena[index] = 0
+    most = size_work(levels, count, arena)
+    kept = levels[count - 1].kept_at + levels[count - 1].canvas_bytes if count and keep else 0
+    raise_to(arena + _WORK_ARRAYS, (kept, output_sizes(most), stereo_sizes(most, most, height), 2 * most))
+    return place(arena, _ARENA_ITEMS + 0, _ARENA_ARRAYS, lay_out_tables(levels, count, tables, start))
+
+
+@inline
+def _lapping_last(found: Output, count: int, first_x: int, last_x: int, out: Output) -> int:
+    """Order the features as `arrays.lapping_last` does, and return how many lie outside the lapping area."""
+    front, back = 0, count
+    for index in range(count):
+        laps = first_x <= found.xy[2 * index] <= last_x
+        row, front, back = (back - 1, front, back - 1) if laps else (front, front + 1, back)
+        out.xy[2 * row], out.xy[2 * row + 1] = found.xy[2 * index], found.xy[2 * index + 1]
+        out.angle[row], out.response[row] = found.angle[index], found.response[index]
+        out.size[row], out.octave[row] = found.size[index], found.octave[index]
+        source = found.descriptors + index * DESCRIPTOR_BYTES
+        copy_bytes(source, out.descriptors + row * DESCRIPTOR_BYTES, DESCRIPTOR_BYTES, 0)
+    return front
+
+
+@routine
+def extract(
+    head: Int64s,
+    pixels: Bytes,
+    stride: int,
+    mask: Bytes,
+    mask_stride: int,
+    first_x: int,
+    last_x: int,
+    out: Int64s,
+) -> int:
+    """Count the features. `out` gets their arrays' addresses, and how many lie outside the lapping area."""
+    _, state, levels, tables, addresses = unpack(_Head, head)
+    arena, count = unpack(_Arena, addresses), 0
+    if state[0].levels:
+        image, allowed = Plane(pixels, stride), Plane(mask, mask_stride)
+        kept = Plane(arena.pyramid, state[0].keeps_pyramid)
+        count = extract_levels(image, allowed, kept, levels, tables, 0, state[0].levels, arena.work)
+    state[0].features = count
+    write_addresses(out, arena.ordered)
+    out[len(arena.ordered)] = _lapping_last(arena.work.out, count, first_x, last_x, arena.ordered)
+    return count
+
+
+@routine
+def find_level(head: Int64s, octave: int, out: Int64s) -> int:
+    """Count the levels. If `octave` is one, `out` gets its address, stride, width and height."""
+    _, state, levels, _, addresses = unpack(_Head, head)
+    if 0 <= octave < state[0].levels:
+        level = levels[octave]
+        write_addresses(out, canvas_at(unpack(_Arena, addresses).pyramid + level.kept_at, level))
+    return state[0].levels
+
+
+@inline
+def _side(head: _Head) -> Side:
+    arena = unpack(_Arena, head.arena)
+    found = arena.ordered
+    return Side(head.state[0].features, found.xy, found.octave, found.descriptors, arena.pyramid)
+
+
+@routine
+def find_depths(left: Int64s, right: Int64s, bf: float, fx: float, out: Int64s) -> int:
+    """Count the matches of two heads with one plan. `out` gets the addresses of `u_right` and `depth`."""
+    head = unpack(_Head, left)
+    arena, ours, theirs = unpack(_Arena, head.arena), _side(head), _side(unpack(_Head, right))
+    write_addresses(out, (arena.depths, arena.depths + ours.length))
+    if not head.state[0].levels:
+        return 0
+    single = np.float32(bf)
+    limit = single / (single / np.float32(fx))  # The baseline is rounded on the way, as in ORB-SLAM3.
+    return match_stereo(
+        ours, theirs, head.levels, head.state[0].levels, single, limit, arena.stereo, arena.depths
+    )
+
+
+ENTRIES = (lay_out_head, configure, lay_out_arena, extract, find_level, find_depths)

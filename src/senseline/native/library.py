@@ -1,0 +1,109 @@
+"""Building the C library, and writing it into a folder with all that a build system needs."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from senseline import __version__, limits, parallel
+from senseline.files import PathLike, write_together
+from senseline.native.platforms import PLATFORMS, here
+from senseline.orb.checks import MAX_DESCRIPTORS
+from senseline.orb.parameters import MAX_LEVELS, MAX_SCALE_FACTOR
+from senseline.ownership import GENERATED, Guard
+
+_SOURCES = Path(__file__).parent / "c"
+_TEXTS = (
+    "include/senseline.h",
+    "include/ORBextractor.h",
+    "lib/cmake/senseline/senseline-config.cmake",
+    "lib/cmake/senseline/senseline-config-version.cmake",
+    "lib/pkgconfig/senseline.pc",
+)
+_STATIC, _SHARED = "lib/libsenseline.a", "lib/libsenseline.so"
+# The C side checks its arguments against the same limits as Python.
+_DEFINITIONS = {
+    "MAX_SIDE": limits.MAX_SIDE,
+    "MAX_PIXELS": limits.MAX_PIXELS,
+    "MAX_LEVELS": MAX_LEVELS,
+    "MAX_SCALE_FACTOR": MAX_SCALE_FACTOR,
+    "MAX_DESCRIPTORS": MAX_DESCRIPTORS,
+    "VERSION": f'"{__version__}"',
+    "MARK": f'"{GENERATED}"',
+}
+#: These are the options with which the C sources are compiled.
+C_FLAGS = ("-std=c99", "-O2", "-fPIC", *(f"-D{name}={value}" for name, value in _DEFINITIONS.items()))
+
+
+def _run(line: Sequence[object], folder: Path | None = None) -> str:
+    done = subprocess.run(list(map(str, line)), cwd=folder, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        why = "\n".join(done.stderr.strip().splitlines()[-5:]) or f"status {done.returncode}"
+        raise OSError(f"cannot build the C library, as {line[0]} failed: {why}")
+    return done.stdout.strip()
+
+
+def _libraries(target: str, compiler: list[str], threads: int) -> dict[str, bytes]:
+    """Return the contents of the static and of the shared library."""
+    with tempfile.TemporaryDirectory(prefix="senseline-") as name:
+        folder = Path(name)
+
+        def emit(variant: str) -> None:
+            _run(
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "senseline.native.variant",
+                    target,
+                    variant,
+                    folder / f"{variant}.o",
+                ]
+            )
+
+        # The C sources go first, so that a compiler without its headers fails at once.
+        _run([*compiler, *C_FLAGS, "-c", *sorted(_SOURCES.glob("*.c"))], folder)
+        parallel.apply(emit, list(PLATFORMS[target].variants), threads)
+        objects = sorted(path.name for path in folder.glob("*.o"))
+        _run([_run([*compiler, "-print-prog-name=ar"]), "rcsD", "static", *objects], folder)
+        linking = f"-Wl,--no-undefined,-z,noexecstack,-soname,{Path(_SHARED).name}"
+        _run([*compiler, "-shared", linking, "-o", "shared", *objects, "-lm"], folder)
+        return {_STATIC: (folder / "static").read_bytes(), _SHARED: (folder / "shared").read_bytes()}
+
+
+def build(
+    folder: PathLike, target: str | None = None, *, force: bool = False, threads: int | None = None
+) -> list[Path]:
+    """Write the C library into `folder`, under ``include`` and ``lib``, and return its files.
+
+    Parameters
+    ----------
+    folder
+        Where to write. The files refer to each other by relative paths, so it can be moved.
+    target
+        ``"x86_64-linux"`` or ``"aarch64-linux"``; by default, this machine.
+    force
+        Whether to replace files that senseline did not write.
+    threads
+        The most compilers to run at once; by default, one for each core.
+
+    Raises
+    ------
+    ValueError
+        If there is no such target.
+    senseline.backends.Unavailable
+        If there is no C compiler for the target.
+    OSError
+        If the compiler fails, or a file cannot or may not be written.
+    """
+    target, count = target or here(), parallel.thread_count(threads)
+    if target not in PLATFORMS:
+        raise ValueError(f"the C library cannot be built for {target}; choose {' or '.join(PLATFORMS)}")
+    paths = {name: Path(folder, name) for name in (*_TEXTS, _STATIC, _SHARED)}
+    Guard(force=force).check(*paths.values())
+    texts = {name: (_SOURCES / Path(name).name).read_text("utf-8") for name in _TEXTS}
+    contents = {name: text.replace("@VERSION@", __version__).encode() for name, text in texts.items()}
+    contents |= _libraries(target, PLATFORMS[target].compiler(), count)
+    write_together({paths[name]: content for name, content in contents.items()})
+    return list(paths.values())

@@ -1,0 +1,52 @@
+"""The systems that the C library can be built for, and the variants of the kernels that each one carries."""
+
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from os import environ
+
+from senseline.backends import Unavailable
+
+
+@dataclass(frozen=True)
+class Platform:
+    """An architecture on Linux. `variants` gives LLVM's processor for each target in kernels.c."""
+
+    architecture: str
+    variants: dict[str, str]
+
+    @property
+    def triple(self) -> str:
+        return f"{self.architecture}-linux-gnu"
+
+    def compiler(self) -> list[str]:
+        """Return the command of a C compiler for this platform: CC, the system's, or a cross compiler."""
+        chosen = shlex.split(environ.get("CC", ""))
+        for command in (chosen, ["cc"], ["gcc"], ["clang"], [f"{self.triple}-gcc"]):
+            if command and shutil.which(command[0]):
+                made_for = subprocess.run([*command, "-dumpmachine"], capture_output=True, text=True).stdout
+                if made_for.startswith(f"{self.architecture}-") and "linux" in made_for:
+                    return command
+        package = "gcc" if self == PLATFORMS.get(here()) else f"gcc-{self.triple.replace('_', '-')}"
+        raise Unavailable(
+            f"the C library needs a C compiler for {self.architecture} Linux, and there is none; install one "
+            f"(on Debian or Ubuntu, apt install {package}), or name it in CC"
+        )
+
+
+#: The platforms, by the names that ``senseline native --target`` takes.
+PLATFORMS = {
+    "x86_64-linux": Platform(
+        "x86_64",
+        {"avx512-vbmi": "x86-64-v4", "avx512": "x86-64-v4", "avx2": "x86-64-v3", "portable": "x86-64-v2"},
+    ),
+    "aarch64-linux": Platform("aarch64", {"neon": "generic"}),
+}
+
+
+def here() -> str:
+    """Return this machine's name as a platform, which may not be one of `PLATFORMS`."""
+    return f"{platform.machine().lower()}-{sys.platform}"

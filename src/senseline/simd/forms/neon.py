@@ -1,0 +1,64 @@
+"""The forms for 64-bit ARM processors."""
+
+from typing import Any
+
+from senseline.simd.emitter import INT32, INT64, Emitter
+from senseline.simd.forms import portable
+from senseline.simd.forms.portable import integers
+
+
+class Forms(portable.Forms):
+    """Vectors are 16 bytes wide. The extension ``dotprod`` adds the dot product of four signed bytes."""
+
+    prefers_signed_quads = True
+
+    def __init__(self, extensions: frozenset[str]) -> None:
+        super().__init__(extensions)
+        self.has_dot_quads = "dotprod" in extensions
+
+    def multiply_high(self, emit: Emitter, a: Any, b: Any) -> Any:
+        return emit.builder.lshr(emit.lanewise("aarch64.neon.sqdmulh", a, b), a.type(1))  # It doubles.
+
+    def dot_small_pairs(self, emit: Emitter, unsigned: Any, small: Any) -> Any:
+        wide = integers(16, 16)
+        products = emit.builder.mul(emit.builder.zext(unsigned, wide), emit.builder.zext(small, wide))
+        halves = (emit.shuffle(products, products, range(first, first + 8)) for first in (0, 8))
+        return emit.lanewise("aarch64.neon.addp", *halves)
+
+    def dot_quads(self, emit: Emitter, total: Any, unsigned: Any, signed: Any) -> Any:
+        if not self.has_dot_quads:
+            return super().dot_quads(emit, total, unsigned, signed)
+        # Flipping a byte's top bit makes it signed and 128 lower, which the second product makes up for.
+        top_bit = unsigned.type(-128)
+        lowered = self.dot_signed_quads(emit, total, emit.builder.xor(unsigned, top_bit), signed)
+        return emit.builder.sub(lowered, self.dot_signed_quads(emit, total.type(None), top_bit, signed))
+
+    def dot_signed_quads(self, emit: Emitter, total: Any, a: Any, b: Any) -> Any:
+        if self.has_dot_quads:
+            return emit.call("aarch64.neon.sdot.v4i32.v16i8", total.type, total, a, b)
+        wide = integers(16, 16)
+        products = emit.builder.mul(emit.builder.sext(a, wide), emit.builder.sext(b, wide))
+        halves = (emit.shuffle(products, products, range(first, first + 8)) for first in (0, 8))
+        pairs = (emit.call("aarch64.neon.saddlp.v4i32.v8i16", total.type, half) for half in halves)
+        return emit.builder.add(total, emit.lanewise("aarch64.neon.addp", *pairs))
+
+    def any_above(self, emit: Emitter, a: Any, limit: Any) -> Any:
+        return emit.builder.icmp_unsigned(">", emit.call("vector.reduce.umax.v16i8", limit.type, a), limit)
+
+    def count_bits(self, emit: Emitter, words: Any) -> Any:
+        counts = emit.lanewise("ctpop", emit.builder.bitcast(words, integers(8, 32)))
+        halves = (emit.shuffle(counts, counts, range(first, first + 16)) for first in (0, 16))
+        total = emit.call("aarch64.neon.uaddlv.i32.v16i8", INT32, emit.builder.add(*halves))
+        return emit.builder.zext(total, INT64)
+
+    def round_to_int(self, emit: Emitter, a: Any) -> Any:
+        return emit.call("aarch64.neon.fcvtns.v4i32.v4f32", integers(32, 4), a)
+
+    def round_off(self, emit: Emitter, a: Any, bits: int) -> Any:
+        registers = (emit.shuffle(a, a, range(first, first + 4)) for first in range(0, a.type.count, 4))
+        return emit.join_all(
+            [emit.call("aarch64.neon.rshrn.v4i16", integers(16, 4), each, INT32(bits)) for each in registers]
+        )
+
+    def lookup(self, emit: Emitter, table: Any, indices: Any) -> Any:
+        return emit.call("aarch64.neon.tbl1.v16i8", table.type, table, indices)

@@ -1,0 +1,40 @@
+"""Run by test_arm_python.py, with only NumPy and Numba: the named subjects against their references."""
+
+import sys
+
+import numpy as np
+
+from senseline import conv, doa, orb
+from senseline.simd.target import TARGET
+
+rng = np.random.default_rng(0)
+
+
+def features():
+    blocks = np.kron(rng.integers(0, 200, (20, 30)), np.ones((6, 5), int))
+    image = (blocks // np.where(np.arange(150) < 80, 1, 12) + rng.integers(0, 4, blocks.shape)).astype(
+        np.uint8
+    )
+    found = orb.extract(image, n_features=200)
+    assert len(found) > 100 and found == orb.extract(image, n_features=200, backend="reference")
+
+
+def convolution():
+    for dtype, channels, outputs in ((np.uint8, 3, 21), (np.int8, 8, 4)):
+        weights = rng.integers(-128, 128, (outputs, channels, 3, 3), np.int8)
+        layer = conv.Conv2d(weights, padding=1, input_zero_point=5)
+        x = rng.integers(0, 256, (2, channels, 7, 19), np.uint8).view(dtype)
+        np.testing.assert_array_equal(layer(x), layer(x, backend="reference"))
+
+
+def music():
+    array = doa.Array.linear(5)
+    snapshots = np.stack([doa.simulate(array, [-20, 35], seed=seed) for seed in range(5)])
+    found, expected = (doa.Music(array, backend=name)(snapshots).azimuth for name in ("cpu", "reference"))
+    np.testing.assert_allclose(found, expected, atol=1e-2)
+    np.testing.assert_allclose(np.sort(found[:, :2]), [[-20, 35]] * 5, atol=1)
+
+
+for name in sys.argv[1:]:
+    globals()[name]()
+print(TARGET)

@@ -1,0 +1,290 @@
+"""The C library, as its users build and call it. The tests share one build for each platform."""
+
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+import skimage.data
+from PIL import Image
+from support import OUTSIDE_DATA, ROOT, assert_same_features, noise, photo
+
+from senseline import native, orb
+from senseline.io import read_image
+from senseline.native import library, platforms
+from senseline.orb.arrays import ARRAYS, FeatureArrays
+
+HERE = Path(__file__).parent
+X86, ARM = "x86_64-linux", "aarch64-linux"
+STRICT = ["-Wall", "-Wextra", "-Werror", "-g"]
+SANITIZED = "-fsanitize=address,undefined -fno-sanitize-recover=all"
+PREFIX = {X86: "", ARM: "aarch64-linux-gnu-"}
+
+pytestmark = pytest.mark.skipif(platforms.here() != X86, reason="builds for both platforms from x86-64 Linux")
+
+
+def run(*line, **options):
+    if not shutil.which(line[0]):
+        pytest.skip(f"needs {line[0]}")
+    done = subprocess.run(list(map(str, line)), capture_output=True, **options)
+    assert done.returncode == 0, (done.stdout[-2000:], done.stderr[-2000:])
+    return done
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """The folder of a platform's library, which has been moved since it was written."""
+
+    @cache
+    def build(target):
+        run(f"{PREFIX[target]}gcc", "--version")
+        folder = tmp_path_factory.mktemp(target)
+        native.build(folder / "first", target)
+        return (folder / "first").rename(folder / "moved here")
+
+    return build
+
+
+@pytest.fixture(scope="module")
+def program(built):
+    """A test's C source, linked with the fenced library or with the C side under the sanitizers."""
+
+    @cache
+    def link(source, target, sanitized):
+        folder, tools = built(target), PREFIX[target]
+        archive, made = folder / "lib/libsenseline.a", folder.parent / f"{source}-{sanitized}"
+        if sanitized:  # The sources come before the archive, so only the kernels are taken from it.
+            ours = [*SANITIZED.split(), *library.C_FLAGS, *library._SOURCES.glob("*.c"), archive]
+        else:
+            renames = ["--redefine-sym=calloc=fenced_calloc", "--redefine-sym=free=kept_free"]
+            run(f"{tools}objcopy", *renames, archive, folder.parent / "fenced.a")
+            ours = ["-static", "-DFENCE_ARENAS", folder.parent / "fenced.a"]
+        compile = [f"{tools}gcc", *STRICT, "-D_DEFAULT_SOURCE", "-I", folder / "include", "-o", made]
+        run(*compile, HERE / f"{source}.c", *ours, "-lm", "-pthread")
+        return made
+
+    return link
+
+
+class Results(io.BytesIO):
+    def array(self, dtype, *shape):
+        return np.frombuffer(self.read(np.dtype(dtype).itemsize * int(np.prod(shape))), dtype).reshape(shape)
+
+    def number(self):
+        return int(self.array(np.int32))
+
+    def features(self):
+        count = self.number()
+        return FeatureArrays(*(self.array(dtype, count, *row) for row, dtype in ARRAYS.values()))
+
+
+def job(left, right, mask=None, padding=0, upwards=False, at_end=True, lapping=(0, 0), keep=True):
+    """A job for driver.c, and the function that checks its results against Python's."""
+    (height, width), masks = left.shape, [] if mask is None else [mask]
+    head = [width, height, (width + padding) * (-1 if upwards else 1), len(masks), at_end, *lapping, keep]
+    data = b"".join(each.tobytes() for each in (np.array(head, np.int32), left, *masks, right, *masks))
+
+    def check(results, settings):
+        pair = orb.StereoExtractor(47.9, 435.2, *settings, lapping_area=lapping)(left, right, (mask, mask))
+        for side in (pair.left, pair.right):
+            assert_same_features(results.features(), side)
+            assert results.number() == ((side.xy[:, 0] < lapping[0]) | (side.xy[:, 0] > lapping[1])).sum()
+        if keep:
+            levels = orb.Extractor(*settings).pyramid(left)
+            assert results.number() == len(levels)
+            for level in levels:
+                np.testing.assert_array_equal(results.array(np.uint8, *results.array(np.int32, 2)), level)
+            assert results.number() == (pair.depth > 0).sum()
+            np.testing.assert_array_equal(
+                results.array(np.float32, 2, len(pair.left)), [pair.u_right, pair.depth]
+            )
+        for options in ({}, {"ratio": None, "cross_check": False, "max_distance": 40}):
+            matches = orb.match(pair.left.descriptors, pair.right.descriptors, **options)
+            assert results.number() == len(matches)
+            np.testing.assert_array_equal(results.array(np.int32, len(matches), 2), matches.pairs)
+            np.testing.assert_array_equal(results.array(np.int32, len(matches)), matches.distance)
+
+    return data, check
+
+
+def jobs(seed):
+    """Sizes that grow and shrink, around the widths of the vectors and the least that has a level."""
+    rng = np.random.default_rng(seed)
+    for index, width in enumerate([101, 1, 66, 67, 102, 103, 300, 166, *rng.integers(68, 260, 4)]):
+        height = int(rng.integers(67, 200))
+        scene = noise(height, width + 9, index) if index % 3 == 0 else photo(height, width + 9)
+        yield job(
+            scene[:, :width].copy(),
+            scene[:, 9:] // 8 * 7 + noise(height, width, index) // 64,
+            mask=noise(height, width, 1, [0, 1, 7, 255] + [1] * 9) if index % 4 == 2 else None,
+            padding=int(rng.choice([0, 0, 5])),
+            upwards=index % 5 == 1,
+            at_end=index % 2,
+            lapping=(40, 90) if index % 3 == 1 else (0, 0),
+            keep=index % 6 != 5,
+        )
+
+
+EMULATED = {
+    "neon": (ARM, "qemu-aarch64", "-cpu", "cortex-a72"),
+    "avx2": (X86, "qemu-x86_64", "-cpu", "Haswell"),
+    "portable": (X86, "qemu-x86_64", "-cpu", "Nehalem"),
+}
+
+
+@pytest.fixture(params=["sanitized", "avx512-vbmi", "avx512", *EMULATED])
+def drive(request, program):
+    """Run the driver with each variant: the processor's own, and those that an emulated one must choose."""
+    name, flags = request.param, Path("/proc/cpuinfo").read_text().split()
+    if {"avx512-vbmi": "avx512_vbmi2", "avx512": "avx512bw"}.get(name, "sse2") not in flags:
+        pytest.skip(f"this processor cannot run {name}")
+    target, *emulator = EMULATED.get(name, [X86])
+    environment = os.environ | {"SENSELINE_TARGET": "avx512" if name == "avx512" else ""}
+
+    def call(settings, data):
+        done = run(
+            *emulator, program("driver", target, name == "sanitized"), *settings, input=data, env=environment
+        )
+        assert name in {"sanitized", done.stderr.decode().splitlines()[-1]}
+        return Results(done.stdout)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "settings", [(300, 1.2, 8, 20, 7), (10**6, 1.07, 20, 60, 0), (5, 2.6, 3, 7, 20), (150, 2, 2, 255, 9)]
+)
+def test_it_equals_python(drive, settings):
+    data, checks = zip(*jobs(settings[0]), strict=True)
+    results = drive(settings, b"".join(data))
+    for check in checks:
+        check(results, settings)
+    assert not results.read()
+
+
+def test_it_equals_orb_slam3(drive):
+    cases = {ROOT / "tests/orb/data/camera.npz": skimage.data.camera()}
+    for path in OUTSIDE_DATA.glob("orb/expected/*.npz"):
+        cases[path] = read_image(path.parents[1] / "images" / f"{path.stem}.png")
+    for path, image in cases.items():
+        recorded = np.load(path)
+        settings = [
+            recorded[name]
+            for name in ("nfeatures", "scale_factor", "nlevels", "ini_threshold", "min_threshold")
+        ]
+        assert_same_features(drive(settings, job(image, image * 0, keep=False)[0]).features(), recorded)
+
+
+def test_bad_arguments_are_refused(program):
+    assert run(program("refusals", X86, True)).stdout == b""
+
+
+def test_a_processor_that_is_too_old_is_refused(built, tmp_path):
+    folder, source = built(X86), ROOT / "benchmarks/native/time_frames.c"
+    run(
+        "gcc",
+        *STRICT,
+        source,
+        "-I",
+        folder / "include",
+        folder / "lib/libsenseline.a",
+        "-lm",
+        "-o",
+        tmp_path / "time",
+    )
+    Image.fromarray(photo(99, 99)).save(tmp_path / "a.pgm")
+    assert (
+        b"features in" in run("qemu-x86_64", "-cpu", "Nehalem", "./time", "a.pgm", "1", cwd=tmp_path).stdout
+    )
+    done = subprocess.run(
+        ["qemu-x86_64", "-cpu", "core2duo", "./time", "a.pgm"], cwd=tmp_path, capture_output=True
+    )
+    assert (done.returncode, b"x86-64-v2" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("target", [X86, ARM])
+def test_it_needs_only_libc_and_libm_and_exports_only_its_header(built, target):
+    folder = built(target)
+    facts = run("readelf", "-W", "-d", "-l", "--dyn-syms", folder / "lib/libsenseline.so", text=True).stdout
+    assert set(re.findall(r"NEEDED.*\[(.*)\]", facts)) == {"libc.so.6", "libm.so.6"}
+    assert re.search(r"GNU_STACK.* RW ", facts) and "TEXTREL" not in facts
+    declared = re.findall(r"(senseline_\w+)\(", (folder / "include/senseline.h").read_text())
+    assert set(re.findall(r"GLOBAL +DEFAULT +\d+ (\w+)", facts)) == set(declared)
+
+
+def test_it_drops_into_a_project_as_the_docs_say(built, tmp_path):
+    run("pkg-config", "opencv4")
+    page = (ROOT / "docs/native.md").read_text("utf-8").partition("## In ORB-SLAM3")[2]
+    linking, stereo = (re.search(rf"(?s)```{name}\n(.*?)```", page)[1] for name in ("cmake", "cpp"))
+    (tmp_path / "include").mkdir()
+    shutil.copy(built(X86) / "include/ORBextractor.h", tmp_path / "include")
+    (tmp_path / "include/stereo.inc").write_text(stereo)
+    (tmp_path / "main.cc").write_text(
+        "void Track(const char *, const char *); int main(int, char **a) { Track(a[1], a[2]); }"
+    )
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.10)
+        project(Tracker)
+        set(CMAKE_CXX_FLAGS "-std=c++11 -pthread {" ".join(STRICT)} {SANITIZED}")
+        find_package(OpenCV REQUIRED core imgcodecs)
+        include_directories(include)
+        add_library(${{PROJECT_NAME}} SHARED "{HERE / "frame.cc"}")
+        target_link_libraries(${{PROJECT_NAME}} ${{OpenCV_LIBS}})
+        add_executable(track main.cc)
+        target_link_libraries(track ${{PROJECT_NAME}})
+        {linking}""")
+    run("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={built(X86)}", cwd=tmp_path)
+    run("cmake", "--build", "build", cwd=tmp_path)
+    images = [
+        photo(210, 350)[:, shift : shift + 330] // 8 * 7 + noise(210, 330, shift) // 64 for shift in (0, 10)
+    ]
+    for name, image in zip("lr", images, strict=True):
+        Image.fromarray(image).save(tmp_path / f"{name}.png")
+    found = json.loads(run(tmp_path / "build/track", "l.png", "r.png", cwd=tmp_path).stdout)
+
+    left, right = (image[2:202, 3:323] for image in images)
+    pair = orb.StereoExtractor(40, 400, 500, lapping_area=(100, 200))(left, right)
+    ours, scales = pair.left, np.cumprod(np.float32([1] + [1.2] * 7))
+    expected = {
+        "points": np.c_[ours.xy, ours.angle, ours.response, ours.size, ours.octave, np.full(len(ours), -1)],
+        "descriptors": ours.descriptors,
+        "level_2": orb.Extractor().pyramid(left)[2],
+        "u_right": pair.u_right,
+        "depth": pair.depth,
+        "scales": scales,
+        "inverse_scales": 1 / scales,
+        "variances": scales**2,
+        "inverse_variances": 1 / scales**2,
+        "settings": [8, scales[1]],
+        "counts": [(abs(ours.xy[:, 0] - 150) > 50).sum(), -1, 8, 0],
+        "blank": [0, 0, 1],
+    }
+    assert (pair.depth > 0).sum() > 100 and found.pop("refusals") == 3
+    assert found == {name: np.ravel(values).tolist() for name, values in expected.items()}
+
+
+def test_it_replaces_its_own_files_and_no_others(built, senseline, monkeypatch):
+    shutil.copytree(built(X86), "sdk")
+    monkeypatch.setattr(library, "_libraries", lambda *_: {"lib/libsenseline.a": b"new"})
+    assert len(senseline("native", "-o", "sdk", "--json").json["files"]) == 7
+    assert "libsenseline.a was not written by senseline" in senseline("native", "-o", "sdk").err
+    Path("sdk/include/ORBextractor.h").write_text("// The user's own.")
+    refused = senseline("native", "-o", "sdk")
+    assert (refused.status, Path("sdk/include/ORBextractor.h").read_text()) == (1, "// The user's own.")
+    assert senseline("native", "-o", "sdk", "--force").status == 0
+
+
+def test_a_missing_or_failing_compiler_is_named_and_nothing_is_written(senseline, monkeypatch):
+    monkeypatch.setenv("CC", "gcc -nostdinc")
+    failed = senseline("native", "-o", "sdk")
+    assert (failed.status, "gcc failed" in failed.err) == (1, True)
+    monkeypatch.setenv("PATH", "")
+    missing = senseline("native", "--target", "AArch64-Linux", "-o", "sdk")
+    assert (missing.status, "apt install gcc-aarch64-linux-gnu" in missing.err) == (1, True)
+    assert not Path("sdk").exists()
