@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from recordings import START, write_euroc
 from support import kitti_sequence, noise, photo, write_video
 
 from senseline import io, orb
@@ -94,3 +95,11 @@ def test_places_lists_and_draws_the_revisits(senseline):
         ]
         assert Path("r.csv").read_text().splitlines()[1].startswith("7,0,0.")
     assert senseline("places", "loop.mkv", "--gap", 8).out == "0 revisits in 8 frames\n"
+
+
+@pytest.mark.parametrize("line", ["places run", f"orb run/mav0/cam0/data/{START}.png"])
+def test_force_does_not_replace_the_index_of_times(senseline, line):
+    index = write_euroc("run", [START]) / "mav0/cam0/data.csv"
+    before = index.read_bytes()
+    done = senseline(*line.split(), "-o", index, "--force")
+    assert (done.status, "one of the inputs" in done.err, index.read_bytes()) == (1, True, before)

@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """List the frames of a sequence that show a place which was seen before."""
     extractor = orb.Extractor(**settings, backend=backend, threads=threads)
-    guard = Guard([*io.find_inputs(sequence), vocabulary], force)
+    guard = Guard([*io.list_inputs([sequence]).parts(), vocabulary], force)
     saving.check(plot, guard)
     guard.check(output, suffix=".csv")
     words = vocabulary and orb.Vocabulary.load(vocabulary, backend=backend, threads=threads)

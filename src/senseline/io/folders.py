@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from senseline import ownership
 from senseline.files import PathLike, absolute
-from senseline.io import bags, images, video
+from senseline.io import bags, images, times, video
 
 #: Files that lie beside the pictures of a data set, and that nobody would take for pictures.
 _COMPANIONS = {".csv", ".db", ".ini", ".json", ".log", ".md", ".npz", ".txt", ".xml", ".xmp", ".yaml", ".yml"}
@@ -55,8 +55,9 @@ class Listing:
     empty: list[Path] = field(default_factory=list)
 
     def parts(self) -> list[Path]:
-        """Return `files`, with the files of each ROS 2 bag in place of its folder."""
-        return [part for path in self.files for part in bags.files_of(path)]
+        """Return every file that is read: `files`, those inside ROS 2 bags, and the indexes of times."""
+        indexes = filter(None, map(times.index_of, dict.fromkeys(path.parent for path in self.files)))
+        return [*(part for path in self.files for part in bags.files_of(path)), *indexes]
 
     def summary(self, doubtful: bool) -> str:
         """Say how many were passed over for each reason, of those that are `doubtful` or of the others."""
