@@ -150,3 +150,12 @@ def test_only_a_place_that_was_left_is_revisited():
         (21, 10),
         (22, 10),
     ]
+
+
+@pytest.mark.parametrize("spoilt", [[noise(200, 240)], [np.zeros((200, 240), np.uint8)] * 6])
+def test_spoilt_frames_do_not_make_a_lingering_camera_revisit(spoilt):
+    lingering = [photo(200, 300)[:, x : x + 240] for x in range(8)]
+    with orb.Journey() as journey:
+        for image in lingering + spoilt + lingering:
+            journey.add(orb.extract(image, n_features=400))
+        assert list(journey.revisits(journey.vocabulary())) == []

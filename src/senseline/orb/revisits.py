@@ -1,6 +1,7 @@
 """Finding the frames of a sequence that show a place which the camera has seen before, and left."""
 
 import tempfile
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from senseline.ownership import REVISITS_HEADER
 
 _ROW = np.dtype([("descriptor", "u1", DESCRIPTOR_BYTES), ("angle", "f4")])
 _CANDIDATES = 3  # This many of the best scores are checked by matching.
+_AWAY = 4  # The camera has left a place when this many frames in a row do not show it.
 _MOST_DISTANCE, _MOST_TURN = 50, 25
 _TRAINING_FEATURES, _FEATURES_PER_WORD = 200_000, 3
 
@@ -130,13 +132,23 @@ class Journey:
     def revisits(self, vocabulary: Vocabulary) -> Iterator[Revisit]:
         """Yield each frame that is a revisit, in order.
 
-        A frame can be revisited only once it has been *left*, which is when a later one has under half of
-        `least_matches` with it. So a camera that lingers or creeps along revisits nothing.
+        A frame can be revisited only once it has been *left*, which is when four later ones in a row each
+        have under half of `least_matches` with it, or fewer than four if `gap` has no room for them. So a
+        camera that lingers or creeps along revisits nothing, even if a frame is blurred. A frame with fewer
+        features than `least_matches`, such as a dark one, does not count among the four.
         """
-        places, left = Places(vocabulary), 0
+        places, left, away = Places(vocabulary), 0, min(max(self.gap - 1, 1), _AWAY)
+        recent = deque[tuple[int, np.ndarray]](maxlen=away)
+
+        def has_left(earlier: int) -> bool:
+            return (len(recent) == away and earlier < recent[0][0]) and all(
+                2 * self._matches(later, earlier) < self.least_matches for _, later in recent
+            )
+
         for number in range(len(self)):
-            frame = self._frame(number)
-            while left < number and 2 * self._matches(frame, left) < self.least_matches:
+            if len(frame := self._frame(number)) >= self.least_matches:
+                recent.append((number, frame))
+            while has_left(left):
                 left += 1
             bag, before = vocabulary.transform(frame["descriptor"]), min(left, number + 1 - self.gap)
             checked = [
