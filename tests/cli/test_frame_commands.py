@@ -103,3 +103,21 @@ def test_force_does_not_replace_the_index_of_times(senseline, line):
     before = index.read_bytes()
     done = senseline(*line.split(), "-o", index, "--force")
     assert (done.status, "one of the inputs" in done.err, index.read_bytes()) == (1, True, before)
+
+
+def test_places_goes_on_past_a_damaged_frame(senseline):
+    Path("loop").mkdir()
+    others = [noise(200, 320, seed) for seed in range(6)]
+    for number, image in enumerate([photo(200, 320), *others, photo(200, 320)]):
+        Image.fromarray(image).save(f"loop/{number}.png")
+    Path("loop/2.png").write_bytes(Path("loop/2.png").read_bytes()[:900])
+    done = senseline("places", "loop", "--json")
+    assert (done.status, [each["input"] for each in done.json["errors"]]) == (1, [str(Path("loop/2.png"))])
+    assert [(each["frame"], each["earlier"]) for each in done.json["revisits"]] == [(7, 0)]
+
+
+def test_places_takes_the_frames_before_the_cut_in_a_video(senseline):
+    write_video("cut.mkv", [noise(200, 320, seed) for seed in range(8)])
+    Path("cut.mkv").write_bytes(Path("cut.mkv").read_bytes()[:-100_000])
+    done = senseline("places", "cut.mkv", "--json")
+    assert (done.status, len(done.json["errors"]), 0 < done.json["frames"] < 8) == (1, 1, True)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from senseline import io, orb
 from senseline.cli import options
-from senseline.cli.console import count, printable, progress_bar, report, working
+from senseline.cli.console import Inputs, count, printable, progress_bar, report, working
 from senseline.ownership import Guard
 from senseline.pictures import saving
 
@@ -34,15 +34,21 @@ def command(
 ) -> None:
     """List the frames of a sequence that show a place which was seen before."""
     extractor = orb.Extractor(**settings, backend=backend, threads=threads)
-    guard = Guard([*io.list_inputs([sequence]).parts(), vocabulary], force)
+    shots, inputs = io.shots(sequence, topic=topic, **depth), Inputs(io.list_inputs([sequence]))
+    guard = Guard([*inputs.listing.parts(), vocabulary], force)
     saving.check(plot, guard)
     guard.check(output, suffix=".csv")
     words = vocabulary and orb.Vocabulary.load(vocabulary, backend=backend, threads=threads)
+    if words:
+        words.require_l1()
     with orb.Journey(gap, least_matches, backend=backend, threads=threads) as journey:
         with progress_bar() as bar:
-            journey.read(
-                bar.track(io.shots(sequence, topic=topic, **depth), description="Extracting"), extractor
-            )
+            try:
+                journey.read(bar.track(shots, description="Extracting"), extractor, inputs.fail)
+            except ValueError as error:  # A video or a bag that is cut off has frames before the damage.
+                if not len(journey):
+                    raise
+                inputs.fail(sequence, error)
         with working("Finding places"):
             found = list(journey.revisits(words or journey.vocabulary()))
     rows = [journey.describe(each) for each in found]
@@ -59,4 +65,5 @@ def command(
 
         saving.save(pictures.revisits(found, len(journey), printable(sequence.resolve().name)), plot)
         lines.append(f"Picture in {plot}")
-    report(as_json, {"frames": len(journey), "revisits": rows, "output": output, "plot": plot}, lines)
+    document = {"frames": len(journey), "revisits": rows, "errors": inputs.errors}
+    report(as_json, document | {"output": output, "plot": plot}, lines)

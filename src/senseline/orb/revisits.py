@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -13,6 +13,7 @@ from senseline import arguments, io, parallel
 from senseline.files import PathLike, atomic_write
 from senseline.orb.extractor import Extractor
 from senseline.orb.features import Features
+from senseline.orb.interface import WORDS
 from senseline.orb.matching import match
 from senseline.orb.places import Places
 from senseline.orb.tables import DESCRIPTOR_BYTES
@@ -68,6 +69,7 @@ class Journey:
     ) -> None:
         self.gap = arguments.integer("gap", gap, 1, 2**31)
         self.least_matches = arguments.integer("least_matches", least_matches, 1, 2**31)
+        WORDS.on(backend)  # A back end without vocabularies is refused before any frame is read.
         self._backend, self._threads, self._ends = backend, threads, [0]
         self._origins: list[tuple[Path | None, int | None]] = []
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -81,16 +83,32 @@ class Journey:
     def __len__(self) -> int:
         return len(self._ends) - 1
 
-    def read(self, shots: Iterable[io.Shot], extractor: Extractor) -> None:
-        """Decode and extract the next frames on several threads, and take them in."""
+    def read(
+        self,
+        shots: Iterable[io.Shot],
+        extractor: Extractor,
+        on_error: Callable[[Path, Exception], None] | None = None,
+    ) -> None:
+        """Decode and extract the next frames on several threads, and take them in.
+
+        A frame that cannot be decoded raises OSError or ValueError. If `on_error` is given, that gets the
+        file and the error instead, and the frame keeps its number but has no features.
+        """
         # The kernel compiles on this thread, where Ctrl-C can stop it.
-        extractor(np.zeros((100, 100), np.uint8))
+        blank = extractor(np.zeros((100, 100), np.uint8))
 
-        def extract(shot: io.Shot) -> tuple[Features, Path]:
-            return replace(extractor(shot.read(), threads=1), time_ns=shot.time_ns), shot.path
+        def extract(shot: io.Shot) -> tuple[io.Shot, Features, Exception | None]:
+            try:
+                return shot, extractor(shot.read(), threads=1), None
+            except (OSError, ValueError) as error:
+                return shot, blank, error
 
-        for features, path in parallel.stream(extract, shots, parallel.thread_count(self._threads)):
-            self.add(features, path)
+        for shot, features, error in parallel.stream(extract, shots, parallel.thread_count(self._threads)):
+            if error:
+                if not on_error:
+                    raise error
+                on_error(shot.path, error)
+            self.add(replace(features, time_ns=shot.time_ns), shot.path)
 
     def add(self, features: Features, path: Path | None = None) -> None:
         """Take in the next frame, which may have come from the file `path`."""
