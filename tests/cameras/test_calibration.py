@@ -1,5 +1,8 @@
+import re
+
 import numpy as np
 import pytest
+from recordings import START, image, write_bag, write_images
 from support import OUTSIDE_DATA, outside
 
 from senseline import cameras, io
@@ -120,3 +123,28 @@ def test_rectification_equals_orb_slam3s(path):
 def test_real_settings(path):
     found = io.read_calibration(path)
     assert (isinstance(found, cameras.Rig), len(found.extractor_settings)) == ("rgbd" not in path.name, 5)
+
+
+def test_the_recording_chooses_the_cameras_of_a_chain(tmp_path):
+    third = "\ncam2" + CHAIN.partition("cam1")[2].replace("-0.1]", "-0.3]")
+    chain = re.sub(r"(cam\d):\n", r"\1:\n  rostopic: /\1/image\n", CHAIN + third)
+    (file := tmp_path / "chain.yaml").write_text(chain)
+    folders = [write_images(tmp_path / f"cam{n}", ["a"]) for n in range(3)]
+    topics = [f"/cam{n}/image" for n in range(3)]
+    bag = write_bag(tmp_path / "a.bag", [(each, START, image(np.eye(4, dtype=np.uint8))) for each in topics])
+    for recording in (io.open_stereo(folders[1:]), io.open_stereo(bag, topics=topics[1:])):
+        assert io.calibration_of(recording, file).baseline == pytest.approx(0.3)
+    for recording in (io.open_stereo(folders[1::-1]), io.open_stereo(bag, topics=topics[1::-1])):
+        with pytest.raises(ValueError, match="swapped"):
+            _ = io.calibration_of(recording, file).bf
+    with pytest.raises(ValueError, match="two different numbers"):
+        io.read_calibration(file, cameras=(1, 1))
+    with pytest.raises(ValueError, match="two files must both be"):
+        io.read_calibration(file, file)
+
+
+def test_a_raw_kitti_drive_takes_the_calibration_of_its_day(tmp_path):
+    for number in (0, 1):
+        write_images(tmp_path / f"drive_0001_sync/image_0{number}/data", ["0000000000"])
+    (tmp_path / "calib_cam_to_cam.txt").write_text(KITTI.replace("P", "P_rect_0"))
+    assert io.calibration_of(io.open_stereo(tmp_path / "drive_0001_sync")).bf == 70

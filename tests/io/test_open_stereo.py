@@ -73,7 +73,7 @@ def test_euroc(tmp_path):
         assert values(recording) == values(recording) == [(0, None), (1, 100), (None, 101), (2, 102)]
         assert (recording.calibration, recording.cameras, recording.length) == (mav0, (0, 1), 3)
         assert set(recording.files) == {*mav0.rglob("*.png"), *mav0.rglob("*.csv")}
-    assert io.open_stereo([mav0 / "cam1", mav0 / "cam0"]).calibration is None
+    assert io.open_stereo([mav0 / "cam1", mav0 / "cam0"]).cameras == (1, 0)
 
 
 @pytest.mark.parametrize("cameras", [(0, 1), (2, 3)])

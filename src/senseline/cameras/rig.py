@@ -110,7 +110,10 @@ class Rig:
                 "rectifying needs the size of the images, which must be the same for both cameras"
             )
         if self.pose[0, 3] <= abs(self.pose[1:3, 3]).max() or np.trace(self.pose[:3, :3]) < _LEAST_TRACE:
-            raise ValueError("the second camera must stand to the right of the first, and face the same way")
+            raise ValueError(
+                "the second camera must stand to the right of the first, and face the same way; "
+                "are left and right swapped?"
+            )
         return rectification.rectification(self.left, self.right, self.pose, self.left.size)
 
     @cached_property

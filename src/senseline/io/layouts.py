@@ -51,10 +51,16 @@ def _camera_of(path: Path) -> Path:
 def calibration_of(left: Path, right: Path) -> tuple[Path | None, tuple[int, int]]:
     """Return the calibration that lies with two cameras' images, and the cameras' numbers in it."""
     first, second = _camera_of(left), _camera_of(right)
+    if first.name == second.name:
+        return None, (0, 1)
     together = absolute(first.parent) == absolute(second.parent)
     if found := re.fullmatch(r"image_0?([0-3]) image_0?([0-3])", f"{first.name} {second.name}"):
-        file = first.parent / "calib.txt"
-        return file if together and file.is_file() else None, (int(found[1]), int(found[2]))
+        # The raw recordings of one day share a calibration, which lies beside their folders.
+        files = first.parent / "calib.txt", absolute(first.parent).parent / "calib_cam_to_cam.txt"
+        return next(filter(Path.is_file, files), None) if together else None, (int(found[1]), int(found[2]))
+    found = re.fullmatch(r"cam(\d+) cam(\d+)", f"{first.name} {second.name}")
+    # Without a cam0, the folders may count from 1 where a calibration counts from 0.
+    if not (found and together and (first.parent / "cam0").is_dir()):
+        return None, (0, 1)
     described = all((camera / "sensor.yaml").is_file() for camera in (first, second))
-    is_euroc = together and described and (first.name, second.name) == ("cam0", "cam1")
-    return first.parent if is_euroc else None, (0, 1)
+    return first.parent if described else None, (int(found[1]), int(found[2]))

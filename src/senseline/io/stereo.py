@@ -31,9 +31,9 @@ class StereoRecording:
     length
         About how many pairs there are, if that is known.
     calibration
-        The calibration that lies with the images: EuRoC's ``mav0`` folder, or KITTI's ``calib.txt``.
+        The calibration that lies with the images: EuRoC's ``mav0`` folder, or KITTI's file.
     cameras
-        Which of KITTI's P0 to P3 the two cameras are. For other recordings it is (0, 1).
+        The numbers of the two cameras, from folders such as ``image_2`` and ``cam2``, and otherwise (0, 1).
     camera_info
         The CameraInfo messages beside a bag's two topics, in the form of ROS's ``camera_info`` YAML files.
         For a topic that is named as rectified, such as ``image_rect``, it describes the rectified camera.

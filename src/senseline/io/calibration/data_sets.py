@@ -1,5 +1,7 @@
 """The calibrations of EuRoC, Kalibr, KITTI and ROS."""
 
+from itertools import count, takewhile
+
 import numpy as np
 
 from senseline.cameras import Camera, Rig
@@ -38,6 +40,16 @@ def sensor(fields: Fields) -> Camera:
 def euroc(left: Fields, right: Fields) -> Rig:
     """Return the pair of two ``sensor.yaml`` files, each of which has its pose in the body's frame."""
     return Rig(sensor(left), sensor(right), np.linalg.solve(left.pose("T_BS"), right.pose("T_BS")))
+
+
+def cameras_on(fields: Fields, topics: tuple[str, str]) -> tuple[int, int] | None:
+    """Return the numbers of the cameras that have `topics` in a Kalibr chain, if it names both."""
+    numbers = {
+        Fields(fields[f"cam{number}"]).word("rostopic", "").lstrip("/").removesuffix("/compressed"): number
+        for number in takewhile(lambda number: f"cam{number}" in fields, count())
+    }
+    left, right = (numbers.get(topic.lower().lstrip("/").removesuffix("/compressed")) for topic in topics)
+    return None if left is None or right is None else (left, right)
 
 
 def kalibr(fields: Fields, cameras: tuple[int, int]) -> Camera | Rig:

@@ -65,6 +65,24 @@ def _one(fields: Fields, cameras: tuple[int, int]) -> Camera | Rig:
     raise ValueError("it is not a calibration of ORB-SLAM3, EuRoC, KITTI, Kalibr or ROS")
 
 
+def _read(files: list[Path], cameras: tuple[int, int], topics: tuple[str, str] | None = None) -> Camera | Rig:
+    contents = []
+    for file in files:
+        with reading(file):
+            contents.append(parse(read_text(file)))
+    with reading(" and ".join(map(str, files))):
+        if len(contents) == 1:
+            return _one(contents[0], (topics and data_sets.cameras_on(contents[0], topics)) or cameras)
+        if all(map(_is_ros, contents)):
+            return data_sets.ros_pair(*contents)
+        if all("camera_model" in each for each in contents):
+            return data_sets.euroc(*contents)
+        raise ValueError(
+            "two files must both be EuRoC's sensor.yaml or ROS's camera_info; any other kind has the pair, "
+            "with the pose between its cameras, in one file"
+        )
+
+
 def read_calibration(
     path: PathLike, right: PathLike | None = None, *, cameras: tuple[int, int] = (0, 1)
 ) -> Camera | Rig:
@@ -92,18 +110,15 @@ def read_calibration(
     >>> rig.left.size, round(rig.baseline, 2), rig.extractor_settings
     ((320, 200), 0.11, {'n_features': 600})
     """
-    files, contents = calibration_files(*filter(None, [path, right]), cameras=cameras), []
-    for file in files:
-        with reading(file):
-            contents.append(parse(read_text(file)))
-    with reading(" and ".join(map(str, files))):
-        if len(contents) == 1:
-            return _one(contents[0], cameras)
-        return data_sets.ros_pair(*contents) if _is_ros(contents[0]) else data_sets.euroc(*contents)
+    if len(cameras) != 2 or cameras[0] == cameras[1] or min(cameras) < 0:
+        raise ValueError(f"cameras must be two different numbers from 0, not {cameras}")
+    return _read(calibration_files(path, *filter(None, [right]), cameras=cameras), cameras)
 
 
 def calibration_of(recording: StereoRecording, *paths: PathLike) -> Rig:
     """Return the pair of cameras in the files `paths`, or by default the one that lies with `recording`.
+
+    The cameras are chosen by the numbers of the recording's folders, or in a Kalibr chain by a bag's topics.
 
     Raises
     ------
@@ -123,8 +138,9 @@ def calibration_of(recording: StereoRecording, *paths: PathLike) -> Rig:
         files := calibration_files(*paths or filter(None, [recording.calibration]), cameras=recording.cameras)
     ):
         raise ValueError("no calibration lies with these images; give --calibration")
-    if not isinstance(found := read_calibration(*files, cameras=recording.cameras), Rig):
+    if not isinstance(found := _read(files, recording.cameras, recording.topics), Rig):
         raise ValueError(
-            f"{files[0]} is of one camera, and depth needs a pair; give --calibration once for each"
+            f"{files[0]} is of one camera, and depth needs a pair; give a stereo calibration, or for EuRoC's "
+            "and ROS's files --calibration once for each camera"
         )
     return found
