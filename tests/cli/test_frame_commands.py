@@ -121,3 +121,24 @@ def test_places_takes_the_frames_before_the_cut_in_a_video(senseline):
     Path("cut.mkv").write_bytes(Path("cut.mkv").read_bytes()[:-100_000])
     done = senseline("places", "cut.mkv", "--json")
     assert (done.status, len(done.json["errors"]), 0 < done.json["frames"] < 8) == (1, 1, True)
+
+
+def test_swapped_images_get_a_warning(senseline):
+    kitti_sequence("run", 1)
+    for name, side in (("a.png", 0), ("b.png", 1)):
+        Path(f"run/image_{side}/000000.png").rename(name)
+    assert "warning" not in senseline("stereo", "a.png", "b.png", "--calibration", "run").err
+    assert "few features have a depth" in senseline("stereo", "b.png", "a.png", "--calibration", "run").err
+
+
+def test_frames_that_remain_from_an_earlier_run_get_a_warning(senseline):
+    kitti_sequence("run", 2)
+    assert ["warning" in senseline("stereo", "run", "-o", "out").err for _ in range(2)] == [False, False]
+    Path("run/image_1/000001.png").unlink()
+    assert "1 result of an earlier run, such as 000001.npz" in senseline("stereo", "run", "-o", "out").err
+
+
+def test_the_right_image_is_named_when_its_size_is_wrong(senseline):
+    kitti_sequence("run", 2)
+    Image.new("L", (99, 99)).save(right := Path("run/image_1/000001.png"))
+    assert str(right) in senseline("stereo", "run").err

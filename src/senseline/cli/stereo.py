@@ -13,6 +13,7 @@ from senseline.io.calibration import calibration_files
 from senseline.ownership import Guard
 from senseline.pictures import saving
 
+_LEAST_SHARE = 0.1  # A sound pair gives a depth to about 40% of its features, and a swapped one to 3%.
 _NAMED = 5  # This many of the frames that have no partner are named on the terminal.
 
 
@@ -73,7 +74,16 @@ def command(
         number = "" if each["frame"] is None else f"frame {each['frame']} of "
         warn(f"warning: the {each['side']} camera's {number}{each['input']} has no partner")
     if not (first and first.left and first.images and first.stereo):
-        raise ValueError("no pair of frames could be used")
+        advice = "; partners must be taken at the same time, or without times have the same name"
+        raise ValueError("no pair of frames could be used" + advice * (not errors))
+    if totals["depths"] < _LEAST_SHARE * totals["features"]:
+        warn(
+            "warning: few features have a depth; check that the left camera is given first, and that the "
+            "calibration is for these images"
+        )
+    if destination and destination.earlier:
+        others, example = count(len(destination.earlier), "result"), min(destination.earlier).name
+        warn(f"warning: {output} also holds {others} of an earlier run, such as {example}")
     depths, features = count(totals["depths"], "depth"), count(totals["features"], "feature")
     lines = [f"{depths} for {features} from {count(totals['pairs'], 'pair')}"]
     lines += [f"{count(len(unpaired), 'frame')} had no partner"] * bool(unpaired)

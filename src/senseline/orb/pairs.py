@@ -72,7 +72,8 @@ def extract_pairs(
             images = rig.rectify(*raw, backend=backend, threads=1)
             found = extractor(*images, threads=1)
         except (OSError, ValueError) as error:
-            named = error if raw is None else ValueError(f"{left.path}: {error}")
+            names = " and ".join(dict.fromkeys([str(left.path), str(right.path)]))
+            named = error if raw is None else ValueError(f"{names}: {error}")
             if is_first and raw:  # The calibration is of another camera, so every pair would fail alike.
                 raise named from error
             return Pair(*shots, error=named)
@@ -93,6 +94,11 @@ def extract_pairs(
 class PairDestination:
     """Saves pairs in the folder `output`, named after their left frames, or one pair in an ``.npz`` file.
 
+    Attributes
+    ----------
+    earlier
+        The files in the folder that could pass for this recording's, and have not been replaced so far.
+
     Raises
     ------
     OSError, ValueError
@@ -111,6 +117,7 @@ class PairDestination:
         self._output, self._guard = Path(output), guard or Guard(recording.files)
         self._is_file = self._output.suffix.lower() == ".npz" and not self._output.is_dir()
         self._saved: set[str] = set()
+        self.earlier: set[Path] = set()
         if self._is_file:
             if recording.length != 1:
                 raise ValueError(f"{output} can hold one pair, and there are more; give -o a folder")
@@ -121,9 +128,8 @@ class PairDestination:
         self._guard.check_folder(self._output)
         names = {name for file in recording.files for name in (file.stem, file.name)}
         taken = self._output.glob("*.npz")
-        self._guard.check(
-            *(path for path in taken if path.stem in names or re.fullmatch(r"\d{6,}", path.stem))
-        )
+        self.earlier = {path for path in taken if path.stem in names or re.fullmatch(r"\d{6,}", path.stem)}
+        self._guard.check(*sorted(self.earlier))
 
     def save(self, pair: Pair) -> Path | None:
         """Save a pair's features and depths, and return the file, or None if it has none."""
@@ -136,4 +142,5 @@ class PairDestination:
             self._saved.add(name.casefold())
         self._guard.check(path := self._output if self._is_file else self._output / f"{name}.npz")
         pair.stereo.save(path)
+        self.earlier.discard(path)
         return path
