@@ -50,6 +50,7 @@ def read(tmp_path, files, **options):
     [
         {"a.yaml": SETTINGS},
         {"a.yaml": "\ufeff" + SETTINGS.upper().replace("\n", "\r\n")},
+        {"a.yaml": SETTINGS.replace(" ", "\xa0").replace("\n", "\r")},
         {"a.yaml": CHAIN},
         {
             f"mav0/cam{n}/sensor.yaml": f"{SENSOR}T_BS:\n  data: {SHIFTED.format(x)}"

@@ -74,6 +74,8 @@ def parse(text: str) -> Fields:
                     raise ValueError(f"it gives {key} twice, with different values")
             return found
 
+    # Text that is copied from a web page has no-break spaces.
+    text = "\n".join(text.splitlines()).replace("\N{NO-BREAK SPACE}", " ")
     # OpenCV's first line is no YAML, and it needs no space after a colon.
     text = re.sub(r"(?im)^\s*%YAML.*", "", text).expandtabs(2)
     text = re.sub(r"(?m)^( *[\w.]+) *:(?=\S)", r"\1: ", text)
