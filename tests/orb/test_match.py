@@ -63,3 +63,9 @@ def test_a_rectified_pair_matches_along_rows(path):
 def test_bad_arguments_are_named(a, ratio, message):
     with pytest.raises((TypeError, ValueError), match=message):
         orb.match(a, noise(4, 32), ratio)
+
+
+def test_features_in_place_of_their_descriptors():
+    features = orb.extract(np.random.default_rng(0).integers(0, 256, (99, 99), np.uint8))
+    with pytest.raises(TypeError, match=r"features\.descriptors"):
+        orb.match(features, features)

@@ -94,6 +94,8 @@ def patch_centres(xy: ArrayLike, shape: tuple[int, ...], backend: str) -> np.nda
 
 def descriptors(name: str, rows: ArrayLike, backend: str) -> np.ndarray:
     """Return `rows` as (N, 32) uint8 descriptors. Errors call the argument `name`."""
+    if hasattr(rows, "descriptors"):  # NumPy would index Features without end.
+        raise TypeError(f"{name} must be a uint8 array such as features.descriptors, not the features")
     array = devices.asarray(rows, backend)
     if array.dtype != np.uint8:
         raise TypeError(f"{name} must be a uint8 array such as features.descriptors, not {array.dtype}")
