@@ -4,6 +4,7 @@ Each frame's motion is that which best projects the points of the frame before. 
 """
 
 import argparse
+import sys
 
 import cv2
 import numpy as np
@@ -33,12 +34,15 @@ def main(sequence: str, calibration: list[str]) -> None:
     pose, motion, last = np.eye(4), np.eye(4), None
     for number, pair in enumerate(orb.extract_pairs(recording, rig)):
         if not pair.stereo:
+            print(f"frame {number} is skipped: {pair.error or 'it has no partner'}", file=sys.stderr)
             continue
         if last:
             found = motion_between(
                 rig.points(last.left.xy, last.depth), last.left, pair.stereo.left, rig.camera, motion
             )
-            motion = motion if found is None else found  # A lost camera is taken to go on as before.
+            if found is None:
+                print(f"frame {number} is lost: the camera is taken to go on as before", file=sys.stderr)
+            motion = motion if found is None else found
             pose = pose @ np.linalg.inv(motion)
         last, turn = pair.stereo, cv2.Rodrigues(pose[:3, :3])[0].ravel()
         angle, time_ns = np.linalg.norm(turn), pair.left.time_ns
@@ -50,5 +54,8 @@ def main(sequence: str, calibration: list[str]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sequence", help="A EuRoC or KITTI sequence, or a bag.")
-    parser.add_argument("calibration", nargs="*")
-    main(**vars(parser.parse_args()))
+    parser.add_argument("calibration", nargs="*", help="Its file or files, unless it lies with the sequence.")
+    try:
+        main(**vars(parser.parse_args()))
+    except (OSError, ValueError) as error:
+        sys.exit(f"error: {error}")

@@ -1,6 +1,8 @@
 """Each script in examples/ does its task."""
 
 import re
+import subprocess
+import sys
 
 import numpy as np
 import soundfile
@@ -47,3 +49,14 @@ def test_stereo_odometry(tmp_path):
     kitti_sequence(tmp_path, 5)
     path = np.loadtxt(example("stereo_odometry", tmp_path))
     np.testing.assert_allclose(path, [[n / 10, 0.03 * n, 0, 0, 0, 0, 0, 1] for n in range(5)], atol=0.015)
+
+
+def test_stereo_odometry_says_what_went_wrong(tmp_path):
+    kitti_sequence(tmp_path, 4)
+    (tmp_path / "image_1/000001.png").write_bytes(b"damaged")
+    Image.new("L", (320, 200)).save(tmp_path / "image_0/000003.png")
+    script = ROOT / "examples/stereo_odometry.py"
+    notes = python(script, tmp_path).stderr
+    assert re.findall(r"frame (\d) is (\w+)", notes) == [("1", "skipped"), ("3", "lost")]
+    done = subprocess.run([sys.executable, script, tmp_path / "none"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.startswith("error: cannot read")) == (1, True)
