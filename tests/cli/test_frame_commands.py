@@ -142,3 +142,13 @@ def test_the_right_image_is_named_when_its_size_is_wrong(senseline):
     kitti_sequence("run", 2)
     Image.new("L", (99, 99)).save(right := Path("run/image_1/000001.png"))
     assert str(right) in senseline("stereo", "run").err
+
+
+def test_a_bonnet_gets_a_warning_and_a_mask_hides_it(senseline):
+    views = [noise(100, 320, seed) for seed in [*range(7), 0]]
+    write_video("car.mkv", [np.vstack([view, noise(100, 320, 99)]) for view in views])
+    done = senseline("places", "car.mkv")
+    assert ("--mask" in done.err, done.out) == (True, "0 revisits in 8 frames\n")
+    Image.fromarray(np.indices((200, 320))[0] < 60).save("mask.png")
+    done = senseline("places", "car.mkv", "--mask", "mask.png", "--json")
+    assert ([each["frame"] for each in done.json["revisits"]], "warning" in done.err) == ([7], False)

@@ -5,8 +5,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from typer import BadParameter, Option
 
+from senseline import io
 from senseline.hw.synthesis import TARGETS
 
 TargetName = StrEnum("TargetName", list(TARGETS))  # type: ignore[misc]
@@ -50,6 +52,7 @@ Range = Annotated[
     tuple[float, float] | None,
     in_panel("Images", "The values that become black and white.", metavar="LOW HIGH"),
 ]
+Mask = Annotated[Path | None, Option(help="An image that is black where no feature may lie.", metavar="FILE")]
 Topic = Annotated[
     str | None,
     in_panel("Images", "The topic to read from a bag that has images on several.", "--topic", metavar="NAME"),
@@ -81,3 +84,10 @@ def numbers(name: str, text: str | None, kind: type = float) -> list[Any] | None
         return None if text is None else [kind(part) for part in text.split(",")]
     except ValueError:
         raise ValueError(f"--{name} takes numbers with commas between, not {text!r}") from None
+
+
+def allowed_by(mask: Path | None) -> np.ndarray | None:
+    """Return where ``--mask`` allows features, or None if it is not given."""
+    if (allowed := io.read_mask(mask) if mask else None) is not None and not allowed.any():
+        raise ValueError(f"the mask {mask} allows nothing: all of it is black or transparent")
+    return allowed

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from senseline import io, orb
 from senseline.cli import options
@@ -27,9 +27,7 @@ def command(
         Format | None, options.choice("The kind of file for a folder; npz by default.", "--format")
     ] = None,
     plot: options.Plot = None,
-    mask: Annotated[
-        Path | None, Option(help="An image that is black where no feature may lie.", metavar="FILE")
-    ] = None,
+    mask: options.Mask = None,
     topic: options.Topic = None,
     force: options.Force = False,
     backend: options.Backend = "cpu",
@@ -43,8 +41,7 @@ def command(
     guard = Guard([*found.listing.parts(), mask], force)
     saving.check(plot, guard)
     destination = Destination(output, found.listing, kind, guard)
-    if (allowed := io.read_mask(mask) if mask else None) is not None and not allowed.any():
-        raise ValueError(f"the mask {mask} allows nothing: all of it is black or transparent")
+    allowed = options.allowed_by(mask)
 
     first, frames, features, results = None, 0, 0, []
     with progress_bar() as bar:

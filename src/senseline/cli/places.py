@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from senseline import io, orb
 from senseline.cli import options
-from senseline.cli.console import Inputs, count, printable, progress_bar, report, working
+from senseline.cli.console import Inputs, count, printable, progress_bar, report, warn, working
 from senseline.ownership import Guard
 from senseline.pictures import saving
 
@@ -24,6 +24,7 @@ def command(
     ] = None,
     gap: Annotated[int, Option(min=1, help="The fewest frames between a visit and a revisit.")] = 5,
     least_matches: Annotated[int, Option(min=1, help="How many matching features make a revisit.")] = 30,
+    mask: options.Mask = None,
     topic: options.Topic = None,
     output: Annotated[Path | None, options.output("Save the revisits as CSV.")] = None,
     plot: options.Plot = None,
@@ -35,22 +36,30 @@ def command(
     """List the frames of a sequence that show a place which was seen before."""
     extractor = orb.Extractor(**settings, backend=backend, threads=threads)
     shots, inputs = io.shots(sequence, topic=topic, **depth), Inputs(io.list_inputs([sequence]))
-    guard = Guard([*inputs.listing.parts(), vocabulary], force)
+    guard = Guard([*inputs.listing.parts(), vocabulary, mask], force)
     saving.check(plot, guard)
     guard.check(output, suffix=".csv")
+    allowed = options.allowed_by(mask)
     words = vocabulary and orb.Vocabulary.load(vocabulary, backend=backend, threads=threads)
     if words:
         words.require_l1()
     with orb.Journey(gap, least_matches, backend=backend, threads=threads) as journey:
         with progress_bar() as bar:
             try:
-                journey.read(bar.track(shots, description="Extracting"), extractor, inputs.fail)
+                journey.read(
+                    bar.track(shots, description="Extracting"), extractor, allowed, on_error=inputs.fail
+                )
             except ValueError as error:  # A video or a bag that is cut off has frames before the damage.
                 if not len(journey):
                     raise
                 inputs.fail(sequence, error)
         with working("Finding places"):
             found = list(journey.revisits(words or journey.vocabulary()))
+    if len(journey) > gap and not journey.left_behind:
+        warn(
+            "warning: the camera never leaves its first view; if something travels with it, such as a car's "
+            "bonnet, hide that with --mask"
+        )
     rows = [journey.describe(each) for each in found]
     lines = [f"{'frame':>7} {'earlier':>8} {'score':>6} {'matches':>8}"] * bool(rows and not output)
     lines += [

@@ -48,6 +48,11 @@ class Journey:
     backend, threads
         As for `Vocabulary`.
 
+    Attributes
+    ----------
+    left_behind
+        How many frames the camera has left, as far as `revisits` has gone. Only those can be revisited.
+
     Raises
     ------
     TypeError, ValueError
@@ -71,6 +76,7 @@ class Journey:
         self.least_matches = arguments.integer("least_matches", least_matches, 1, 2**31)
         WORDS.on(backend)  # A back end without vocabularies is refused before any frame is read.
         self._backend, self._threads, self._ends = backend, threads, [0]
+        self.left_behind = 0
         self._origins: list[tuple[Path | None, int | None]] = []
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
 
@@ -87,9 +93,13 @@ class Journey:
         self,
         shots: Iterable[io.Shot],
         extractor: Extractor,
+        mask: np.ndarray | None = None,
+        *,
         on_error: Callable[[Path, Exception], None] | None = None,
     ) -> None:
         """Decode and extract the next frames on several threads, and take them in.
+
+        A `mask` should hide whatever travels with the camera, such as a car's bonnet.
 
         A frame that cannot be decoded raises OSError or ValueError. If `on_error` is given, that gets the
         file and the error instead, and the frame keeps its number but has no features.
@@ -99,9 +109,10 @@ class Journey:
 
         def extract(shot: io.Shot) -> tuple[io.Shot, Features, Exception | None]:
             try:
-                return shot, extractor(shot.read(), threads=1), None
+                image = shot.read()
             except (OSError, ValueError) as error:
                 return shot, blank, error
+            return shot, extractor(image, mask, threads=1), None
 
         for shot, features, error in parallel.stream(extract, shots, parallel.thread_count(self._threads)):
             if error:
@@ -168,6 +179,7 @@ class Journey:
                 recent.append((number, frame))
             while has_left(left):
                 left += 1
+            self.left_behind = left
             bag, before = vocabulary.transform(frame["descriptor"]), min(left, number + 1 - self.gap)
             checked = [
                 Revisit(number, earlier, score, self._matches(frame, earlier))
