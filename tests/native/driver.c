@@ -100,7 +100,7 @@ static void put_matches(senseline_matcher *matcher, side *sides, double ratio, i
 
 int main(int argc, char **argv) {
     REQUIRE(argc == 6);
-    fputs(senseline_target(), stderr);
+    fprintf(stderr, "%s\n", senseline_target());
     senseline_matcher *matcher = senseline_matcher_create();
     side sides[2];
     for (int i = 0; i < 2; i++)

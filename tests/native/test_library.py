@@ -151,7 +151,7 @@ def drive(request, program):
         done = run(
             *emulator, program("driver", target, name == "sanitized"), *settings, input=data, env=environment
         )
-        assert name in {"sanitized", done.stderr.decode().splitlines()[-1]}
+        assert name in {"sanitized", *done.stderr.decode().splitlines()}
         return Results(done.stdout)
 
     return call

@@ -5,15 +5,17 @@ instruction has a form for each instruction set under ``forms``, and a portable 
 """
 
 from senseline.simd.arithmetic import (
-    any_above,
     bits,
+    blend_pairs,
     dot_pairs,
     dot_quads,
     equal,
+    grade,
     hamming,
     maximum,
     minimum,
     multiply_high,
+    pair_lane,
     popcount,
     saturating_sub,
     select,
@@ -69,7 +71,7 @@ from senseline.simd.shuffles import (
     zip_low,
 )
 from senseline.simd.target import FORMS, REGISTERS, WIDTH, WINDOW
-from senseline.simd.types import F32, F64, I8, I16, I32, I64, U8, U16, U32, Pointer, Table, Vector
+from senseline.simd.types import F32, F64, I8, I16, I32, I64, U8, U16, U32, WIDENED, Pointer, Table, Vector
 
 __all__ = [
     "F32",
@@ -84,6 +86,7 @@ __all__ = [
     "U8",
     "U16",
     "U32",
+    "WIDENED",
     "WIDTH",
     "WINDOW",
     "Bytes",
@@ -100,16 +103,17 @@ __all__ = [
     "absolute",
     "add_pairs",
     "addresses",
-    "any_above",
     "anywhere",
     "append_lanes",
     "bits",
+    "blend_pairs",
     "cos_sin_turns",
     "dot_pairs",
     "dot_quads",
     "equal",
     "fetch_add",
     "fma",
+    "grade",
     "hamming",
     "inline",
     "interleave_high",
@@ -127,6 +131,7 @@ __all__ = [
     "multiply_high",
     "narrow",
     "pack",
+    "pair_lane",
     "pointer",
     "popcount",
     "prefetch",

@@ -8,6 +8,7 @@ from llvmlite import ir
 from numba import types
 
 from senseline.simd.emitter import INT64, suffix
+from senseline.simd.jit import anywhere
 from senseline.simd.operations import Emitter, Operand, alike, define, operation, resized
 from senseline.simd.target import FORMS
 from senseline.simd.types import I8, I16, I32, U8, U16, Vector, VectorType
@@ -111,7 +112,8 @@ def multiply_high(emit: Emitter, a: Operand, b: Operand) -> Any:
     return FORMS.multiply_high(emit, a.value, emit.cast(b, a.kind))
 
 
-_PAIRS = {(U8, I8): FORMS.dot_byte_pairs, (U8, U8): FORMS.dot_small_pairs, (I16, I16): FORMS.dot_word_pairs}
+_PAIR_DISTANCE = FORMS.pair_distance
+_PAIRS = {(U8, I8): FORMS.dot_byte_pairs, (I16, I16): FORMS.dot_word_pairs}
 _QUADS = {(I32, U8, I8): FORMS.dot_quads, (I32, I8, I8): FORMS.dot_signed_quads}
 
 
@@ -119,9 +121,21 @@ _QUADS = {(I32, U8, I8): FORMS.dot_quads, (I32, I8, I8): FORMS.dot_signed_quads}
 def dot_pairs(emit: Emitter, a: Operand, b: Operand) -> Any:
     """Return ``a[0]*b[0] + a[1]*b[1]`` and so on, in signed lanes twice as wide. Each sum must fit its lane.
 
-    The operands are both int16, or uint8 and int8. In place of int8, uint8 below 128 can be faster.
+    The operands are both int16, or uint8 and int8.
     """
     return _PAIRS[a.kind, b.kind](emit, a.value, b.value)
+
+
+@operation(lambda a, b: I16 if a == b == U8 else None, Vector)
+def blend_pairs(emit: Emitter, pairs: Operand, weights: Operand) -> Any:
+    """Do what `dot_pairs` does for uint8 weights below 128, with each pair in the lanes of `pair_lane`."""
+    return FORMS.blend_pairs(emit, pairs.value, weights.value)
+
+
+@anywhere
+def pair_lane(index: int) -> int:
+    """Return the lane from which `blend_pairs` takes what `dot_pairs` takes from the lane `index`."""
+    return index if _PAIR_DISTANCE == 1 else (index >> 1) + (index & 1) * _PAIR_DISTANCE
 
 
 @operation(lambda *kinds: I32 if kinds in _QUADS else None, Vector)
@@ -130,10 +144,13 @@ def dot_quads(emit: Emitter, total: Operand, a: Operand, b: Operand) -> Any:
     return _QUADS[total.kind, a.kind, b.kind](emit, total.value, a.value, b.value)
 
 
-@operation(lambda a, limit: types.boolean if a == U8 else None, bool)
-def any_above(emit: Emitter, a: Operand, limit: Operand) -> Any:
-    """Return whether any uint8 lane exceeds the scalar `limit`."""
-    return FORMS.any_above(emit, a.value, emit.cast(limit, types.uint8))
+@operation(lambda a, limit: types.int64 if a == U8 else None, int)
+def grade(emit: Emitter, a: Operand, limit: Operand) -> Any:
+    """Return a byte that exceeds 0, and that exceeds `limit`, exactly if some uint8 lane of `a` does.
+
+    Only those two comparisons agree between the forms. The limit is below 255.
+    """
+    return emit.builder.zext(FORMS.grade(emit, a.value, emit.cast(limit, types.uint8)), INT64)
 
 
 def _reduce(emit: Emitter, name: str, a: Operand) -> Any:

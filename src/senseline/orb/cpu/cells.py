@@ -16,15 +16,19 @@ from senseline.orb.cpu.levels import LevelRecord, most_candidates
 from senseline.orb.cpu.pyramid import Canvas
 from senseline.orb.cpu.score import (
     Band,
+    BandWork,
+    band_sizes,
     blank_map,
     clear,
     erase,
+    list_pixels,
     map_pitch,
-    map_size,
-    most_strength,
-    peaks,
+    neighbours,
     position,
     score_nine,
+    screen,
+    sift,
+    vectors_in,
 )
 from senseline.orb.tables import BORDER
 from senseline.simd import (
@@ -35,33 +39,33 @@ from senseline.simd import (
     Pointer,
     UInt16s,
     UInt32s,
-    any_above,
-    append_lanes,
     bits,
+    grade,
     inline,
     load,
+    maximum,
     routine,
-    saturating_sub,
+    select,
     splat,
+    stack,
     store,
 )
 from senseline.simd.rows import fill_bytes
 
 _SCORE_SHIFT = 52
 _CELL_SHIFT = 32
+_AT_ONCE = 8
 
 
 class CellWork(NamedTuple):
     """Scratch memory for a row of cells."""
 
-    strength: Bytes
-    listed: UInt32s
-    aside: UInt32s
-    chosen: UInt32s  # These are the vectors whose peaks are sought.
+    band: BandWork
     found: UInt32s
     floor: Bytes  # For each column, this is the strength that a peak must exceed.
     filled: Bytes  # For each cell, this says whether it has a candidate.
-    wanted: Bytes  # For each vector of a row, this says whether it reaches into an empty cell.
+    row: Bytes  # For each vector of a row, this is 255 if it reaches into a cell that has none.
+    wanted: Bytes  # This repeats that for every row.
 
 
 class Columns(NamedTuple):
@@ -77,10 +81,8 @@ class Columns(NamedTuple):
 def work_sizes(level: LevelRecord) -> CellWork:
     """Return the sizes of the scratch memory that `level` needs."""
     rows, width = level.cell_height, level.width - 2 * BORDER
-    pitch = map_pitch(width)
-    vectors = rows * pitch // WIDTH
-    found, floor = most_candidates(level, rows) + SPILL, pitch + WIDTH
-    return CellWork(map_size(rows, width), vectors, vectors, vectors, found, floor, pitch, pitch // WIDTH)
+    band, pitch = band_sizes(rows, width), map_pitch(width)
+    return CellWork(band, most_candidates(level, rows) + SPILL, pitch + WIDTH, pitch, pitch, band.grades)
 
 
 @inline
@@ -102,88 +104,80 @@ def fill_tables(level: LevelRecord, table: Columns) -> None:
 
 
 @routine
-def _screen_cells(band: Band, rows: int, weak: int, aside: Pointer) -> tuple[int, int]:
-    """List the vectors that may hold a strong corner, and `aside` those with only weak ones. Count both."""
-    listed = either = 0
-    for y in range(rows):
-        row = band.pixels + y * band.stride
-        for x in range(0, band.pitch - WIDTH, WIDTH):
-            bound = most_strength(band, row, x, 3)
-            band.listed[listed] = aside[either - listed] = y << 16 | x
-            listed, either = listed + any_above(bound, weak), either + any_above(bound, 0)
-    return listed, either - listed
-
-
-@routine
 def _collect(band: Band, count: int, table: Columns, work: CellWork, base: int, out: Pointer) -> int:
-    """Write the peaks above their column's floor to `out` as candidates, and return their number.
+    """Write the listed vectors' peaks above their column's floor to `out` as candidates, and count them.
 
     `base` is the candidate that the band's first pixel would be at strength 0.
     """
-    chosen = kept = 0
     for index in range(count):
-        work.chosen[chosen] = place = band.listed[index]
-        x, y = position(place)
-        chosen += any_above(saturating_sub(load(band.strength + y * band.pitch + x), load(work.floor + x)), 0)
-    for index in range(chosen):
-        place = work.chosen[index]
-        x, y = position(place)
-        address = band.strength + y * band.pitch + x
-        is_peak = peaks(address, band.pitch, load(table.sees_left + x), load(table.sees_right + x))
-        kept += append_lanes(work.found + kept, bits(is_peak & (load(address) > load(work.floor + x))), place)
+        vector = band.work.listed[index]
+        address, x = band.strength + vector * WIDTH, position(band.work.places[vector])[0]
+        around = neighbours(address, band.pitch, load(table.sees_left + x), load(table.sees_right + x))
+        band.work.masks[index] = bits(load(address) > maximum(around, load(work.floor + x)))
+    kept = list_pixels(band, count, work.found)
     for index in range(kept):
         place = work.found[index]
         x, y = position(place)
-        strength, cell = band.strength[y * band.pitch + x], table.cell[x]
-        out[index], work.filled[cell] = base - (strength << _SCORE_SHIFT) + (cell << _CELL_SHIFT) + place, 1
+        strength = band.strength[y * band.pitch + x]
+        out[index] = base - (strength << _SCORE_SHIFT) + (table.cell[x] << _CELL_SHIFT) + place
     return kept
 
 
 @routine
-def _open_empty_cells(width: int, cell_width: int, work: CellWork) -> bool:
-    """Set the floor to 0 in cells with no candidate, and to 255 elsewhere. Return whether there is one."""
-    some = False
+def _open_empty_cells(count: int, width: int, cell_width: int, table: Columns, work: CellWork) -> bool:
+    """Set the floor to 0 in cells with no pixel found, and to 255 elsewhere. Return whether there is one."""
+    cells, some = stack(np.int64, _AT_ONCE), False
+    clear(work.filled, table.cell[width - 1] + 1)
+    for first in range(0, count, _AT_ONCE):  # The loads go first, so that none waits for a store's address.
+        for index in range(_AT_ONCE):
+            cells[index] = table.cell[position(work.found[min(first + index, count - 1)])[0]]
+        for index in range(_AT_ONCE):
+            work.filled[cells[index]] = 255
     for cell, left in enumerate(range(0, width, cell_width)):
-        fill_bytes(work.floor + left, min(cell_width, width - left), 255 * work.filled[cell])
+        fill_bytes(work.floor + left, min(cell_width, width - left), work.filled[cell])
         some |= not work.filled[cell]
     store(work.floor + width, splat(U8, 255))
-    for x in range(0, width, WIDTH):
-        work.wanted[x // WIDTH] = any_above(load(work.floor + x) ^ 255, 0)
     return some
 
 
-@inline
-def _score_wanted(band: Band, count: int, aside: int, work: CellWork) -> int:
-    """Score the vectors set aside that reach into an empty cell. Return the new `count` of those listed."""
-    more, taken = band.listed + count, 0
-    for index in range(aside):
-        more[taken] = place = work.aside[index]
-        taken += work.wanted[position(place)[0] // WIDTH]
-    pixels, stride, strength, pitch, thresholds, _ = band
-    return count + score_nine(Band(pixels, stride, strength, pitch, thresholds, more), taken)
+@routine
+def _score_empty_cells(band: Band, weak: int, work: CellWork) -> int:
+    """Score what was set aside in the empty cells. List their vectors that have a grade, and count them."""
+    bounds, grades, wanted, across = band.work.bounds, band.work.grades, work.wanted, band.pitch // WIDTH
+    for vector in range(across):
+        work.row[vector] = 255 * (grade(load(work.floor + vector * WIDTH) ^ 255, 0) > 0)
+    for y in range(band.rows):
+        for first in range(0, across, WIDTH):  # A vector that runs past the row is mended by the next row.
+            store(wanted + y * across + first, load(work.row + first))
+    for first in range(0, vectors_in(band), WIDTH):
+        bound = load(bounds + first)
+        store(bounds + first, select(bound <= weak, bound & load(wanted + first), 0))
+    score_nine(band, sift(band, bounds, 0), weak)
+    for first in range(0, vectors_in(band), WIDTH):
+        store(wanted + first, load(wanted + first) & load(grades + first))
+    return sift(band, wanted, 0)
 
 
 @routine
 def candidates(canvas: Canvas, level: LevelRecord, table: Columns, work: CellWork, out: Pointer) -> int:
     """Write the level's candidates to `out`, and return their number."""
-    width = canvas.width - 2 * BORDER
-    pitch, cells = map_pitch(width), table.cell[width - 1] + 1
-    base = ((256 - table.threshold[0]) << _SCORE_SHIFT) + BORDER
-    strength = blank_map(work.strength, level.cell_height, pitch)
-    total = 0
+    width, weak = canvas.width - 2 * BORDER, level.weak
+    pitch, total = map_pitch(width), 0
+    base = ((256 - table.threshold[0]) << _SCORE_SHIFT) + BORDER + (BORDER << 16)
+    strength = blank_map(work.band, level.cell_height, pitch, canvas.stride)
     for top in range(BORDER, canvas.height - BORDER, level.cell_height):
-        pixels, rows = canvas.pixels + top * canvas.stride + BORDER, canvas.height - BORDER - top
-        band = Band(pixels, canvas.stride, strength, pitch, table.threshold, work.listed)
-        count, aside = _screen_cells(band, min(level.cell_height, rows), level.weak, work.aside)
-        count = score_nine(band, count)
-        fill_bytes(work.floor, width, level.weak)
-        clear(work.filled, cells)
-        total += _collect(band, count, table, work, base + (top << 16), out + total)
-        if level.weak and _open_empty_cells(width, level.cell_width, work):
-            count = _score_wanted(band, count, aside, work)
-            total += _collect(band, count, table, work, base + (top << 16), out + total)
-        erase(band, count)
-        base += cells << _CELL_SHIFT
+        pixels = canvas.pixels + top * canvas.stride + BORDER
+        rows = min(level.cell_height, canvas.height - BORDER - top)
+        band = Band(pixels, canvas.stride, strength, pitch, rows, table.threshold, work.band)
+        screen(band, 3, weak)
+        score_nine(band, sift(band, work.band.bounds, weak), weak)
+        fill_bytes(work.floor, width, weak)
+        strong = _collect(band, sift(band, work.band.grades, weak), table, work, base, out + total)
+        total += strong
+        if weak and _open_empty_cells(strong, width, level.cell_width, table, work):
+            total += _collect(band, _score_empty_cells(band, weak, work), table, work, base, out + total)
+        erase(band)
+        base += (table.cell[width - 1] + 1 << _CELL_SHIFT) + (level.cell_height << 16)
     return total
 
 

@@ -9,15 +9,18 @@ from senseline import parallel
 from senseline.orb import tables
 from senseline.orb.cpu.score import (
     Band,
+    BandWork,
+    band_sizes,
     blank_map,
     erase,
+    list_pixels,
     map_pitch,
-    map_size,
-    peaks,
+    neighbours,
     position,
     score_any,
     score_nine,
     screen,
+    sift,
 )
 from senseline.orb.interface import CornerArrays
 from senseline.simd import (
@@ -28,7 +31,6 @@ from senseline.simd import (
     Int32s,
     Pointer,
     UInt32s,
-    append_lanes,
     bits,
     kernel,
     load,
@@ -45,8 +47,7 @@ _PIXELS_PER_THREAD = 750_000
 
 
 class _Work(NamedTuple):
-    strength: Bytes
-    listed: UInt32s
+    band: BandWork
     found: UInt32s
     tail: Bytes
     xy: Int32s
@@ -54,16 +55,15 @@ class _Work(NamedTuple):
 
 
 @routine
-def _list_corners(band: Band, count: int, first: int, last: int, nms: bool, found: Pointer) -> int:
+def _list_corners(band: Band, first: int, last: int, nms: bool, found: Pointer) -> int:
     """Write the places of the corners in a band's rows `first` to `last`, and return their number."""
-    total = 0
+    count, everywhere = sift(band, band.work.grades, 0), splat(U8, 255)
     for index in range(count):
-        place = band.listed[index]
-        x, y = position(place)
-        address = band.strength + y * band.pitch + x
-        corners = peaks(address, band.pitch, splat(U8, 255), splat(U8, 255)) if nms else load(address) > 0
-        total += append_lanes(found + total, bits(corners) if first <= y < last else 0, place)
-    return total
+        vector = band.work.listed[index]
+        address, y = band.strength + vector * WIDTH, position(band.work.places[vector])[1]
+        floor = neighbours(address, band.pitch, everywhere, everywhere) if nms else splat(U8, 0)
+        band.work.masks[index] = bits(load(address) > floor) if first <= y < last else 0
+    return list_pixels(band, count, found)
 
 
 @kernel("FAST")
@@ -81,7 +81,7 @@ def _stripe(
     work = unpack(_Work, memory)
     height, width = image.shape
     radius, pitch = -pointer(ring)[0] // width, len(thresholds)
-    strength = blank_map(work.strength, _BAND_ROWS + 2, pitch)
+    strength = blank_map(work.band, _BAND_ROWS + 2, pitch, width)
     total = 0
     for start in range(first, last, _BAND_ROWS):
         stop = min(start + _BAND_ROWS, last)
@@ -94,18 +94,20 @@ def _stripe(
                 work.tail[index] = source[index]
             source = work.tail
         source += radius * width + radius
-        band = Band(source, width, strength, pitch, pointer(thresholds), work.listed)
+        band = Band(source, width, strength, pitch, bottom - top, pointer(thresholds), work.band)
 
+        screen(band, radius, 0)
+        count = sift(band, work.band.bounds, 0)
         if len(ring) == 16 and arc == 9:
-            count = score_nine(band, screen(band, bottom - top, 3))
+            score_nine(band, count, 0)
         else:
-            count = score_any(band, screen(band, bottom - top, radius), pointer(ring), len(ring), arc)
-        for index in range(_list_corners(band, count, start - top, stop - top, nms, work.found)):
+            score_any(band, count, pointer(ring), len(ring), arc)
+        for index in range(_list_corners(band, start - top, stop - top, nms, work.found)):
             x, y = position(work.found[index])
             work.xy[2 * total], work.xy[2 * total + 1] = radius + x, top + y
             work.score[total] = band.strength[y * pitch + x] + band.thresholds[0] - 1
             total += 1
-        erase(band, count)
+        erase(band)
     return total
 
 
@@ -117,8 +119,7 @@ def _prepare(rows: int, width: int, window: int, threshold: int) -> tuple[np.nda
         np.where(np.arange(map_pitch(columns)) < columns, threshold, 255), np.uint8
     )
     sizes = _Work(
-        strength=map_size(_BAND_ROWS + 2, columns),
-        listed=(_BAND_ROWS + 2) * len(thresholds) // WIDTH,
+        band=band_sizes(_BAND_ROWS + 2, columns),
         found=_BAND_ROWS * width + SPILL,
         tail=(_BAND_ROWS + 1 + window) * width + WIDTH,
         xy=2 * rows * width,

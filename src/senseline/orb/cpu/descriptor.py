@@ -39,7 +39,7 @@ _MASK_TYPE = np.dtype(f"uint{WIDTH}").type
 
 # This lists the first sample of every test, and then the second of every test.
 _SAMPLES = PATTERN.transpose(1, 0, 2).reshape(-1, 2)
-_SAMPLE_X, _SAMPLE_Y = (Table(axis) for axis in _SAMPLES.astype(np.float32).T)
+_PAIRED_X, _PAIRED_Y = (Table(axis) for axis in PATTERN.reshape(-1, 2).astype(np.float32).T)
 
 
 @inline
@@ -51,22 +51,23 @@ def _rotate(xs: Pointer, ys: Pointer, cos: Vector, sin: Vector) -> tuple[Vector,
 @routine
 def _describe_by_loads(blurred: Pointer, stride: int, keypoints: Keypoints, count: int, out: Pointer) -> None:
     xy, cosines, sines = keypoints.xy, keypoints.cos, keypoints.sin
-    offsets, samples = stack(np.int32, _SAMPLE_COUNT), stack(np.uint8, _SAMPLE_COUNT)
+    offsets = stack(np.int32, _SAMPLE_COUNT)
     for index in range(count):
         cos, sin = splat(F32, cosines[index]), splat(F32, sines[index])
         # The inner loops are short enough for LLVM to unroll.
         for first in range(0, _SAMPLE_COUNT, 4 * _LANES):
             for vector in range(4):
                 offset = first + vector * _LANES
-                x, y = _rotate(_SAMPLE_X + offset, _SAMPLE_Y + offset, cos, sin)
+                x, y = _rotate(_PAIRED_X + offset, _PAIRED_Y + offset, cos, sin)
                 store(offsets + offset, y * stride + x)
         centre = blurred + xy[2 * index + 1] * stride + xy[2 * index]
-        for first in range(0, _SAMPLE_COUNT, 32):
-            for offset in range(32):
-                samples[first + offset] = centre[offsets[first + offset]]
-        words = recast(out + index * DESCRIPTOR_BYTES, _MASK_TYPE)
-        for offset in range(0, _TESTS, WIDTH):
-            words[offset // WIDTH] = bits(load(samples + offset) < load(samples + _TESTS + offset))
+        words = recast(out + index * DESCRIPTOR_BYTES, np.uint16)
+        for word in range(_TESTS // 16):
+            tests = 0
+            for test in range(15, -1, -1):
+                pair = recast(offsets, np.int64)[16 * word + test]  # One load fetches both offsets.
+                tests += tests + (centre[pair << 32 >> 32] < centre[pair >> 32])
+            words[word] = tests
 
 
 def _point_tables() -> tuple[Table, ...]:

@@ -1,6 +1,7 @@
-"""The blur of a strip that is one vector wide, keeping the last six rows of horizontal sums in registers.
+"""The blur of a strip that is one vector wide: sums across each row, and then down seven rows of those.
 
-The taps are all even, and halving them lets the first pass stay in 16 bits.
+The taps are all even, and halving them lets the first pass stay in 16 bits. With `dot_pairs`, even and odd
+columns travel in separate vectors, which is how it delivers them. Without it, lanes are widened.
 """
 
 from senseline.orb.tables import BLUR_TAPS
@@ -9,6 +10,9 @@ from senseline.simd import (
     I8,
     I16,
     I32,
+    U8,
+    WIDENED,
+    WIDTH,
     Pointer,
     Vector,
     dot_pairs,
@@ -18,9 +22,11 @@ from senseline.simd import (
     load,
     pack,
     prefetch,
+    recast,
     round_off,
     routine,
     splat,
+    stack,
     store,
     truncate,
     view,
@@ -29,8 +35,11 @@ from senseline.simd import (
 from senseline.simd.scratch import ALIGNMENT
 
 _OUTER, _MIDDLE, _INNER, _CENTRE = (tap // 2 for tap in BLUR_TAPS[:4])
-#: This is subtracted from each first-pass sum, so that the sum of two fits a signed 16 bits.
+#: This is subtracted from each first-pass sum, so that the sum of two fits a signed 16 bits. It lowers the
+#: result by 127.5, so dropping the fraction and adding 128 rounds it.
 _BIAS = 255 * 128 // 2
+_CHUNK = 64  # This many rows are summed across before any is summed down.
+_SUMS = 2 * (_CHUNK + 6)
 
 
 @inline
@@ -39,8 +48,7 @@ def _weigh(pairs: Vector, first: int, second: int) -> Vector:
 
 
 @inline
-def _across(address: Pointer) -> tuple[Vector, Vector]:
-    """Return the horizontal sums for the even and for the odd columns that start at `address`."""
+def _across_by_pairs(address: Pointer, sums: Pointer) -> None:
     a, b, c, d = load(address - 3), load(address - 1), load(address + 1), load(address + 3)
     even = (
         _weigh(a, _OUTER, _MIDDLE)
@@ -54,74 +62,93 @@ def _across(address: Pointer) -> tuple[Vector, Vector]:
         + _weigh(c, _CENTRE, _INNER)
         + _weigh(d, _MIDDLE, _OUTER)
     )
-    return even - _BIAS, odd - _BIAS
+    sums[0], sums[1] = even - _BIAS, odd - _BIAS
 
 
 @inline
-def _down(a: Vector, b: Vector, c: Vector, centre: Vector, e: Vector, f: Vector, g: Vector) -> Vector:
-    """Return the blurred pixels, given seven rows of horizontal sums."""
-    outer, middle, inner = a + g, b + f, c + e
-    far, near = view(splat(I32, _OUTER | _MIDDLE << 16), I16), view(splat(I32, _INNER | _CENTRE << 16), I16)
-    rounding = splat(I32, 128 * _BIAS + (1 << 13))
-    low = (
-        rounding
-        + dot_pairs(interleave_low(outer, middle), far)
-        + dot_pairs(interleave_low(inner, centre), near)
-    )
-    high = (
-        rounding
-        + dot_pairs(interleave_high(outer, middle), far)
-        + dot_pairs(interleave_high(inner, centre), near)
-    )
-    return pack(low >> 14, high >> 14)
-
-
-@routine
-def _strip_by_pairs(source: Pointer, target: Pointer, stride: int, rows: int) -> None:
-    """Even and odd columns travel in separate vectors, which is how `dot_pairs` delivers them."""
-    e0 = e1 = e2 = e3 = e4 = e5 = o0 = o1 = o2 = o3 = o4 = o5 = splat(I16, 0)
-    for y in range(-6, rows):
-        # Walking down a column defeats the processor's prefetcher, so ask for the next strip's lines.
-        prefetch(source + (y + 3) * stride + 2 * ALIGNMENT)
-        prefetch(target + y * stride + ALIGNMENT)
-        even, odd = _across(source + (y + 3) * stride)
-        if y >= 0:
-            store(
-                target + y * stride,
-                _down(e0, e1, e2, e3, e4, e5, even) | _down(o0, o1, o2, o3, o4, o5, odd) << 8,
-            )
-        e0, e1, e2, e3, e4, e5 = e1, e2, e3, e4, e5, even
-        o0, o1, o2, o3, o4, o5 = o1, o2, o3, o4, o5, odd
+def _weigh_rows(sums: Pointer, gain: int) -> tuple[Vector, Vector]:
+    """Return `gain` times the vertical sums, for the lower and for the upper half of each block."""
+    outer, middle, inner, centre = sums[0] + sums[12], sums[2] + sums[10], sums[4] + sums[8], sums[6]
+    far = view(splat(I32, gain * (_OUTER | _MIDDLE << 16)), I16)
+    near = view(splat(I32, gain * (_INNER | _CENTRE << 16)), I16)
+    low = dot_pairs(interleave_low(outer, middle), far) + dot_pairs(interleave_low(inner, centre), near)
+    high = dot_pairs(interleave_high(outer, middle), far) + dot_pairs(interleave_high(inner, centre), near)
+    return low, high
 
 
 @inline
-def _sum_row(address: Pointer) -> Vector:
-    """Return the horizontal sums of the columns that start at `address`."""
+def _merge(even: Vector, odd: Vector) -> Vector:
+    """Return the third byte of each lane of `even` and the fourth of `odd`, as one signed 16-bit value."""
+    return (even & 0x00FFFFFF | odd & ~0x00FFFFFF) >> 16
+
+
+@inline
+def _down_by_pairs(sums: Pointer) -> Vector:
+    # The gains put a blurred pixel, which lies 14 bits up, in the third or the fourth byte.
+    (even_low, even_high), (odd_low, odd_high) = _weigh_rows(sums, 1 << 2), _weigh_rows(sums + 1, 1 << 10)
+    return view(pack(_merge(even_low, odd_low), _merge(even_high, odd_high)), U8) ^ 128
+
+
+@inline
+def _across_by_widening(address: Pointer, sums: Pointer) -> None:
     outer = widen(load(address - 3)) + widen(load(address + 3))
     middle = widen(load(address - 2)) + widen(load(address + 2))
     inner = widen(load(address - 1)) + widen(load(address + 1))
-    return outer * _OUTER + middle * _MIDDLE + inner * _INNER + widen(load(address)) * _CENTRE
+    centre = widen(load(address))
+    recast(sums, WIDENED)[0] = outer * _OUTER + middle * _MIDDLE + inner * _INNER + centre * _CENTRE
 
 
 @inline
-def _sum_column(a: Vector, b: Vector, c: Vector, centre: Vector, e: Vector, f: Vector, g: Vector) -> Vector:
-    """Return the blurred pixels, given seven rows of horizontal sums."""
-    total = widen(a + g) * _OUTER + widen(b + f) * _MIDDLE + widen(c + e) * _INNER + widen(centre) * _CENTRE
+def _down_by_widening(sums: Pointer) -> Vector:
+    row = recast(sums, WIDENED)
+    outer, middle, inner = widen(row[0] + row[6]), widen(row[1] + row[5]), widen(row[2] + row[4])
+    total = outer * _OUTER + middle * _MIDDLE + inner * _INNER + widen(row[3]) * _CENTRE
     return truncate(round_off(total, 14))
 
 
+#: These write a row's horizontal sums as two vectors, and make blurred pixels of seven such rows.
+_write_sums = _across_by_pairs if FORMS.has_dot_pairs else _across_by_widening
+_read_sums = _down_by_pairs if FORMS.has_dot_pairs else _down_by_widening
+
+
 @routine
-def _strip_by_widening(source: Pointer, target: Pointer, stride: int, rows: int) -> None:
-    """Two rows go at a time, which halves the moves between registers. The last may be one too many."""
-    a, b, c = _sum_row(source - 3 * stride), _sum_row(source - 2 * stride), _sum_row(source - stride)
-    d, e, f = _sum_row(source), _sum_row(source + stride), _sum_row(source + 2 * stride)
-    for y in range(0, rows, 2):
-        prefetch(source + (y + 3) * stride + ALIGNMENT)
-        g, h = _sum_row(source + (y + 3) * stride), _sum_row(source + (y + 4) * stride)
-        store(target + y * stride, _sum_column(a, b, c, d, e, f, g))
-        store(target + (y + 1) * stride, _sum_column(b, c, d, e, f, g, h))
-        a, b, c, d, e, f = c, d, e, f, g, h
+def _strip_through_memory(source: Pointer, target: Pointer, stride: int, rows: int) -> None:
+    sums = stack(I16, _SUMS)  # Each row has two vectors.
+    for y in range(6):
+        _write_sums(source + (y - 3) * stride, sums + 2 * y)
+    for top in range(0, rows, _CHUNK):
+        some = min(_CHUNK, rows - top)
+        for y in range(some):
+            # Walking down a column defeats the processor's prefetcher, so ask for the next strip's lines.
+            prefetch(source + (top + y + 3) * stride + 2 * ALIGNMENT)
+            _write_sums(source + (top + y + 3) * stride, sums + 2 * (y + 6))
+        for y in range(some):
+            prefetch(target + (top + y) * stride + ALIGNMENT)
+            store(target + (top + y) * stride, _read_sums(sums + 2 * y))
+        for index in range(2 * 6):
+            sums[index] = sums[2 * _CHUNK + index]
 
 
-#: Blur `rows` rows from `source` into `target`.
-blur_strip = _strip_by_pairs if FORMS.has_dot_pairs else _strip_by_widening
+@inline
+def _move_up(s: Pointer) -> None:
+    """This is spelt out because LLVM makes a loop into memmove, which keeps the sums out of registers."""
+    s[0], s[2], s[4], s[6], s[8], s[10] = s[2], s[4], s[6], s[8], s[10], s[12]
+
+
+@routine
+def _strip_in_registers(source: Pointer, target: Pointer, stride: int, rows: int) -> None:
+    sums = stack(I16, 14)
+    for index in range(14):
+        sums[index] = splat(I16, 0)
+    for y in range(-6, rows):
+        prefetch(source + (y + 3) * stride + 2 * ALIGNMENT)
+        prefetch(target + y * stride + ALIGNMENT)
+        _move_up(sums)
+        _move_up(sums + 1)
+        _write_sums(source + (y + 3) * stride, sums + 2 * 6)
+        if y >= 0:
+            store(target + y * stride, _read_sums(sums))
+
+
+#: Blur `rows` rows from `source` into `target`. Only AVX-512 has the registers for all the sums and taps.
+blur_strip = _strip_in_registers if WIDTH == 64 else _strip_through_memory

@@ -14,13 +14,15 @@ from senseline.simd import (
     Int32s,
     Pointer,
     Vector,
-    dot_pairs,
+    blend_pairs,
     inline,
     load,
     load_pieces,
     lookup,
     multiply_high,
     narrow,
+    pair_lane,
+    prefetch,
     routine,
     splat,
     store,
@@ -90,7 +92,8 @@ def fill_tables(above: LevelRecord, level: LevelRecord, table: Taps) -> None:
         if lane % WINDOW == 0:
             table.starts[lane // WINDOW] = tap[0]
         pick, coarse = tap[0] - table.starts[lane // WINDOW], min(tap[2] >> 4, 127)
-        out, furthest = table.lanes + 3 * lane - 2 * (lane % WIDTH), max(furthest, pick)
+        out = table.lanes + 3 * (lane - lane % WIDTH) + pair_lane(lane % WIDTH)
+        furthest = max(furthest, pick)
         out[0], out[WIDTH], out[2 * WIDTH] = pick, coarse, tap[2] - 16 * coarse
     if furthest >= WINDOW:
         table.starts[0] = -1
@@ -101,7 +104,8 @@ def _across(row: Pointer, table: Taps, half: int) -> Vector:
     """Return the horizontal sums of one half vector of outputs, without their four low bits."""
     lanes = table.lanes + half * 3 * WIDTH
     pairs = lookup(load_pieces(row, table.starts + half * _PIECES, WINDOW), load(lanes))
-    return view(dot_pairs(pairs, load(lanes + WIDTH)) + (dot_pairs(pairs, load(lanes + 2 * WIDTH)) >> 4), U16)
+    coarse, fine = blend_pairs(pairs, load(lanes + WIDTH)), blend_pairs(pairs, load(lanes + 2 * WIDTH))
+    return view(coarse + (fine >> 4), U16)
 
 
 @inline
@@ -140,6 +144,9 @@ def resize(source: Canvas, target: Canvas, table: Taps, sums: Pointer) -> None:
                 store(sums + half * _HALF, _across(upper, table, half))
         held = tap[1]
         for vector in range(vectors):
+            # The next rows are not yet in cache, and rows are too short for the processor's prefetcher.
+            prefetch(lower + 3 * source.stride + table.starts[2 * vector * _PIECES])
+            prefetch(out + 3 * target.stride + vector * WIDTH)
             left = _blend(sums, up, lower, down, table, 2 * vector)
             store(out + vector * WIDTH, narrow(left, _blend(sums, up, lower, down, table, 2 * vector + 1)))
 

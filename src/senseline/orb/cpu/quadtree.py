@@ -13,8 +13,9 @@ from senseline.orb.cpu.introsort import sort
 from senseline.orb.cpu.levels import LevelRecord, most_candidates
 from senseline.orb.cpu.score import position
 from senseline.orb.tables import MARGIN
-from senseline.simd import Int32s, Int64s, Pointer, inline, routine
+from senseline.simd import Int32s, Int64s, Pointer, inline, routine, stack
 
+_BATCH = 8
 _NODE = np.dtype(
     [(name, np.int32) for name in ("left", "top", "right", "bottom", "start", "stop", "bin", "pad")]
 )
@@ -24,6 +25,7 @@ class TreeWork(NamedTuple):
     """Scratch memory for one level's tree."""
 
     points: Int64s  # These are the candidates, grouped by bin.
+    ranks: Int64s
     offsets: Int32s  # These say where each bin starts in `points`.
     nodes: Annotated[Any, _NODE]  # The oldest is first, and a node owns points[start:stop].
     crowded: Int32s  # These are the nodes to split in this pass.
@@ -42,7 +44,8 @@ class Bins(NamedTuple):
 def work_sizes(level: LevelRecord) -> TreeWork:
     """Return the sizes of the scratch memory that `level` needs."""
     alive, offsets = level.most_nodes, (level.roots << 2 * level.bin_depth) + 2
-    return TreeWork(most_candidates(level, level.height), offsets, 2 * alive + 4, alive + 1, alive + 1)
+    points = most_candidates(level, level.height) + _BATCH
+    return TreeWork(points, points, offsets, 2 * alive + 4, alive + 1, alive + 1)
 
 
 @inline
@@ -76,22 +79,31 @@ def fill_tables(level: LevelRecord, table: Bins) -> None:
 
 @routine
 def _sort_into_bins(found: Pointer, count: int, table: Bins, bins: int, work: TreeWork) -> None:
-    columns, rows, offsets, points = table.columns, table.rows, work.offsets, work.points
-    for index in range(bins + 2):
+    """Group the candidates by bin, a batch at a time, so that few loads wait for the address of a store."""
+    offsets, ranks, points = work.offsets, work.ranks, work.points
+    batch, held = stack(np.int64, _BATCH), stack(np.int64, _BATCH)
+    for index in range(bins + 1):
         offsets[index] = 0
     for index in range(count):
         x, y = position(found[index])
-        offsets[columns[x] + rows[y] + 2] += 1
+        ranks[index] = table.columns[x] + table.rows[y]
+    for index in range(count, count + _BATCH):  # The last batch is padded with a bin of its own.
+        ranks[index] = bins
+    for first in range(0, count, _BATCH):  # Each candidate's rank within its bin joins the bin's number.
+        for index in range(_BATCH):
+            batch[index] = ranks[first + index]
+        for index in range(_BATCH):
+            rank = offsets[batch[index]]
+            offsets[batch[index]], ranks[first + index] = rank + 1, rank << 32 | batch[index]
     running = 0
-    for index in range(2, bins + 2):
-        running += offsets[index]
-        offsets[index] = running
-    for index in range(count):  # This moves each offset on from its bin's start to the next bin's.
-        point = found[index]
-        x, y = position(point)
-        cursor = offsets + columns[x] + rows[y] + 1
-        place = cursor[0]
-        points[place], cursor[0] = point, place + 1
+    for index in range(bins + 1):
+        offsets[index], running = running, running + offsets[index]
+    for first in range(0, count, _BATCH):
+        for index in range(_BATCH):
+            rank = ranks[first + index]
+            batch[index], held[index] = offsets[rank & 0xFFFFFFFF] + (rank >> 32), found[first + index]
+        for index in range(_BATCH):
+            points[batch[index]] = held[index]
 
 
 @inline
@@ -143,7 +155,7 @@ def distribute(
     found: Pointer, count: int, masked: bool, level: LevelRecord, table: Bins, work: TreeWork
 ) -> int:
     """Replace the candidates in `found` by each node's best, newest node first, and return their number."""
-    points, offsets, nodes, crowded, keys = work
+    points, _, offsets, nodes, crowded, keys = work
     bins, edges = 1 << 2 * level.bin_depth, table.edges
     _sort_into_bins(found, count, table, level.roots * bins, work)
 

@@ -1,7 +1,8 @@
 """The FAST score of a band of rows, a vector of pixels at a time.
 
-A band passes through `screen`, a scoring stage and `peaks`. Each hands the next a list of the
-vectors still in play, as ``y << 16 | x``, so none branches on the pixels.
+A band passes through `screen`, a scoring stage and suppression. Each stage writes a *grade* for the vectors
+that it handles, and `sift` then lists those still in play, so none branches on the pixels. Listing them on
+the way would be slower: a load can be made to wait until the addresses of all earlier stores are known.
 
 The band's map holds each pixel's *strength*: by how much its arc's contrast exceeds the
 column's threshold. That is 0 for no corner, and otherwise ``score - threshold + 1``. Columns
@@ -15,13 +16,20 @@ import numpy as np
 
 from senseline.orb import tables
 from senseline.simd import (
+    REGISTERS,
+    SPILL,
     U8,
     WIDTH,
+    Bytes,
+    Int64s,
     Pointer,
     Table,
+    UInt32s,
     Vector,
-    any_above,
     anywhere,
+    append_lanes,
+    bits,
+    grade,
     inline,
     load,
     maximum,
@@ -33,10 +41,23 @@ from senseline.simd import (
     stack,
     store,
 )
+from senseline.simd.lists import append_dense
 
 _RING_X, _RING_Y = (Table(axis) for axis in np.array(tables.ring(7)).T)
 _AHEAD = 36  # Scoring is bound by arithmetic, so it has time to prefetch this many rows ahead.
 _TWO_RINGS = 2 * len(tables.ring(tables.MAX_WINDOW))
+
+
+class BandWork(NamedTuple):
+    """Scratch memory for a band. Vectors are numbered as they lie in the map, with its spare ones."""
+
+    map: Bytes
+    places: UInt32s  # This has each vector's position, as ``y << 16 | x``.
+    offsets: Int64s  # This has the offset of its pixels.
+    bounds: Bytes  # This has each vector's grade from `screen`.
+    grades: Bytes  # This has its grade from scoring, or 0.
+    listed: UInt32s
+    masks: Int64s  # This has a bit mask for each listed vector.
 
 
 class Band(NamedTuple):
@@ -46,8 +67,9 @@ class Band(NamedTuple):
     stride: int
     strength: Pointer
     pitch: int  # This is the row stride of `strength`.
+    rows: int
     thresholds: Pointer  # There is one for each column.
-    listed: Pointer
+    work: BandWork
 
 
 @anywhere
@@ -57,9 +79,17 @@ def map_pitch(columns: int) -> int:
 
 
 @anywhere
-def map_size(rows: int, columns: int) -> int:
-    """Return the bytes that `blank_map` needs."""
-    return (rows + 2) * map_pitch(columns) + WIDTH
+def band_sizes(rows: int, columns: int) -> BandWork:
+    """Return the sizes of the scratch memory for a band."""
+    pitch = map_pitch(columns)
+    vectors, padded = rows * pitch // WIDTH, rows * pitch // WIDTH + WIDTH
+    return BandWork((rows + 2) * pitch + WIDTH, vectors, vectors, padded, padded, vectors + SPILL, vectors)
+
+
+@inline
+def vectors_in(band: Band) -> int:
+    """Return the number of vectors in a band."""
+    return band.rows * band.pitch // WIDTH
 
 
 @inline
@@ -76,18 +106,44 @@ def clear(address: Pointer, length: int) -> None:
 
 
 @inline
-def blank_map(memory: Pointer, rows: int, pitch: int) -> Pointer:
+def blank_map(work: BandWork, rows: int, pitch: int, stride: int) -> Pointer:
     """Make an all-zero map, with a spare row above and below, and return its first pixel."""
-    clear(memory, (rows + 2) * pitch + WIDTH)
-    return memory + pitch + WIDTH
+    clear(work.map, (rows + 2) * pitch + WIDTH)
+    across = pitch // WIDTH
+    for y in range(rows):
+        for column in range(across):
+            vector, x = y * across + column, column * WIDTH
+            work.places[vector], work.offsets[vector] = y << 16 | x, y * stride + x
+    return work.map + pitch + WIDTH
 
 
 @routine
-def erase(band: Band, count: int) -> None:
-    """Blank the map for the next band. Only listed vectors hold anything."""
+def sift(band: Band, grades: Pointer, limit: int) -> int:
+    """List the vectors whose grades exceed `limit`, and return their number."""
+    count, vectors = 0, vectors_in(band)
+    store(grades + vectors, splat(U8, 0))
+    for first in range(0, vectors, WIDTH):
+        mask = bits(load(grades + first) > limit)
+        if mask:
+            count += append_dense(band.work.listed + count, mask, first)
+    band.work.listed[count] = 0  # Loops look one entry ahead.
+    return count
+
+
+@routine
+def list_pixels(band: Band, count: int, out: Pointer) -> int:
+    """Write the places of the pixels in the masks of the listed vectors, and return their number."""
+    work, total = band.work, 0
     for index in range(count):
-        x, y = position(band.listed[index])
-        store(band.strength + y * band.pitch + x, splat(U8, 0))
+        total += append_lanes(out + total, work.masks[index], work.places[work.listed[index]])
+    return total
+
+
+@routine
+def erase(band: Band) -> None:
+    """Blank the map for the next band. Only vectors with a grade hold anything."""
+    for index in range(sift(band, band.work.grades, 0)):
+        store(band.strength + band.work.listed[index] * WIDTH, splat(U8, 0))
 
 
 @inline
@@ -96,36 +152,29 @@ def _contrast(centre: Vector, bright: Vector, dark: Vector) -> Vector:
 
 
 @inline
-def most_strength(band: Band, row: Pointer, x: int, radius: int) -> Vector:
-    """Return a bound on the strengths of a vector of pixels, from four pixels of their rings."""
-    north, south = load(row + x - radius * band.stride), load(row + x + radius * band.stride)
-    west, east = load(row + x - radius), load(row + x + radius)
-    # An arc longer than half the ring holds one of any two opposite pixels.
-    bright = minimum(maximum(north, south), maximum(west, east))
-    dark = maximum(minimum(north, south), minimum(west, east))
-    return saturating_sub(_contrast(load(row + x), bright, dark), load(band.thresholds + x))
-
-
-@inline
-def screen(band: Band, rows: int, radius: int) -> int:
-    """List the vectors that may hold a corner, and return their number."""
-    count = 0
-    for y in range(rows):
+def screen(band: Band, radius: int, weak: int) -> None:
+    """Grade each vector by a bound on its strengths, from four pixels of the ring."""
+    bounds = band.work.bounds
+    for y in range(band.rows):
         row = band.pixels + y * band.stride
         for x in range(0, band.pitch - WIDTH, WIDTH):
-            band.listed[count] = y << 16 | x
-            count += any_above(most_strength(band, row, x, radius), 0)
-    return count
+            north, south = load(row + x - radius * band.stride), load(row + x + radius * band.stride)
+            west, east = load(row + x - radius), load(row + x + radius)
+            # An arc longer than half the ring holds one of any two opposite pixels.
+            bright = minimum(maximum(north, south), maximum(west, east))
+            dark = maximum(minimum(north, south), minimum(west, east))
+            bound = saturating_sub(_contrast(load(row + x), bright, dark), load(band.thresholds + x))
+            bounds[0], bounds = grade(bound, weak), bounds + 1
+        bounds[0], bounds = 0, bounds + 1  # This is the spare vector.
+    clear(band.work.grades, vectors_in(band))
 
 
 @inline
-def _record(band: Band, place: int, contrast: Vector, kept: int) -> int:
-    """Write a vector's strength, and keep it listed if it holds a corner."""
-    x, y = position(place)
-    strength = saturating_sub(contrast, load(band.thresholds + x))
-    store(band.strength + y * band.pitch + x, strength)
-    band.listed[kept] = place
-    return kept + any_above(strength, 0)
+def _record(band: Band, vector: int, contrast: Vector, weak: int) -> None:
+    """Write a vector's strengths and its grade."""
+    strength = saturating_sub(contrast, load(band.thresholds + position(band.work.places[vector])[0]))
+    store(band.strength + vector * WIDTH, strength)
+    band.work.grades[vector] = grade(strength, weak)
 
 
 def _arc_network(every: Callable[..., Vector], either: Callable[..., Vector]) -> Callable[[Pointer], Vector]:
@@ -153,35 +202,62 @@ _brightest_of_eight = _arc_network(minimum, maximum)
 _darkest_of_eight = _arc_network(maximum, minimum)
 
 
+@inline
+def _pixels_of(band: Band, index: int) -> Pointer:
+    """Return the address of a listed vector. Loops ask one turn early, so that their loads need not wait."""
+    return band.pixels + band.work.offsets[band.work.listed[index]]
+
+
+@inline
+def _load_ring(address: Pointer, stride: int, ring: Pointer) -> None:
+    """Load the 16 pixels of each lane's ring, and then the first eight again."""
+    for k in range(16):
+        ring[k] = load(address + _RING_Y[k] * stride + _RING_X[k])
+    for k in range(8):
+        ring[16 + k] = ring[k]
+
+
 @routine
-def score_nine(band: Band, count: int) -> int:
-    """Score the listed vectors for arcs of nine on the 16-pixel ring, and return how many stay listed."""
-    ring = stack(U8, 24)
-    kept = 0
+def _score_together(band: Band, count: int, weak: int) -> None:
+    ring, coming = stack(U8, 24), _pixels_of(band, 0)
     for index in range(count):
-        place = band.listed[index]
-        x, y = position(place)
-        address = band.pixels + y * band.stride + x
+        vector, address, coming = band.work.listed[index], coming, _pixels_of(band, index + 1)
         prefetch(address + _AHEAD * band.stride)
-        for k in range(16):
-            ring[k] = load(address + _RING_Y[k] * band.stride + _RING_X[k])
-        for k in range(8):
-            ring[16 + k] = ring[k]
+        _load_ring(address, band.stride, ring)
         bright = maximum(_brightest_of_eight(ring), _brightest_of_eight(ring + 8))
         dark = minimum(_darkest_of_eight(ring), _darkest_of_eight(ring + 8))
-        kept = _record(band, place, _contrast(load(address), bright, dark), kept)
-    return kept
+        _record(band, vector, _contrast(load(address), bright, dark), weak)
 
 
 @routine
-def score_any(band: Band, count: int, offsets: Pointer, length: int, arc: int) -> int:
+def _score_in_turn(band: Band, count: int, weak: int) -> None:
+    """Score bright arcs and then dark ones. Loading the ring twice beats spilling it from 16 registers."""
+    ring, coming = stack(U8, 24), _pixels_of(band, 0)
+    for index in range(count):
+        vector, address, coming = band.work.listed[index], coming, _pixels_of(band, index + 1)
+        prefetch(address + _AHEAD * band.stride)
+        _load_ring(address, band.stride, ring)
+        bright = maximum(_brightest_of_eight(ring), _brightest_of_eight(ring + 8))
+        store(band.strength + vector * WIDTH, bright)
+    coming = _pixels_of(band, 0)
+    for index in range(count):
+        vector, address, coming = band.work.listed[index], coming, _pixels_of(band, index + 1)
+        _load_ring(address, band.stride, ring)
+        dark = minimum(_darkest_of_eight(ring), _darkest_of_eight(ring + 8))
+        _record(band, vector, _contrast(load(address), load(band.strength + vector * WIDTH), dark), weak)
+
+
+#: Score the listed vectors for arcs of nine on the 16-pixel ring.
+score_nine = _score_together if REGISTERS > 16 else _score_in_turn
+
+
+@routine
+def score_any(band: Band, count: int, offsets: Pointer, length: int, arc: int) -> None:
     """Do what `score_nine` does, for any `arc` on the ring of `length` pixels at `offsets`."""
     low, high = stack(U8, _TWO_RINGS), stack(U8, _TWO_RINGS)
-    kept = 0
     for index in range(count):
-        place = band.listed[index]
-        x, y = position(place)
-        address = band.pixels + y * band.stride + x
+        vector = band.work.listed[index]
+        address = band.pixels + band.work.offsets[vector]
         for k in range(length):
             low[k] = high[k] = low[length + k] = high[length + k] = load(address + offsets[k])
         # low[k] and high[k] become the extremes of the `span` pixels from k, over doubling spans.
@@ -194,8 +270,7 @@ def score_any(band: Band, count: int, offsets: Pointer, length: int, arc: int) -
         for k in range(length):  # Two overlapping spans make an arc.
             bright = maximum(bright, minimum(low[k], low[k + arc - span]))
             dark = minimum(dark, maximum(high[k], high[k + arc - span]))
-        kept = _record(band, place, _contrast(load(address), bright, dark), kept)
-    return kept
+        _record(band, vector, _contrast(load(address), bright, dark), 0)
 
 
 @inline
@@ -204,12 +279,12 @@ def _highest_of_three(address: Pointer, pitch: int) -> Vector:
 
 
 @inline
-def peaks(address: Pointer, pitch: int, sees_left: Vector, sees_right: Vector) -> Vector:
-    """Return the mask of the strengths that exceed their eight neighbours.
+def neighbours(address: Pointer, pitch: int, sees_left: Vector, sees_right: Vector) -> Vector:
+    """Return the greatest of each strength's eight neighbours. A strength above that is a *peak*.
 
     A zero in `sees_left` or `sees_right` hides the three neighbours on that side.
     """
     sides = maximum(
         _highest_of_three(address - 1, pitch) & sees_left, _highest_of_three(address + 1, pitch) & sees_right
     )
-    return load(address) > maximum(sides, maximum(load(address - pitch), load(address + pitch)))
+    return maximum(sides, maximum(load(address - pitch), load(address + pitch)))

@@ -11,6 +11,7 @@ class Forms(portable.Forms):
     """Vectors are 32 bytes wide. The extension ``avxvnni`` adds the dot product of four bytes."""
 
     has_dot_pairs = True
+    appended_at_once = 4
 
     def __init__(self, extensions: frozenset[str]) -> None:
         super().__init__(extensions)

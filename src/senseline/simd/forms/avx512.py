@@ -17,11 +17,13 @@ class Forms(portable.Forms):
     """
 
     has_dot_pairs = True
+    appended_at_once = 4
 
     def __init__(self, extensions: frozenset[str]) -> None:
         super().__init__(extensions)
         self._has_vbmi, self.has_dot_quads = "avx512vbmi" in extensions, "avx512vnni" in extensions
         self.lookup_window = 64 if self._has_vbmi else 16
+        self.has_compress = "avx512vbmi2" in extensions
 
     def multiply_high(self, emit: Emitter, a: Any, b: Any) -> Any:
         return emit.call("x86.avx512.pmulhu.w.512", a.type, a, b)
@@ -59,7 +61,7 @@ class Forms(portable.Forms):
         return emit.call("x86.avx512.vpermi2var.qi.512", low.type, low, indices, high)
 
     def append_lanes(self, emit: Emitter, out: Any, mask: Any, base: Any) -> Any:
-        if "avx512vbmi2" not in self.extensions:
+        if not self.has_compress:
             return super().append_lanes(emit, out, mask, base)
         builder, group, numbers = emit.builder, integers(32, 16), integers(8, 64)(list(range(64)))
 

@@ -7,9 +7,16 @@ from senseline.simd.forms import portable
 from senseline.simd.forms.portable import integers
 
 
+def _products(emit: Emitter, extend: Any, a: Any, b: Any) -> list[Any]:
+    """Return the 16-bit products of the lower eight bytes, and of the upper eight."""
+    halves = ([emit.shuffle(each, each, range(first, first + 8)) for each in (a, b)] for first in (0, 8))
+    return [emit.builder.mul(*(extend(each, integers(16, 8)) for each in half)) for half in halves]
+
+
 class Forms(portable.Forms):
     """Vectors are 16 bytes wide. The extension ``dotprod`` adds the dot product of four signed bytes."""
 
+    pair_distance = 8
     prefers_signed_quads = True
 
     def __init__(self, extensions: frozenset[str]) -> None:
@@ -19,11 +26,8 @@ class Forms(portable.Forms):
     def multiply_high(self, emit: Emitter, a: Any, b: Any) -> Any:
         return emit.builder.lshr(emit.lanewise("aarch64.neon.sqdmulh", a, b), a.type(1))  # It doubles.
 
-    def dot_small_pairs(self, emit: Emitter, unsigned: Any, small: Any) -> Any:
-        wide = integers(16, 16)
-        products = emit.builder.mul(emit.builder.zext(unsigned, wide), emit.builder.zext(small, wide))
-        halves = (emit.shuffle(products, products, range(first, first + 8)) for first in (0, 8))
-        return emit.lanewise("aarch64.neon.addp", *halves)
+    def blend_pairs(self, emit: Emitter, pairs: Any, weights: Any) -> Any:
+        return emit.builder.add(*_products(emit, emit.builder.zext, pairs, weights))
 
     def dot_quads(self, emit: Emitter, total: Any, unsigned: Any, signed: Any) -> Any:
         if not self.has_dot_quads:
@@ -36,14 +40,12 @@ class Forms(portable.Forms):
     def dot_signed_quads(self, emit: Emitter, total: Any, a: Any, b: Any) -> Any:
         if self.has_dot_quads:
             return emit.call("aarch64.neon.sdot.v4i32.v16i8", total.type, total, a, b)
-        wide = integers(16, 16)
-        products = emit.builder.mul(emit.builder.sext(a, wide), emit.builder.sext(b, wide))
-        halves = (emit.shuffle(products, products, range(first, first + 8)) for first in (0, 8))
+        halves = _products(emit, emit.builder.sext, a, b)
         pairs = (emit.call("aarch64.neon.saddlp.v4i32.v8i16", total.type, half) for half in halves)
         return emit.builder.add(total, emit.lanewise("aarch64.neon.addp", *pairs))
 
-    def any_above(self, emit: Emitter, a: Any, limit: Any) -> Any:
-        return emit.builder.icmp_unsigned(">", emit.call("vector.reduce.umax.v16i8", limit.type, a), limit)
+    def grade(self, emit: Emitter, a: Any, limit: Any) -> Any:
+        return emit.call("vector.reduce.umax.v16i8", limit.type, a)
 
     def count_bits(self, emit: Emitter, words: Any) -> Any:
         counts = emit.lanewise("ctpop", emit.builder.bitcast(words, integers(8, 32)))

@@ -26,10 +26,16 @@ class Forms:
 
     #: The bytes that one index of `lookup` can reach.
     lookup_window = 16
+    #: How many lanes apart `blend_pairs` takes the bytes of a pair: 1, or half a vector.
+    pair_distance = 1
     #: Whether `dot_quads` is a single instruction.
     has_dot_quads = False
     #: Whether `dot_pairs` is a single instruction. Without that, widening multiplications are the faster way.
     has_dot_pairs = False
+    #: Whether `append_lanes` takes many bits in one step.
+    has_compress = False
+    #: The values that `append_lanes` writes in one step without that.
+    appended_at_once = 2
     #: Whether `dot_quads` is faster when all its bytes are signed.
     prefers_signed_quads = False
 
@@ -46,8 +52,8 @@ class Forms:
             *(emit.builder.mul(a, b) for a, b in _split_bytes(emit.builder, unsigned, signed))
         )
 
-    def dot_small_pairs(self, emit: Emitter, unsigned: Any, small: Any) -> Any:
-        return self.dot_byte_pairs(emit, unsigned, small)
+    def blend_pairs(self, emit: Emitter, pairs: Any, weights: Any) -> Any:
+        return self.dot_byte_pairs(emit, pairs, weights)
 
     def dot_word_pairs(self, emit: Emitter, a: Any, b: Any) -> Any:
         wide = integers(32, a.type.count)
@@ -64,10 +70,14 @@ class Forms:
         sums = builder.sext(sums, integers(32, wide.count))
         return builder.add(total, emit.add_neighbours(emit.add_neighbours(sums)))
 
-    def any_above(self, emit: Emitter, a: Any, limit: Any) -> Any:
-        above = emit.builder.icmp_unsigned(">", a, emit.spread(limit, a.type))
-        whole = ir.IntType(a.type.count)
-        return emit.builder.icmp_unsigned("!=", emit.builder.bitcast(above, whole), whole(0))
+    def grade(self, emit: Emitter, a: Any, limit: Any) -> Any:
+        builder, byte, whole = emit.builder, limit.type, ir.IntType(a.type.count)
+
+        def any_above(bound: Any) -> Any:
+            above = builder.icmp_unsigned(">", a, emit.spread(bound, a.type))
+            return builder.icmp_unsigned("!=", builder.bitcast(above, whole), whole(0))
+
+        return builder.or_(builder.zext(any_above(byte(0)), byte), builder.sext(any_above(limit), byte))
 
     def count_bits(self, emit: Emitter, words: Any) -> Any:
         builder = emit.builder
@@ -111,14 +121,14 @@ class Forms:
     def append_lanes(self, emit: Emitter, out: Any, mask: Any, base: Any) -> Any:
         builder = emit.builder
 
-        def write_four(address: Any, bits: Any) -> Any:
-            for slot in range(4):
+        def write_some(address: Any, bits: Any) -> Any:
+            for slot in range(self.appended_at_once):
                 lane = builder.trunc(builder.cttz(bits, ir.IntType(1)(0)), INT32)
                 builder.store(builder.add(lane, base), builder.gep(address, [INT64(slot)]))
                 bits = builder.and_(bits, builder.sub(bits, INT64(1)))
             return bits
 
-        return self._write_groups(emit, out, builder.ctpop(mask), 4, mask, write_four)
+        return self._write_groups(emit, out, builder.ctpop(mask), self.appended_at_once, mask, write_some)
 
     @staticmethod
     def _write_groups(
