@@ -2,6 +2,8 @@
 """Each use of another library's private parts. A failure here names the file to mend after an upgrade."""
 
 import re
+import subprocess
+import sys
 
 import numba
 import numpy as np
@@ -36,6 +38,18 @@ def test_simd_numba_internals_py_declares_a_rule_that_sees_literals():
         return context.get_constant(numba.int64, call.args[0].literal_value + 1)
 
     assert numba.njit(lambda: constant(6))() == 7
+
+
+def test_simd_numba_internals_py_gives_code_with_c_functions():
+    """It spends the process, so this takes another."""
+    script = """
+import numba
+from senseline.simd import numba_internals
+double = numba.njit(lambda x: 2 * x, no_cpython_wrapper=True, **numba_internals.BARE)
+print(numba_internals.unoptimised_code({"twice": (double, (numba.int64,))}))
+"""
+    code = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
+    assert re.search(r"define i64 @twice\(i64 ", code) and " mul " in code
 
 
 @pytest.mark.gpu

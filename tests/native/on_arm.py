@@ -1,4 +1,4 @@
-"""Run by test_arm_python.py, with only NumPy and Numba: the named subjects against their references."""
+"""Run by test_arm_python.py, without pytest: the named subjects against their references."""
 
 import sys
 
@@ -28,7 +28,7 @@ def convolution():
 
 
 def music():
-    array = doa.Array.linear(5)
+    array = doa.Array.linear(5, 0.5)
     snapshots = np.stack([doa.simulate(array, [-20, 35], seed=seed) for seed in range(5)])
     found, expected = (doa.Music(array, backend=name)(snapshots).azimuth for name in ("cpu", "reference"))
     np.testing.assert_allclose(found, expected, atol=1e-2)

@@ -9,6 +9,7 @@ from support import assert_equals_recorded, assert_same_features, noise, outside
 
 from senseline import io, orb
 from senseline.orb import plan
+from senseline.orb.cpu.layout import layout
 from senseline.orb.reference.blur import blur
 from senseline.orb.reference.cells import candidates
 from senseline.orb.reference.pyramid import resize
@@ -40,6 +41,21 @@ def test_equals_orb_slam3_on_real_frames(path, backend):
 @pytest.mark.parametrize("path", outside("orb/frame/sincosf_case.npz"))
 def test_equals_orb_slam3_where_the_sines_last_bit_counts(path, backend):
     assert_same_features(orb.extract(io.read_image(path.with_suffix(".png")), backend=backend), np.load(path))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_compiled_plan_equals_the_written_one(seed):
+    rng = np.random.default_rng(seed)
+    parameters = orb.Parameters(int(rng.integers(1, 9000)), rng.uniform(1.01, 2.5), int(rng.integers(1, 20)))
+    shape = tuple(rng.integers(67, 3000, 2).tolist())
+    names = ["width", "height", "scale", "quota", "cell_width", "cell_height", "size"]
+    written = [(*level, *level.cell, level.keypoint_size) for level in plan.levels(parameters, shape)]
+    assert layout(parameters, shape).levels[names].tolist() == written
+
+
+def test_few_features_do_not_hold_on_to_the_memory_for_many():
+    features = orb.extract(photo(200, 200), n_features=10**6)
+    assert len(features) > 100 and features.xy.base is None
 
 
 def test_quotas():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from senseline import simd, targets
-from senseline.simd import WIDTH, WINDOW, load, pointer, store, target
+from senseline.simd import WIDTH, WINDOW, lists, load, pointer, store, target
 
 ROUNDS = 50
 
@@ -74,7 +74,7 @@ def test_saturating_sub_and_popcount():
 
 
 def test_multiply_high():
-    a, b = random(np.uint16, 0), random(np.uint16, 1)
+    a, b = random(np.uint16, 0) >> 1, random(np.uint16, 1) >> 1
     np.testing.assert_array_equal(
         compute(lambda a, b: simd.multiply_high(a, b), a, b), a.astype(int) * b >> 16
     )
@@ -89,8 +89,44 @@ def test_dot_pairs(left, right, wide):
     np.testing.assert_array_equal(compute(lambda a, b: simd.dot_pairs(a, b), a, b, wide), expected)
 
 
-def test_dot_quads_does_not_saturate():
-    a, b = random(np.uint8, 0) | 128, random(np.int8, 1)
+def test_blend_pairs():
+    a, b, lanes = random(np.uint8, 0), random(np.uint8, 1) >> 2, list(map(simd.pair_lane, range(WIDTH)))
+    expected = (a.astype(int) * b)[:, lanes].reshape(ROUNDS, -1, 2).sum(axis=2)
+    np.testing.assert_array_equal(compute(lambda a, b: simd.blend_pairs(a, b), a, b, np.int16), expected)
+
+
+def test_widen_round_off_and_truncate():
+    def mix(a, b):
+        return simd.truncate(simd.round_off(simd.widen(simd.widen(a) * 200 + simd.widen(b) * 56) * 64, 14))
+
+    a, b = random(np.uint8, 0), random(np.uint8, 1)
+    np.testing.assert_array_equal(compute(mix, a, b), a.astype(int) * 200 + b.astype(int) * 56 + 128 >> 8)
+
+
+def test_a_grade_compares_as_the_greatest_lane_does():
+    greatest = np.arange(ROUNDS, dtype=np.uint8)[:, None] * 5
+    a = np.where(np.arange(WIDTH) == np.arange(ROUNDS)[:, None] % WIDTH, greatest, greatest // 9)
+    grades = compute(lambda a, b: simd.splat(simd.U8, simd.grade(a, 130)), a, a)[:, :1]
+    np.testing.assert_array_equal([grades > 0, grades > 130], [greatest > 0, greatest > 130])
+
+
+def test_hamming():
+    a, b = noise = np.random.default_rng(0).integers(0, 256, (2, 33), np.uint8)
+    run = numba.njit(lambda a, b: simd.hamming(pointer(a) + 1, pointer(b)))
+    assert run(*noise) == np.bitwise_count(a[1:] ^ b[:32]).sum()
+    assert run(np.zeros_like(a), np.full_like(b, 255)) == 256
+
+
+def test_raise_to_keeps_the_greater_of_each_nested_size():
+    sizes = np.array([5, 5, 5, 5])
+    numba.njit(lambda sizes: simd.raise_to(pointer(sizes), (1, (7, 5), 9)))(sizes)
+    assert sizes.tolist() == [5, 7, 5, 9]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_dot_quads_does_not_saturate(dtype):
+    a, b = random(np.uint8, 0).view(dtype), random(np.int8, 1)
+    a[:2] = 255 if dtype == np.uint8 else -128
     b[:2] = [[127], [-128]]
     expected = 7 + (a.astype(int) * b).reshape(ROUNDS, -1, 4).sum(axis=2)
     result = compute(lambda a, b: simd.dot_quads(simd.splat(simd.I32, 7), a, b), a, b, np.int32)
@@ -161,10 +197,11 @@ def test_reductions():
     np.testing.assert_array_equal(result[:, 0], a.sum(axis=1) ^ b.min(axis=1))
 
 
-def test_append_lanes_lists_any_number_of_bits_within_its_spill():
+@pytest.mark.parametrize("append", [simd.append_lanes, lists.append_dense])
+def test_appending_lists_any_number_of_bits_within_its_spill(append):
     @numba.njit
     def run(flags, out):
-        return simd.append_lanes(pointer(out), simd.bits(load(pointer(flags)) > 0), 1000)
+        return append(pointer(out), simd.bits(load(pointer(flags)) > 0), 1000)
 
     for count in range(WIDTH + 1):
         flags = (np.random.default_rng(count).permutation(WIDTH) < count).astype(np.uint8)

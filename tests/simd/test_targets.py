@@ -8,7 +8,7 @@ from llvmlite import ir
 from support import python
 
 from senseline import targets
-from senseline.simd import forms
+from senseline.simd import forms, host
 from senseline.simd.emitter import Emitter
 
 
@@ -20,6 +20,8 @@ from senseline.simd.emitter import Emitter
         ("avx2-vnni", "vpdpbusd.*ymm"),
         ("avx512", "vpmaddwd.*zmm"),
         ("avx512-vbmi", "vpdpbusd.*zmm"),
+        ("neon", "smull"),
+        ("neon-dotprod", "sdot"),
     ],
 )
 def test_each_target_has_its_own_form(name, instruction):
@@ -29,10 +31,30 @@ def test_each_target_has_its_own_form(name, instruction):
     emit = Emitter(ir.IRBuilder(function.append_basic_block()))
     emit.builder.ret(forms.of(target).dot_quads(emit, *function.args))
     llvm.initialize_all_targets(), llvm.initialize_all_asmprinters()
-    processor = {16: "x86-64", 32: "x86-64-v3", 64: "x86-64-v4"}[target.instructions.width]
+    triple, processor = "x86_64-linux-gnu", {16: "x86-64", 32: "x86-64-v3", 64: "x86-64-v4"}[data.count]
+    if target.instructions == targets.NEON:
+        triple, processor = "aarch64-linux-gnu", "generic"
     features = ",".join(f"+{each}" for each in target.extensions)
-    machine = llvm.Target.from_triple("x86_64-linux-gnu").create_target_machine(processor, features)
+    machine = llvm.Target.from_triple(triple).create_target_machine(processor, features)
     assert re.search(instruction, machine.emit_assembly(llvm.parse_assembly(str(function.module))))
+
+
+@pytest.mark.parametrize(
+    ("triple", "processor", "features", "name"),
+    [
+        ("aarch64-linux-gnu", "cortex-a72", "", "neon"),
+        ("aarch64-linux-gnu", "cortex-a76", "", "neon-dotprod"),
+        ("aarch64-linux-gnu", "cortex-a76", "-dotprod", "neon"),
+        ("aarch64-linux-gnu", "generic", "+dotprod", "neon-dotprod"),
+        ("arm64-apple-darwin", "apple-m1", "", "neon-dotprod"),
+        ("x86_64-linux-gnu", "nehalem", "", "portable"),
+        ("x86_64-linux-gnu", "haswell", "", "avx2"),
+        ("x86_64-linux-gnu", "skylake-avx512", "", "avx512"),
+    ],
+)
+def test_a_processor_gets_its_best_target(triple, processor, features, name):
+    llvm.initialize_all_targets(), llvm.initialize_all_asmprinters()
+    assert host.target_of(triple, processor, features) == targets.TARGETS[name]
 
 
 def test_a_target_is_given_once_before_the_kernels():

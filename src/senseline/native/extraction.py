@@ -8,8 +8,9 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from senseline.orb.cpu.layout import TABLE_ARRAYS, Output, Work, lay_out_tables, output_sizes, size_work
+from senseline.orb.cpu.layout import TABLE_ARRAYS, Work, lay_out_tables, size_work
 from senseline.orb.cpu.levels import LevelRecord, Settings, plan_levels
+from senseline.orb.cpu.output import FEATURE_BYTES, Output, output_at
 from senseline.orb.cpu.pipeline import Plane, extract_levels
 from senseline.orb.cpu.pyramid import canvas_at
 from senseline.orb.cpu.stereo import Side, StereoWork, match_stereo, stereo_sizes
@@ -24,13 +25,15 @@ from senseline.simd.rows import copy_bytes
 class _State(Record):
     levels: int
     keeps_pyramid: int
+    room: int
     features: int  # These are the features of the latest frame.
 
 
 class _Arena(NamedTuple):
     work: Work
     pyramid: Bytes
-    ordered: Output  # These are the features, with those in the lapping area last.
+    found: Bytes
+    ordered: Bytes  # These are the features, with those in the lapping area last.
     stereo: StereoWork
     depths: Floats
 
@@ -76,9 +79,10 @@ def lay_out_arena(head: Int64s, width: int, height: int, keep: int, start: int) 
     state[0].levels, state[0].keeps_pyramid = count, keep
     for index in range(_ARENA_ARRAYS):
         arena[index] = 0
-    most = size_work(levels, count, arena)
+    most = state[0].room = size_work(levels, count, arena)
     kept = levels[count - 1].kept_at + levels[count - 1].canvas_bytes if count and keep else 0
-    raise_to(arena + _WORK_ARRAYS, (kept, output_sizes(most), stereo_sizes(most, most, height), 2 * most))
+    block = most * FEATURE_BYTES
+    raise_to(arena + _WORK_ARRAYS, (kept, block, block, stereo_sizes(most, most, height), 2 * most))
     return place(arena, _ARENA_ITEMS + 0, _ARENA_ARRAYS, lay_out_tables(levels, count, tables, start))
 
 
@@ -111,13 +115,16 @@ def extract(
     """Count the features. `out` gets their arrays' addresses, and how many lie outside the lapping area."""
     _, state, levels, tables, addresses = unpack(_Head, head)
     arena, count = unpack(_Arena, addresses), 0
+    ordered = output_at(arena.ordered, state[0].room)
+    # No feature lies at x = 0, so an area that ends there moves none.
+    found = output_at(arena.found, state[0].room) if last_x else ordered
     if state[0].levels:
         image, allowed = Plane(pixels, stride), Plane(mask, mask_stride)
         kept = Plane(arena.pyramid, state[0].keeps_pyramid)
-        count = extract_levels(image, allowed, kept, levels, tables, 0, state[0].levels, arena.work)
+        count = extract_levels(image, allowed, kept, levels, tables, 0, state[0].levels, arena.work, found)
     state[0].features = count
-    write_addresses(out, arena.ordered)
-    out[len(arena.ordered)] = _lapping_last(arena.work.out, count, first_x, last_x, arena.ordered)
+    outside = _lapping_last(found, count, first_x, last_x, ordered) if last_x else count
+    write_addresses(out, (ordered, outside))
     return count
 
 
@@ -134,7 +141,7 @@ def find_level(head: Int64s, octave: int, out: Int64s) -> int:
 @inline
 def _side(head: _Head) -> Side:
     arena = unpack(_Arena, head.arena)
-    found = arena.ordered
+    found = output_at(arena.ordered, head.state[0].room)
     return Side(head.state[0].features, found.xy, found.octave, found.descriptors, arena.pyramid)
 
 

@@ -18,6 +18,9 @@ _BYTE = np.dtype(np.uint8)
 
 def image(pixels: ArrayLike, backend: str = "cpu") -> np.ndarray:
     """Return `pixels` as a 2-D uint8 array, or raise if it is not a grey image within the size limit."""
+    if type(pixels) is np.ndarray and pixels.dtype is _BYTE and pixels.ndim == 2:  # This is the usual case.
+        limits.check_size(*pixels.shape[::-1])
+        return np.ascontiguousarray(pixels)
     array = devices.asarray(pixels, backend)
     if array is not pixels and getattr(pixels, "mode", None) == "P":
         raise TypeError("image is a Pillow image of palette indices; use senseline.io.to_grey(image)")

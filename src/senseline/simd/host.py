@@ -34,7 +34,7 @@ define i32 @dot_bytes(<16 x i8> %a, <16 x i8> %b) {
 }
 declare i32 @llvm.vector.reduce.add.v16i32(<16 x i32>)
 """
-_BY_REGISTER = {r"paddb.*%zmm": targets.AVX512, r"paddb.*%ymm": targets.AVX2, r"add.*\.16b": targets.NEON}
+_BY_REGISTER = {r"paddb.*%zmm": targets.AVX512, r"paddb.*%ymm": targets.AVX2, r"\.16b": targets.NEON}
 
 
 def target_of(triple: str, processor: str, features: str) -> targets.Target:

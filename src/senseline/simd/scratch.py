@@ -37,6 +37,7 @@ class _Store(threading.local):
     def __init__(self) -> None:
         self.buffers: dict[tuple[type, int], np.ndarray] = {}
         self.bundles: dict[tuple[type, Any], tuple[Any, np.ndarray]] = {}
+        self.latest: tuple[Any, Any] = None, None  # These are the latest request and its answer.
 
     def fill(self, sizes: Any) -> Any:
         schema = type(sizes)
@@ -61,6 +62,9 @@ def take(sizes: Schema) -> tuple[Schema, np.ndarray]:
 
     They have at least `sizes`, and may hold anything.
     """
+    asked, found = _store.latest
+    if asked is sizes:  # Hashing a large schema takes as long as a small kernel.
+        return found
     key = type(sizes), sizes
     found = _store.bundles.get(key)
     if found is None:
@@ -68,4 +72,5 @@ def take(sizes: Schema) -> tuple[Schema, np.ndarray]:
         if len(_store.bundles) >= _REMEMBERED:
             _store.bundles.clear()
         found = _store.bundles[key] = arrays, addresses(arrays)
+    _store.latest = sizes, found
     return found

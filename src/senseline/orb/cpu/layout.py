@@ -9,16 +9,12 @@ from senseline.orb.cpu import blur, cells, pyramid, quadtree
 from senseline.orb.cpu.levels import LevelRecord, Settings, plan_levels
 from senseline.orb.cpu.orientation import LANES, Keypoints
 from senseline.orb.parameters import Parameters
-from senseline.orb.tables import DESCRIPTOR_BYTES
 from senseline.simd import (
     Bytes,
-    Floats,
-    Int32s,
     Int64s,
     Pointer,
     Table,
     UInt16s,
-    inline,
     kernel,
     pointer,
     raise_to,
@@ -38,17 +34,6 @@ class Tables(NamedTuple):
     bins: quadtree.Bins
 
 
-class Output(NamedTuple):
-    """The six arrays of `Features`, flat."""
-
-    xy: Floats
-    angle: Floats
-    response: Floats
-    size: Floats
-    octave: Int32s
-    descriptors: Bytes
-
-
 class Work(NamedTuple):
     """The scratch memory of a whole extraction."""
 
@@ -60,7 +45,6 @@ class Work(NamedTuple):
     cells: cells.CellWork
     tree: quadtree.TreeWork
     keypoints: Keypoints
-    out: Output
 
 
 class Layout(NamedTuple):
@@ -71,6 +55,7 @@ class Layout(NamedTuple):
     table_addresses: np.ndarray  # This has a row of addresses for each level.
     sizes: Work
     pyramid_bytes: int
+    room: int  # This is the most features, with a vector to spare.
 
 
 _TABLE_ITEMS = Table(np.array(item_sizes(Tables)))
@@ -98,12 +83,6 @@ def lay_out_tables(levels: Pointer, count: int, addresses: Pointer, start: int) 
     return end
 
 
-@inline
-def output_sizes(most: int) -> Output:
-    """Return the sizes of the arrays for that many features."""
-    return Output(2 * most, most, most, most, most, DESCRIPTOR_BYTES * most)
-
-
 @routine
 def size_work(levels: Pointer, count: int, sizes: Pointer) -> int:
     """Write the sizes of `Work` that fit all the levels, and return the room that it has for features."""
@@ -113,9 +92,9 @@ def size_work(levels: Pointer, count: int, sizes: Pointer) -> int:
     for octave in range(count):
         level, tree = levels[octave], quadtree.work_sizes(levels[octave])
         most, canvas, found = most + level.most_nodes, level.canvas_bytes, cells.work_sizes(level)
-        marks, out = blur.mark_count(level.width, level.height), output_sizes(most)
+        marks = blur.mark_count(level.width, level.height)
         keypoints = Keypoints(2 * most, most, most, most, most)
-        raise_to(sizes, Work(canvas, canvas, level.stride, tree.points, marks, found, tree, keypoints, out))
+        raise_to(sizes, Work(canvas, canvas, level.stride, tree.points, marks, found, tree, keypoints))
     return most
 
 
@@ -128,10 +107,10 @@ def _plan(
     addresses: np.ndarray,
     start: int,
     sizes: np.ndarray,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     count = plan_levels(pointer(settings)[0], width, height, pointer(levels))
-    size_work(pointer(levels), count, pointer(sizes))
-    return count, lay_out_tables(pointer(levels), count, pointer(addresses), start)
+    room = size_work(pointer(levels), count, pointer(sizes))
+    return count, room, lay_out_tables(pointer(levels), count, pointer(addresses), start)
 
 
 @lru_cache(maxsize=32)
@@ -140,10 +119,10 @@ def layout(parameters: Parameters, shape: tuple[int, int]) -> Layout | None:
     settings = Settings.array(**{name: getattr(parameters, name) for name in Settings.__annotations__})
     levels, sizes = np.zeros(parameters.n_levels, LevelRecord.dtype), np.empty(WORK_ARRAYS, np.int64)
     addresses = np.empty((len(levels), TABLE_ARRAYS), np.int64)
-    count, table_bytes = _plan(settings, shape[1], shape[0], levels, addresses, 0, sizes)
+    count, room, table_bytes = _plan(settings, shape[1], shape[0], levels, addresses, 0, sizes)
     if not count:
         return None
     tables = scratch.aligned(table_bytes, np.uint8)
     _plan(settings, shape[1], shape[0], levels, addresses, tables.ctypes.data, sizes)
     whole = int(levels["canvas_bytes"].sum())
-    return Layout(levels[:count], tables, addresses, nested(Work, iter(sizes.tolist())), whole)
+    return Layout(levels[:count], tables, addresses, nested(Work, iter(sizes.tolist())), whole, room)

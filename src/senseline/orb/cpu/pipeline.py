@@ -17,6 +17,7 @@ from senseline.orb.cpu.descriptor import describe
 from senseline.orb.cpu.layout import TABLE_ARRAYS, Layout, Tables, Work, layout
 from senseline.orb.cpu.levels import MIRRORED, LevelRecord
 from senseline.orb.cpu.orientation import orient
+from senseline.orb.cpu.output import FEATURE_BYTES, Output, arrays_in, output_at
 from senseline.orb.cpu.pyramid import canvas_at, copy, mirror, resize
 from senseline.orb.cpu.quadtree import distribute
 from senseline.orb.cpu.score import position
@@ -39,9 +40,8 @@ class Plane(NamedTuple):
 
 
 @routine
-def _report(work: Work, count: int, level: LevelRecord, octave: int, first_row: int) -> None:
+def _report(work: Work, count: int, level: LevelRecord, octave: int, out: Output, first_row: int) -> None:
     """Unpack the chosen candidates into keypoints, and into the output."""
-    out = work.out
     for index in range(count):
         x, y = position(work.candidates[index])
         work.keypoints.xy[2 * index], work.keypoints.xy[2 * index + 1] = x, y
@@ -61,6 +61,7 @@ def extract_levels(
     first: int,
     last: int,
     work: Work,
+    out: Output,
 ) -> int:
     """Build the levels before `last`, extract the features of those from `first` on, and count them."""
     held, spare, total = work.canvas, work.other_canvas, 0
@@ -79,16 +80,14 @@ def extract_levels(
         if mask.stride:
             count = keep_allowed(work.candidates, count, level.scale, mask.pixels, mask.stride)
         count = distribute(work.candidates, count, count < found, level, table.bins, work.tree)
-        _report(work, count, level, octave, total)
-        orient(canvas.pixels, canvas.stride, work.keypoints, count, work.out.angle + total)
+        _report(work, count, level, octave, out, total)
+        orient(canvas.pixels, canvas.stride, work.keypoints, count, out.angle + total)
 
         mirror(canvas)
         # The offset makes the first column that is used start a cache line.
         blurred = canvas_at(spare, level).pixels + PATTERN_REACH
         blur_around(canvas, blurred, work.keypoints.xy, count, work.marks)
-        describe(
-            blurred, canvas.stride, work.keypoints, count, work.out.descriptors + total * DESCRIPTOR_BYTES
-        )
+        describe(blurred, canvas.stride, work.keypoints, count, out.descriptors + total * DESCRIPTOR_BYTES)
         total += count
     return total
 
@@ -103,10 +102,12 @@ def _extract(
     first: int,
     last: int,
     memory: np.ndarray,
+    block: np.ndarray,
 ) -> int:
     pixels, allowed = Plane(pointer(image), image.shape[1]), Plane(pointer(mask), mask.shape[1])
     pyramid, work = Plane(pointer(kept), len(kept)), unpack(Work, memory)
-    return extract_levels(pixels, allowed, pyramid, pointer(levels), pointer(tables), first, last, work)
+    out = output_at(pointer(block), len(block) // FEATURE_BYTES)
+    return extract_levels(pixels, allowed, pyramid, pointer(levels), pointer(tables), first, last, work, out)
 
 
 def run(
@@ -117,13 +118,10 @@ def run(
     kept: np.ndarray = _NO_PYRAMID,
 ) -> FeatureArrays:
     """Return the features of a run of levels, on this thread. The levels stay in `kept`, if that is given."""
-    work, memory = scratch.take(plan.sizes)
+    memory, block = scratch.take(plan.sizes)[1], np.empty(plan.room * FEATURE_BYTES, np.uint8)
     allowed = _NO_MASK if mask is None else mask
-    count = _extract(image, allowed, kept, plan.levels, plan.table_addresses, *octaves, memory)
-    xy, *scalars, descriptors = work.out
-    angle, response, size, octave = [array[:count].copy() for array in scalars]
-    rows = descriptors[: DESCRIPTOR_BYTES * count].reshape(count, DESCRIPTOR_BYTES).copy()
-    return FeatureArrays(xy[: 2 * count].reshape(count, 2).copy(), angle, response, size, octave, rows)
+    count = _extract(image, allowed, kept, plan.levels, plan.table_addresses, *octaves, memory, block)
+    return arrays_in(block, plan.room, count)
 
 
 def pixels_in(kept: np.ndarray, level: np.void) -> np.ndarray:
@@ -155,7 +153,9 @@ def extract(
     """Return the features. Threads take a run of levels each, and share nothing that they write."""
     if (plan := layout(parameters, image.shape)) is None:
         return join([])
-    alone = threads == 1 or image.size < _PIXELS_FOR_THREADS
-    shares = [(0, len(plan.levels))] if alone else _shares(plan.levels, min(threads, _MOST_THREADS))
-    parts = parallel.apply(lambda octaves: run(plan, image, mask, octaves), shares, threads)
-    return lapping_last(join(parts), *parameters.lapping_area)
+    if threads == 1 or image.size < _PIXELS_FOR_THREADS:
+        found = run(plan, image, mask, (0, len(plan.levels)))
+    else:
+        shares = _shares(plan.levels, min(threads, _MOST_THREADS))
+        found = join(parallel.apply(lambda octaves: run(plan, image, mask, octaves), shares, threads))
+    return lapping_last(found, *parameters.lapping_area)

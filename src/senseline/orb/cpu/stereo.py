@@ -255,7 +255,7 @@ def depths(
     left, right = (
         (side.xy, side.octave, side.descriptors, kept) for side, kept in zip(sides, pyramids, strict=True)
     )
-    most, out = plan.sizes.out.angle, np.empty((2, len(sides[0].xy)), np.float32)
+    most, out = plan.room, np.empty((2, len(sides[0].xy)), np.float32)
     memory = scratch.take(stereo_sizes(most, most, int(plan.levels["height"][0])))[1]
     _match(left, right, plan.levels, bf, limit, memory, out)
     return Depths(*out)
