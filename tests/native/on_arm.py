@@ -29,7 +29,7 @@ def convolution():
 
 def music():
     array = doa.Array.linear(5, 0.5)
-    snapshots = np.stack([doa.simulate(array, [-20, 35], seed=seed) for seed in range(5)])
+    snapshots = np.concatenate([doa.simulate(array, [-20, 35], seed=seed) for seed in range(5)])
     found, expected = (doa.Music(array, backend=name)(snapshots).azimuth for name in ("cpu", "reference"))
     np.testing.assert_allclose(found, expected, atol=1e-2)
     np.testing.assert_allclose(np.sort(found[:, :2]), [[-20, 35]] * 5, atol=1)

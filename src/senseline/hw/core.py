@@ -114,6 +114,8 @@ class Core(ABC):
     """
 
     name: ClassVar[str]
+    #: Whether both streams are packets of 64-bit words, framed by ``tlast`` alone, and not video lines.
+    takes_packets: ClassVar[bool] = False
 
     @property
     def max_idle_cycles(self) -> int:

@@ -76,8 +76,8 @@ class Pipeline(wiring.Component):
     still take all the words under way. No path runs from one stream to the other within a clock.
     """
 
-    def __init__(self, i_shape: Any, o_shape: Any) -> None:
-        super().__init__({"i": In(stream.Signature(i_shape)), "o": Out(stream.Signature(o_shape))})
+    def __init__(self, i_shape: Any, o_shape: Any, **more: Any) -> None:
+        super().__init__({"i": In(stream.Signature(i_shape)), "o": Out(stream.Signature(o_shape)), **more})
 
     def compute(self, stages: Stages, word: Any, result: Any) -> Value:
         """Drive `result` from `word` through `stages`, and return whether to send it.
