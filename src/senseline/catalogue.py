@@ -16,7 +16,7 @@ from senseline.conv.rtl import ConvCore
 from senseline.doa.rtl import PeaksCore
 from senseline.io.errors import reading
 from senseline.orb import Parameters
-from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore
+from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore, OrbCore
 from senseline.orb.rtl.parameters import ImageCore
 
 _Bits = Annotated[int | None, "How many bits the values of a deep image use."]
@@ -98,6 +98,21 @@ def _image_trial(
     return core.trial(io.read_image(image, bits=bits, range=range), threshold)
 
 
+def _features_trial(
+    core: OrbCore,
+    image: Annotated[Path, "The image to extract features from."],
+    n_features: Annotated[int, "How many features to aim for."] = Parameters.n_features,
+    scale_factor: Annotated[float, "How much smaller each pyramid level is."] = Parameters.scale_factor,
+    n_levels: Annotated[int, "How many levels the image pyramid has."] = Parameters.n_levels,
+    threshold: Annotated[int, "The least FAST score of a corner."] = Parameters.threshold,
+    min_threshold: Annotated[int, "The least score where no corner reaches that."] = Parameters.min_threshold,
+    bits: _Bits = None,
+    range: _Range = None,
+) -> hw.Trial:
+    settings = extractor_settings(n_features, scale_factor, n_levels, threshold, min_threshold)
+    return core.trial(io.read_image(image, bits=bits, range=range), **settings)
+
+
 def _read_array(path: Path) -> np.ndarray:
     with reading(path), path.open("rb") as file:
         return np.lib.format.read_array(file)
@@ -136,6 +151,7 @@ KERNELS = {
 CORES = {
     entry.kind.name: entry
     for entry in (
+        CoreEntry(OrbCore, "orb_core", _features_trial),
         CoreEntry(FastCore, "corners", _image_trial),
         CoreEntry(MomentsCore, "corners", _image_trial),
         CoreEntry(FrontendCore, "corners", _image_trial),
@@ -143,3 +159,5 @@ CORES = {
         CoreEntry(ConvCore, "conv", _tensor_trial),
     )
 }
+#: The cores by the names of their datasheets, which must differ from those of the kernels.
+CORE_SHEETS = {f"{name}-core" if name in KERNELS else name: entry for name, entry in CORES.items()}

@@ -11,7 +11,7 @@ from typer import Argument, Option, Typer
 from typer.core import TyperGroup
 
 from senseline import hw
-from senseline.catalogue import CORES, KERNELS
+from senseline.catalogue import CORE_SHEETS, KERNELS
 from senseline.cli import options
 from senseline.cli.console import report, warn, working
 from senseline.cli.signatures import described, of_core, spread
@@ -89,7 +89,7 @@ app = Typer(
 for _name, _entry in KERNELS.items():
     _make = spread(partial(_kernel, _name), settings=described(_entry.settings, "Settings"))
     app.command(_name, help=_entry.summary, rich_help_panel="Kernels")(spread(_write, make=_make))
-for _name, (_kind, *_) in CORES.items():
+for _name, (_kind, *_) in CORE_SHEETS.items():
     _make = spread(_core, core=of_core(_kind))
     app.command(_name, help=_kind.summary(), rich_help_panel="Cores")(spread(_write, make=_make))
 _summary = "Your own Amaranth component or annotated function. Its module is imported, and so runs."

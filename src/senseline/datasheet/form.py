@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from senseline import __version__, hw
-from senseline.catalogue import CORES
+from senseline.catalogue import CORE_SHEETS
 from senseline.datasheet import docstrings, performance, sheets
 from senseline.datasheet.docstrings import Prose
 from senseline.datasheet.document import Block, Document, Flow, Label, Section, Step, Table, Text, code
@@ -140,8 +140,8 @@ def describe(
     >>> datasheet.save(datasheet.describe("boxes"), "boxes.html")[0].name
     'boxes.html'
     """
-    if isinstance(subject, str) and subject in CORES:
-        subject, parameters = CORES[subject].kind(**parameters or {}), None
+    if isinstance(subject, str) and subject in CORE_SHEETS:
+        subject, parameters = CORE_SHEETS[subject].kind(**parameters or {}), None
     if isinstance(subject, hw.Core) and simulate:
         hw.tools.compiler(otherwise="leave the timing out with --no-simulate")
     sheet, targets = sheets.sheet_of(subject, parameters or {}), tuple(dict.fromkeys(targets))

@@ -11,6 +11,7 @@ import numpy as np
 from senseline.backends import Capability
 from senseline.orb.arrays import FeatureArrays
 from senseline.orb.parameters import Parameters
+from senseline.orb.plan import Level
 
 
 class CornerArrays(NamedTuple):
@@ -56,6 +57,29 @@ class Extraction(Protocol):
     def extract(
         self, image: np.ndarray, mask: np.ndarray | None, parameters: Parameters, threads: int
     ) -> FeatureArrays: ...
+
+
+class Thinning(Protocol):
+    """A back end that can run the mask and the quadtree alone, on one level of an image of `shape`."""
+
+    def thin(
+        self,
+        points: np.ndarray,
+        mask: np.ndarray | None,
+        parameters: Parameters,
+        shape: tuple[int, ...],
+        octave: int,
+    ) -> np.ndarray: ...
+
+
+class Stages(Protocol):
+    """A back end that offers the extractor's stages on one level, against which hardware is checked."""
+
+    def resize(self, image: np.ndarray, width: int, height: int) -> np.ndarray: ...
+    def candidates(
+        self, image: np.ndarray, level: Level, threshold: int, min_threshold: int
+    ) -> np.ndarray: ...
+    def orient_and_describe(self, image: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 class StackExtraction(Protocol):
@@ -161,6 +185,8 @@ class Backend(Detection, Extraction, Pyramids, Matching, Stereo, GuidedMatching,
 
 DETECTION = Capability[Detection](Detection, "orb.fast and orb.moments")
 EXTRACTION = Capability[Extraction](Extraction, "orb.Extractor")
+THINNING: Capability[Thinning] = Capability(Thinning, "quadtree of its own")
+STAGES: Capability[Stages] = Capability(Stages, "separate stages")
 STACK_EXTRACTION = Capability[StackExtraction](StackExtraction, "extractor for stacks")
 PYRAMIDS = Capability[Pyramids](Pyramids, "Extractor.pyramid")
 MATCHING = Capability[Matching](Matching, "orb.match")

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from senseline import hw
-from senseline.catalogue import CORES, KERNELS
+from senseline.catalogue import CORE_SHEETS, CORES, KERNELS
 from senseline.datasheet.sheet import Sheet
 
 
@@ -17,7 +17,7 @@ def sheet_of(subject: Any, parameters: dict[str, Any]) -> Sheet:
     if isinstance(subject, str):
         if subject not in KERNELS:
             raise ValueError(
-                f"there is no datasheet {subject!r}; name one of {', '.join([*KERNELS, *CORES])}"
+                f"there is no datasheet {subject!r}; name one of {', '.join([*KERNELS, *CORE_SHEETS])}"
             )
         return _function(KERNELS[subject].sheet, subject)(**parameters)
     if isinstance(subject, hw.Core):

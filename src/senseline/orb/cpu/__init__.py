@@ -9,6 +9,7 @@ from senseline.orb.cpu.nodes import parse_nodes
 from senseline.orb.cpu.orientation import moments
 from senseline.orb.cpu.pipeline import build_pyramid, extract
 from senseline.orb.cpu.stereo import extract_stereo
+from senseline.orb.cpu.thinning import thin
 from senseline.orb.cpu.words import arrange, descend, tally
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "nearest",
     "parse_nodes",
     "tally",
+    "thin",
 ]
 
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.

@@ -2,17 +2,20 @@
 
 from typing import TYPE_CHECKING
 
+from senseline.orb.reference.cells import candidates
 from senseline.orb.reference.corners import fast
 from senseline.orb.reference.matching import nearest
 from senseline.orb.reference.nearby import nearby
 from senseline.orb.reference.orientation import moments
-from senseline.orb.reference.pipeline import build_pyramid, extract
+from senseline.orb.reference.pipeline import build_pyramid, extract, orient_and_describe
+from senseline.orb.reference.pyramid import resize
 from senseline.orb.reference.stereo import extract_stereo
 from senseline.orb.reference.words import arrange, descend, parse_nodes, tally
 
 __all__ = [
     "arrange",
     "build_pyramid",
+    "candidates",
     "descend",
     "extract",
     "extract_stereo",
@@ -20,7 +23,9 @@ __all__ = [
     "moments",
     "nearby",
     "nearest",
+    "orient_and_describe",
     "parse_nodes",
+    "resize",
     "tally",
 ]
 

@@ -36,6 +36,12 @@ def build_pyramid(image: np.ndarray, parameters: Parameters) -> list[np.ndarray]
     return pyramid
 
 
+def orient_and_describe(image: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the angles and the descriptors of a level's keypoints."""
+    angle = angles(moments(image, xy))
+    return angle, describe(blur(image), xy, angle)
+
+
 def extract(
     image: np.ndarray, mask: np.ndarray | None, parameters: Parameters, threads: int
 ) -> FeatureArrays:
@@ -47,7 +53,7 @@ def extract(
         points = found if mask is None else allowed(found, level, mask)
         points = distribute(points, level, masked=len(points) < len(found))
         xy, score = points[:, :2], points[:, 2]
-        angle = angles(moments(image, xy))
+        angle, descriptors = orient_and_describe(image, xy)
         parts.append(
             FeatureArrays(
                 xy.astype(np.float32) * level.scale,
@@ -55,7 +61,7 @@ def extract(
                 score.astype(np.float32),
                 np.full(len(xy), level.keypoint_size, np.float32),
                 np.full(len(xy), octave, np.int32),
-                describe(blur(image), xy, angle),
+                descriptors,
             )
         )
     return lapping_last(join(parts), *parameters.lapping_area)

@@ -3,9 +3,13 @@
 import numpy as np
 
 from senseline import hw, limits
+from senseline.orb.arrays import FeatureArrays
 from senseline.orb.interface import CornerArrays
+from senseline.orb.parameters import Parameters
 from senseline.orb.rtl import words
 from senseline.orb.rtl.cores import FastCore, MomentsCore
+from senseline.orb.rtl.extractor.core import MAX_SIDE, OrbCore, Simulator
+from senseline.orb.rtl.extractor.driver import Driver
 from senseline.orb.tables import PATCH_RADIUS
 
 
@@ -30,3 +34,14 @@ def moments(image: np.ndarray, xy: np.ndarray, threads: int) -> np.ndarray:
     flags = np.isin(sent, centres + PATCH_RADIUS) * np.uint8(words.CORNER)
     stimulus = hw.Beats.frame(np.column_stack([*pixels, flags, np.zeros_like(flags)])[None])
     return words.read_moments(hw.simulate(MomentsCore(), stimulus).output.data)[order]
+
+
+def extract(
+    image: np.ndarray, mask: np.ndarray | None, parameters: Parameters, threads: int
+) -> FeatureArrays:
+    """Return the features, from the driver and the simulated core."""
+    # Two sizes of core serve every image, so that few simulators are ever built.
+    fits = image.shape[1] <= OrbCore.max_width and image.shape[0] <= OrbCore.max_height
+    core = OrbCore() if fits else OrbCore(max_width=MAX_SIDE, max_height=MAX_SIDE)
+    core.check_size(image.shape)
+    return Driver(Simulator(core), parameters).arrays(image, mask)

@@ -1,0 +1,1 @@
+"""The ``orb`` core: its commands, its three engines, and the host's driver."""

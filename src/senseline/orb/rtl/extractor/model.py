@@ -1,0 +1,64 @@
+"""What the ``orb`` core must reply to each command, from the reference back end."""
+
+import numpy as np
+
+from senseline.hw.core import Beats, Trial
+from senseline.orb import plan
+from senseline.orb.interface import STAGES
+from senseline.orb.rtl.extractor import commands
+from senseline.orb.rtl.extractor.commands import FEATURE, RECORD, RECORD_LANES, WORD_BYTES, Operation
+
+
+def packet(contents: np.ndarray, first: bool = False) -> Beats:
+    """Return the bytes of an array as one packet. `first` sets ``tuser`` with its first word."""
+    words = np.ascontiguousarray(contents).reshape(-1).view(np.uint8).reshape(-1, WORD_BYTES)
+    place = np.arange(len(words))
+    return Beats(words, (place == 0) & first, place == len(words) - 1)
+
+
+def _records(image: np.ndarray, threshold: int) -> np.ndarray:
+    height, width = image.shape
+    level = plan.Level(width, height, np.float32(1), 0)
+    x, y, score = STAGES.on("reference").candidates(image, level, threshold, threshold).T
+    scores = np.zeros((height, commands.stride_of(width) // RECORD_LANES, RECORD_LANES), np.uint8)
+    scores[y, x // RECORD_LANES, x % RECORD_LANES] = score
+    rows, words = np.nonzero(scores.any(axis=2))
+    records = np.empty(len(rows), RECORD)
+    records["x"], records["y"], records["scores"] = words * RECORD_LANES, rows, scores[rows, words]
+    return records
+
+
+def _features(image: np.ndarray, xy: np.ndarray) -> np.ndarray:
+    features = np.empty(len(xy), FEATURE)
+    features["x"], features["y"] = xy.T
+    features["angle"], features["descriptor"] = STAGES.on("reference").orient_and_describe(image, xy)
+    return features
+
+
+class Model:
+    """A transport that answers as the core must, and keeps the exchanges as a trial."""
+
+    def __init__(self) -> None:
+        self._sent: list[Beats] = []
+        self._replies: list[Beats] = []
+
+    def exchange(self, head: np.ndarray, pixels: np.ndarray, most_reply_bytes: int) -> np.ndarray:
+        (operation, width, _, _), table = head[0].tolist(), head[1:].astype(int)
+        image = pixels[:, :width]
+        if operation == Operation.RESIZE:
+            size = (int(part[:, 2].sum()) for part in np.split(table, [pixels.shape[1]]))
+            result = commands.padded(STAGES.on("reference").resize(image, *size))
+        else:
+            result = (
+                _records(image, table[0, 0])
+                if operation == Operation.DETECT
+                else _features(image, table[:, :2])
+            )
+        reply = np.frombuffer(result.tobytes() + bytes(WORD_BYTES), np.uint8)
+        self._sent += [packet(head, first=not self._sent), packet(pixels)]
+        self._replies.append(packet(reply, first=True))
+        return reply
+
+    def trial(self) -> Trial:
+        """Return all that has been exchanged, as one frame."""
+        return Trial(Beats.join(self._sent), Beats.join(self._replies))
