@@ -185,6 +185,10 @@ def test_bad_arguments_are_refused(program):
     assert run(program("refusals", X86, True)).stdout == b""
 
 
+def test_an_extractor_takes_its_own_levels(program):
+    assert run(program("own_levels", X86, True)).stdout == b""
+
+
 def test_a_processor_that_is_too_old_is_refused(built, tmp_path):
     folder, source = built(X86), ROOT / "benchmarks/native/time_frames.c"
     run(

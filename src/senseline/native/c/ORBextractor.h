@@ -85,8 +85,8 @@ class ORBextractor {
     std::vector<float> GetScaleSigmaSquares() const { return variances_; }
     std::vector<float> GetInverseScaleSigmaSquares() const { return Inverses(variances_); }
 
-    // These are the unblurred levels of the latest image. They are views that the next call overwrites, so
-    // clone one to keep it. A level too small to hold a feature is empty.
+    // These are the unblurred levels of the latest image. They are views that the next call overwrites or frees,
+    // so clone one to keep it. A level too small to hold a feature is empty.
     std::vector<cv::Mat> mvImagePyramid;
 
   private:

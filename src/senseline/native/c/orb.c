@@ -1,6 +1,7 @@
 // The extractor's handle. This checks arguments and owns memory, and the kernels do the rest.
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "kernels.h"
 
@@ -13,6 +14,7 @@ struct senseline_orb {
     int outside;
     int64_t head[8];  // This has room for the addresses of the head's arrays.
     arena head_memory, memory;
+    arena image_copy, mask_copy;  // These hold inputs that were levels of this extractor.
 };
 
 int senseline_orb_check(int n_features, float scale_factor, int n_levels, int threshold, int min_threshold) {
@@ -44,6 +46,8 @@ void senseline_orb_destroy(senseline_orb *orb) {
     if (!orb) return;
     free(orb->head_memory.memory);
     free(orb->memory.memory);
+    free(orb->image_copy.memory);
+    free(orb->mask_copy.memory);
     free(orb);
 }
 
@@ -67,6 +71,18 @@ static int spans(ptrdiff_t stride, int width) {
     return stride < 0 ? -most <= stride && stride <= -width : width <= stride && stride <= most;
 }
 
+// If an input lies in the arena, which the frame overwrites, moves it to `copy`. Returns 0 if memory is lacking.
+static int move_out(const arena *memory, arena *copy, const uint8_t **pixels, ptrdiff_t *stride, int width,
+                    int height) {
+    if ((uintptr_t)*pixels - (uintptr_t)memory->start >= (uintptr_t)memory->bytes) return 1;
+    if (!senseline_reserve(copy, (int64_t)width * height)) return 0;
+    uint8_t *rows = (uint8_t *)copy->start;
+    for (ptrdiff_t y = 0; y < height; y++) memcpy(rows + y * width, *pixels + y * *stride, width);
+    *pixels = rows;
+    *stride = width;
+    return 1;
+}
+
 static int plan(senseline_orb *orb, int width, int height) {
     orb->width = orb->height = 0;
     int64_t bytes = orb->run->lay_out_arena(orb->head, width, height, orb->keeps_pyramid, 0);
@@ -84,6 +100,9 @@ int senseline_orb_extract_masked(senseline_orb *orb, const uint8_t *pixels, int 
     if (width < 1 || height < 1 || width > MAX_SIDE || height > MAX_SIDE || (int64_t)width * height > MAX_PIXELS)
         return SENSELINE_ERROR_SIZE;
     if (!spans(stride, width) || (mask && !spans(mask_stride, width))) return SENSELINE_ERROR_STRIDE;
+    if (!move_out(&orb->memory, &orb->image_copy, &pixels, &stride, width, height) ||
+        !move_out(&orb->memory, &orb->mask_copy, &mask, &mask_stride, width, height))
+        return SENSELINE_ERROR_MEMORY;
     if ((width != orb->width || height != orb->height) && !plan(orb, width, height)) return SENSELINE_ERROR_MEMORY;
 
     int64_t found[7];

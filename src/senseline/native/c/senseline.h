@@ -75,7 +75,8 @@ void senseline_orb_destroy(senseline_orb *orb);
 
 // Finds the features of an 8-bit grey image, and returns their number, which may exceed n_features a little.
 // Row y starts at pixels + y * stride, and a stride may be negative. Only the image's own bytes are read.
-// Memory is allocated only for an image that needs more than any before it.
+// Memory is allocated only for an image that needs more than any before it. One of the extractor's own levels
+// may be the image, and is copied first.
 int senseline_orb_extract(senseline_orb *orb, const uint8_t *pixels, int width, int height, ptrdiff_t stride,
                           senseline_features *out);
 
