@@ -273,6 +273,15 @@ def test_it_drops_into_a_project_as_the_docs_say(built, tmp_path):
     assert found == {name: np.ravel(values).tolist() for name, values in expected.items()}
 
 
+def test_the_class_needs_no_other_header_of_ours(built, tmp_path):
+    flags = run("pkg-config", "--cflags", "opencv4", text=True).stdout.replace("-I", "-isystem").split()
+    shutil.copy(built(X86) / "include/ORBextractor.h", tmp_path)
+    (tmp_path / "node.cc").write_text(
+        f'#include "ORBextractor.h"\n#include "{built(X86)}/include/senseline.h"\n'
+    )
+    run("g++", "-std=c++14", "-pedantic", *STRICT, *flags, "-fsyntax-only", "node.cc", cwd=tmp_path)
+
+
 def test_it_replaces_its_own_files_and_no_others(built, senseline, monkeypatch):
     shutil.copytree(built(X86), "sdk")
     monkeypatch.setattr(library, "_libraries", lambda *_: {"lib/libsenseline.a": b"new"})

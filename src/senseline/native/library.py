@@ -44,6 +44,16 @@ def _run(line: Sequence[object], folder: Path | None = None) -> str:
     return done.stdout.strip()
 
 
+def _text(name: str) -> str:
+    """Return one of `_TEXTS`, as users get it."""
+    text = (_SOURCES / Path(name).name).read_text("utf-8").replace("@VERSION@", __version__)
+    if name == "include/ORBextractor.h":
+        # Projects that use ORB-SLAM3, such as its ROS nodes, search its include folder and not ours.
+        interface = _text("include/senseline.h").partition("\n//\n")[2]
+        text = text.replace("#include <senseline.h>\n", f"// ---- A copy of senseline.h ----\n\n{interface}")
+    return text
+
+
 def _libraries(target: str, compiler: list[str], threads: int) -> dict[str, bytes]:
     """Return the contents of the static and of the shared library."""
     with tempfile.TemporaryDirectory(prefix="senseline-") as name:
@@ -102,8 +112,7 @@ def build(
         raise ValueError(f"the C library cannot be built for {target}; choose {' or '.join(PLATFORMS)}")
     paths = {name: Path(folder, name) for name in (*_TEXTS, _STATIC, _SHARED)}
     Guard(force=force).check(*paths.values())
-    texts = {name: (_SOURCES / Path(name).name).read_text("utf-8") for name in _TEXTS}
-    contents = {name: text.replace("@VERSION@", __version__).encode() for name, text in texts.items()}
+    contents = {name: _text(name).encode() for name in _TEXTS}
     contents |= _libraries(target, PLATFORMS[target].compiler(), count)
     write_together({paths[name]: content for name, content in contents.items()})
     return list(paths.values())
