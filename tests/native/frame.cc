@@ -49,7 +49,12 @@ void Track(const char *left_path, const char *right_path) {
     }
     Frame frame = {&left, &right, cv::Mat(cv::Mat::eye(3, 3, CV_32F) * 400), 40, {}, {}};
     frame.ComputeStereoMatches();
+    Frame lost_right = frame, lost_left = frame;
+    right(cv::Mat(), cv::Mat(), points[1], descriptors[1], none);
+    lost_right.ComputeStereoMatches();
+    right(images[1], cv::Mat(), points[1], descriptors[1], lapping);
     const int for_empty = left(cv::Mat(), cv::Mat(), points[0], descriptors[0], none);
+    lost_left.ComputeStereoMatches();
 
     std::vector<float> fields;
     for (const cv::KeyPoint &p : points[0])
@@ -58,6 +63,7 @@ void Track(const char *left_path, const char *right_path) {
     std::cout << "{";
     Print("points", fields), Print("descriptors", descriptors[0]), Print("level_2", left.mvImagePyramid[2]);
     Print("u_right", frame.mvuRight), Print("depth", frame.mvDepth);
+    Print("lost_right", lost_right.mvDepth), Print("lost_left", lost_left.mvDepth);
     Print("scales", left.GetScaleFactors()), Print("inverse_scales", left.GetInverseScaleFactors());
     Print("variances", left.GetScaleSigmaSquares()), Print("inverse_variances", left.GetInverseScaleSigmaSquares());
     Print("settings", std::vector<float>{float(left.GetLevels()), left.GetScaleFactor()});

@@ -261,6 +261,8 @@ def test_it_drops_into_a_project_as_the_docs_say(built, tmp_path):
         "level_2": orb.Extractor().pyramid(left)[2],
         "u_right": pair.u_right,
         "depth": pair.depth,
+        "lost_right": [-1] * len(ours),
+        "lost_left": [],
         "scales": scales,
         "inverse_scales": 1 / scales,
         "variances": scales**2,

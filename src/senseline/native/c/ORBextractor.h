@@ -40,7 +40,8 @@ class ORBextractor {
     // first. An empty image gives -1. The mask is ignored, as in ORB-SLAM3.
     int operator()(cv::InputArray image, cv::InputArray /* mask */, std::vector<cv::KeyPoint> &keypoints,
                    cv::OutputArray descriptors, const std::vector<int> &lapping_area) {
-        if (image.empty()) return -1;
+        was_empty_ = image.empty();
+        if (was_empty_) return -1;
         const cv::Mat grey = image.getMat();
         if (grey.type() != CV_8UC1 || grey.dims != 2)
             throw std::invalid_argument("senseline: the image must be 8-bit grey");
@@ -68,9 +69,15 @@ class ORBextractor {
     }
 
     // Matches this extractor's latest image with that of `right`, and returns the number of matches. Each
-    // vector gets an entry for every key point, which is -1 where it has no match.
+    // vector gets an entry for every key point, which is -1 where it has no match. An empty image has no key
+    // points, so nothing matches it.
     int MatchStereo(const ORBextractor &right, float bf, float fx, std::vector<float> &u_right,
                     std::vector<float> &depth) {
+        if (was_empty_ || right.was_empty_) {  // The handle still holds the image before the empty one.
+            u_right.assign(was_empty_ ? 0 : count_, -1.0f);
+            depth = u_right;
+            return 0;
+        }
         senseline_depths found;
         const int matches = Checked(senseline_stereo_match(orb_.get(), right.orb_.get(), bf, fx, &found));
         u_right.assign(found.u_right, found.u_right + count_);
@@ -113,6 +120,7 @@ class ORBextractor {
     std::vector<float> scales_, variances_;
     std::unique_ptr<senseline_orb, void (*)(senseline_orb *)> orb_;
     int count_ = 0;
+    bool was_empty_ = false;
 };
 
 }  // namespace ORB_SLAM3
