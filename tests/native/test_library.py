@@ -299,7 +299,21 @@ def test_a_missing_or_failing_compiler_is_named_and_nothing_is_written(senseline
     monkeypatch.setenv("CC", "gcc -nostdinc")
     failed = senseline("native", "-o", "sdk")
     assert (failed.status, "gcc failed" in failed.err) == (1, True)
+    monkeypatch.delenv("CC")
     monkeypatch.setenv("PATH", "")
     missing = senseline("native", "--target", "AArch64-Linux", "-o", "sdk")
     assert (missing.status, "apt install gcc-aarch64-linux-gnu" in missing.err) == (1, True)
     assert not Path("sdk").exists()
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [("tools/gcx", "CC names tools/gcx"), ("gcc 'a", "not a command"), ("tools/gcc -nostdinc", "gcc failed")],
+)
+def test_cc_is_used_from_where_it_was_given_or_refused(senseline, monkeypatch, value, message):
+    run("gcc", "--version")
+    Path("tools").mkdir()
+    Path("tools/gcc").symlink_to(shutil.which("gcc"))
+    monkeypatch.setenv("CC", value)
+    done = senseline("native", "-o", "sdk")
+    assert (done.status, message in done.err, Path("sdk").exists()) == (1, True, False)

@@ -103,7 +103,7 @@ def build(
     ValueError
         If there is no such target.
     senseline.backends.Unavailable
-        If there is no C compiler for the target.
+        If there is no C compiler for the target, or ``CC`` names no program.
     OSError
         If the compiler fails, or a file cannot or may not be written.
     """

@@ -7,8 +7,24 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from os import environ
+from pathlib import Path
 
 from senseline.backends import Unavailable
+from senseline.files import absolute
+
+
+def _chosen() -> list[str]:
+    """Return the command in CC, which is empty if there is none, in a form that runs from any folder."""
+    given = environ.get("CC", "")
+    try:
+        command = shlex.split(given)
+    except ValueError as error:
+        raise Unavailable(f"CC is {given!r}, which is not a command: {str(error).lower()}") from None
+    if command and not shutil.which(command[0]):
+        raise Unavailable(f"CC names {command[0]}, and there is no such program; correct CC, or unset it")
+    if command and "/" in command[0]:
+        command[0] = str(absolute(Path(command[0])))
+    return command
 
 
 @dataclass(frozen=True)
@@ -24,8 +40,7 @@ class Platform:
 
     def compiler(self) -> list[str]:
         """Return the command of a C compiler for this platform: CC, the system's, or a cross compiler."""
-        chosen = shlex.split(environ.get("CC", ""))
-        for command in (chosen, ["cc"], ["gcc"], ["clang"], [f"{self.triple}-gcc"]):
+        for command in (_chosen(), ["cc"], ["gcc"], ["clang"], [f"{self.triple}-gcc"]):
             if command and shutil.which(command[0]):
                 made_for = subprocess.run([*command, "-dumpmachine"], capture_output=True, text=True).stdout
                 if made_for.startswith(f"{self.architecture}-") and "linux" in made_for:
