@@ -34,6 +34,7 @@ def test_euroc_gives_its_first_camera_from_any_level(tmp_path):
     [
         f"#timestamp [ns],filename\n{START},b.png\n{START + 1},a.png\n",
         f'Flight 1;\n\n"time";"file"\n"{START}";"b.png";\n;;\n"{START + 1}";"A.PNG";\n',
+        f"#NOTE! Two frames\n####\n#5,c.png\n{START},b.png\n{START + 1},a.png\n",
         f"{START}\tb.png\r\n{START + 1}\tdata\\a.png".encode("utf-16"),
     ],
 )
@@ -91,6 +92,10 @@ def test_other_lists_are_not_taken_for_times(tmp_path, folder, index, text):
         ("cam0/data", "cam0/data.csv", '"1,403,636",0.png', "line 1 should be"),
         ("cam0/data", "cam0/data.csv", "n/a,0.png\n6,1.png", "line 1 should be"),
         ("cam0/data", "cam0/data.csv", "", "no line"),
+        ("cam0/data", "cam0/data.csv", "5,0.png\n#VALUE!,1.png", "line 2 has a spreadsheet's error"),
+        ("cam0/data", "cam0/data.csv", '#time [ns]\n"#N/A";"0.png"\n6;1.png', "line 2 has a spreadsheet's"),
+        ("image_0", "times.txt", "0.0\n#DIV/0!\n0.2", "line 2 has a spreadsheet's error"),
+        ("rgb", "rgb.txt", "1.5 rgb/0.png\n#NAME? rgb/1.png", "line 2 has a spreadsheet's error"),
         ("image_0", "times.txt", "0.0\n", "none for frame 1"),
         ("image_0", "times.txt", "0.0\nnan\n0.2", "line 2 should be seconds"),
         ("rgb", "rgb.txt", f"{START} rgb/0.png", "a time in seconds"),

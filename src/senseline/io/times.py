@@ -22,6 +22,8 @@ _DATE = r"(\d{4})[-/](\d\d)[-/](\d\d)[ T]+(\d\d?):(\d\d):(\d\d)(?:[.,](\d{1,9}))
 _NAME = r"[^,;|\t]+?\.[a-zA-Z]\w*"
 #: Spreadsheets put these around cells.
 _PADDING = " \t\N{NO-BREAK SPACE},;|\"'"
+#: This is a row that begins with a spreadsheet's error, such as #VALUE! or #N/A, and so looks like a comment.
+_FAILED_CELL = re.compile(r"#(?:[¡¿]?[A-ZÀ-Ý/0]+[!?]|N/A|N/D|NV)(?:$|[,;|\t\"']| +\S+\.[a-zA-Z]+$)")
 
 
 class _Line(NamedTuple):
@@ -36,6 +38,8 @@ def _lines(text: str) -> Iterator[_Line]:
     """Yield the lines of data, without comments, empty rows, and the titles above the first."""
     begun = False
     for number, line in enumerate(text.splitlines(), 1):
+        if _FAILED_CELL.match(row := line.strip(_PADDING)):
+            raise ValueError(f"line {number} has a spreadsheet's error in place of a time: {row[:80]!r}")
         line = line.partition("#")[0].strip(_PADDING)
         if line and (begun := begun or bool(re.match(r"(?i)[-+]?\d|.*\.(png|jpg|pgm)$", line))):
             yield _Line(number, line)
