@@ -62,6 +62,8 @@ def test_a_damaged_frame_is_an_error_and_the_rest_are_done(senseline):
         ("stereo own/a.png own/a.jpg", "give --calibration"),
         ("stereo run -o own", "not written by senseline"),
         ("stereo run -o all.npz", "can hold one pair"),
+        ("stereo run -o x.svg --plot x.svg", "different names"),
+        ("stereo run -o x.svg/out --plot ./x.svg", "different names"),
         (f"stereo run --plot {PAIR.split()[1]} --force", "one of the inputs"),
         ("places run --vocabulary one.yaml", "does not begin as a DBoW2"),
         ("places own/a.png", "no features"),

@@ -52,6 +52,8 @@ def command(
     rig = io.calibration_of(recording, *calibration or ())
     guard = Guard([*recording.files, *calibration_files(*calibration or ())], force)
     saving.check(plot, guard)
+    if output and plot and output.resolve().is_relative_to(plot.resolve()):
+        raise ValueError(f"-o needs {plot} to be a folder, and --plot a picture; give them different names")
     destination = orb.PairDestination(output, recording, guard) if output else None
     first, totals, unpaired, errors = None, Counter[str](), list[dict[str, Any]](), list[dict[str, Any]]()
     with progress_bar() as bar:
