@@ -154,3 +154,9 @@ def test_a_bonnet_gets_a_warning_and_a_mask_hides_it(senseline):
     Image.fromarray(np.indices((200, 320))[0] < 60).save("mask.png")
     done = senseline("places", "car.mkv", "--mask", "mask.png", "--json")
     assert ([each["frame"] for each in done.json["revisits"]], "warning" in done.err) == ([7], False)
+
+
+@pytest.mark.parametrize("command", ["stereo", "places"])
+def test_help_offers_only_the_back_ends_that_work(senseline, command):
+    text = senseline(command, "--help").out
+    assert ("reference" in text, "cuda" in text) == (True, False)

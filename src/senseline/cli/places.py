@@ -29,7 +29,7 @@ def command(
     output: Annotated[Path | None, options.output("Save the revisits as CSV.")] = None,
     plot: options.Plot = None,
     force: options.Force = False,
-    backend: options.Backend = "cpu",
+    backend: options.HostBackend = "cpu",
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:

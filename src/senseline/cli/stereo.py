@@ -43,7 +43,7 @@ def command(
     output: Annotated[Path | None, options.output("A folder, or for one pair an .npz file.", "OUT")] = None,
     plot: options.Plot = None,
     force: options.Force = False,
-    backend: options.Backend = "cpu",
+    backend: options.HostBackend = "cpu",
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
