@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from support import OUTSIDE_DATA, noise, outside, photo
@@ -159,3 +161,16 @@ def test_spoilt_frames_do_not_make_a_lingering_camera_revisit(spoilt):
         for image in lingering + spoilt + lingering:
             journey.add(orb.extract(image, n_features=400))
         assert list(journey.revisits(journey.vocabulary())) == []
+
+
+def test_features_in_place_of_a_bag_are_named(tmp_path):
+    vocabulary, features = load(tmp_path, ["3 2 0 0", *NODES]), orb.extract(noise(80, 80))
+    places, bag = orb.Places(vocabulary), vocabulary.transform(features)
+    for call in (
+        places.add,
+        places.query,
+        partial(vocabulary.score, bag),
+        partial(vocabulary.score, other=bag),
+    ):
+        with pytest.raises(TypeError, match=r"a bag from Vocabulary\.transform, not Features"):
+            call(features)

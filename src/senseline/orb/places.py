@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline import arguments
-from senseline.orb.vocabulary import Bag, Vocabulary, score_terms
+from senseline.orb.vocabulary import Bag, Vocabulary, require_bag, score_terms
 
 
 class Lookalikes(NamedTuple):
@@ -52,7 +52,14 @@ class Places:
         return self._frames
 
     def add(self, bag: Bag) -> int:
-        """Remember the next frame's bag, and return its number, which counts from 0."""
+        """Remember the next frame's bag, and return its number, which counts from 0.
+
+        Raises
+        ------
+        TypeError
+            If `bag` is not a bag.
+        """
+        require_bag("bag", bag)
         run = _Run(bag.words.copy(), np.full(len(bag.words), self._frames, np.int32), bag.weights.copy())
         # Runs of like length are merged, so that there are only a few, and each word is moved only a few
         # times.
@@ -70,8 +77,9 @@ class Places:
         Raises
         ------
         TypeError, ValueError
-            If `count` is not a positive integer.
+            If `bag` is not a bag, or `count` is not a positive integer.
         """
+        require_bag("bag", bag)
         totals = np.zeros(self._frames)
         for run in self._runs:
             starts, stops = (np.searchsorted(run.words, bag.words, side) for side in ("left", "right"))

@@ -39,6 +39,12 @@ class Bag:
     groups: np.ndarray
 
 
+def require_bag(name: str, given: object) -> None:
+    """Raise TypeError unless `given`, the argument `name`, is a `Bag`."""
+    if not isinstance(given, Bag):
+        raise TypeError(f"{name} must be a bag from Vocabulary.transform, not {type(given).__name__}")
+
+
 def _in_order(values: np.ndarray) -> float:
     """Add one by one, as DBoW2 does. NumPy's sum adds in pairs, which changes the last bit."""
     return float(values.cumsum()[-1]) if len(values) else 0.0
@@ -209,9 +215,13 @@ class Vocabulary(backends.BackendChoice):
 
         Raises
         ------
+        TypeError
+            If either is not a bag.
         ValueError
             If the vocabulary was made for another kind of score.
         """
+        require_bag("bag", bag)
+        require_bag("other", other)
         self.require_l1()
         _, ours, theirs = np.intersect1d(bag.words, other.words, assume_unique=True, return_indices=True)
         return 0.0 - _in_order(score_terms(bag.weights[ours], other.weights[theirs])) / 2
