@@ -114,6 +114,14 @@ def module_name(core: Core, module: str | None) -> str:
     return module
 
 
+def block_module(top_module: str, path: str) -> str:
+    """Return the Verilog module of the block at the dotted `path` below the core.
+
+    The core itself has the path "", and is the top module.
+    """
+    return re.sub(r"\W", "_", f"{top_module}_{path}") if path else top_module
+
+
 @lru_cache(maxsize=16)
 def elaborate(core: Core, module: str | None = None) -> Design:
     """Build `core` as the Verilog `module`."""
