@@ -1,8 +1,6 @@
-"""A core as its Verilog presents it: the table of its AXI ports and parameters, and real words on them."""
+"""A core as its Verilog presents it: the table of its AXI ports, and real words on them."""
 
 from collections.abc import Iterator
-from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 from amaranth.hdl import Shape
@@ -11,7 +9,7 @@ from amaranth.lib import data
 from senseline.datasheet import components, docstrings
 from senseline.datasheet.docstrings import Entry
 from senseline.datasheet.document import Port, Table, code
-from senseline.hw import Core, Trial
+from senseline.hw import Trial
 from senseline.hw.blocks.axi import AxiStream
 
 _WORDS = {"s_axis_tdata": "i", "m_axis_tdata": "o"}
@@ -21,20 +19,6 @@ _MARKS = {
     "m_axis_tuser": "o.first",
     "m_axis_tlast": "o.last",
 }
-
-
-def settings(core: Core) -> dict[str, Any]:
-    """Return the parameters of `core`. A file is given by its name alone, since datasheets get shared."""
-    values = {field.name: getattr(core, field.name) for field in fields(core)}
-    return {name: value.name if isinstance(value, Path) else value for name, value in values.items()}
-
-
-def parameters(core: Core) -> Iterator[Port]:
-    for field, value in zip(fields(core), settings(core).values(), strict=True):
-        size = "not set" if value is None else type(value).__name__
-        yield Port(
-            field.name, "parameter", size, field.metadata.get("description", ""), f"Here: {code(value)}."
-        )
 
 
 def ports(top: AxiStream, component: Any) -> Iterator[Port]:

@@ -121,7 +121,7 @@ def _parse(text: str | None) -> Prose:
             _enter(prose, _TABLES[title].parse(textwrap.dedent(body)))
         elif title == "Steps":
             prose.steps = _steps(textwrap.dedent(body))
-        elif title == "Notes":  # They have no heading, so they must not follow another section's.
+        elif title == "Notes":  # They get their heading later, so they must come first.
             prose.notes[:0] = _paragraphs(body)
         else:
             prose.notes += [Label(title), *(_raises if title == "Raises" else _paragraphs)(body)]

@@ -51,9 +51,10 @@ class Step(NamedTuple):
 
 
 class Flow(NamedTuple):
-    """A flowchart, with its steps spelt out."""
+    """Numbered steps, beside their flowchart if they are `charted`."""
 
     steps: Sequence[Step]
+    charted: bool = True
 
 
 Block = Text | Label | Code | Table | Picture | Flow
@@ -67,6 +68,14 @@ class Port(NamedTuple):
     size: str
     description: str
     value: str = ""
+
+
+class Option(NamedTuple):
+    """A choice that is made when hardware is built, with its `value` in words."""
+
+    name: str
+    value: str
+    description: str
 
 
 @dataclass

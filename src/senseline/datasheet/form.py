@@ -1,19 +1,22 @@
 """The form of a design document: the whole, then each main interface, then each module."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from senseline import __version__, hw
 from senseline.catalogue import CORE_SHEETS
-from senseline.datasheet import docstrings, performance, sheets
+from senseline.datasheet import behaviour, docstrings, performance, sheets
+from senseline.datasheet.behaviour import Naming
 from senseline.datasheet.docstrings import Prose
-from senseline.datasheet.document import Block, Document, Flow, Label, Section, Step, Table, Text, code
+from senseline.datasheet.document import Block, Document, Label, Section, Table, Text, code
 from senseline.datasheet.excerpts import excerpt
 from senseline.datasheet.sheet import Module, Sheet
-from senseline.hw.design import module_name
+from senseline.hw.design import block_module, module_name
 
 _HEADER = "Name", "Direction", "Size and precision", "Description"
+_UNDESCRIBED = "*Not described.*"
+_FIXED = "These are not Verilog parameters. To change one, generate the Verilog again."
 
 
 def _labelled(label: str, blocks: Iterable[Block]) -> list[Block]:
@@ -25,27 +28,13 @@ def _summary(prose: Prose) -> Text:
     return Text(prose.summary or "Its source has no docstring.")
 
 
-def _flow(prose: Prose, module: Module) -> list[Block]:
-    """Return a flowchart of the docstring's steps, or without those, of what goes in and what comes out."""
-    sides = [
-        ", ".join(code(port.name) for port in module.ports if port.direction == side and "." not in port.name)
-        for side in ("in", "out")
-    ]
-    plain = [
-        Step("Take the inputs", sides[0] or "none"),
-        Step(f"Run {code(module.name)}"),
-        Step("Give the outputs", sides[1] or "none"),
-    ]
-    return [Label("Flowchart and steps"), Flow(prose.steps or plain)]
-
-
 def _table(module: Module) -> list[Block]:
     rows = [
         (
             code(port.name),
             port.direction,
             port.size,
-            f"{port.description or '*Not described.*'} {port.value}".strip(),
+            f"{port.description or _UNDESCRIBED} {port.value}".strip(),
         )
         for port in module.ports
     ]
@@ -55,30 +44,51 @@ def _table(module: Module) -> list[Block]:
     ]
 
 
+def _options(module: Module) -> list[Block]:
+    rows = [(code(each.name), each.value, each.description or _UNDESCRIBED) for each in module.options]
+    return (
+        [Label("Build-time options"), Table(("Option", "Here", "Description"), rows, _FIXED)] if rows else []
+    )
+
+
+def _instances(module: Module, verilog: Naming) -> list[Block]:
+    """Say where a block is used, and under what names in the Verilog."""
+    paths = [block.path for block in module.instances if block.path]
+    if not paths:
+        return []
+    if verilog:
+        return [Table(("Used as", "Verilog module"), [(code(path), code(verilog(path))) for path in paths])]
+    return [Text(f"It is used as {', '.join(map(code, paths))}.")]
+
+
 def _title(module: Module) -> str:
     return f"{code(module.name)} ({module.kind})"
 
 
-def _interface(module: Module) -> Section:
+def _interface(module: Module, is_overview: bool) -> Section:
+    """Return a main interface's section. The overview's own shows only what goes in and out."""
     prose = module.prose
+    principle, steps = ([], []) if is_overview else (prose.principle, prose.steps)
+    where = [Text("Its block diagram is in section 1.")] if behaviour.has_diagram(module) else []
     return Section(
-        _title(module), [Label("Principle"), _summary(prose), *prose.principle, *_flow(prose, module)]
+        _title(module),
+        [Label("Principle"), _summary(prose), *principle, *where, *behaviour.flow(steps, module)],
     )
 
 
-def _module(module: Module, is_interface: bool) -> Section:
-    """Return a module's section.
-
-    A main interface's principle and steps are elsewhere, so it gets only notes.
-    """
-    prose = module.prose
+def _module(module: Module, number: int, is_interface: bool, verilog: Naming) -> Section:
+    """Return a module's section. A main interface's diagram and steps are elsewhere."""
+    prose, notes = module.prose, module.prose.notes
     return Section(
         _title(module),
         [
-            *(Label("Function"), _summary(prose)),
+            *(Label("Function"), _summary(prose), *_instances(module, verilog)),
             *_table(module),
-            *_labelled("Core principle", prose.notes if is_interface else [*prose.principle, *prose.notes]),
-            *([] if is_interface else _flow(prose, module)),
+            *_options(module),
+            *_labelled("Core principle", prose.principle),
+            *([] if is_interface else behaviour.diagram(module, verilog, f"blocks-{number}")),
+            *([] if is_interface else behaviour.flow(prose.steps, module)),
+            *(notes if notes and isinstance(notes[0], Label) else _labelled("Notes", notes)),
             *_labelled("Worked example", module.example),
             *(Label("Code"), excerpt(module.subject)),
         ],
@@ -152,22 +162,27 @@ def describe(
         [*sheet.interfaces, *sheet.modules],
         sheet.interfaces[0],
     )
-    overall = Section(
-        "Overall flow", [Label("Principle"), _summary(whole), *whole.principle, *_flow(whole, main)]
-    )
-    # The overview has said all that, so the interface shows only what goes in and out.
-    if sheet.overview is main.subject:
-        main.prose = replace(main.prose, principle=[], steps=[])
-    modules = [_module(each, place < len(sheet.interfaces)) for place, each in enumerate(everything)]
+    verilog = partial(block_module, module_name(subject, module)) if isinstance(subject, hw.Core) else None
+    working = [*behaviour.diagram(main, verilog, "blocks"), *behaviour.flow(whole.steps, main)]
+    overall = Section("Overall flow", [Label("Principle"), _summary(whole), *whole.principle, *working])
+    interfaces = [_interface(each, each.subject is sheet.overview) for each in sheet.interfaces]
+    modules = [
+        _module(each, number, number <= len(interfaces), verilog) for number, each in enumerate(everything, 1)
+    ]
     document = Document(
         sheet.title,
         [Text(f"Generated by senseline {__version__} from the source code.")],
         [
             overall,
-            Section("Main interfaces", parts=list(map(_interface, sheet.interfaces))),
+            Section("Main interfaces", parts=interfaces),
             Section("Modules", parts=modules),
         ],
-        [f"{each.name}.{port.name}" for each in everything for port in each.ports if not port.description],
+        [
+            f"{each.name}.{row.name}"
+            for each in everything
+            for row in (*each.ports, *each.options)
+            if not row.description
+        ],
     )
     if isinstance(subject, hw.Core):
         sheet.facts.insert(0, ("Verilog module", code(module_name(subject, module))))

@@ -41,12 +41,13 @@ def _size(value: Any, annotated: str, documented: str) -> str:
 
 
 def _shown(label: str, value: Any) -> str:
-    """Return `value` after `label`, or nothing for an array, a long value or an object with no own repr."""
+    """Return `value` after `label`, or nothing for an array, a long value or one that cannot be typed in."""
     value = value.item() if isinstance(value, np.generic) else value
     text = repr(float(f"{value:.6g}") if isinstance(value, float) else value)
-    plain = (
-        value is not _UNKNOWN and not isinstance(value, np.ndarray) and not re.search(r" at 0x|np\.", text)
-    )
+    if value is not _UNKNOWN and (inspect.isclass(value) or inspect.isroutine(value)):
+        text = value.__name__
+    typed = isinstance(value, str) or not re.search(r"<|np\.", text)
+    plain = value is not _UNKNOWN and not isinstance(value, np.ndarray) and typed
     return f"{label}: {code(text)}." if plain and len(text) <= _LONGEST_VALUE else ""
 
 

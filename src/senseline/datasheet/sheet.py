@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from senseline import hw
 from senseline.datasheet import docstrings, functions
-from senseline.datasheet.document import Block, Port, Text
+from senseline.datasheet.document import Block, Option, Port, Text
 from senseline.datasheet.functions import Call
 
 
@@ -19,6 +19,8 @@ class Module:
     ports: list[Port]
     example: Sequence[Block] = ()
     caption: str = ""  # This goes with the interface table.
+    options: Sequence[Option] = ()
+    instances: Sequence[Any] = ()  # These are the elaborated blocks of its class, if it is hardware.
 
     def __post_init__(self) -> None:
         self.name: str = self.subject.__name__

@@ -44,8 +44,8 @@ def _look_up(stages: Stages, name: str, rows: list[list[int]], address: Value) -
 class Products(Pipeline):
     """Multiplies slices of a window by some filters' weights, and gathers an output pixel.
 
-    The taps are unsigned, as a signed input is moved up by 128. The zero point's term is folded into the
-    bias.
+    Each filter has a multiplier for each tap of a slice, a tree of adders and a total, which starts from the
+    bias. After a window's last slice the totals are complete, and the next filters take their turn.
 
     Members
     -------
@@ -62,6 +62,11 @@ class Products(Pipeline):
     4. Requantise the totals.
     5. Last round? If not, go to step 1.
     6. Send the pixel.
+
+    Notes
+    -----
+    The taps are unsigned, as a signed input is moved up by 128. The zero point's term is folded into the
+    bias.
     """
 
     def __init__(self, core: LayerCore, sliced: data.Layout, bits: int) -> None:
@@ -142,8 +147,9 @@ class Products(Pipeline):
 class Layer(wiring.Component):
     """The convolution core's streams: one layer, on frames of a fixed size.
 
-    The input waits while the multipliers work, and either side may stall at any time. A frame that is cut
-    short is completed with the zero point.
+    Line buffers turn the stream of pixels into a window for each output pixel. The window is held while the
+    multipliers work through it, a few taps of a few filters in each clock, with weights from a ROM. So the
+    number of multipliers trades area for time, and never changes a result.
 
     Members
     -------
@@ -164,6 +170,9 @@ class Layer(wiring.Component):
 
     Notes
     -----
+    The input waits while the multipliers work, and either side may stall at any time. A frame that is cut
+    short is completed with the zero point.
+
     The core takes the fastest split of filters and taps that its multipliers allow. The input side needs a
     clock for each padded pixel, which sets the pace once there are very many.
     """

@@ -107,6 +107,12 @@ def _rounding(rule: Requantize, sums: np.ndarray, row: int, column: int) -> Modu
     )
 
 
+def _in_words(layer: Conv2d) -> str:
+    kernel, stride = ("x".join(map(str, pair)) for pair in (layer.sliding.kernel, layer.sliding.stride))
+    result = f"requantised to {layer.requantize.dtype}" if layer.requantize else "raw sums"
+    return f"{layer.inputs} to {layer.outputs} channels, {kernel} kernel, stride {stride}, {result}"
+
+
 def conv(core: ConvCore) -> Sheet:
     layer: Conv2d = core.layer
     size = tuple(np.minimum(core.size, np.maximum(_LARGEST_SHOWN, layer.sliding.span)).tolist())
@@ -128,7 +134,8 @@ def conv(core: ConvCore) -> Sheet:
     if layer.requantize:
         modules.insert(2, *logic(requantize))
         modules.append(_rounding(layer.requantize, sums, row, column))
-    sheet = core_sheet("Integer convolution layer", core, _workload(core), example, [software], modules)
+    title, phrases = "Integer convolution layer", {"layer": _in_words(layer)}
+    sheet = core_sheet(title, core, _workload(core), example, [software], modules, phrases)
     if core.layer_name:
         sheet.facts.append(("The model's layer", code(core.layer_name)))
     return sheet

@@ -1,10 +1,10 @@
+# amaranth: UnusedElaboratable=no
 """What all the sheets of hardware share."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from senseline import hw
-from senseline.datasheet import components, cores
+from senseline.datasheet import components, cores, options
 from senseline.datasheet.document import Block, code
 from senseline.datasheet.sheet import Module, Sheet, Workload
 from senseline.hw import amaranth_internals
@@ -13,19 +13,25 @@ from senseline.hw.blocks.axi import AxiStream
 BITS = "Fields are unsigned unless marked, and an array's first element is its lowest."
 
 
-def inner_blocks(blocks: dict[str, Any]) -> list[Module]:
-    """Return a module for each kind of block, with the table of its first instance."""
-    kinds: dict[type, list[str]] = {}
-    for path, block in blocks.items():
-        kinds.setdefault(type(block), []).append(path)
-    modules = []
-    for kind, (first, *others) in kinds.items():
-        elsewhere = f" It is also used as {', '.join(map(code, others))}." if others else ""
-        ports = components.ports(blocks[first])
-        modules.append(
-            Module(kind, "hardware block", ports, caption=f"The ports of {code(first)}.{elsewhere}")
+def inner_blocks(top: amaranth_internals.Block) -> list[Module]:
+    """Return a module for each kind of block within `top`, with the table of its first instance.
+
+    Amaranth's own components have their own manual, and are left out.
+    """
+    kinds: dict[type, list[amaranth_internals.Block]] = {}
+    for block in top.walk():
+        if block is not top and not type(block.component).__module__.startswith("amaranth."):
+            kinds.setdefault(type(block.component), []).append(block)
+    return [
+        Module(
+            kind,
+            "hardware block",
+            components.ports(blocks[0].component),
+            caption=f"The ports of {code(blocks[0].path)}.",
+            instances=blocks,
         )
-    return modules
+        for kind, blocks in kinds.items()
+    ]
 
 
 def core_sheet(
@@ -35,16 +41,16 @@ def core_sheet(
     example: Sequence[Block] = (),
     interfaces: Sequence[Module] = (),
     modules: Sequence[Module] = (),
+    phrases: dict[str, str] | None = None,
 ) -> Sheet:
-    """Return a core's sheet. Its ports come before the `interfaces`, and its blocks before the `modules`."""
+    """Return a core's sheet. Its ports come before the `interfaces`, and its blocks before the `modules`.
+
+    `phrases` describes the values of any options that are more than a number or a name.
+    """
     component = core.create()
-    wrapped = AxiStream(component)
-    inside = {
-        path.partition(".")[2]: block
-        for path, block in amaranth_internals.blocks(wrapped).items()
-        if "." in path
-    }
-    ports = [*cores.ports(wrapped, component), *cores.parameters(core)]
+    ports = list(cores.ports(AxiStream(component), component))
+    built = amaranth_internals.hierarchy(component)
+    chosen = list(options.of_core(core, phrases or {}))
     words = cores.words(component, workload.trial, workload.phrase)
     top = Module(
         type(component),
@@ -52,13 +58,15 @@ def core_sheet(
         ports,
         [*example, words],
         f"The ports of the exported Verilog. {BITS}",
+        chosen,
+        [built],
     )
-    settings = ", ".join(code(f"{name}={value}") for name, value in cores.settings(core).items())
+    settings = "; ".join(f"{code(option.name)}: {option.value}" for option in chosen)
     return Sheet(
         title,
         type(core),
         [top, *interfaces],
-        [*inner_blocks(inside), *modules],
+        [*inner_blocks(built), *modules],
         workload,
-        [("Parameters", settings)],
+        [("Build-time options", settings)] if chosen else [],
     )

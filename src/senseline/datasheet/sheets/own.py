@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from senseline import hw
-from senseline.datasheet import docstrings, functions
+from senseline.datasheet import functions
 from senseline.datasheet.document import code
 from senseline.datasheet.sheet import Module, Sheet
 
@@ -17,23 +17,24 @@ def _is_component(kind: type) -> bool:
 
 
 def _component(subject: Any, parameters: dict[str, Any]) -> Sheet:
-    from senseline.datasheet import components
+    from senseline.datasheet import components, options
     from senseline.datasheet.sheets.hardware import BITS, inner_blocks
     from senseline.hw import amaranth_internals
 
     kind = subject if inspect.isclass(subject) else type(subject)
     component = subject(**parameters) if subject is kind else subject
-    ports = components.ports(component)
+    top = Module(kind, "hardware", components.ports(component), caption=BITS)
     if subject is kind and getattr(kind.__init__, "__module__", None) not in {None, "amaranth.lib.wiring"}:
-        ports += functions.parameters(kind, docstrings.read(kind), parameters)
+        top.options = list(options.of_component(kind, parameters))
     try:
-        inside = inner_blocks(amaranth_internals.blocks(component))
+        top.instances = [amaranth_internals.hierarchy(component)]
+        inside = inner_blocks(top.instances[0])
     except Exception as error:  # It may need a platform, and its ports are known without one.
         hw.tools.log.warning(
             "senseline: warning: the blocks inside are left out, as elaborating failed: %r", error
         )
         inside = []
-    return Sheet(code(kind.__name__), kind, [Module(kind, "hardware", ports, caption=BITS)], inside)
+    return Sheet(code(kind.__name__), kind, [top], inside)
 
 
 def own(subject: Any, parameters: dict[str, Any]) -> Sheet:

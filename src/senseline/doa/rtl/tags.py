@@ -117,8 +117,8 @@ class Tags(Pipeline):
 class Peaks(wiring.Component):
     """The peak search's streams: a tag for each region of a null spectrum.
 
-    It takes a region on every clock. A spectrum that is cut short gives as many tags as it had regions, and
-    the next is right.
+    Whether a point is a minimum depends only on the threshold and on its two neighbours. So all the points of
+    a region are tested at once, and the region waits only for the first point of the next.
 
     Members
     -------
@@ -143,6 +143,9 @@ class Peaks(wiring.Component):
 
     Notes
     -----
+    It takes a region on every clock. A spectrum that is cut short gives as many tags as it had regions, and
+    the next is right.
+
     AMD's design splits a spectrum among scanner and finder units. This core splits it in time, so the unit
     counts change no logic. They only refuse the sizes that could not be split so.
     """

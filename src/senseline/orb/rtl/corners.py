@@ -62,7 +62,8 @@ class Scores(Pipeline):
 class Suppression(Pipeline):
     """Suppresses corners that do not beat their neighbours. Each result is for the pixel one up and left.
 
-    It has a line buffer of its own, for two lines of scores.
+    One corner in the scene lights up several pixels, and only the strongest is wanted. Two lines of scores
+    are buffered, so that each score meets its eight neighbours in one clock.
 
     Members
     -------
@@ -91,8 +92,9 @@ class Suppression(Pipeline):
 class Fast(PixelsIn):
     """The FAST core's streams: a score and a flag for every pixel.
 
-    With its output ready it takes a word on every clock, and needs no gap between lines or between frames of
-    one size. Either side may stall at any time.
+    Line buffers hold the last few lines, so a pixel's whole ring is at hand when its last pixel arrives, and
+    is scored in a pipeline. Suppression does the same with a window of scores. Each window's result comes
+    late by its radius, so a `Recentre` after it moves the results back to their own pixels.
 
     Members
     -------
@@ -110,6 +112,9 @@ class Fast(PixelsIn):
 
     Notes
     -----
+    With its output ready it takes a word on every clock, and needs no gap between lines or between frames of
+    one size. Either side may stall at any time.
+
     A frame's last results come without waiting for the next frame. The latency is the ring's radius in lines,
     one more line with suppression, and the depth of the pipelines.
     """

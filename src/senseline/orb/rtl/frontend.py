@@ -95,7 +95,8 @@ class Records(Pipeline):
 class Frontend(PixelsIn):
     """The front end's streams: a record for each corner that lies at least 15 pixels from the border.
 
-    It takes a pixel on every clock, however many corners there are. Either side may stall at any time.
+    The corner test and the moments run side by side on every pixel, from one line buffer. So a corner's
+    moments are ready with its verdict, and the verdict only decides whether a record is sent.
 
     Members
     -------
@@ -115,6 +116,8 @@ class Frontend(PixelsIn):
 
     Notes
     -----
+    It takes a pixel on every clock, however many corners there are. Either side may stall at any time.
+
     A corner 15 pixels from the border is complete when the pixel 15 below and to its right arrives, so no
     line is ever left to flush.
     """

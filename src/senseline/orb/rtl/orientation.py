@@ -87,8 +87,9 @@ def disc_moments(stages: Stages, column: list[Value]) -> list[Value]:
 class Moments(Pipeline):
     """The moments core's streams: a column in, and the moments out if the window's centre is a corner.
 
-    A frame is height * (width + 15) words. Word k of line y carries column k, from row y - 15 to y + 15, with
-    the flag and score of pixel k - 15. So each line begins with 15 words that are flagged as padding.
+    A moment is a weighted sum over the disc, so it splits into a term for each column. Each column is reduced
+    to its terms as it arrives, and chains of adders gather those of the last 31. The moments are thus ready
+    at every pixel, and the flag only chooses what is sent.
 
     Members
     -------
@@ -111,6 +112,9 @@ class Moments(Pipeline):
 
     Notes
     -----
+    A frame is height * (width + 15) words. Word k of line y carries column k, from row y - 15 to y + 15, with
+    the flag and score of pixel k - 15. So each line begins with 15 words that are flagged as padding.
+
     The core keeps nothing but the window, so a corner under 15 pixels from the left edge would see the
     previous line's columns.
     """
