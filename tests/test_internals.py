@@ -88,5 +88,40 @@ def test_hw_amaranth_internals_py_finds_the_blocks_of_a_design():
             return m
 
     leaf = Block()
-    middle = Block(leaf)
-    assert amaranth_internals.blocks(Block(middle)) == {"inner": middle, "inner.inner": leaf}
+    top = Block(middle := Block(leaf))
+    found = {block.path: block.component for block in amaranth_internals.hierarchy(top).walk()}
+    assert found == {"": top, "inner": middle, "inner.inner": leaf}
+
+
+@pytest.mark.hardware
+def test_hw_amaranth_internals_py_finds_what_drives_each_signal():
+    from amaranth.hdl import Array, Cat, ClockSignal, Instance, Module, Signal
+    from amaranth.lib.memory import Memory
+
+    from senseline.hw import amaranth_internals
+
+    m, (a, b, c, d, e, f, g, h) = Module(), (Signal(2, name=name) for name in "abcdefgh")
+    m.d.comb += [b.eq(a), Array([c, d])[a].eq(Cat(b[0], e.bit_select(f, 1)))]
+    with m.If(a):
+        m.d.sync += e.word_select(f, 1).eq(~b)
+    m.submodules.table = table = Memory(shape=2, depth=4, init=[])
+    read = table.read_port()
+    m.submodules.cell = Instance("PRIMITIVE", i_clk=ClockSignal(), i_x=g, o_y=h, p_size=1)
+
+    def found(block):
+        return [
+            (*("".join(sorted({each.name for each in side})) for side in driver[:2]), *driver[2:])
+            for driver in block.drivers
+        ]
+
+    top = amaranth_internals.hierarchy(m)
+    assert found(top) == [
+        ("b", "a", False, True),
+        ("cd", "abef", False, False),
+        ("e", "abf", True, False),
+        (read.data.name, read.addr.name + read.en.name, True, False),
+    ]
+    assert top.memories == {"table": (4, 2)}
+    assert [(block.path, block.component.type, found(block)) for block in top.inside] == [
+        ("cell", "PRIMITIVE", [("h", "g", False, False)])
+    ]

@@ -23,11 +23,14 @@ class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.tags, self.text, self.rows, self._in_cell = set(), "", [], False
+        self.pictures = []
         source = Path(path).read_text("utf-8")
         self.feed(MarkdownIt().enable("table").render(source) if path.endswith(".md") else source)
 
     def handle_starttag(self, tag, attributes):
         self.tags.add("outside link" if not dict(attributes).get("href", "#").startswith("#") else tag)
+        if tag == "img":
+            self.pictures.append(dict(attributes)["src"])
         if tag == "tr":
             self.rows.append([])
         if tag == "td":
@@ -48,7 +51,7 @@ def test_a_component(senseline, name):
     done = senseline("datasheet", "mine:Blinker", "--set", "width=12", "-o", name, "--json")
     assert done.json == {
         "errors": [],
-        "files": [name],
+        "files": [name, "a-pictures/blocks.svg"] if name == "a.md" else [name],
         "undescribed": ["Blinker.bus", "Blinker.bus.address", "Inner.a"],
     }
     page = Page(name)
@@ -60,10 +63,11 @@ def test_a_component(senseline, name):
         ["bus", "in", "interface", "Not described."],
         ["bus.address", "in", "16 bits", "Not described."],
         ["bus.ack", "out", "1 bit", "Done."],
-        ["width", "parameter", "int", "Bits </td><img src=x onerror=alert(1)> | in all. Here: 12."],
+        ["width", "12", "Bits </td><img src=x onerror=alert(1)> | in all."],
         ["a", "in", "4 bits", "Not described."],
     ]
-    assert page.tags & {"script", "img", "i", "outside link"} == set()
+    assert page.tags & {"script", "i", "outside link"} == set()
+    assert page.pictures == (["a-pictures/blocks.svg"] if name == "a.md" else [])
     for text in (
         r"Blinks <script>alert(1)</script> & {{ 7 * 7 }} [link](javascript:x) ![a](b) ``` $x$ \x07.",
         "# No heading, and <b>|.",
@@ -95,7 +99,7 @@ def test_an_elaboratable_without_a_signature(senseline):
     assert [row for row in Page("a.md").rows if row] == [
         ["a", "in", "5 bits", "The input."],
         ["b", "not stated", "2 bits", "The output. RED = 0, BLUE = 2."],
-        ["bits", "parameter", "int", "Not described. Here: 5."],
+        ["bits", "5", "Not described."],
         ["a", "in", "4 bits", "Not described."],
     ]
 

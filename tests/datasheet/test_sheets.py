@@ -1,4 +1,4 @@
-"""The eight datasheets: their form, and that they follow the code and the parameters."""
+"""The datasheets: their form, and that they follow the code and the parameters."""
 
 import inspect
 import re
@@ -12,7 +12,7 @@ from networks import values
 from support import needs_compiler
 
 from senseline import conv, datasheet, hw, orb, specimens
-from senseline.catalogue import CORES
+from senseline.catalogue import CORE_SHEETS
 from senseline.conv.rtl import ConvCore
 from senseline.datasheet.document import Code, Flow, Label, Picture, Table, Text
 from senseline.datasheet.sheets import sheet_of
@@ -22,7 +22,7 @@ from senseline.orb.reference import blur
 from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore
 
 SUBJECTS = {name: name for name in ("orb", "music", "boxes")} | {
-    name: entry.kind() for name, entry in CORES.items()
+    name: entry.kind() for name, entry in CORE_SHEETS.items()
 }
 every_sheet = pytest.mark.parametrize("name", SUBJECTS)
 
@@ -71,16 +71,53 @@ def test_no_docstring_describes_what_the_code_has_lost(name):
 @every_sheet
 def test_every_section_of_the_form_is_there(name):
     sheet, (whole, interfaces, modules, *_) = sheet_of(SUBJECTS[name], {}), document(SUBJECTS[name]).sections
+    steps = {"Flowchart and steps", "Steps"}
     for section in (whole, *interfaces.parts):
-        assert labels(section) == {"Principle", "Flowchart and steps"}
+        assert "Principle" in labels(section) and labels(section) & steps
         assert sum(isinstance(block, Text) for block in section.blocks) >= 2
+    assert ("Block diagram" in labels(whole)) == (name in CORE_SHEETS)
     for index, section in enumerate(modules.parts):
-        kind = "Worked example" if index < len(interfaces.parts) else "Flowchart and steps"
-        assert labels(section) >= {"Function", "Interface", "Core principle", "Code", kind}, section.title
+        assert labels(section) >= {"Function", "Interface", "Core principle", "Code"}, section.title
+        assert labels(section) & ({"Worked example"} if index < len(interfaces.parts) else steps), (
+            section.title
+        )
     for module in [*sheet.interfaces, *sheet.modules]:
         assert len(module.prose.steps) >= 2, module.name
         assert [step for step in module.prose.steps if step.title.endswith("?") != bool(step.answer)] == []
     assert len(blocks(document(SUBJECTS[name]), Flow)[0].steps) >= 3
+
+
+@every_sheet
+def test_no_repr_shows(name):
+    cells = [cell for table in blocks(document(SUBJECTS[name]), Table) for row in table.rows for cell in row]
+    assert [cell for cell in cells if re.search(r"<\w|\bnp\.| at 0x", cell)] == []
+
+
+def test_build_time_options_are_apart_from_the_ports_and_in_words():
+    made = document(SUBJECTS["conv"])
+    options = next(table for table in blocks(made, Table) if table.header[0] == "Option")
+    assert {name.strip("`"): value for name, value, _ in options.rows} == {
+        "model": "not set",
+        "layer": "3 to 64 channels, 5x5 kernel, stride 1x1, requantised to uint8",
+        "height": "32",
+        "width": "32",
+        "signed": "no",
+        "multipliers": "50",
+    }
+    assert {direction for direction, *_ in interface(made).values()} == {"in", "out"}
+
+
+def test_the_core_principle_is_the_principle_and_notes_come_after():
+    section = document(SUBJECTS["peaks"]).sections[2].parts[0].blocks
+    principle, note = (section[section.index(Label(each)) + 1].text for each in ("Core principle", "Notes"))
+    assert principle.startswith("Whether a point is a minimum") and note.startswith("It takes a region")
+
+
+def test_a_pipeline_has_no_flowchart_and_a_loop_has_one():
+    whole, interfaces, modules, *_ = document(SUBJECTS["conv"]).sections
+    parts = {section.title.split("`")[1]: labels(section) for section in modules.parts}
+    assert "Flowchart and steps" not in labels(whole) | labels(interfaces.parts[0]) | parts["Windows"]
+    assert {"Flowchart and steps", "Block diagram"} <= parts["Products"]
 
 
 def test_code_is_the_sources_less_its_docstrings():
@@ -125,7 +162,7 @@ def test_the_moments_words_are_those_of_the_specification():
 @pytest.mark.hardware
 def test_the_ports_are_those_of_the_verilog(core):
     made, design = document(core), elaborate(core)
-    ports = {name: row for name, row in interface(made).items() if "." not in name and row[0] != "parameter"}
+    ports = {name: row for name, row in interface(made).items() if "." not in name}
     assert {name: int(size.split()[0]) for name, (_, size, _) in ports.items()} == design.ports
     assert {name for name, (direction, *_) in ports.items() if direction == "in"} == set(design.inputs)
     assert made.undescribed == []
@@ -189,9 +226,8 @@ def test_the_files_stand_alone(name, tmp_path):
 
     page, *pictures = datasheet.save(document(SUBJECTS[name]), tmp_path / "my sheet.md")
     text = page.read_text("utf-8")
-    assert (
-        text.count("```mermaid") == html.count('class="flow"') == len(blocks(document(SUBJECTS[name]), Flow))
-    )
+    charts = sum(flow.charted for flow in blocks(document(SUBJECTS[name]), Flow))
+    assert text.count("```mermaid") == html.count('class="flow"') == charts
     assert re.findall(r"\]\(my%20sheet-pictures/(.*)\)", text) == [path.name for path in pictures] != []
     assert {ElementTree.parse(path).getroot().tag for path in pictures} == {"{http://www.w3.org/2000/svg}svg"}
 

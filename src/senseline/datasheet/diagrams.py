@@ -100,7 +100,7 @@ def _titles(
 def _feet(box: Spot, neighbours: list[Spot]) -> dict[Spot, float]:
     """Return where the arrow from each of `neighbours` meets the edge of `box`."""
     neighbours, reach = sorted(neighbours, key=lambda spot: spot.x), box.left - _PITCH
-    room = max(reach - _PITCH * (len(neighbours) - 1), 0)
+    room = reach - _PITCH * (len(neighbours) - 1)
     wanted = [
         min(max(spot.x, box.x - reach + _PITCH * index), box.x + room + _PITCH * index)
         for index, spot in enumerate(neighbours)

@@ -177,12 +177,7 @@ def describe(
             Section("Main interfaces", parts=interfaces),
             Section("Modules", parts=modules),
         ],
-        [
-            f"{each.name}.{row.name}"
-            for each in everything
-            for row in (*each.ports, *each.options)
-            if not row.description
-        ],
+        [name for each in everything for name in each.undescribed()],
     )
     if isinstance(subject, hw.Core):
         sheet.facts.insert(0, ("Verilog module", code(module_name(subject, module))))

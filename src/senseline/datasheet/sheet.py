@@ -26,6 +26,11 @@ class Module:
         self.name: str = self.subject.__name__
         self.prose = docstrings.read(self.subject)
 
+    def undescribed(self) -> list[str]:
+        """Return the full names of the ports and options that the source does not describe."""
+        rows: list[Port | Option] = [*self.ports, *self.options]
+        return [f"{self.name}.{row.name}" for row in rows if not row.description]
+
 
 def worked(calls: Call | tuple[Call, ...], *example: Block | str) -> Module:
     """Return the module for a call that was made, with `example` as its worked example.

@@ -16,7 +16,9 @@ from senseline.hw.blocks.window import line_buffer, window
 class Windows(Pipeline):
     """Gathers the window of each output pixel.
 
-    Its queue keeps the multipliers fed while the ends of lines, which give no window, go by.
+    A line buffer gives each pixel the column above it, and registers hold the last few columns. The window
+    is sent wherever the stride puts an output pixel. Its queue keeps the multipliers fed while the ends of
+    lines, which give no window, go by.
 
     Members
     -------
@@ -68,7 +70,8 @@ class Windows(Pipeline):
 class Slicer(wiring.Component):
     """Holds each window while it is sent several times over, a few taps at a time.
 
-    There is a round for each group of filters that the multipliers take together.
+    There are too few multipliers for all of a window's products at once. So a counter picks one slice of the
+    window for each clock, and goes round again for each group of filters that the multipliers take together.
 
     Members
     -------

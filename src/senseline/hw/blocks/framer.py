@@ -15,7 +15,8 @@ SIZE_BITS = 16
 class Framer(wiring.Component):
     """Gives each word its place in the frame, counting by the size that was set when the frame began.
 
-    Words outside a frame are dropped, and so is a frame of impossible size. If a frame starts
+    Later blocks rely on these counted places and never on the input's marks, so a malformed frame cannot
+    spoil the next. Words outside a frame are dropped, and so is a frame of impossible size. If a frame starts
     early, the one before is closed by padding out a line, with lanes that are not `real`.
 
     Members

@@ -12,7 +12,8 @@ from senseline.hw.blocks.streams import Word
 class Padder(wiring.Component):
     """Surrounds each frame from a `Framer` of one lane with `fill`, a pixel on each clock.
 
-    A frame that ends early is completed with `fill`, so the output always has its full size.
+    It counts through the places of the padded frame, and takes a pixel only at those inside the border. A
+    frame that ends early is completed with `fill`, so the output always has its full size.
 
     Parameters
     ----------
