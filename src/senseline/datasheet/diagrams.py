@@ -119,9 +119,10 @@ def _arrow(arrow: Arrow, is_stream: bool, direct: bool) -> str:
 
     # Each run is upright, from one height to another, and curves join the runs.
     runs = [(spot.x, spot.y, spot.y + spot.height) for spot in bends]
-    first, last = (top.y + top.height, base) if down else (base, bottom.y)
-    path = f"M{start:.1f} {first:.1f}"
-    for (x0, _, y0), (x1, y1, y2) in pairwise([(start, first, first), *runs, (stop, last, last)]):
+    upper, lower = top.y + top.height, bottom.y
+    leaving, arriving = (start, upper, upper + _HEAD), (stop, lower - _HEAD, base if down else lower)
+    path = f"M{start:.1f} {upper if down else base:.1f}V{upper + _HEAD:.1f}"
+    for (x0, _, y0), (x1, y1, y2) in pairwise([leaving, *runs, arriving]):
         middle = (y0 + y1) / 2
         path += f"C{x0:.1f} {middle:.1f} {x1:.1f} {middle:.1f} {x1:.1f} {y1:.1f}V{y2:.1f}"
     colour, width, half = (BLUE, 2.6, 5) if is_stream else (_FAINT, 1, 3.5)

@@ -1,15 +1,19 @@
 """Placing a directed graph in rows from top to bottom, by Sugiyama's method.
 
 Boxes lie in the even rows. An arrow has a *bend* in every row that it crosses, which keeps a lane free for
-it, and its label lies beside its bend in an odd row. So no arrow crosses a box or a label.
+it, and its label lies beside the topmost of them. So no arrow crosses a box or a label.
 """
 
+import math
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations, pairwise
+from statistics import median
 
-_GAP, _RISE, _SWEEPS = 16.0, 17.0, 24
+_GAP, _RISE = 16.0, 22.0  # These are the least distances within a row and between rows, in pixels.
+_STARTS, _SWEEPS, _SETTLING = 24, 6, 240
 
 
 @dataclass(eq=False)
@@ -75,25 +79,31 @@ def _assign_rows(boxes: Sequence[Spot], arrows: Sequence[Arrow]) -> None:
             box.row = min(below) - 2
 
 
-def _crossings(rows: list[list[Spot]]) -> int:
-    count = 0
+def _crossings(rows: list[list[Spot]]) -> float:
+    """Return the crossings, each counted by the weights of its two arrows."""
+    total = 0.0
     for row in rows:
-        links = [(spot.x, other.x) for spot in row for other, _ in spot.links if other.row > spot.row]
-        count += sum((a - c) * (b - d) < 0 for (a, b), (c, d) in combinations(links, 2))
-    return count
+        links = [(spot.x, to.x, weight) for spot in row for to, weight in spot.links if to.row > spot.row]
+        total += sum(v + w for (a, b, v), (c, d, w) in combinations(links, 2) if (a - c) * (b - d) < 0)
+    return total
 
 
 def _order(rows: list[list[Spot]]) -> list[list[Spot]]:
-    """Return the rows in the order with the fewest crossings that sweeping down and up finds."""
-    tried = []
-    for sweep in range(_SWEEPS):
+    """Return the rows in the order with the fewest crossings that sweeping down and up finds.
+
+    Sweeping can stick in a poor order, so it starts again from shuffled ones. The same graph gives the same.
+    """
+    tried, shuffler = [], random.Random(0)
+    for sweep in range(_STARTS * _SWEEPS):
         side = 1 if sweep % 2 else -1
         for row in rows[::-side]:
-            for spot in row:
-                near = [other.x for other, _ in spot.links if other.row == spot.row + side]
-                spot.x = sum(near) / len(near) if near else spot.x
-            # Turning ties round now and then gets out of a poor order.
-            row[:] = sorted(row[::-1] if sweep % 3 == 2 else row, key=lambda spot: spot.x)
+            if sweep and sweep % _SWEEPS == 0:
+                shuffler.shuffle(row)
+            else:
+                for spot in row:
+                    near = [other.x for other, _ in spot.links if other.row == spot.row + side]
+                    spot.x = sum(near) / len(near) if near else spot.x
+                row.sort(key=lambda spot: spot.x)
             for index, spot in enumerate(row):
                 spot.x = index - len(row) / 2
         tried.append((_crossings(rows), [list(row) for row in rows]))
@@ -102,7 +112,7 @@ def _order(rows: list[list[Spot]]) -> list[list[Spot]]:
 
 def _straighten(rows: list[list[Spot]]) -> None:
     """Move each spot towards those that it is linked to. The nearer pull harder, so arrows end up upright."""
-    for sweep in range(10 * _SWEEPS):
+    for sweep in range(_SETTLING):
         slack = 100 * 0.97**sweep
         for row in rows[:: 1 if sweep % 2 else -1]:
             pulls = [
@@ -121,13 +131,32 @@ def _straighten(rows: list[list[Spot]]) -> None:
                 spot.x = x
 
 
+def _align(bends: Sequence[Spot], rows: list[list[Spot]]) -> None:
+    """Put successive bends on one upright line while there is room, so that an arrow has few jogs."""
+    runs: list[tuple[float, float, list[Spot]]] = []
+    for bend in bends:
+        row = next(row for row in rows if bend in row)
+        before, after = row[: row.index(bend)], row[row.index(bend) + 1 :]
+        low = before[-1].x + before[-1].right + _GAP if before else -math.inf
+        high = after[0].x - after[0].left - _GAP - bend.right if after else math.inf
+        if runs and max(low, runs[-1][0]) <= min(high, runs[-1][1]) + 1:
+            least, most, members = runs.pop()
+            runs.append((max(low, least), min(high, most), [*members, bend]))
+        else:
+            runs.append((low, high, [bend]))
+    for low, high, members in runs:
+        x = min(max(median(bend.x for bend in members), low), high)
+        for bend in members:
+            bend.x = x
+
+
 def place(boxes: Sequence[Spot], arrows: Sequence[Arrow]) -> tuple[float, float]:
     """Give the boxes and the arrows their places, and return the width and the height of the whole."""
     _assign_rows(boxes, arrows)
     spots = list(boxes)
     for arrow in arrows:
         top, bottom = sorted((arrow.tail, arrow.head), key=lambda box: box.row)
-        arrow.label.row = bottom.row - 1 if arrow.head is bottom else top.row + 1
+        arrow.label.row = top.row + 1
         bends = [
             arrow.label if row == arrow.label.row else Spot(row=row) for row in range(top.row + 1, bottom.row)
         ]
@@ -141,6 +170,8 @@ def place(boxes: Sequence[Spot], arrows: Sequence[Arrow]) -> tuple[float, float]
         [[spot for spot in spots if spot.row == row] for row in sorted({spot.row for spot in spots})]
     )
     _straighten(rows)
+    for arrow in 4 * list(arrows):  # An arrow that moves can make room for another.
+        _align(arrow.route[1:-1], rows)
 
     left, y = min(spot.x - spot.left for spot in spots) - _GAP, _GAP
     for row in rows:

@@ -13,7 +13,7 @@ from amaranth.hdl import Signal, Value, ValueCastable
 from senseline.hw.amaranth_internals import Block, Driver
 
 #: Logic on a single path becomes a part of its own once it has this many registers.
-_DATAPATH_REGISTERS = 3
+_DATAPATH_REGISTERS = 2
 
 
 class Part(NamedTuple):

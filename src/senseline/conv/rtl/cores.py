@@ -21,10 +21,9 @@ class ConvCore(LayerCore):
     -----
     1. Pad the frame: with the zero point.
     2. Slide a window: by the stride.
-    3. Multiply and add: one kernel, over all the input's channels.
+    3. Multiply and add: each kernel in turn, over all the input's channels.
     4. Requantise the sum: if the layer does.
-    5. Last kernel? If not, go to step 3.
-    6. Send the output pixel.
+    5. Send the output pixel.
     """
 
     name = "conv"
