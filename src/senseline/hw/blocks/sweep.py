@@ -12,6 +12,9 @@ from senseline.hw.blocks.streams import Word
 class Sweep(wiring.Component):
     """Repeats each word for every position of a small grid, a position to a clock.
 
+    A pipeline takes one word for each result. With a sweep before it, it can spend many clocks on a word, and
+    still needs no state machine of its own.
+
     Parameters
     ----------
     rows, columns

@@ -30,6 +30,8 @@ _TAPS = [tap // 2 for tap in BLUR_TAPS[:4]]  # They are all even.
 def read_rows(stages: Stages, write: Any, max_width: int, x: Value, y: Value) -> list[Value]:
     """Keep the latest 64 rows, and read a word of them.
 
+    A row's number, modulo 64, is the upper part of its address, so the newest row overwrites the oldest.
+
     Parameters
     ----------
     stages

@@ -22,6 +22,9 @@ _ABOVE, _BELOW = PATCH_RADIUS, PATTERN_REACH + BLUR_LAG
 class Keypoints(wiring.Component):
     """Lets each keypoint start once its rows are stored, and holds back rows that would overwrite them.
 
+    Keypoints come in order of y, so the rows in use are one band that moves down the level. The next keypoint
+    marks its bottom, and the oldest unfinished one its top.
+
     Members
     -------
     header, entry : In

@@ -20,6 +20,9 @@ PATCH_WORDS = (PATCH_SIZE + 2 * (LANES - 1)) // LANES
 class Disc(Pipeline):
     """Sums a keypoint's disc from the store of plain rows, a word to a clock.
 
+    Only chosen corners need moments, so there is time to visit each one's pixels. Four lanes share the offset
+    of the first, which leaves two small multiplications a clock.
+
     Members
     -------
     i : In(stream)

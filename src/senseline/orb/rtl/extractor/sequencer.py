@@ -16,6 +16,9 @@ EXTRA_ROWS = 2
 class Raster(wiring.Component):
     """Gives each word of a level its place, and makes a level whole whatever the packet's length.
 
+    The engines count on a whole level, and need a few clocks after each row to finish it. With those supplied
+    here, none of them has to handle a damaged packet.
+
     Members
     -------
     start : In
@@ -88,6 +91,9 @@ class Raster(wiring.Component):
 
 class Sequencer(wiring.Component):
     """Takes one command at a time through its two packets, and waits for its reply.
+
+    The engines share the header and the table, so the next command is not read until this one is answered.
+    Every command gets exactly one reply, so a host never waits for one that will not come.
 
     Parameters
     ----------

@@ -22,6 +22,9 @@ _WORD = streams.beat(64, "8 × uint8, or 4 × uint16")
 class Slack(Pipeline):
     """Passes words on unchanged, so that no path runs from a port of the core into its logic within a clock.
 
+    The sequencer and the engines answer in the clock in which they are asked, which a neighbour's timing
+    could not afford.
+
     Members
     -------
     i, o
