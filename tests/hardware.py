@@ -1,8 +1,20 @@
 """Driving any core through its trials."""
 
+import shutil
+import subprocess
+
 import numpy as np
+import pytest
 
 from senseline import hw
+
+needs_verilator = pytest.mark.skipif(not shutil.which("verilator"), reason="Verilator is not installed")
+
+
+def lint(*files):
+    """Return what plain Verilator has against the files, which is nothing if they pass."""
+    done = subprocess.run(["verilator", "--lint-only", *files], capture_output=True, text=True)
+    return done.stderr or (f"status {done.returncode}" if done.returncode else "")
 
 
 def stalls(seed):

@@ -44,7 +44,7 @@ def test_the_testbench_passes(core, tmp_path):
 
 @needs_icarus
 def test_the_testbench_fails_on_corrupted_or_missing_vectors(tmp_path):
-    design, bench, *vectors = hw.export(FastCore(max_width=30), tmp_path, module="corner_finder")
+    design, bench, *vectors = hw.export(FastCore(max_width=30), tmp_path, module="corner_finder")[:4]
     assert icarus(design, bench, "-g2012")[0] == 0
     for file in vectors:
         whole = file.read_text()
@@ -95,10 +95,11 @@ def test_no_word_moves_during_reset(core, tmp_path):
     assert "1 10" in printed
 
 
-def test_one_vendor_neutral_module_with_flat_axi_ports(tmp_path):
+def test_the_top_module_has_flat_axi_ports(tmp_path):
     text = hw.export(MomentsCore(), tmp_path)[0].read_text()
+    top = text.partition("endmodule")[0]
     ports = {
-        name: (way, bits) for way, bits, name in re.findall(r"^  (input|output) (\[.*\] )?(\w+);", text, re.M)
+        name: (way, bits) for way, bits, name in re.findall(r"^  (input|output) (\[.*\] )?(\w+);", top, re.M)
     }
     assert ports == {
         **dict.fromkeys(["aclk", "aresetn", "m_axis_tready"], ("input", "")),
@@ -107,7 +108,7 @@ def test_one_vendor_neutral_module_with_flat_axi_ports(tmp_path):
         "s_axis_tdata": ("input", "[263:0] "),
         "m_axis_tdata": ("output", "[63:0] "),
     }
-    assert re.findall(r"^module (\w+)", text, re.M) == ["senseline_moments"]
+    assert re.findall(r"^module (\w+)", top, re.M) == ["senseline_moments"]
     assert ".py" not in text  # no source paths
 
 

@@ -9,13 +9,19 @@ from pathlib import Path
 
 from senseline import cache
 from senseline.hw import tools
-from senseline.hw.design import TO_VERILOG, Design
+from senseline.hw.design import Design
 
 _DRIVER = Path(__file__).with_name("driver.cc")
+_WRITER = (_DRIVER.with_name("design.py"), *sorted(_DRIVER.with_name("verilog").glob("*.py")))
 _TO_CXX = (
     "read_verilog design.v",
-    "proc",
+    "hierarchy -auto-top",
+    "proc -norom",
+    "flatten -noscopeinfo",
+    # This comes first, or Yosys 0.71 trips over the initial values of registers with constant bits.
+    "opt_clean -purge",
     "opt -purge",
+    "wreduce",
     "splitnets -driver",  # This removes false loops through wide words, so that one pass settles the logic.
     "opt_clean -purge",
     "write_cxxrtl -g0 design.cc",
@@ -69,7 +75,9 @@ def load(design: Design) -> ctypes.CDLL:
         tools.run("the C++ compiler", [*compiler, "--version"]),
         platform.machine(),
     )
-    recipe = design.rtlil, _DRIVER.read_text(), _ports_header(design), TO_VERILOG, _TO_CXX, compiler, _FLAGS
+    # The writer's source stands in for the Verilog, which takes longer to make than a short simulation.
+    sources = [path.read_text() for path in (_DRIVER, *_WRITER)]
+    recipe = design.rtlil, sources, _ports_header(design), _TO_CXX, compiler, _FLAGS
     key = hashlib.sha256(repr((recipe, versions)).encode()).hexdigest()[:32]
     path = cache.folder() / f"{design.core.name}-{key}.so"
     if cache.read(path) is None:  # Loading a truncated library would kill the process.

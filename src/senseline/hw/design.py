@@ -1,5 +1,6 @@
 """A core as a netlist with AXI ports, and its Verilog. Simulation and synthesis both start from that text."""
 
+import json
 import re
 import tempfile
 from dataclasses import dataclass
@@ -9,27 +10,23 @@ from pathlib import Path
 import numpy as np
 
 from senseline import __version__
-from senseline.hw import tools
+from senseline.hw import tools, verilog
 from senseline.hw.core import Beats, Core
 
-#: The Yosys script that turns Amaranth's netlist into one flat module. Only memories named rom_* keep their
-#: initial contents.
-TO_VERILOG = (
-    "read_rtlil design.il",
+# This script leaves a netlist that is still close to the source. Enables and resets stay as multiplexers,
+# from which `verilog.write` recovers the ``if`` statements.
+_TO_NETLIST = (
     "proc -norom",
-    "flatten -noscopeinfo -separator _",
-    "delete t:$meminit_v2 r:MEMID=*rom_* %d",
+    "delete t:$check t:$print",
+    "flatten -noscopeinfo",
     # This comes first, or Yosys 0.71 trips over the initial values of registers with constant bits.
-    "opt_clean -purge",
-    "opt -purge",
+    "opt_clean",
+    "opt -noff",
     "wreduce",
-    "opt_clean -purge",
+    "opt_clean",
     "memory_collect",
-    "write_verilog design.v",
+    "write_json design.json",
 )
-_KEPT_ATTRIBUTES = ("no_rw_check", "ram_style")
-# Yosys leaves widening implicit, and Verilator takes a word whose fields feed each other for a loop.
-_WAIVED = ("WIDTH", "UNOPTFLAT")
 
 
 @dataclass(frozen=True)
@@ -82,22 +79,8 @@ class Design:
 
     @cached_property
     def verilog(self) -> str:
-        """One Verilog-2001 module, with no vendor primitives."""
-        with tempfile.TemporaryDirectory() as name:
-            Path(name, "design.il").write_text(self.rtlil)
-            tools.yosys(Path(name), *TO_VERILOG)
-            text = Path(name, "design.v").read_text()
-        if f"module {self.module}(" not in text:  # Yosys had to escape the name.
-            raise ValueError(f"{self.module!r} is a reserved word in Verilog; give the module another name")
-        body = text[text.index(");", text.index(f"module {self.module}(")) :]
-        body = re.sub(rf"^ *\(\* (?!{'|'.join(_KEPT_ATTRIBUTES)}).*\*\)\n", "", body, flags=re.MULTILINE)
-        # After this, no identifier needs escaping.
-        body = re.sub(r"\\(\w\S*) ", lambda name: re.sub(r"\W", "__", name[1]), body)
-        ports = ",\n".join(f"  {name}" for name in self.ports)
-        off, on = (
-            "".join(f"/* verilator lint_{state} {rule} */\n" for rule in _WAIVED) for state in ("off", "on")
-        )
-        return f"`timescale 1ns / 1ps\n{off}module {self.module}(\n{ports}\n{body}{on}"
+        """Verilog-2001 with a module for each block, the top one first, and no vendor primitives."""
+        return to_verilog(self.module, self.rtlil, list(self.ports))
 
     @property
     def heading(self) -> str:
@@ -111,6 +94,8 @@ def module_name(core: Core, module: str | None) -> str:
     module = f"senseline_{core.name}" if module is None else module
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", module):
         raise ValueError(f"a module's name is a letter, then letters, digits and _, not {module!r}")
+    if module in verilog.RESERVED:
+        raise ValueError(f"{module!r} is a reserved word in Verilog; give the module another name")
     return module
 
 
@@ -120,6 +105,30 @@ def block_module(top_module: str, path: str) -> str:
     The core itself has the path "", and is the top module.
     """
     return re.sub(r"\W", "_", f"{top_module}_{path}") if path else top_module
+
+
+def to_verilog(top: str, rtlil: str, ports: list[str], inner: Design | None = None) -> str:
+    """Return Amaranth's `rtlil` as Verilog. It may instantiate `inner`, whose own text is left out."""
+    # A core and the AXI names around it become one module. All other blocks keep their own.
+    script = ["read_rtlil design.il", "setattr -mod -set keep_hierarchy 1"]
+    script += ["read_rtlil -lib inner.il"] if inner else [f"setattr -mod -unset keep_hierarchy {top}.core"]
+    with tempfile.TemporaryDirectory() as name:
+        Path(name, "design.il").write_text(rtlil)
+        Path(name, "inner.il").write_text(inner.rtlil if inner else "")
+        tools.yosys(Path(name), *script, *_TO_NETLIST)
+        netlist = json.loads(Path(name, "design.json").read_text())
+    modules = netlist["modules"]
+    netlist["modules"] = {key: each for key, each in modules.items() if key.partition(".")[0] == top}
+    names = {
+        key: block_module(top, re.sub(rf"^{top}(\.core\b)?\.?", "", key))
+        for key in sorted(netlist["modules"])
+    }
+    if len(set(names.values())) < len(names):
+        raise ValueError(f"two blocks of {top} would have the same name in Verilog; rename one of them")
+    fixed = {top: ports}
+    if inner:
+        netlist["modules"][inner.module], fixed[inner.module] = modules[inner.module], list(inner.ports)
+    return f"`timescale 1ns / 1ps\n\n{verilog.write(netlist, names, fixed)}"
 
 
 @lru_cache(maxsize=16)

@@ -163,6 +163,7 @@ def report(core: Core, target: str = "xc7", *, route: bool = True, seed: int = 1
             folder,
             "read_verilog design.v",
             f"{family.command} -top {design.module}",
+            "delete t:$scopeinfo",  # These only record where the modules were.
             "tee -o cells.json stat -json",
         )
         cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]

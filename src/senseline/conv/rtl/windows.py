@@ -103,7 +103,9 @@ class Slicer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, word, out = Module(), self.i.payload, self.o.payload
-        part, step, round_ = Signal(range(self._slices)), Signal.like(out.step), Signal.like(out.round)
+        part = Signal(range(self._slices))
+        step = Signal.like(out.step)
+        round_ = Signal.like(out.round)
         close, final = part == self._slices - 1, step == self._slices * self._rounds - 1
         bits = len(out.taps.as_value())
         with m.Switch(part):

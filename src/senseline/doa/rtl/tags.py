@@ -86,8 +86,10 @@ class Tags(Pipeline):
         low, falls, rises = self._compare(stages, word)
 
         # A region waits here for the next, which holds its last point's neighbour. The last need not wait.
-        waiting, start = Signal(), Signal(range(self._regions * lanes))
-        opening, closing = Signal(), Signal(init=1)
+        waiting = Signal()
+        start = Signal(range(self._regions * lanes))
+        opening = Signal()
+        closing = Signal(init=1)
         ends = start == (self._regions - 2) * lanes
         anew = first() | closing
         with m.If(stages.valid):

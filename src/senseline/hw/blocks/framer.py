@@ -82,20 +82,26 @@ class Framer(wiring.Component):
         m = Module()
         out, at = self.o.payload, self.o.payload.place
         ports = self._size(m)
-        holding, word, setting = Signal(), Signal.like(self.i.payload), Signal.like(self.setting)
-        next_size, size = Signal.like(ports), Signal.like(ports)
+        holding = Signal()
+        word = Signal.like(self.i.payload)
+        setting = Signal.like(self.setting)
+        next_size = Signal.like(ports)
+        size = Signal.like(ports)
         with m.If(self.i.ready):
             m.d.sync += [holding.eq(self.i.valid), word.eq(self.i.payload)]
             m.d.sync += [next_size.eq(ports), setting.eq(self.setting)]
 
-        inside, on_last_line, marked_last = Signal(), Signal(), Signal()
+        inside = Signal()
+        on_last_line = Signal()
+        marked_last = Signal()
         advance = ~self.o.valid | self.o.ready
         padding = inside & word.first
         usable = inside | (word.first & next_size.possible)
         m.d.comb += self.i.ready.eq(~holding | (advance & ~padding))
 
         # These give the place of the next word. Outside a frame, that is the start of one.
-        last, bottom = Signal(), Signal()
+        last = Signal()
+        bottom = Signal()
         m.d.comb += [
             last.eq(
                 Mux(inside, Mux(at.last, size.one_word, at.x == size.next_to_last_x), next_size.one_word)

@@ -50,7 +50,9 @@ class Padder(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, word, out = Module(), self.i.payload, self.o.payload
         (height, width), (top, left, _, _) = self._size, self._padding
-        x, y, ended = Signal.like(out.x), Signal.like(out.y), Signal()
+        x = Signal.like(out.x)
+        y = Signal.like(out.y)
+        ended = Signal()
         inside = ~ended & (x >= left) & (x < left + width) & (y >= top) & (y < top + height)
         # Until a frame's last pixel has come, even its border waits for input: there may be no more frames.
         send, advance = ended | self.i.valid, ~self.o.valid | self.o.ready

@@ -45,14 +45,19 @@ class Recentre(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         word, out = self.i.payload, self.o.payload
-        skipping, flushing = Signal(init=1), Signal()
-        skipped, owed = Signal(range(self._most_skipped)), Signal(range(self._most_skipped))
-        owes_one, last_x = Signal(), Signal.like(word.place.last_x)
+        skipping = Signal(init=1)
+        flushing = Signal()
+        skipped = Signal(range(self._most_skipped))
+        owed = Signal(range(self._most_skipped))
+        owes_one = Signal()
+        last_x = Signal.like(word.place.last_x)
         advance = ~self.o.valid | self.o.ready
 
         # The sending side passes on words from the input, and then the zeros that are owed.
         send = flushing | (~skipping & self.i.valid)
-        previous, x, within = Signal(out.lanes.shape().size), Signal.like(last_x), Signal()
+        previous = Signal(out.lanes.shape().size)
+        x = Signal.like(last_x)
+        within = Signal()
         newest = Mux(flushing, 0, word.lanes.as_value())
         closing = flushing & owes_one
         with m.If(advance):

@@ -80,7 +80,8 @@ class Records(Pipeline):
 
         fits, x, y, end = later()
         # The mark takes the clock after the frame's last pixel, in which no corner can come.
-        mark, corner = Signal(), stages.valid & fits & verdict.corner
+        mark = Signal()
+        corner = stages.valid & fits & verdict.corner
         m.d.sync += mark.eq(stages.valid & end)
         with m.If(~mark):
             m.d.comb += [record.x.eq(x), record.y.eq(y), record.m10.eq(m10), record.m01.eq(m01)]

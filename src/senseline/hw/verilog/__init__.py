@@ -1,0 +1,11 @@
+"""Writing Yosys's netlists as Verilog-2001 that a person can review.
+
+Yosys's own writer gives every operator a numbered wire and leaves widths implicit, which lint refuses. This
+one keeps the signals' names, folds operators into expressions, turns the multiplexers before registers back
+into ``if`` and ``case``, and spells out every extension.
+"""
+
+from senseline.hw.verilog.modules import write
+from senseline.hw.verilog.names import RESERVED
+
+__all__ = ["RESERVED", "write"]
