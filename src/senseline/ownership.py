@@ -57,6 +57,7 @@ _PICTURE = _starts(
 _OTHER = _starts(
     rf"<\?xml[^\n]*\n<!-- {DRAWN} -->",
     rf"// {GENERATED} ",
+    rf"(CAPI=2:\r?\n)?# {GENERATED} \d",  # These are FuseSoC's descriptions and clock constraints.
     rf"\$timescale[^\n]*\n\$version {GENERATED} ",
     rf"\s*(<!DOCTYPE html>\s*)?<!-- {GENERATED}\.",
     rf"RIFF.*ICMT....{SIMULATED}",

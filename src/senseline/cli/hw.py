@@ -18,6 +18,11 @@ from senseline.ownership import Guard
 
 app = typer.Typer(no_args_is_help=True, help="Generate, simulate and synthesise streaming hardware.")
 
+_System = Annotated[
+    int | None,
+    typer.Option(help="Add the system wrapper: AXI4-Lite, and DMA streams of 32 or 64 bits.", metavar="BITS"),
+]
+
 
 def _describe(core: hw.Core) -> dict[str, Any]:
     return {"core": core.name, "parameters": core.parameters()}
@@ -49,18 +54,26 @@ def _export(
     module: Annotated[
         str | None, typer.Option(help="The module's name.", show_default="senseline_CORE")
     ] = None,
+    system: _System = None,
+    clock_mhz: Annotated[float, typer.Option(help="The clock that the constraint asks for.")] = GOAL_MHZ,
     sheet: Annotated[
         Literal["html", "md", "none"], options.choice("The format of the design document.", "--datasheet")
     ] = "html",
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write a core's Verilog, a self-checking testbench with its vectors, and its datasheet."""
+    """Write a core's Verilog, a self-checking testbench with its vectors, its packaging and its datasheet."""
     from senseline import datasheet
 
     with working("exporting"):
         files, notes = datasheet.export(
-            core, output, module=module, kind=None if sheet == "none" else sheet, force=force
+            core,
+            output,
+            module=module,
+            system=system,
+            clock_mhz=clock_mhz,
+            kind=None if sheet == "none" else sheet,
+            force=force,
         )
     for note in notes:
         warn(f"warning: {note}")
@@ -101,19 +114,21 @@ def _report(
     ] = options.TargetName["xc7"],
     route: Annotated[bool, typer.Option(help="On ECP5, place and route to find the clock rate.")] = True,
     seed: Annotated[int, typer.Option(help="The seed of the placer's random choices.")] = 1,
+    system: _System = None,
     as_json: options.Json = False,
 ) -> None:
     """Estimate a core's resources with Yosys, and on ECP5 its clock rate with nextpnr."""
-    cost = hw.report(core, str(target), route=route, seed=seed)
+    cost = hw.report(core, str(target), route=route, seed=seed, system=system)
+    subject = f"{core.name} with its system wrapper" if system else core.name
     lines = [
-        f"{core.name} on {TARGETS[target].part}, as estimated by open tools",
+        f"{subject} on {TARGETS[target].part}, as estimated by open tools",
         f"  LUTs        {cost.lut:7,}  shift registers and LUT memories included",
         f"  Flip-flops  {cost.ff:7,}",
         f"  Block RAMs  {cost.bram:7,}  of 18 kbit",
         f"  DSP blocks  {cost.dsp:7,}",
         *([f"  Clock, MHz  {cost.fmax_mhz:7.1f}  after routing"] if cost.fmax_mhz else []),
     ]
-    report(as_json, {**_describe(core), **asdict(cost)}, lines)
+    report(as_json, {**_describe(core), "system": system, **asdict(cost)}, lines)
 
 
 for _name, _action in (("export", _export), ("simulate", _simulate), ("report", _report)):

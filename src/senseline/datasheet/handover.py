@@ -11,9 +11,11 @@ from typing import Any
 from senseline import hw
 from senseline.datasheet.document import Document
 from senseline.datasheet.form import describe
+from senseline.datasheet.registers import wrapper_section
 from senseline.datasheet.writing import check_name, save
 from senseline.files import PathLike
 from senseline.hw.design import module_name
+from senseline.hw.measurement import GOAL_MHZ
 
 
 def describe_import(name: str, parameters: dict[str, Any] | None = None) -> Document:
@@ -58,6 +60,8 @@ def export(
     folder: PathLike,
     *,
     module: str | None = None,
+    system: int | None = None,
+    clock_mhz: float = GOAL_MHZ,
     kind: str | None = "html",
     force: bool = False,
 ) -> tuple[list[Path], list[str]]:
@@ -75,7 +79,7 @@ def export(
     OSError
         As `hw.export` does, and likewise for the datasheet's file.
     ValueError
-        If `module` is not a valid name in Verilog, or `kind` is not a format of datasheets.
+        As `hw.export` does, or if `kind` is not a format of datasheets.
 
     Examples
     --------
@@ -88,12 +92,16 @@ def export(
     stem, notes = Path(folder, module_name(core, module)), []
     if sheet := Path(f"{stem}.{kind}") if kind else None:
         check_name(sheet, force=force, inputs=core.files)
-    files = hw.export(core, folder, module=module, force=force)
+    files = hw.export(core, folder, module=module, system=system, clock_mhz=clock_mhz, force=force)
     if sheet:
         try:
             hw.tools.compiler()
         except hw.tools.ToolError as error:
             notes.append(f"the datasheet has no timing: {error}")
-        files += save(describe(core, simulate=not notes, module=module), sheet, force=force)
-    stale = (path for path in (Path(f"{stem}.html"), Path(f"{stem}.md")) if path != sheet and path.exists())
+        document = describe(core, simulate=not notes, module=module)
+        if system is not None:
+            document.sections.append(wrapper_section(core, system, module))
+        files += save(document, sheet, force=force)
+    optional = (Path(f"{stem}{end}") for end in (".html", ".md", "_system.v", "_system.h"))
+    stale = (path for path in optional if path not in files and path.exists())
     return files, notes + [f"{path} was not rewritten, and may describe an earlier build" for path in stale]

@@ -1,12 +1,20 @@
-"""Exporting a core as its Verilog, a testbench and the testbench's vectors."""
+"""Exporting a core as its Verilog, a testbench with its vectors, and the files that go with them."""
 
 from itertools import accumulate
 from pathlib import Path
 
+from senseline import arguments
 from senseline.files import PathLike, write_together
+from senseline.hw import packaging
 from senseline.hw.core import Beats, Core
 from senseline.hw.design import Design, elaborate, module_name
+from senseline.hw.measurement import GOAL_MHZ
+from senseline.hw.system import elaborate_system, system_module
+from senseline.hw.system.header import c_header
 from senseline.ownership import Guard
+
+# How the heading starts where a comment is not ``//``. FuseSoC reads its version from the very first line.
+_COMMENTS = {".core": "CAPI=2:\n#", ".sdc": "#"}
 
 
 def _vectors(design: Design, beats: Beats, ports: list[str]) -> str:
@@ -33,8 +41,20 @@ def _testbench(design: Design, stimulus: Beats, expected: Beats) -> str:
     )
 
 
-def export(core: Core, folder: PathLike, *, module: str | None = None, force: bool = False) -> list[Path]:
-    """Write `core` into `folder` as the Verilog `module`, with a testbench, and return the files.
+def export(
+    core: Core,
+    folder: PathLike,
+    *,
+    module: str | None = None,
+    system: int | None = None,
+    clock_mhz: float = GOAL_MHZ,
+    force: bool = False,
+) -> list[Path]:
+    """Write `core` into `folder` as the Verilog `module`, and return the files.
+
+    They are the design, its testbench, the testbench's two files of vectors, a FuseSoC description and a
+    constraint for a clock of `clock_mhz`. With `system`, which is 32 or 64, they go on with the system
+    wrapper for streams of that many bits, and the C header of its registers.
 
     Raises
     ------
@@ -42,16 +62,19 @@ def export(core: Core, folder: PathLike, *, module: str | None = None, force: bo
         If a tool is missing or the files cannot be written. Without `force`, also if they would replace a
         file that senseline did not write, such as a user's own wrapper of the same name.
     ValueError
-        If `module` is not a valid name in Verilog.
+        If `module` is not a valid name in Verilog, or `system` or `clock_mhz` is out of range.
 
     Examples
     --------
     >>> from senseline import hw
     >>> from senseline.orb.rtl import FastCore
     >>> [path.name for path in hw.export(FastCore(), "rtl", module="corners")]
-    ['corners.v', 'corners_tb.v', 'corners_in.mem', 'corners_out.mem']
+    ['corners.v', 'corners_tb.v', 'corners_in.mem', 'corners_out.mem', 'corners.core', 'corners.sdc']
     """
-    paths = [Path(folder, module_name(core, module) + end) for end in (".v", "_tb.v", "_in.mem", "_out.mem")]
+    name, clock_mhz = module_name(core, module), arguments.real("clock_mhz", clock_mhz, 0.001, 100_000)
+    wrapper = None if system is None else system_module(core, system, module)
+    files = [name + end for end in (".v", "_tb.v", "_in.mem", "_out.mem", ".core", ".sdc")]
+    paths = [Path(folder, file) for file in files + ([f"{wrapper}.v", f"{wrapper}.h"] if wrapper else [])]
     Guard(core.files, force).check(*paths)
     design = elaborate(core, module)
     stimulus, expected = map(Beats.join, zip(*core.examples(), strict=True))
@@ -60,6 +83,15 @@ def export(core: Core, folder: PathLike, *, module: str | None = None, force: bo
         _testbench(design, stimulus, expected),
         _vectors(design, stimulus, design.driven),
         _vectors(design, expected, design.observed),
+        packaging.fusesoc_core(core, name, wrapper),
+        packaging.clock_constraint(clock_mhz),
     ]
-    write_together({path: f"{design.heading}\n{text}" for path, text in zip(paths, texts, strict=True)})
+    if system is not None:
+        texts += [elaborate_system(core, system, module).verilog, c_header(core, name, int(system))]
+    write_together(
+        {
+            path: f"{_COMMENTS.get(path.suffix, '//')} {design.heading}\n{text}"
+            for path, text in zip(paths, texts, strict=True)
+        }
+    )
     return paths

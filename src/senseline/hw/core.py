@@ -87,6 +87,33 @@ class Trial(NamedTuple):
     expected: Beats
 
 
+class Framing(NamedTuple):
+    """The shape of a core's frames, from which the system wrapper finds the lines in a packet.
+
+    Attributes
+    ----------
+    size
+        The height and width of a frame in pixels, or None if the ports ``height`` and ``width`` set them.
+    lanes
+        How many pixels a word has, which is a power of two.
+    max_width
+        The width above which the core gives no output.
+    lines_out
+        How many words of a frame's output have ``tlast``, or None for one for each line of the input.
+
+    Examples
+    --------
+    >>> from senseline.orb.rtl import FastCore
+    >>> FastCore(pixels_per_clock=4).framing
+    Framing(size=None, lanes=4, max_width=1920, lines_out=None)
+    """
+
+    size: tuple[int, int] | None = None
+    lanes: int = 1
+    max_width: int = 2**16
+    lines_out: int | None = None
+
+
 def parameter(default: Any, description: str, option: Any = None) -> Any:
     """Declare a field of a `Core`.
 
@@ -121,6 +148,11 @@ class Core(ABC):
     def max_idle_cycles(self) -> int:
         """The most clocks that the core may work without moving a word. Simulation ends after that."""
         return 256
+
+    @property
+    def framing(self) -> Framing | None:
+        """The shape of its frames. With None, the system wrapper takes a packet of any length as one line."""
+        return None
 
     @classmethod
     def summary(cls) -> str:

@@ -11,6 +11,7 @@ from senseline.hw import tools
 from senseline.hw.core import Core
 from senseline.hw.design import Design, elaborate
 from senseline.hw.measurement import GOAL_MHZ
+from senseline.hw.system import elaborate_system
 
 
 class Target(NamedTuple):
@@ -129,17 +130,20 @@ def _fmax(design: Design, target: Target, folder: Path, seed: int) -> float:
     return round(clock["achieved"], 1)
 
 
-def report(core: Core, target: str = "xc7", *, route: bool = True, seed: int = 1) -> Report:
+def report(
+    core: Core, target: str = "xc7", *, route: bool = True, seed: int = 1, system: int | None = None
+) -> Report:
     """Synthesise `core` for `target`, which is ``"xc7"`` or ``"ecp5"``, and return its cost.
 
-    With `route`, an ECP5 design is also placed and routed from `seed`, which gives its clock rate.
+    With `route`, an ECP5 design is also placed and routed from `seed`, which gives its clock rate. With
+    `system`, which is 32 or 64, the cost includes the system wrapper with streams of that many bits.
 
     Raises
     ------
     OSError
         If the ``hw`` extra is missing, or a tool fails.
     ValueError
-        If `target` is unknown, or `seed` is out of range.
+        If `target` is unknown, or `seed` or `system` is out of range.
 
     Examples
     --------
@@ -152,12 +156,13 @@ def report(core: Core, target: str = "xc7", *, route: bool = True, seed: int = 1
     if target not in TARGETS:
         raise ValueError(f"there is no target {target!r}; choose from {', '.join(TARGETS)}")
     seed = arguments.integer("seed", seed, 1, 2**31 - 1)
-    design, family = elaborate(core), TARGETS[target]
+    design = elaborate(core) if system is None else elaborate_system(core, system)
+    family = TARGETS[target]
     route = route and bool(family.place_and_route)
     versions = {tool: tools.version(tool) for tool in ("amaranth", "yosys", "nextpnr_ecp5")[: 2 + route]}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "design.v").write_text(design.verilog)
+        (folder / "design.v").write_text(design.verilog + (design.inner.verilog if design.inner else ""))
         tools.log.warning("senseline: synthesising %s for %s", core.name, target)
         tools.yosys(
             folder,

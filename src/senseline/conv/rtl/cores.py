@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline.conv.rtl.parameters import LayerCore
-from senseline.hw.core import Beats, Trial
+from senseline.hw.core import Beats, Framing, Trial
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,10 @@ class ConvCore(LayerCore):
     """
 
     name = "conv"
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(size=self.size, lines_out=self.layer.sliding.output(self.size)[0])
 
     def create(self) -> Any:
         from senseline.conv.rtl.layer import Layer

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from senseline import arguments
 from senseline.doa import tags
-from senseline.hw.core import Beats, Core, Trial, parameter
+from senseline.hw.core import Beats, Core, Framing, Trial, parameter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +50,10 @@ class PeaksCore(Core):
     @property
     def regions(self) -> int:
         return self.points // self.region
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(size=(1, self.regions), lines_out=1)
 
     def create(self) -> Any:
         from senseline.doa.rtl.tags import Peaks

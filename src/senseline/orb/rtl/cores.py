@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from senseline import limits, orb
-from senseline.hw.core import Beats, Trial, parameter
+from senseline.hw.core import Beats, Framing, Trial, parameter
 from senseline.orb.rtl import words
 from senseline.orb.rtl.parameters import ImageCore, RingCore
 from senseline.orb.tables import PATCH_RADIUS
@@ -49,6 +49,10 @@ class FastCore(RingCore):
         without any output.
         """
         return super().max_idle_cycles + self.max_words
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(lanes=self.pixels_per_clock, max_width=self.max_width)
 
     def create(self) -> Any:
         from senseline.orb.rtl.corners import Fast
@@ -110,6 +114,10 @@ class FrontendCore(RingCore):
     """
 
     name = "frontend"
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(max_width=self.max_width, lines_out=1)
 
     def create(self) -> Any:
         from senseline.orb.rtl.frontend import Frontend
