@@ -40,8 +40,9 @@ class Netlist:
         for name in sorted(module["cells"], key=natural):
             cell = module["cells"][name]
             outputs = [pin for pin, way in cell.get("port_directions", {}).items() if way == "output"]
-            facts = (cell[key] for key in ("type", "parameters", "attributes", "connections"))
-            self.cells.append(Cell(name, *facts, outputs=outputs))  # type: ignore[call-arg,misc]
+            self.cells.append(
+                Cell(name, cell["type"], cell["parameters"], cell["attributes"], cell["connections"], outputs)
+            )
 
         #: The operator that drives each bit, with the bit's place in its result.
         self.driver: dict[Bit, tuple[Cell, int]] = {}
