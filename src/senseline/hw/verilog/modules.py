@@ -58,10 +58,14 @@ class _Module:
         scope.declarations.append("")
         return outputs
 
-    def _declare_register(self, bits: list[Bit]) -> None:
+    def _declare_register(self, cell: Cell) -> None:
         """Declare a ``reg`` for each field of a register, or for the whole if it has none."""
-        netlist, scope = self._netlist, self._scope
-        name = next(iter(netlist.names_of(bits)), None) or netlist.name_around(bits[0]) or "state"
+        netlist, scope, bits = self._netlist, self._scope, cell.pins["Q"]
+        name = next(iter(netlist.names_of(bits)), None) or netlist.name_around(bits[0]) or "unnamed"
+        # A register that only delays a word stays whole, which is shorter to read and faster to simulate.
+        if not any(bit in netlist.driver for bit in cell.pins["D"]):
+            scope.offer_fields(scope.declare("reg", name, bits), name)
+            return
         own = set(bits)
         for field in [*netlist.fields(name), name]:
             among = bits if field == name else dict.fromkeys(netlist.signals[field])
@@ -109,7 +113,7 @@ class _Module:
         memories = [Memory(spell, cell) for cell in netlist.cells if cell.kind == "$mem_v2"]
         registers = [cell for cell in netlist.cells if cell.kind in REGISTERS]
         for cell in registers:
-            self._declare_register(cell.pins["Q"])
+            self._declare_register(cell)
         for cell in netlist.cells:
             if cell in instances or cell in registers or cell.kind == "$mem_v2":
                 continue
