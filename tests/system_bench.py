@@ -28,7 +28,6 @@ from cocotb_tools.check_results import get_results  # noqa: E402
 from cocotb_tools.runner import get_runner  # noqa: E402
 
 _PERIOD_NS = 10
-_BUILD_ARGUMENTS = {"icarus": ["-g2005"], "verilator": []}
 
 
 def _pauses(seed, share):
@@ -96,25 +95,24 @@ async def play(dut):
     await bridge(scenario)(host, *arguments)
 
 
-def run(core, bits, folder, scenario, *arguments, simulator="icarus", pauses=0.3, timeout_cycles=100_000):
+def run(core, bits, folder, scenario, *arguments, pauses=0.3, timeout_cycles=100_000):
     """Export `core` with streams of `bits`, and fail unless ``scenario(host, *arguments)`` returns.
 
-    The arguments are pickled. Icarus starts at once, while ``"verilator"`` builds first and runs faster.
-    `pauses` is the share of clocks in which each channel pauses.
+    The arguments are pickled. `pauses` is the share of clocks in which each channel pauses.
     """
-    if not shutil.which({"icarus": "iverilog"}.get(simulator, simulator)):
-        pytest.skip(f"{simulator} is not installed")
+    if not shutil.which("iverilog"):  # Debian's Verilator is too old for cocotb.
+        pytest.skip("Icarus Verilog is not installed")
     design, *_, wrapper, _ = hw.export(core, folder, system=bits)
     registers = {register.name: register.offset for register in hw.registers(core)}
     options = {"registers": registers, "pauses": pauses, "timeout_cycles": timeout_cycles}
     job = folder / "scenario.pickle"
     job.write_bytes(pickle.dumps((inspect.getfile(scenario), scenario.__name__, arguments, options)))
-    runner = get_runner(simulator)
+    runner = get_runner("icarus")
     runner.build(
         sources=[design, wrapper],
         hdl_toplevel=wrapper.stem,
         build_dir=folder / "build",
-        build_args=_BUILD_ARGUMENTS[simulator],
+        build_args=["-g2005"],
     )
     results = runner.test(
         test_module=__name__,
