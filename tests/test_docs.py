@@ -134,7 +134,7 @@ def test_python_samples(page, folder, request):
 def docstring_examples():
     """Each file with examples, which needs a C++ compiler if they simulate or synthesise."""
     for path in sorted((ROOT / "src").rglob("*.py")):
-        if ">>> " in path.read_text("utf-8"):
+        if re.search(r"(?m)^ *>>> ", path.read_text("utf-8")):
             name = ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
             hardware = {"hw", "rtl", "handover"} & set(name.split("."))
             yield pytest.param(name, marks=[needs_compiler] * bool(hardware))

@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -126,8 +127,9 @@ def to_verilog(top: str, rtlil: str, ports: list[str], inner: Design | None = No
         key: block_module(top, re.sub(rf"^{top}(\.core\b)?\.?", "", key))
         for key in sorted(netlist["modules"])
     }
-    if len(set(names.values())) < len(names):
-        raise ValueError(f"two blocks of {top} would have the same name in Verilog; rename one of them")
+    taken = Counter([*names.values(), f"{top}_tb", f"{top}_system"])
+    if twice := [name for name, count in taken.items() if count > 1]:
+        raise ValueError(f"two modules would be called {twice[0]}; give that block another name")
     fixed = {top: ports}
     if inner:
         netlist["modules"][inner.module], fixed[inner.module] = modules[inner.module], list(inner.ports)
@@ -144,10 +146,13 @@ def from_component(core: Core, module: str, top: Any, inner: Design | None = Non
     return Design(core, module, rtlil.convert(top, name=module, emit_src=False), ports, inputs, inner)
 
 
-@lru_cache(maxsize=16)
 def elaborate(core: Core, module: str | None = None) -> Design:
     """Build `core` as the Verilog `module`."""
-    module = module_name(core, module)
+    return _elaborate(core, module_name(core, module))
+
+
+@lru_cache(maxsize=16)
+def _elaborate(core: Core, module: str) -> Design:
     tools.version("amaranth")  # If Amaranth is missing, this says what to install.
     from senseline.hw.blocks.axi import AxiStream
 
