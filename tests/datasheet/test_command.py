@@ -139,7 +139,7 @@ def test_export_puts_the_datasheet_beside_the_verilog(senseline):
     assert ["Verilog module", "search"] in Page(files[-1]).rows
     assert (
         len(senseline("hw", "export", "peaks", "--datasheet", "none", "-o", "rtl", "--json").json["files"])
-        == 4
+        == 6
     )
 
 
