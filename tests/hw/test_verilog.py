@@ -162,7 +162,7 @@ def test_plain_lint_passes_with_no_waivers(kind, tmp_path):
 def test_each_block_is_a_module(name):
     core = CORES[name].kind()
     modules = re.findall(r"^module (\w+)", elaborate(core).verilog, re.M)
-    paths = ["", *amaranth_internals.blocks(core.create())]
+    paths = [block.path for block in amaranth_internals.hierarchy(core.create()).walk()]
     assert modules[0] == f"senseline_{name}"
     assert set(modules) >= {block_module(modules[0], path) for path in paths}
 
