@@ -80,8 +80,8 @@ def _sum(stages: Stages, a: Any, b: Any) -> list[Value]:
     return [raw, *sign()]
 
 
-def _normalised(stages: Stages, raw: Value) -> tuple[Value, Value]:
-    """Return `raw` with its leading 1 at the top, and how far it moved."""
+def normalised(stages: Stages, raw: Value) -> tuple[Value, Value]:
+    """Return `raw`, of 33 to 64 bits, with its leading 1 at the top, and how far it moved."""
     moved: Value = Const(0, 0)
     for shifts in ((32,), (16,), (8, 4), (2, 1)):
         for shift in shifts:
@@ -127,7 +127,7 @@ def compute(stages: Stages, a: Any, b: Any, multiply: Value, single: Value) -> A
     multiply = choice()
     raw, exponent, negative = (Mux(multiply, x, y) for x, y in zip(product, total, strict=True))
     later = stages.keep([exponent, negative], "unrounded")
-    raw, moved = _normalised(stages, raw)
+    raw, moved = normalised(stages, raw)
 
     (exponent, negative), single, spare = later(), precision(), DIGITS - SINGLE_DIGITS
     kept = Mux(single, raw[-SINGLE_DIGITS:].shift_left(spare), raw[-DIGITS:])

@@ -98,3 +98,27 @@ class Pipeline(wiring.Component):
         m.d.comb += [self.queue.write.eq(write), self.queue.word.eq(result), self.i.ready.eq(self.queue.room)]
         wiring.connect(m, self.queue.o, wiring.flipped(self.o))
         return m
+
+
+class Slack(Pipeline):
+    """Passes words on unchanged, so that no path runs from a port of the core into its logic within a clock.
+
+    A block that answers in the clock in which it is asked would otherwise add its delay to a neighbour's.
+
+    Members
+    -------
+    i, o
+        The words.
+
+    Steps
+    -----
+    1. Register the word.
+    2. Queue it.
+    """
+
+    def __init__(self, shape: Any) -> None:
+        super().__init__(shape, shape)
+
+    def compute(self, stages: Stages, word: Any, result: Any) -> Any:
+        stages.m.d.comb += result.eq(word)
+        return stages.valid

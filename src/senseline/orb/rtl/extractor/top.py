@@ -7,8 +7,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from senseline.hw.blocks import streams
-from senseline.hw.blocks.pipeline import Pipeline
-from senseline.hw.blocks.stages import Stages
+from senseline.hw.blocks.pipeline import Slack
 from senseline.orb.rtl.extractor.cells import Detector
 from senseline.orb.rtl.extractor.commands import Operation
 from senseline.orb.rtl.extractor.describer import Describer
@@ -17,31 +16,6 @@ from senseline.orb.rtl.extractor.sequencer import Sequencer
 from senseline.orb.rtl.extractor.words import REPLY
 
 _WORD = streams.beat(64, "8 × uint8, or 4 × uint16")
-
-
-class Slack(Pipeline):
-    """Passes words on unchanged, so that no path runs from a port of the core into its logic within a clock.
-
-    The sequencer and the engines answer in the clock in which they are asked, which a neighbour's timing
-    could not afford.
-
-    Members
-    -------
-    i, o
-        The words.
-
-    Steps
-    -----
-    1. Register the word.
-    2. Queue it.
-    """
-
-    def __init__(self, shape: Any) -> None:
-        super().__init__(shape, shape)
-
-    def compute(self, stages: Stages, word: Any, result: Any) -> Any:
-        stages.m.d.comb += result.eq(word)
-        return stages.valid
 
 
 class Orb(wiring.Component):

@@ -1,0 +1,1 @@
+"""The ``music`` core, with the fixed-point model that specifies it."""

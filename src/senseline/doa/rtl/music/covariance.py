@@ -1,0 +1,243 @@
+"""Summing a snapshot's covariance exactly, and scaling it by its trace."""
+
+from typing import Any
+
+from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, memory, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from senseline.doa.rtl.music.model import DATA_BITS, DATA_UNIT
+from senseline.doa.rtl.music.words import CONTEXT, ENTRY, SAMPLE, complex_of, joined
+from senseline.hw.blocks.pipeline import Pipeline
+from senseline.hw.blocks.stages import Stages
+from senseline.hw.blocks.streams import Word
+from senseline.hw.blocks.sums import Term, add_up
+
+_LUT_MEMORY = {"ram_style": "distributed"}
+
+
+class Deal:
+    """How the entries on and above the diagonal are dealt to `lanes` multipliers, over the steps of a sample."""
+
+    def __init__(self, sensors: int, samples: int, lanes: int) -> None:
+        self.sensors, self.lanes = sensors, lanes
+        self.entries = [(row, column) for row in range(sensors) for column in range(row, sensors)]
+        self.steps = max(-(-len(self.entries) // lanes), 2)
+        self.sum_bits = (samples << 31).bit_length() + 1
+        self.trace_bits = (sensors * samples << 31).bit_length()
+        self.size = sensors + sensors % 2
+
+    def of_lane(self, lane: int) -> list[tuple[int, int]]:
+        """Return a lane's entry at each step. A spare step repeats one that is off the diagonal."""
+        own = self.entries[lane :: self.lanes]
+        return own + [(0, 1)] * (self.steps - len(own))
+
+
+class Sums(Pipeline):
+    """Sums each sensor's samples times each other's conjugate, without rounding.
+
+    The matrix equals its own conjugate transpose, so only half is summed. Each lane is a complex multiplier
+    that visits its share of the entries for every sample.
+
+    Members
+    -------
+    i : In(stream)
+        A sample of each sensor, at each step.
+    o : Out(stream)
+        With a snapshot's last sample, each lane's sum at each step, and the trace so far.
+
+    Steps
+    -----
+    1. Pick two sensors: for each lane.
+    2. Multiply, and add to the entry's sum.
+    3. Last sample? If not, stop.
+    4. Send the sums.
+    """
+
+    def __init__(self, step: Any, deal: Deal) -> None:
+        self._deal = deal
+        sums = Word(
+            lanes=(data.ArrayLayout(complex_of(deal.sum_bits), deal.lanes), "Each lane's sum."),
+            trace=(deal.trace_bits, "The sum of the diagonal so far."),
+            context=(CONTEXT, "The snapshot's settings."),
+            last=(1, "High with the last step."),
+        )
+        super().__init__(step, sums)
+
+    def compute(self, stages: Stages, word: Any, result: Any) -> Value:
+        m, deal, sample = stages.m, self._deal, word.word
+        place, first = stages.keep(word.column, "step"), stages.keep(sample.first, "first")
+        later = stages.keep([sample.context, sample.last, word.last], "tag")
+        lanes, sensors = (
+            [deal.of_lane(lane) for lane in range(deal.lanes)],
+            Array(each.as_value() for each in sample.data),
+        )
+        diagonal = stages.keep(
+            [Array(Const(row == column) for row, column in lane)[word.column] for lane in lanes], "diagonal"
+        )
+        picks = [
+            [Array(sensors[entry[side]] for entry in lane)[word.column] for side in range(2)]
+            for lane in lanes
+        ]
+        [pairs] = stages.register(pairs=[[SAMPLE(Value.cast(each)) for each in pair] for pair in picks])
+        [parts] = stages.register(
+            parts=[[a.re * b.re, a.im * b.im, a.im * b.re, a.re * b.im] for a, b in pairs]
+        )
+        [products] = stages.register(products=[[p + q, r - s] for p, q, r, s in parts])
+
+        m.submodules.totals = totals = memory.Memory(
+            shape=result.lanes.shape(), depth=deal.steps, init=[], attrs=_LUT_MEMORY
+        )
+        read, write = totals.read_port(domain="comb"), totals.write_port()
+        step, is_first = place(), first()
+        m.d.comb += read.addr.eq(step)
+        before, products, step = stages.register(
+            before=Mux(is_first, 0, read.data), products=products, step=step
+        )
+        sums = Cat(
+            joined(old.re + re, old.im + im, deal.sum_bits)
+            for old, (re, im) in zip(totals.shape(before), products, strict=True)
+        )
+        m.d.comb += [write.addr.eq(step), write.data.eq(sums), write.en.eq(stages.valid)]
+        sums, opens = stages.register(sums=write.data, opens=step == 0)
+
+        sums, opens, own = stages.keep(sums, "sums"), stages.keep(opens, "opens"), sums
+        powers = [Mux(is_power, each.re[:-1], 0) for is_power, each in zip(diagonal(), own, strict=True)]
+        [power] = add_up(
+            stages, [[Term(each, 0, 2 ** len(each) - 1) for each in stages.register(powers=powers)[0]]]
+        )
+        is_opening = opens()
+        with m.If(stages.valid):
+            m.d.sync += result.trace.eq(Mux(is_opening, 0, result.trace) + power.value)
+        stages.register()
+        context, is_last_sample, is_last_step = later()
+        m.d.comb += [result.lanes.eq(sums()), result.context.eq(context), result.last.eq(is_last_step)]
+        return stages.valid & is_last_sample
+
+
+class Unfolder(wiring.Component):
+    """Holds a snapshot's sums, measures their trace, and sends the whole matrix an entry at a time.
+
+    The next snapshot is summed meanwhile. Entries below the diagonal are the conjugates of those above it, and an
+    odd number of sensors gains a row and a column of zeros.
+
+    Members
+    -------
+    i : In(stream)
+        The sums.
+    o : Out(stream)
+        The entries, row by row.
+
+    Steps
+    -----
+    1. Store the sums.
+    2. Count the trace's bits: one a clock.
+    3. Send each entry.
+    """
+
+    def __init__(self, sums: Any, deal: Deal) -> None:
+        self._deal = deal
+        entry = Word(
+            value=(complex_of(deal.sum_bits), "An entry, or its conjugate."),
+            conjugate=(1, "Whether it is the conjugate."),
+            ends_row=(1, "High with a row's last."),
+            context=(CONTEXT, "The snapshot's settings, and the bits in its trace."),
+        )
+        super().__init__({"i": In(stream.Signature(sums)), "o": Out(stream.Signature(entry))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m, deal, given, out = Module(), self._deal, self.i.payload, self.o.payload
+        m.submodules.sums = sums = memory.Memory(
+            shape=given.lanes.shape(), depth=deal.steps, init=[], attrs=_LUT_MEMORY
+        )
+        write, read = sums.write_port(), sums.read_port(domain="comb")
+        trace, index, lane = (
+            Signal.like(given.trace),
+            Signal(range(deal.size**2)),
+            Signal(range(deal.lanes + 1)),
+        )
+        m.d.comb += [write.data.eq(given.lanes), write.en.eq(self.i.valid & self.i.ready)]
+        m.d.sync += out.value.eq(Array([*(each.as_value() for each in read.data), Const(0)])[lane])
+        with m.Switch(index):
+            for row, column in ((row, column) for row in range(deal.size) for column in range(deal.size)):
+                entry = min(row, column), max(row, column)
+                step, place = (
+                    divmod(deal.entries.index(entry), deal.lanes)
+                    if entry in deal.entries
+                    else (0, deal.lanes)
+                )
+                with m.Case(row * deal.size + column):
+                    m.d.sync += [read.addr.eq(step), lane.eq(place), out.conjugate.eq(row > column)]
+                    m.d.sync += out.ends_row.eq(column == deal.size - 1)
+
+        with m.FSM(name="phase"):
+            with m.State("STORE"):
+                m.d.comb += self.i.ready.eq(1)
+                m.d.sync += [trace.eq(given.trace), out.context.eq(given.context), index.eq(0)]
+                with m.If(self.i.valid):
+                    m.d.sync += write.addr.eq(Mux(given.last, 0, write.addr + 1))
+                    with m.If(given.last):
+                        m.next = "MEASURE"
+            with m.State("MEASURE"):
+                with m.If(trace.any()):
+                    m.d.sync += [trace.eq(trace >> 1), out.context.length.eq(out.context.length + 1)]
+                with m.Else():
+                    m.next = "FIND"
+            with m.State("FIND"):
+                m.next = "READ"
+            with m.State("READ"):
+                m.next = "SEND"
+            with m.State("SEND"):
+                m.d.comb += self.o.valid.eq(1)
+                with m.If(self.o.ready):
+                    m.d.sync += index.eq(index + 1)
+                    m.next = "FIND"
+                    with m.If(index == deal.size**2 - 1):
+                        m.next = "STORE"
+        return m
+
+
+class Scaler(Pipeline):
+    """Shifts every entry by as many bits as leave the trace 23, and gathers the entries into rows.
+
+    All that follows then works at full precision, however weak or strong the input was. Its queue holds the
+    next matrix while the one before is being decomposed.
+
+    Members
+    -------
+    i : In(stream)
+        The exact entries.
+    o : Out(stream)
+        The scaled rows.
+
+    Steps
+    -----
+    1. Shift and round.
+    2. Last of its row? If not, stop.
+    3. Send the row.
+    """
+
+    def __init__(self, entry: Any, size: int) -> None:
+        row = Word(
+            entries=(data.ArrayLayout(ENTRY, size), "A row."), context=(CONTEXT, "The snapshot's settings.")
+        )
+        super().__init__(entry, row)
+
+    def compute(self, stages: Stages, word: Any, result: Any) -> Value:
+        later, value = stages.keep([word.context, word.ends_row], "tag"), word.value
+        parts, length = stages.register(
+            parts=[value.re, Mux(word.conjugate, -value.im, value.im)], length=word.context.length
+        )
+        coarse = [
+            (part.shift_left(DATA_UNIT + 1) >> length[3:].shift_left(3))[: DATA_BITS + 8] for part in parts
+        ]
+        parts, length = stages.register(parts=coarse, length=length[:3])
+        [parts] = stages.register(parts=[(part >> length)[: DATA_BITS + 1] for part in parts])
+        with stages.m.If(stages.valid):
+            stages.m.d.sync += result.entries.eq(
+                Cat(*result.entries[1:], *((part + 1)[1 : DATA_BITS + 1] for part in parts))
+            )
+        stages.register()
+        context, ends_row = later()
+        stages.m.d.comb += result.context.eq(context)
+        return stages.valid & ends_row

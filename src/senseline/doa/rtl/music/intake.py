@@ -1,0 +1,101 @@
+"""Sorting the input into snapshots and steering tables."""
+
+from typing import Any
+
+from amaranth.hdl import Module, Mux, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from senseline.doa.rtl.music.words import CONTEXT, channels, table_write
+from senseline.hw.blocks.streams import Word
+
+
+def offered(sensors: int) -> Word:
+    """Return the layout of an input word, with the run-time ports as they were when it was taken."""
+    return Word(
+        data=(channels(sensors), "A sample of each sensor, or a steering vector."),
+        first=(1, "Starts a snapshot."),
+        sources=(8, "The number of sources."),
+        threshold=(32, "The threshold for tags."),
+        load=(1, "High for a steering vector."),
+    )
+
+
+class Intake(wiring.Component):
+    """Counts samples into snapshots, and steering vectors into a table.
+
+    There are two tables. A new one is loaded beside the one in use, and takes over once it is whole, so the
+    snapshots under way keep theirs and the stream need not pause for them.
+
+    Members
+    -------
+    i : In(stream)
+        The input words.
+    o : Out(stream)
+        The samples, marked as the first or the last of a snapshot.
+    write : Out
+        A steering vector for the tables.
+    released : In
+        Pulses, for each table, when a snapshot has finished with it.
+    error : Out
+        Pulses when a snapshot or a table is cut short, which drops it.
+
+    Steps
+    -----
+    1. A steering vector? If not, go to step 4.
+    2. Wait: until no snapshot uses the spare table.
+    3. Write it: the last one swaps the tables. Then stop.
+    4. Pass the sample on.
+    """
+
+    def __init__(self, sensors: int, samples: int, points: int) -> None:
+        self._samples, self._points = samples, points
+        sample = Word(
+            data=(channels(sensors), "A sample of each sensor."),
+            context=(CONTEXT, "The snapshot's settings."),
+            first=(1, "Starts the snapshot."),
+            last=(1, "Ends it."),
+        )
+        streams = {"i": In(stream.Signature(offered(sensors))), "o": Out(stream.Signature(sample))}
+        super().__init__(
+            {**streams, "write": Out(table_write(sensors, points)), "released": In(2), "error": Out(1)}
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m, word, out = Module(), self.i.payload, self.o.payload
+        count, point, bank = Signal(range(self._samples)), Signal(range(self._points)), Signal()
+        users, busy = [Signal(6, name=f"users_{each}") for each in range(2)], Signal(2)
+        for each, waiting in enumerate(users):
+            starts = self.o.valid & self.o.ready & out.last & (out.context.bank == each)
+            m.d.sync += [
+                waiting.eq(waiting + starts - self.released[each]),
+                busy[each].eq(starts | waiting.any()),
+            ]
+        spare_is_busy = Signal(init=1)  # This is a clock old, so it is also high just after a swap.
+        m.d.sync += spare_is_busy.eq(self.o.valid | Mux(bank, busy[0], busy[1]))
+        m.d.comb += self.i.ready.eq(~self.o.valid & ~(word.load & spare_is_busy))
+
+        m.d.sync += [self.write.vector.eq(word.data), self.write.point.eq(point), self.write.bank.eq(~bank)]
+        m.d.sync += [self.write.valid.eq(0), self.error.eq(0)]
+        with m.If(self.o.ready):
+            m.d.sync += self.o.valid.eq(0)
+        with m.If(~self.o.valid):
+            m.d.sync += out.data.eq(word.data)
+        with m.If(self.i.valid & self.i.ready & word.load):
+            m.d.sync += [self.write.valid.eq(1), point.eq(point + 1)]
+            with m.If(point == self._points - 1):
+                m.d.sync += [point.eq(0), bank.eq(~bank), spare_is_busy.eq(1)]
+        with m.Elif(self.i.valid & self.i.ready):
+            first = word.first | (count == 0)
+            last = Mux(first, self._samples == 1, count == self._samples - 1)
+            m.d.sync += [
+                self.o.valid.eq(1),
+                out.first.eq(first),
+                out.last.eq(last),
+                out.context.bank.eq(bank),
+            ]
+            m.d.sync += [count.eq(Mux(last, 0, Mux(first, 1, count + 1))), point.eq(0)]
+            m.d.sync += self.error.eq(point.any() | (word.first & count.any()))
+            with m.If(first):
+                m.d.sync += [out.context.sources.eq(word.sources), out.context.threshold.eq(word.threshold)]
+        return m
