@@ -13,7 +13,8 @@ from PIL import Image
 
 from senseline import boxes, hw, io
 from senseline.conv.rtl import ConvCore
-from senseline.doa.rtl import PeaksCore
+from senseline.doa.rtl import MusicCore, PeaksCore
+from senseline.doa.rtl.music.recordings import recording_trial
 from senseline.io.errors import reading
 from senseline.orb import Parameters
 from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore, OrbCore
@@ -126,6 +127,18 @@ def _spectra_trial(
     return core.trial(_read_array(spectra), threshold)
 
 
+def _recording_trial(
+    core: MusicCore,
+    recording: Annotated[Path, "Complex samples: SigMF, KrakenSDR frames or .npy."],
+    array: Annotated[str | None, "The array, as for senseline doa. By default it is the file's own."] = None,
+    carrier: Annotated[float | None, "The tuned frequency in hertz, in place of the file's."] = None,
+    sources: Annotated[int, "How many sources to look for."] = 1,
+    threshold: Annotated[float, "A point below this level tags its region."] = 0.25,
+    snapshots: Annotated[int, "The most snapshots to send, from the start."] = 16,
+) -> hw.Trial:
+    return recording_trial(core, io.open_recording(recording), array, carrier, sources, threshold, snapshots)
+
+
 def _tensor_trial(
     core: ConvCore,
     image: Annotated[Path, "An image, which is resized; or an .npy batch of inputs."],
@@ -155,6 +168,7 @@ CORES = {
         CoreEntry(FastCore, "corners", _image_trial),
         CoreEntry(MomentsCore, "corners", _image_trial),
         CoreEntry(FrontendCore, "corners", _image_trial),
+        CoreEntry(MusicCore, "music_core", _recording_trial),
         CoreEntry(PeaksCore, "peaks", _spectra_trial),
         CoreEntry(ConvCore, "conv", _tensor_trial),
     )

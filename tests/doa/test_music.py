@@ -279,7 +279,7 @@ def test_bad_snapshots_are_named(snapshots, message, backend):
         (lambda: doa.Music(CIRCLE, subarrays=2), "evenly spaced"),
         (lambda: doa.Music(doa.Array.circular(5, 0.3), forward_backward=True), "symmetric"),
         (lambda: doa.Music(LINE.positions), "doa.Array"),
-        (lambda: doa.Music(LINE, backend="rtl"), "rtl back end has no"),
+        (lambda: doa.Music(LINE, backend="fpga"), "no back end"),
         (lambda: doa.Music(doa.Array([(0, 0, 0), (0, 0, 1)])), "vertical"),
         (lambda: doa.Array.linear(65, 0.5), "from 2 to 64"),
         (lambda: doa.Array([(0, 0), (1, 0), (0, 0)]), "sensors 0 and 2"),

@@ -4,6 +4,7 @@ The public functions check all arguments first, so a kernel trusts them. Snapsho
 the shape (batch, sensors, samples), and `samples` says how many samples each stands for.
 """
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -41,6 +42,27 @@ class Directions(NamedTuple):
     values: np.ndarray
 
 
+class Measured(NamedTuple):
+    """What hardware tells of a usable snapshot.
+
+    Attributes
+    ----------
+    place
+        Its place in the batch.
+    powers
+        Its eigenvalues in descending order, as shares of their sum.
+    rounding
+        The share under which eigenvalues differ by rounding alone.
+    spectrum
+        The function that gives its (elevations, azimuths) null spectrum for a number of sources.
+    """
+
+    place: int
+    powers: np.ndarray
+    rounding: float
+    spectrum: Callable[[int], np.ndarray]
+
+
 class Fused(NamedTuple):
     """The (blocks, most sources) bearings of wideband blocks, and the spectra that they are the peaks of."""
 
@@ -60,6 +82,16 @@ class Narrowband(Protocol):
 
     def spectra(self, plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra: ...
     def bearings(self, plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions: ...
+
+
+class Reading(Protocol):
+    """A back end that does the host's share for hardware: preparing samples, and reading spectra."""
+
+    def conditioned(self, plan: Plan, snapshot: np.ndarray) -> np.ndarray | None: ...
+    def read_spectra(self, plan: Plan, measured: Iterable[Measured], batch: int, samples: int) -> Spectra: ...
+    def read_bearings(
+        self, plan: Plan, measured: Iterable[Measured], batch: int, samples: int
+    ) -> Directions: ...
 
 
 class Wideband(Protocol):
@@ -99,5 +131,6 @@ class Backend(Covariances, Narrowband, Wideband, Tagging, Protocol):
 
 COVARIANCES = Capability[Covariances](Covariances, "doa.covariance")
 NARROWBAND = Capability[Narrowband](Narrowband, "doa.Music")
+READING = Capability[Reading](Reading, "reading of spectra")
 WIDEBAND = Capability[Wideband](Wideband, "doa.WidebandMusic or doa.Talkers")
 TAGGING = Capability[Tagging](Tagging, "doa.scan and doa.find")

@@ -68,7 +68,8 @@ class Music(Estimator):
     sample_rate
         In hertz. With it, a radio signal off the tuned frequency is steered at its own wavelength.
     backend
-        ``"cpu"``, ``"cuda"`` or ``"reference"``, which agree to float32 rounding.
+        ``"cpu"``, ``"cuda"`` or ``"reference"``, which agree to float32 rounding; or ``"rtl"``, which
+        simulates the hardware.
     threads
         The most threads to use; by default, every core that this process may use.
 

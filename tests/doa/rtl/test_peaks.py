@@ -62,3 +62,18 @@ def test_the_back_end(shape):
 def test_sizes_that_do_not_divide_are_refused(parameters):
     with pytest.raises(ValueError, match=r"multiple|from 2"):
         PeaksCore(**parameters)
+
+
+@needs_compiler
+def test_complex_points_and_the_spectrum_beside_its_tags():
+    core, rng = (
+        PeaksCore(points=12, region=3, finders=1, complex_points=True, pass_spectrum=True),
+        np.random.default_rng(0),
+    )
+    spectra = rng.uniform(0, 1, (20, 12, 2)).astype(np.float32).view(np.complex64)[..., 0]
+    stimulus, expected = core.trial(spectra, 0.5)
+    output = hw.simulate(core, stimulus, offer=rng.random(23) < 0.6, accept=rng.random(41) < 0.4).output
+    assert output.differences(expected) == 0
+    np.testing.assert_array_equal(output.data[:, 2:].copy().view("<c8").reshape(20, 12), spectra)
+    tags = doa.find(spectra.real, doa.scan(spectra.real, 0.5, 3), 0.5, 3)
+    np.testing.assert_array_equal(output.data[:, :2].copy().view("<u2").reshape(20, 4), tags)

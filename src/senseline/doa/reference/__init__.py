@@ -2,19 +2,23 @@
 
 from typing import TYPE_CHECKING
 
-from senseline.doa.reference.covariance import correlate
+from senseline.doa.reference.covariance import conditioned, correlate
 from senseline.doa.reference.fusion import fuse
 from senseline.doa.reference.onsets import count_votes, vote
 from senseline.doa.reference.pipeline import bearings, spectra
+from senseline.doa.reference.sampled import read_bearings, read_spectra
 from senseline.doa.reference.stft import spectrogram, stft
 from senseline.doa.reference.tags import find, scan
 
 __all__ = [
     "bearings",
+    "conditioned",
     "correlate",
     "count_votes",
     "find",
     "fuse",
+    "read_bearings",
+    "read_spectra",
     "scan",
     "spectra",
     "spectrogram",
@@ -26,3 +30,4 @@ if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
     from senseline.doa import interface, reference
 
     _backend: interface.Backend = reference
+    _reading: interface.Reading = reference

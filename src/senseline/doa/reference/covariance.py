@@ -7,6 +7,21 @@ from senseline.doa.plan import Plan
 from senseline.doa.rules import LEAST_ENERGY, LEAST_LEFT, MOST_ENERGY
 
 
+def conditioned(plan: Plan, snapshot: np.ndarray) -> np.ndarray | None:
+    """Return the (size, samples) that `covariance` multiplies, or None if the snapshot is unusable."""
+    samples = snapshot.astype(complex)
+    if not LEAST_ENERGY < (energy := np.vdot(samples, samples).real) < MOST_ENERGY:
+        return None
+    offset = offset_of(plan, samples.mean(axis=1), energy, samples.shape[1])
+    samples -= offset[:, None]
+    energies = (abs(samples) ** 2).sum(axis=1)
+    if not (energies.min() > LEAST_LEFT * energy * offset.any() and energies.sum() > LEAST_ENERGY):
+        return None
+    samples /= plan.gains[:, None]
+    parts = np.hstack([samples[first : first + plan.size] for first in range(plan.subarrays)])
+    return parts if plan.opposites is None else np.hstack([parts, parts[plan.opposites].conj()])
+
+
 def covariance(plan: Plan, snapshot: np.ndarray) -> np.ndarray | None:
     """Correlate every sensor with every other.
 
@@ -33,18 +48,8 @@ def covariance(plan: Plan, snapshot: np.ndarray) -> np.ndarray | None:
     4. Add the copies: of subarrays and of the mirrored array, if they are asked for.
     5. Multiply and scale: the samples by their conjugate transpose.
     """
-    samples = snapshot.astype(complex)
-    if not LEAST_ENERGY < (energy := np.vdot(samples, samples).real) < MOST_ENERGY:
+    if (parts := conditioned(plan, snapshot)) is None:
         return None
-    offset = offset_of(plan, samples.mean(axis=1), energy, samples.shape[1])
-    samples -= offset[:, None]
-    energies = (abs(samples) ** 2).sum(axis=1)
-    if not (energies.min() > LEAST_LEFT * energy * offset.any() and energies.sum() > LEAST_ENERGY):
-        return None
-    samples /= plan.gains[:, None]
-    parts = np.hstack([samples[first : first + plan.size] for first in range(plan.subarrays)])
-    if plan.opposites is not None:
-        parts = np.hstack([parts, parts[plan.opposites].conj()])
     matrix = parts @ parts.conj().T
     return matrix / matrix.trace().real
 

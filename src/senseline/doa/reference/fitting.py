@@ -80,16 +80,16 @@ def fits(plan: Plan, powers: np.ndarray, nulls: list[Null], sources: int, sample
     return len(nulls) == sources and bool(max(null.depth for null in nulls) < limit)
 
 
-def snr_db(powers: np.ndarray, signal: np.ndarray, null: Null) -> float:
+def snr_db(powers: np.ndarray, projections: np.ndarray, null: Null) -> float:
     """Return the power of a null's source at each sensor, over that of the noise.
 
     For independent sources, the power is the reciprocal of the sum over the signal's eigenvectors of the
-    steering vector's share in each, divided by its eigenvalue less the noise.
+    steering vector's share in each, its `projections`, divided by its eigenvalue less the noise.
     """
-    sources, size = signal.shape
+    sources, size = len(projections), len(powers)
     noise = max(powers[sources:].mean(), LEAST_NOISE)
     above = np.maximum(powers[:sources] - noise, LEAST_NOISE * noise)
     # What misses the subspace also strays into its weak eigenvectors, where it would count for far too much.
     stray = STRAY_PROJECTION * max(null.depth, 0) / (size - sources)
-    shares = np.maximum(abs(signal.conj() @ null.steering) ** 2 - stray, 0)
+    shares = np.maximum(projections - stray, 0)
     return -10 * np.log10(noise * max((shares / above).sum(), size / above[0]))

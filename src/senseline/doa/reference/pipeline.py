@@ -18,81 +18,49 @@ Steps
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from senseline.doa.interface import Directions, Spectra
 from senseline.doa.plan import Plan
 from senseline.doa.reference.covariance import covariance
-from senseline.doa.reference.fitting import fits, plausible_counts, snr_db
-from senseline.doa.reference.refine import Null, distinct, refine
-from senseline.doa.reference.spectrum import candidates, null_spectrum
-from senseline.doa.reference.subspace import count, decompose, subspace_size
-from senseline.doa.rules import UNUSABLE
+from senseline.doa.reference.reading import Split, bearings_of, spectra_of
+from senseline.doa.reference.refine import Null, refine
+from senseline.doa.reference.spectrum import null_spectrum
+from senseline.doa.reference.subspace import count, decompose
 
 
-class _Split(NamedTuple):
-    """A usable snapshot's place in the batch, its grid's steering vectors, and its decomposition."""
+class _Decomposed:
+    """A snapshot with its eigenvectors, from which the spectrum can be taken in any direction."""
 
-    place: int
-    steering: np.ndarray
-    powers: np.ndarray
-    vectors: np.ndarray
-    proposed: int
+    def __init__(self, plan: Plan, steering: np.ndarray, matrix: np.ndarray, samples: int) -> None:
+        self._plan, self._steering = plan, steering
+        self.powers, self._vectors = decompose(matrix)
+        self.proposed = count(plan, self.powers, samples)
+
+    def spectrum(self, sources: int) -> np.ndarray:
+        return null_spectrum(self._steering, self._vectors[:sources])
+
+    def refined(self, sources: int, row: int, column: int) -> Null:
+        return refine(self._plan, self._vectors[:sources], row, column)
+
+    def projections(self, sources: int, null: Null) -> np.ndarray:
+        return abs(self._vectors[:sources].conj() @ null.steering) ** 2
 
 
-def _splits(plan: Plan, snapshots: np.ndarray, samples: int) -> Iterator[_Split]:
+def _splits(plan: Plan, snapshots: np.ndarray, samples: int) -> Iterator[tuple[int, Split]]:
     for first, wavelength in enumerate(plan.wavelengths):
         steering = plan.steering(wavelength)
         for index in range(first, len(snapshots), len(plan.wavelengths)):
             if (matrix := covariance(plan, snapshots[index])) is not None:
-                powers, vectors = decompose(matrix)
-                yield _Split(index, steering, powers, vectors, count(plan, powers, samples))
-
-
-def _nulls(plan: Plan, split: _Split, sources: int) -> list[Null]:
-    signal = split.vectors[:sources]
-    places = candidates(plan, null_spectrum(split.steering, signal), sources)
-    return distinct(plan, [refine(plan, signal, *place) for place in places], sources)
-
-
-def _sources(plan: Plan, split: _Split, samples: int) -> int:
-    """Return the size of the signal subspace."""
-    if not plan.fitting:
-        return subspace_size(plan, split.powers, split.proposed)
-    for sources in plausible_counts(split.powers, split.proposed):
-        if fits(plan, split.powers, _nulls(plan, split, sources), sources, samples):
-            return sources
-    return 0
+                yield index, _Decomposed(plan, steering, matrix, samples)
 
 
 def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
     """Return the size of each snapshot's signal subspace, and its null spectrum."""
-    counts = np.full(len(snapshots), UNUSABLE, np.int32)
-    values = np.full((len(snapshots), *plan.grid.shape), plan.size, np.float32)
-    for split in _splits(plan, snapshots, samples):
-        counts[split.place] = sources = _sources(plan, split, samples)
-        values[split.place] = null_spectrum(split.steering, split.vectors[:sources])
-    return Spectra(counts, values)
+    return spectra_of(plan, _splits(plan, snapshots, samples), len(snapshots), samples)
 
 
 def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
     """Return the bearings in each snapshot."""
-    counts, signals = np.full(len(snapshots), UNUSABLE, np.int32), np.zeros(len(snapshots), np.int32)
-    values = np.full((len(snapshots), 4, plan.max_sources), np.nan, np.float32)
-    for split in _splits(plan, snapshots, samples):
-        signal = split.vectors[: _sources(plan, split, samples)]
-        nulls = _nulls(plan, split, len(signal))
-        around = plan.grid.wrapped(np.array([null.azimuth for null in nulls]))
-        for column, which in enumerate(np.argsort(around, kind="stable")):
-            null, fit = nulls[which], min(1 - nulls[which].depth / plan.size, 1)
-            values[split.place, :, column] = (
-                around[which],
-                null.elevation,
-                snr_db(split.powers, signal, null),
-                fit,
-            )
-        counts[split.place] = len(nulls)
-        signals[split.place] = max(plausible_counts(split.powers, split.proposed), default=0)
-    return Directions(counts, signals, values)
+    return bearings_of(plan, _splits(plan, snapshots, samples), len(snapshots), samples)

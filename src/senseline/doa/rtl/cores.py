@@ -30,6 +30,10 @@ class PeaksCore(Core):
     region: int = parameter(8, "Points in a region, and so in each word: 2 to 64.")
     scanners: int = parameter(2, "Scanner units that the regions must divide among.")
     finders: int = parameter(16, "Finder units that the regions must divide among.")
+    complex_points: bool = parameter(
+        False, "Take AMD's complex float32 points, and ignore their imaginary parts."
+    )
+    pass_spectrum: bool = parameter(False, "Send each region's points on, above its tag.")
 
     def __post_init__(self) -> None:
         for name, low, high in (
@@ -39,6 +43,8 @@ class PeaksCore(Core):
             ("finders", 1, 2**15),
         ):
             object.__setattr__(self, name, arguments.integer(name, getattr(self, name), low, high))
+        for name in ("complex_points", "pass_spectrum"):
+            object.__setattr__(self, name, bool(getattr(self, name)))
         if self.points % self.region:
             raise ValueError(f"points ({self.points}) must be a multiple of region ({self.region})")
         for name in ("scanners", "finders"):
@@ -58,26 +64,28 @@ class PeaksCore(Core):
     def create(self) -> Any:
         from senseline.doa.rtl.tags import Peaks
 
-        return Peaks(self.region, self.regions)
+        return Peaks(self.region, self.regions, self.complex_points, self.pass_spectrum)
 
     def stimulus(self, spectra: np.ndarray, threshold: np.float32) -> Beats:
-        """Return (spectra, points) float32 as the core's input."""
-        words = spectra.astype("<f4").view(np.uint8).reshape(-1, 1, self.regions, 4 * self.region)
+        """Return (spectra, points) as the core's input."""
+        kind = np.dtype("<c8" if self.complex_points else "<f4")
+        words = spectra.astype(kind).view(np.uint8).reshape(-1, 1, self.regions, kind.itemsize * self.region)
         return Beats.frames(words, threshold=int(threshold.view(np.uint32)))
 
     def trial(self, spectra: ArrayLike, threshold: float = 0.25) -> Trial:
         """Return (..., points) spectra as the core's input, and the tags that it must give."""
-        values, level, _ = tags.checked(spectra, threshold, 1)
+        given = np.asarray(spectra)
+        values, level, _ = tags.checked(given.real if self.complex_points else given, threshold, 1)
         if values.shape[-1] != self.points or not values.size:
             raise ValueError(
                 f"the core takes spectra of {self.points} points, not an array of shape {values.shape}"
             )
         scanned = tags.scan(values, threshold, self.region, backend="reference")
         found = tags.find(values, scanned, threshold, backend="reference")
-        return Trial(
-            self.stimulus(values, level),
-            Beats.frames(found.astype("<u2").view(np.uint8).reshape(-1, 1, self.regions, 2)),
-        )
+        stimulus = self.stimulus(given.reshape(values.shape) if self.complex_points else values, level)
+        words = found.astype("<u2").view(np.uint8).reshape(-1, 2)
+        words = np.hstack([words, stimulus.data]) if self.pass_spectrum else words
+        return Trial(stimulus, Beats.frames(words.reshape(-1, 1, self.regions, words.shape[1])))
 
     def examples(self) -> list[Trial]:
         """Make spectra with smooth nulls, with noise, and with ties among the special values of float32."""

@@ -64,14 +64,14 @@ class Tags(Pipeline):
     4. Choose the tag: the highest minimum's index, or whether any point is low.
     """
 
-    def __init__(self, word: data.Layout, regions: int) -> None:
+    def __init__(self, word: data.Layout, result: data.Layout, regions: int) -> None:
         self._regions = regions
-        super().__init__(word, streams.beat(TAG_BITS))
+        super().__init__(word, result)
 
     def _compare(self, stages: Stages, word: Any) -> list[Value]:
         """Find whether each lane is below the threshold, below the point before, and above that one."""
         threshold = _kept(stages, word.threshold, word.first)
-        [points] = stages.register(point=list(word.data))
+        [points] = stages.register(point=[point[:32] for point in word.data])
         level, *points = _ordered(stages, [threshold, *points])
         pairs = list(pairwise([_ORDERED(_kept(stages, points[-1].as_value(), Value.cast(1))), *points]))
         return stages.register(
@@ -82,7 +82,7 @@ class Tags(Pipeline):
 
     def compute(self, stages: Stages, word: Any, result: Any) -> Value:
         m, lanes = stages.m, len(word.data)
-        first = stages.keep(word.first, "first")
+        first, region = stages.keep(word.first, "first"), stages.keep(word.data.as_value(), "region")
         low, falls, rises = self._compare(stages, word)
 
         # A region waits here for the next, which holds its last point's neighbour. The last need not wait.
@@ -102,6 +102,8 @@ class Tags(Pipeline):
         )
         minima = Mux(opening | closing | anew, 0, dips & Cat(climbs, rises[0]))
 
+        passes = len(Value.cast(result.data)) > TAG_BITS
+        points = stages.delayed(_kept(stages, region(), Value.cast(1)), "points") if passes else Cat()
         send = Signal()
         m.d.sync += send.eq(waiting & (stages.valid | closing))
         minima, scanned, start, opening, closing = stages.register(
@@ -111,7 +113,9 @@ class Tags(Pipeline):
         for lane in range(lanes):
             with m.If(minima[lane]):
                 m.d.comb += highest.eq(lane)
-        m.d.comb += result.data.eq(Mux(minima.any(), start + highest, scanned))
+        tag = Signal(TAG_BITS)
+        m.d.comb += tag.eq(Mux(minima.any(), start + highest, scanned))
+        m.d.comb += result.data.eq(Cat(tag, points))
         m.d.comb += [result.first.eq(opening), result.last.eq(closing)]
         return send
 
@@ -152,12 +156,15 @@ class Peaks(wiring.Component):
     counts change no logic. They only refuse the sizes that could not be split so.
     """
 
-    def __init__(self, region: int, regions: int) -> None:
+    def __init__(self, region: int, regions: int, complex_points: bool = False, passes: bool = False) -> None:
         self._regions = regions
+        kind = "complex float32" if complex_points else "float32"
+        points = data.ArrayLayout(64 if complex_points else 32, region)
+        both = streams.Word(tag=(TAG_BITS, "The region's tag."), points=(points, "Its points, as they came."))
         super().__init__(
             {
-                "i": In(stream.Signature(streams.beat(data.ArrayLayout(32, region), f"{region} × float32"))),
-                "o": Out(stream.Signature(streams.beat(TAG_BITS))),
+                "i": In(stream.Signature(streams.beat(points, f"{region} × {kind}"))),
+                "o": Out(stream.Signature(streams.beat(both if passes else TAG_BITS))),
                 "threshold": In(32),
             }
         )
@@ -165,7 +172,9 @@ class Peaks(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, word = Module(), self.i.payload
         m.submodules.tags = tags = Tags(
-            streams.Word(**word.shape().fields, threshold=(32, "A float32.")), self._regions
+            streams.Word(**word.shape().fields, threshold=(32, "A float32.")),
+            self.o.payload.shape(),
+            self._regions,
         )
         m.d.comb += [
             tags.i.payload.eq(Cat(word, self.threshold)),

@@ -40,8 +40,8 @@ class MusicCore(Core):
     """MUSIC: 16-bit samples of an array in, and eigenvalues, a null spectrum and its tags out.
 
     The sources span the strongest eigenvectors of the samples' covariance, so their steering vectors have
-    no energy along the others. The core measures that energy at every point of a table that the host loads, so
-    one build serves any geometry, carrier and calibration.
+    no energy along the others. The core measures that energy at every point of a table that the host loads,
+    so one build serves any geometry, carrier and calibration.
 
     Steps
     -----
@@ -92,7 +92,7 @@ class MusicCore(Core):
     def stimulus(
         self, samples: np.ndarray, table: np.ndarray, sources: int, threshold: float = 0.25
     ) -> Beats:
-        """Return the core's input: an int16 (points, sensors, 2) table, then (snapshots, sensors, samples, 2)."""
+        """Return the input for int16 (snapshots, sensors, samples, 2), after a (points, sensors, 2) table."""
         settings = {"sources": sources, "threshold": int(np.float32(threshold).view(np.uint32))}
         vectors, frames = (
             np.ascontiguousarray(each, "<i2").view(np.uint8).reshape(len(each), 1, -1, 4 * self.sensors)

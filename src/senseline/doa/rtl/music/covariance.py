@@ -17,7 +17,7 @@ _LUT_MEMORY = {"ram_style": "distributed"}
 
 
 class Deal:
-    """How the entries on and above the diagonal are dealt to `lanes` multipliers, over the steps of a sample."""
+    """How the entries on and above the diagonal are dealt to `lanes` multipliers, step by step."""
 
     def __init__(self, sensors: int, samples: int, lanes: int) -> None:
         self.sensors, self.lanes = sensors, lanes
@@ -99,9 +99,9 @@ class Sums(Pipeline):
             for old, (re, im) in zip(totals.shape(before), products, strict=True)
         )
         m.d.comb += [write.addr.eq(step), write.data.eq(sums), write.en.eq(stages.valid)]
-        sums, opens = stages.register(sums=write.data, opens=step == 0)
+        own, is_opening = stages.register(sums=write.data, opens=step == 0)
 
-        sums, opens, own = stages.keep(sums, "sums"), stages.keep(opens, "opens"), sums
+        sent, opens = stages.keep(own, "sums"), stages.keep(is_opening, "opens")
         powers = [Mux(is_power, each.re[:-1], 0) for is_power, each in zip(diagonal(), own, strict=True)]
         [power] = add_up(
             stages, [[Term(each, 0, 2 ** len(each) - 1) for each in stages.register(powers=powers)[0]]]
@@ -111,15 +111,15 @@ class Sums(Pipeline):
             m.d.sync += result.trace.eq(Mux(is_opening, 0, result.trace) + power.value)
         stages.register()
         context, is_last_sample, is_last_step = later()
-        m.d.comb += [result.lanes.eq(sums()), result.context.eq(context), result.last.eq(is_last_step)]
+        m.d.comb += [result.lanes.eq(sent()), result.context.eq(context), result.last.eq(is_last_step)]
         return stages.valid & is_last_sample
 
 
 class Unfolder(wiring.Component):
     """Holds a snapshot's sums, measures their trace, and sends the whole matrix an entry at a time.
 
-    The next snapshot is summed meanwhile. Entries below the diagonal are the conjugates of those above it, and an
-    odd number of sensors gains a row and a column of zeros.
+    The next snapshot is summed meanwhile. Entries below the diagonal are the conjugates of those above it,
+    and an odd number of sensors gains a row and a column of zeros.
 
     Members
     -------

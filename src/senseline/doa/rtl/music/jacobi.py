@@ -57,7 +57,7 @@ class Jacobi(wiring.Component):
     def _plan_turns(
         self, m: Module, row: Any, place: Value, arrives: Value, plans: Value
     ) -> tuple[Any, Value, Any]:
-        """Watch the matrix's rows. Return the next rotations, whether one is found in this clock, and the diagonal."""
+        """From the matrix's rows, return the next rotations, whether one is found now, and the diagonal."""
         entries = [entry.as_value() for entry in row]
         diagonal = Signal(data.ArrayLayout(ENTRY["re"].shape, self._size))
         coupling, paired = Signal(ENTRY), Signal()
@@ -143,7 +143,7 @@ class Jacobi(wiring.Component):
         filled: Value,
         start: Any,
     ) -> None:
-        """Drive the passes. `filled` says that the array's last row is being written, and `start` begins a round."""
+        """Drive the passes. `filled` comes with the array's last row, and `start` begins a round."""
         planned, ends = Signal(range(self._size // 2 + 1)), place == self._size - 1
         next_place = place.eq(Mux(ends, 0, place + 1))
         m.d.sync += planned.eq(planned + found)

@@ -1,7 +1,7 @@
 """The specification of the ``music`` core, in NumPy's integers. The Verilog equals it bit for bit.
 
-A complex number is a last axis of two integers: the real part, and then the imaginary. A *unit* is the integer
-that stands for 1.
+A complex number is a last axis of two integers: the real part, and then the imaginary. A *unit* is the
+integer that stands for 1.
 """
 
 from typing import NamedTuple
@@ -39,7 +39,7 @@ def sweeps(sensors: int) -> int:
 
 
 def next_order(size: int) -> list[int]:
-    """Return the column that moves to each place, so that ``size - 1`` rounds pair every two as neighbours."""
+    """Return the column that moves to each place, so that in ``size - 1`` rounds every two meet."""
     circle = [*range(2, size, 2), *range(size - 1, 0, -2)]
     sources = dict(zip(circle, circle[-1:] + circle[:-1], strict=True))
     return [sources.get(place, place) for place in range(size)]

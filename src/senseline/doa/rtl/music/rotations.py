@@ -1,5 +1,6 @@
 """Finding a plane rotation, and applying rotations to a row, as pipeline stages. `model` explains both."""
 
+from itertools import pairwise
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Mux, Value
@@ -84,7 +85,7 @@ def find(stages: Stages, first: Value, second: Value, coupling: Any) -> Any:
     [squares] = stages.register(squares=[part * part for part in parts])
     [square] = stages.register(square=(squares[0] + squares[1])[2 * FACTOR_UNIT - 18 :][:19])
     between, values = stages.keep(square[:10], "between"), model.COSINES.tolist()
-    steps = [value << 10 | value - following for value, following in zip(values, values[1:], strict=False)]
+    steps = [value << 10 | value - following for value, following in pairwise(values)]
     entry = _from_table(stages, "cosines", steps, 29, square[10:])
     start, drop = stages.register(start=entry[10:] + 2, drop=entry[:10] * between())
     [cosine] = stages.register(cosine=(start.shift_left(10) - drop)[12:][:FACTOR_BITS].as_signed())
