@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 import pyroomacoustics
 import scenes
+from bound import TRUTH, cramer_rao
 from doa_py import algorithm, arrays
 from threadpoolctl import threadpool_limits
 from timing import machine, race
 
 from senseline import doa, io
 
-TRUTH = [-20, 35]
 GRID = np.linspace(-90, 90, 256)
 
 
@@ -120,16 +120,6 @@ def threads() -> None:
         run = partial(doa.Music(array), doa.simulate(array, TRUTH, batch=size, seed=0))
         one, two = race(partial(run, threads=1), partial(run, threads=2), seconds=3)
         print(f"Batch of {size}: {one:.2f} ms on one thread, {two:.2f} ms on two, {one / two:.2f}x")
-
-
-def cramer_rao(array: doa.Array, snr: float, samples: int) -> float:
-    """The r.m.s. bound in degrees for uncorrelated Gaussian sources at TRUTH (Stoica and Nehorai, 1990)."""
-    steering = array.steering(TRUTH).T
-    slopes = (array.steering(np.add(TRUTH, 1e-4)) - array.steering(np.subtract(TRUTH, 1e-4))).T / 2e-4
-    covariance = snr * steering @ steering.conj().T + np.eye(len(array))
-    outside = slopes.conj().T @ (slopes - steering @ np.linalg.pinv(steering) @ slopes)
-    inside = snr**2 * steering.conj().T @ np.linalg.solve(covariance, steering)
-    return np.linalg.inv(2 * samples * (outside * inside.T).real).diagonal().mean() ** 0.5
 
 
 def accuracy() -> None:

@@ -97,7 +97,7 @@ def shell(line):
 
 
 def pages(with_any):
-    marks = dict.fromkeys(["README", "hardware", "orb_core", "datasheets"], needs_compiler)
+    marks = dict.fromkeys(["README", "hardware", "orb_core", "music_core", "datasheets"], needs_compiler)
     marks |= {"cuda": pytest.mark.gpu, "native": pytest.mark.slow}
     return pytest.mark.parametrize(
         "page",

@@ -13,7 +13,6 @@ from senseline.cli import options
 from senseline.cli.console import count, report, warn, working
 from senseline.cli.signatures import described, of_core, spread
 from senseline.hw.measurement import GOAL_MHZ
-from senseline.hw.synthesis import TARGETS
 from senseline.ownership import Guard
 
 app = typer.Typer(no_args_is_help=True, help="Generate, simulate and synthesise streaming hardware.")
@@ -121,7 +120,7 @@ def _report(
     cost = hw.report(core, str(target), route=route, seed=seed, system=system)
     subject = f"{core.name} with its system wrapper" if system else core.name
     lines = [
-        f"{subject} on {TARGETS[target].part}, as estimated by open tools",
+        f"{subject} on {cost.part}, as estimated by open tools",
         f"  LUTs        {cost.lut:7,}  shift registers and LUT memories included",
         f"  Flip-flops  {cost.ff:7,}",
         f"  Block RAMs  {cost.bram:7,}  of 18 kbit",

@@ -3,7 +3,6 @@
 from senseline import hw
 from senseline.datasheet.document import Block, Label, Section, Table, Text
 from senseline.datasheet.sheet import Workload
-from senseline.hw.synthesis import TARGETS
 
 _TIMING = "Latency, throughput and timing"
 
@@ -64,7 +63,7 @@ def resources(core: hw.Core, targets: tuple[str, ...]) -> Section:
     reports = [hw.report(core, target) for target in targets]
     rows = [
         (
-            TARGETS[each.target].part,
+            each.part,
             *(f"{count:,}" for count in (each.lut, each.ff, each.bram, each.dsp)),
             f"{each.fmax_mhz:g} MHz, routed with a register on every port"
             if each.fmax_mhz

@@ -14,18 +14,26 @@ from senseline.hw.measurement import GOAL_MHZ
 from senseline.hw.system import elaborate_system
 
 
-class Target(NamedTuple):
-    """A family of FPGAs: how Yosys maps to it, what each cell counts as, and how nextpnr routes it."""
+class Part(NamedTuple):
+    """An FPGA: its name, the most of each resource that it has, and its options for nextpnr."""
 
-    part: str
-    command: str
-    cells: dict[str, dict[str, int]]
+    name: str
+    capacity: dict[str, int]
     place_and_route: tuple[str, ...] = ()
 
 
+class Target(NamedTuple):
+    """A family of FPGAs: its parts from the smallest, how Yosys maps to it, and what each cell counts as."""
+
+    parts: tuple[Part, ...]
+    command: str
+    cells: dict[str, dict[str, int]]
+
+
+_ECP5 = ("--speed", "8", "--package", "CABGA381")
 TARGETS = {
     "xc7": Target(
-        "AMD 7 series",
+        (Part("AMD 7 series", {}),),
         "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf",
         {
             "lut": {
@@ -42,7 +50,14 @@ TARGETS = {
         },
     ),
     "ecp5": Target(
-        "Lattice ECP5-45k, speed grade 8",
+        (
+            Part(
+                "Lattice ECP5-45k, speed grade 8", {"lut": 43_848, "bram": 108, "dsp": 72}, ("--45k", *_ECP5)
+            ),
+            Part(
+                "Lattice ECP5-85k, speed grade 8", {"lut": 83_640, "bram": 208, "dsp": 156}, ("--85k", *_ECP5)
+            ),
+        ),
         "synth_ecp5",
         {
             "lut": {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6},
@@ -51,7 +66,6 @@ TARGETS = {
             "dsp": {"MULT18X18D": 1},
             "free": dict.fromkeys(["PFUMX", "L6MUX21"], 0),
         },
-        ("--45k", "--speed", "8", "--package", "CABGA381"),
     ),
 }
 
@@ -70,6 +84,8 @@ class Report:
         The highest clock rate after routing, or None if the core was not routed.
     cells
         Yosys's own count of each primitive.
+    part
+        The family's smallest FPGA that holds it, or else its largest.
     """
 
     target: str
@@ -80,6 +96,7 @@ class Report:
     fmax_mhz: float | None
     cells: dict[str, int]
     tools: dict[str, str]
+    part: str = ""
 
 
 def _harness(design: Design) -> str:
@@ -111,15 +128,17 @@ def _harness(design: Design) -> str:
     """
 
 
-def _fmax(design: Design, target: Target, folder: Path, seed: int) -> float:
-    tools.log.warning("senseline: placing and routing %s (up to a few minutes)", design.core.name)
+def _fmax(design: Design, target: Target, part: Part, folder: Path, seed: int) -> float:
+    tools.log.warning(
+        "senseline: placing and routing %s (minutes, or half an hour for the largest cores)", design.core.name
+    )
     (folder / "harness.v").write_text(_harness(design))
     tools.yosys(folder, "read_verilog design.v harness.v", f"{target.command} -top harness -json routed.json")
     goal = "--freq", str(GOAL_MHZ), "--timing-allow-fail", "--seed", str(seed)
     tools.yowasp(
         "nextpnr_ecp5",
         folder,
-        *target.place_and_route,
+        *part.place_and_route,
         *goal,
         "--json",
         "routed.json",
@@ -158,7 +177,7 @@ def report(
     seed = arguments.integer("seed", seed, 1, 2**31 - 1)
     design = elaborate(core) if system is None else elaborate_system(core, system)
     family = TARGETS[target]
-    route = route and bool(family.place_and_route)
+    route = route and bool(family.parts[0].place_and_route)
     versions = {tool: tools.version(tool) for tool in ("amaranth", "yosys", "nextpnr_ecp5")[: 2 + route]}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -178,5 +197,16 @@ def report(
             resource: sum(cost * cells.get(cell, 0) for cell, cost in family.cells[resource].items())
             for resource in ("lut", "ff", "bram", "dsp")
         }
-        fmax = _fmax(design, family, folder, seed) if route else None
-    return Report(target, **counts, fmax_mhz=fmax, cells=cells, tools=versions)
+        fitting = (
+            each for each in family.parts if all(counts[name] <= most for name, most in each.capacity.items())
+        )
+        part = next(fitting, None)
+        if route and not part:
+            needs = ", ".join(f"{count:,} {name.upper()}s" for name, count in counts.items())
+            raise tools.ToolError(
+                f"{core.name} needs {needs}, which no part has; --no-route gives its size alone"
+            )
+        fmax = _fmax(design, family, part, folder, seed) if route and part else None
+    return Report(
+        target, **counts, fmax_mhz=fmax, cells=cells, tools=versions, part=(part or family.parts[-1]).name
+    )
