@@ -21,9 +21,7 @@ def clocks(array: doa.Array) -> None:
         run = hw.simulate(core, core.trial(snapshots, array.steering(GRID), sources).stimulus)
         ends = run.sent_at[run.output.last]
         latency = ends[0] - run.taken_at[core.points]
-        print(
-            f"With {sources} as sources: {np.diff(ends).max():,} clocks apart, {latency:,} from first to last"
-        )
+        print(f"sources={sources}: {np.diff(ends).max():,} clocks apart, and {latency:,} from in to out")
 
 
 def accuracy(array: doa.Array, trials: int) -> None:
@@ -33,9 +31,8 @@ def accuracy(array: doa.Array, trials: int) -> None:
         snapshots = doa.simulate(array, TRUTH, snr_db, batch=trials, seed=1)
         found, expected = (music(snapshots, backend=name).azimuth for name in ("rtl", "cpu"))
         error, bound = np.mean((found - TRUTH) ** 2) ** 0.5, cramer_rao(array, 10 ** (snr_db / 10), 128)
-        print(
-            f"{snr_db:7} {error:9.4f} {bound:9.4f} {error / bound:6.2f} {abs(found - expected).max():17.4f}"
-        )
+        apart = abs(found - expected).max()
+        print(f"{snr_db:7} {error:9.4f} {bound:9.4f} {error / bound:6.2f} {apart:17.4f}")
     for under in (40, 50):
         snapshots = doa.simulate(array, TRUTH, [10 + under, 10], batch=trials, seed=2)
         found = (abs(music(snapshots, backend="rtl").azimuth - TRUTH) < 1).all(axis=1)

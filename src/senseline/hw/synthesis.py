@@ -21,6 +21,9 @@ class Part(NamedTuple):
     capacity: dict[str, int]
     place_and_route: tuple[str, ...] = ()
 
+    def holds(self, counts: dict[str, int]) -> bool:
+        return all(counts[resource] <= most for resource, most in self.capacity.items())
+
 
 class Target(NamedTuple):
     """A family of FPGAs: its parts from the smallest, how Yosys maps to it, and what each cell counts as."""
@@ -30,7 +33,11 @@ class Target(NamedTuple):
     cells: dict[str, dict[str, int]]
 
 
-_ECP5 = ("--speed", "8", "--package", "CABGA381")
+def _ecp5(size: int, **capacity: int) -> Part:
+    options = f"--{size}k", "--speed", "8", "--package", "CABGA381"
+    return Part(f"Lattice ECP5-{size}k, speed grade 8", capacity, options)
+
+
 TARGETS = {
     "xc7": Target(
         (Part("AMD 7 series", {}),),
@@ -50,14 +57,7 @@ TARGETS = {
         },
     ),
     "ecp5": Target(
-        (
-            Part(
-                "Lattice ECP5-45k, speed grade 8", {"lut": 43_848, "bram": 108, "dsp": 72}, ("--45k", *_ECP5)
-            ),
-            Part(
-                "Lattice ECP5-85k, speed grade 8", {"lut": 83_640, "bram": 208, "dsp": 156}, ("--85k", *_ECP5)
-            ),
-        ),
+        (_ecp5(45, lut=43_848, bram=108, dsp=72), _ecp5(85, lut=83_640, bram=208, dsp=156)),
         "synth_ecp5",
         {
             "lut": {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6},
@@ -129,9 +129,7 @@ def _harness(design: Design) -> str:
 
 
 def _fmax(design: Design, target: Target, part: Part, folder: Path, seed: int) -> float:
-    tools.log.warning(
-        "senseline: placing and routing %s (minutes, or half an hour for the largest cores)", design.core.name
-    )
+    tools.log.warning("senseline: placing and routing %s (up to half an hour)", design.core.name)
     (folder / "harness.v").write_text(_harness(design))
     tools.yosys(folder, "read_verilog design.v harness.v", f"{target.command} -top harness -json routed.json")
     goal = "--freq", str(GOAL_MHZ), "--timing-allow-fail", "--seed", str(seed)
@@ -197,15 +195,10 @@ def report(
             resource: sum(cost * cells.get(cell, 0) for cell, cost in family.cells[resource].items())
             for resource in ("lut", "ff", "bram", "dsp")
         }
-        fitting = (
-            each for each in family.parts if all(counts[name] <= most for name, most in each.capacity.items())
-        )
-        part = next(fitting, None)
+        part = next((each for each in family.parts if each.holds(counts)), None)
         if route and not part:
             needs = ", ".join(f"{count:,} {name.upper()}s" for name, count in counts.items())
-            raise tools.ToolError(
-                f"{core.name} needs {needs}, which no part has; --no-route gives its size alone"
-            )
+            raise tools.ToolError(f"{core.name} needs {needs}, which no part has; give --no-route")
         fmax = _fmax(design, family, part, folder, seed) if route and part else None
     return Report(
         target, **counts, fmax_mhz=fmax, cells=cells, tools=versions, part=(part or family.parts[-1]).name
