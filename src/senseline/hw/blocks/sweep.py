@@ -45,7 +45,9 @@ class Sweep(wiring.Component):
         super().__init__({"i": In(stream.Signature(shape)), "o": Out(stream.Signature(step))})
 
     def elaborate(self, platform: Any) -> Module:
-        m, step, ends_row = Module(), self.o.payload, Signal()
+        m = Module()
+        step = self.o.payload
+        ends_row = Signal()
         m.d.comb += self.i.ready.eq(~self.o.valid)
         with m.If(~self.o.valid):
             m.d.sync += [step.word.eq(self.i.payload), self.o.valid.eq(self.i.valid)]

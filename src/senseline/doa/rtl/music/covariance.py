@@ -151,11 +151,9 @@ class Unfolder(wiring.Component):
             shape=given.lanes.shape(), depth=deal.steps, init=[], attrs=_LUT_MEMORY
         )
         write, read = sums.write_port(), sums.read_port(domain="comb")
-        trace, index, lane = (
-            Signal.like(given.trace),
-            Signal(range(deal.size**2)),
-            Signal(range(deal.lanes + 1)),
-        )
+        trace = Signal.like(given.trace)
+        index = Signal(range(deal.size**2))
+        lane = Signal(range(deal.lanes + 1))
         m.d.comb += [write.data.eq(given.lanes), write.en.eq(self.i.valid & self.i.ready)]
         m.d.sync += out.value.eq(Array([*(each.as_value() for each in read.data), Const(0)])[lane])
         with m.Switch(index):

@@ -63,8 +63,11 @@ class Intake(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, word, out = Module(), self.i.payload, self.o.payload
-        count, point, bank = Signal(range(self._samples)), Signal(range(self._points)), Signal()
-        users, busy = [Signal(6, name=f"users_{each}") for each in range(2)], Signal(2)
+        count = Signal(range(self._samples))
+        point = Signal(range(self._points))
+        bank = Signal()
+        users = [Signal(6, name=f"users_{each}") for each in range(2)]
+        busy = Signal(2)
         for each, waiting in enumerate(users):
             starts = self.o.valid & self.o.ready & out.last & (out.context.bank == each)
             m.d.sync += [

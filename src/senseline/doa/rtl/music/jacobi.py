@@ -60,11 +60,13 @@ class Jacobi(wiring.Component):
         """From the matrix's rows, return the next rotations, whether one is found now, and the diagonal."""
         entries = [entry.as_value() for entry in row]
         diagonal = Signal(data.ArrayLayout(ENTRY["re"].shape, self._size))
-        coupling, paired = Signal(ENTRY), Signal()
+        coupling = Signal(ENTRY)
+        paired = Signal()
         with m.If(arrives):
             m.d.sync += diagonal.eq(Cat(*diagonal[1:], Array(entries)[place][:DATA_BITS]))
         m.d.sync += [coupling.eq(Array(entries[::2])[place[1:]]), paired.eq(arrives & plans & place[0])]
-        stages, coming = Stages(m, paired), Signal(data.ArrayLayout(TURN, self._size // 2))
+        stages = Stages(m, paired)
+        coming = Signal(data.ArrayLayout(TURN, self._size // 2))
         turn = rotations.find(stages, diagonal[self._size - 2], diagonal[self._size - 1], coupling)
         found = stages.valid
         with m.If(found):
@@ -91,16 +93,17 @@ class Jacobi(wiring.Component):
             shape=layout, depth=2 << (size - 1).bit_length(), init=[], attrs={"ram_style": "distributed"}
         )
         read, write = matrix.read_port(domain="comb"), matrix.write_port()
-        kind, place, turns = (
-            Signal(range(len(_Pass))),
-            Signal(range(size)),
-            Signal(data.ArrayLayout(TURN, size // 2)),
-        )
-        done, is_first, is_last = Signal(range(rounds + 1)), Signal(), Signal()
+        kind = Signal(range(len(_Pass)))
+        place = Signal(range(size))
+        turns = Signal(data.ArrayLayout(TURN, size // 2))
+        done = Signal(range(rounds + 1))
+        is_first = Signal()
+        is_last = Signal()
         m.d.sync += [is_first.eq(done == 0), is_last.eq(done == rounds - 1)]
 
         # The rotators take a row from the memory, the array or the identity.
-        column, stages = Signal(layout), Stages(m, Const(1))
+        column = Signal(layout)
+        stages = Stages(m, Const(1))
         m.d.comb += read.addr.eq(Cat(place, kind == _Pass.VECTORS))
         identity = Cat(Mux(place == each, Const(1 << DATA_UNIT, ENTRY.size), 0) for each in range(size))
         stored = Mux(is_first & (kind == _Pass.VECTORS), identity, read.data)
@@ -108,11 +111,14 @@ class Jacobi(wiring.Component):
         [source] = stages.register(source=Mux(kind == _Pass.ROWS, column, stored))
         rotated = rotations.rotate(stages, list(layout(source)), list(turns))
         made, row, in_last_round = later()
-        to_array, shifts = (made == _Pass.COLUMNS) | ((made == _Pass.VECTORS) & in_last_round), Signal()
+        to_array = (made == _Pass.COLUMNS) | (made == _Pass.VECTORS) & in_last_round
+        shifts = Signal()
         m.d.comb += column.eq(Cat(self._transposer(m, rotated, row, to_array, shifts)))
 
         # A row that is loaded takes the same way as one that has been rotated.
-        loads, is_matrix, plans = self.i.valid & self.i.ready, Signal(), Signal()
+        loads = self.i.valid & self.i.ready
+        is_matrix = Signal()
+        plans = Signal()
         m.d.sync += [write.data.eq(Mux(self.i.ready, self.i.payload.entries, Cat(rotated)))]
         m.d.sync += [
             write.addr.eq(Cat(Mux(self.i.ready, place, row), made == _Pass.VECTORS)),
@@ -144,7 +150,8 @@ class Jacobi(wiring.Component):
         start: Any,
     ) -> None:
         """Drive the passes. `filled` comes with the array's last row, and `start` begins a round."""
-        planned, ends = Signal(range(self._size // 2 + 1)), place == self._size - 1
+        planned = Signal(range(self._size // 2 + 1))
+        ends = place == self._size - 1
         next_place = place.eq(Mux(ends, 0, place + 1))
         m.d.sync += planned.eq(planned + found)
         with m.FSM(name="phase"):

@@ -63,12 +63,11 @@ class Ranker(wiring.Component):
         entry = Word(
             value=(len(given.value), "An eigenvalue."), index=(range(sensors), "Its eigenvector's place.")
         )
-        ranked, fresh, before = (
-            [Signal(entry, name=f"ranked_{rank}") for rank in range(sensors)],
-            Signal(entry),
-            Signal(sensors),
-        )
-        rank, weakest = Signal(range(sensors)), Signal(range(sensors))
+        ranked = [Signal(entry, name=f"ranked_{rank}") for rank in range(sensors)]
+        fresh = Signal(entry)
+        before = Signal(sensors)
+        rank = Signal(range(sensors))
+        weakest = Signal(range(sensors))
         ends, chosen = rank == sensors - 1, entry(Value.cast(Array(each.as_value() for each in ranked)[rank]))
         m.d.sync += weakest.eq(
             Mux(
@@ -195,7 +194,9 @@ class Projector(Pipeline):
         [square] = stages.register(square=(squares[0] + squares[1])[:_ENERGY_BITS])
 
         (is_point, closes), (value, length) = flags(), eigenvalue()
-        energy, exponent, fresh = Signal(_ENERGY_BITS), Signal(signed(8)), Signal()
+        energy = Signal(_ENERGY_BITS)
+        exponent = Signal(signed(8))
+        fresh = Signal()
         with m.If(stages.valid):
             m.d.sync += [energy.eq(Mux(is_point, Mux(fresh, 0, energy) + square, value)), fresh.eq(closes)]
             m.d.sync += exponent.eq(Mux(is_point, -2 * PROJECTION_UNIT, length - DATA_UNIT))

@@ -53,7 +53,9 @@ class Reporter(wiring.Component):
         m.d.comb += peaks.o.ready.eq(tags.w_rdy)
 
         # The queue has room for a whole spectrum's tags, so the scanner always takes a region at once.
-        region, gathered, tagging = peaks.i.payload, Signal(range(self._region)), Signal()
+        region = peaks.i.payload
+        gathered = Signal(range(self._region))
+        tagging = Signal()
         m.d.sync += peaks.i.valid.eq(0)
         with m.If(peaks.i.valid):
             m.d.sync += region.first.eq(0)

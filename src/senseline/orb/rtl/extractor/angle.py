@@ -77,7 +77,9 @@ class Angle(wiring.Component):
         m.d.comb += Cat(out.cos, out.sin).eq(Mux(quarters[0], Cat(swapped), Cat(cos, sin)))
 
     def elaborate(self, platform: Any) -> Module:
-        m, instruction, issued = Module(), Signal(_INSTRUCTION), Signal(_STEPS)
+        m = Module()
+        instruction = Signal(_INSTRUCTION)
+        issued = Signal(_STEPS)
         stages = Stages(m, issued.any())
         m.submodules.results = results = memory.Memory(
             shape=NUMBER, depth=len(_STEPS), init=[], attrs={"ram_style": "distributed"}
@@ -99,7 +101,8 @@ class Angle(wiring.Component):
         starts = _PROGRAM.schedule(stages.depth + 1)
         numbers: dict[Any, int] = {each: number for number, each in enumerate(_PROGRAM.steps, 1)}
         last = max(starts, key=starts.__getitem__)
-        clock, due = Signal(range(starts[last] + 3)), Signal(_STEPS)
+        clock = Signal(range(starts[last] + 3))
+        due = Signal(_STEPS)
         with m.If(self.i.valid & (clock <= starts[last] + 1)):
             m.d.sync += clock.eq(clock + 1)
         m.d.sync += [due.eq(0), issued.eq(due)]

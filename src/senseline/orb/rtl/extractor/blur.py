@@ -118,7 +118,8 @@ class Blur(wiring.Component):
         )
 
     def _mirror_right(self, stages: Stages, word: Any) -> list[Value]:
-        width, after = Signal(SIDE_BITS), Signal(SIDE_BITS)
+        width = Signal(SIDE_BITS)
+        after = Signal(SIDE_BITS)
         stages.m.d.sync += [width.eq(self.header.width), after.eq(self.header.width + 1)]
         beyond = [[(word.x.shift_left(2) | lane) == edge for edge in (width, after)] for lane in range(LANES)]
         beyond = stages.delayed(beyond, "beyond")
@@ -130,7 +131,9 @@ class Blur(wiring.Component):
         return stages.register(pixels=lanes)[0]
 
     def _smooth(self, stages: Stages, word: Any) -> None:
-        m, height, after = stages.m, Signal(SIDE_BITS), Signal(SIDE_BITS)
+        m = stages.m
+        height = Signal(SIDE_BITS)
+        after = Signal(SIDE_BITS)
         m.d.sync += [height.eq(self.header.height), after.eq(self.header.height + 1)]
         m.d.comb += self.plain.eq(
             Cat(word.pixels[:LANES], word.x, word.y[: len(self.plain.y)], stages.valid & word.real)

@@ -70,9 +70,12 @@ class Detector(Pipeline):
     @staticmethod
     def _edges(stages: Stages, x: Value, y: Value, width: Value, height: Value) -> tuple[Value, Value]:
         """Return where cells begin: in the five columns and the two rows from the first pixel suppressed."""
-        m, columns, rows = stages.m, Signal(_LANES + 1), Signal(2)
+        m = stages.m
+        columns = Signal(_LANES + 1)
+        rows = Signal(2)
         # These count the pixels from the second of those columns, and from the second row, to a cell's first.
-        across, down = Signal(8), Signal(8)
+        across = Signal(8)
+        down = Signal(8)
         with m.If(stages.valid):
             begins = Cat(across == lane for lane in range(_LANES))
             m.d.sync += [columns.eq(Cat(columns[-1], begins)), across.eq(across - _LANES)]

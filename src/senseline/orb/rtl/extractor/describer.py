@@ -73,7 +73,9 @@ class Keypoints(wiring.Component):
         scanned, waiting, all_described, is_stored = (
             Signal(name=name) for name in ("all_scanned", "waiting", "all_described", "is_stored")
         )
-        needed, top, settled = Signal.like(self.last_row), Signal(SIDE_BITS), Signal(4)
+        needed = Signal.like(self.last_row)
+        top = Signal(SIDE_BITS)
+        settled = Signal(4)
         m.d.comb += [coming.addr.eq(sent), oldest.addr.eq(finished)]
         m.d.sync += [point.eq(coming.data), needed.eq(point.y + _BELOW), top.eq(oldest.data.y)]
         m.d.sync += [

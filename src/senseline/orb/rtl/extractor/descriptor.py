@@ -103,7 +103,9 @@ def nearest_pixel(stages: Stages, a: Value, b: Value, a_negative: Value, b_negat
     size, negative = stages.register(
         size=((total ^ below.replicate(len(total))) + below)[: len(total)], negative=negative ^ below
     )
-    whole, limit, half = size[FRACTION_BITS:], Signal(FRACTION_BITS), 1 << FRACTION_BITS - 1
+    whole = size[FRACTION_BITS:]
+    limit = Signal(FRACTION_BITS)
+    half = 1 << FRACTION_BITS - 1
     with stages.m.Switch(whole):
         for pixels in range(2 ** len(whole)):
             slack = 1 << FRACTION_BITS + pixels.bit_length() - 1 - _SINGLE_DIGITS
@@ -215,7 +217,9 @@ class Sampler(Pipeline):
         [pixel] = stages.register(pixel=Cat(pixels).word_select(lane(), 8))
         tests, darker = self._test(stages, pixel, index(), step())
 
-        bits, count, is_head = Signal(63, reset_less=True), Signal(6), begins()
+        bits = Signal(63, reset_less=True)
+        count = Signal(6)
+        is_head = begins()
         with m.If(stages.valid & tests):
             m.d.sync += [bits.eq(Cat(bits[1:], darker)), count.eq(count + 1)]
         m.d.comb += result.data.eq(

@@ -81,7 +81,8 @@ class Disc(Pipeline):
         m10, m01, tilt = stages.register(m10=total.value * across, m01=total.value * down, tilt=tilt.value)
         m10, m01 = stages.register(m10=m10 + tilt, m01=m01)
 
-        (point, last), fresh = later(), Signal(init=1)
+        (point, last) = later()
+        fresh = Signal(init=1)
         with m.If(stages.valid):
             m.d.sync += [result.point.eq(point), fresh.eq(last)]
             m.d.sync += [
@@ -117,7 +118,9 @@ class Divider(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, given, out = Module(), self.i.payload, self.o.payload
-        rest, larger, left = Signal(21), Signal(20), Signal(range(len(out.quotient)))
+        rest = Signal(21)
+        larger = Signal(20)
+        left = Signal(range(len(out.quotient)))
         with m.FSM(name="phase"):
             with m.State("TAKE"):
                 m.d.comb += self.i.ready.eq(1)

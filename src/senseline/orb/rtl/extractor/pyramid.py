@@ -56,7 +56,10 @@ class Resizer(Pipeline):
         m.submodules.rows = rows = memory.Memory(
             shape=TAP, depth=self._rows, init=[], attrs={"no_rw_check": 1}
         )
-        stride, gathered, column, row = Signal(16), Signal(lanes), columns.write_port(), rows.write_port()
+        stride = Signal(16)
+        gathered = Signal(lanes)
+        column = columns.write_port()
+        row = rows.write_port()
         m.d.sync += stride.eq((self.header.width + WORD_BYTES - 1) & -WORD_BYTES)
         with m.If(entry.valid):
             tap = Cat(entry.fields[0][:12], entry.fields[1][:3], entry.fields[2][0])
@@ -85,7 +88,8 @@ class Resizer(Pipeline):
             fresh=moved, wrote=Cat(each.any() for each in goes), ends_row=ends_row
         )
 
-        held, have = [Signal(8, name=f"held_{place}") for place in places], Signal(WORD_BYTES)
+        held = [Signal(8, name=f"held_{place}") for place in places]
+        have = Signal(WORD_BYTES)
         m.d.comb += result.data.eq(Cat(Mux(have[place], held[place], fresh[place]) for place in places))
         with m.If(stages.valid):
             m.d.sync += [held[place].eq(Mux(wrote[place], fresh[place], held[place])) for place in places]

@@ -137,7 +137,9 @@ class Sequencer(wiring.Component):
 
     def _check(self, m: Module) -> Signal:
         """Return whether the header is valid, two clocks after it is read."""
-        header, tests, valid = self.header, Signal(5), Signal()
+        header = self.header
+        tests = Signal(5)
+        valid = Signal()
         for index, (side, most) in enumerate(zip((header.width, header.height), self._limits, strict=True)):
             m.d.sync += tests[index].eq((side >= LEAST_SIDE) & (side <= most))
         m.d.sync += [tests[2].eq(header.operation.matches(*Operation)), tests[3].eq(header.entries.any())]
@@ -146,11 +148,15 @@ class Sequencer(wiring.Component):
         return valid
 
     def elaborate(self, platform: Any) -> Module:
-        m, word, valid = Module(), self.i.payload, Signal()
+        m = Module()
+        word = self.i.payload
+        valid = Signal()
         m.submodules.raster = raster = Raster()
         wiring.connect(m, raster.o, wiring.flipped(self.o))
         m.d.comb += [raster.header.eq(self.header), raster.i.payload.eq(word), valid.eq(self._check(m))]
-        count, pause, answered = Signal(16), Signal(2), Signal()
+        count = Signal(16)
+        pause = Signal(2)
+        answered = Signal()
         m.d.sync += [self.entry.fields.eq(word.data), self.entry.index.eq(count), self.entry.valid.eq(0)]
         m.d.sync += self.error.eq(raster.damaged)
         with m.If(raster.damaged):

@@ -70,7 +70,9 @@ class Orb(wiring.Component):
         wiring.connect(m, commands.o, sequencer.i)
         wiring.connect(m, replies.o, wiring.flipped(self.o))
 
-        reply, scan, word = replies.i, sequencer.o, Signal(REPLY)
+        reply = replies.i
+        scan = sequencer.o
+        word = Signal(REPLY)
         m.d.comb += [word.last.eq(1), reply.valid.eq(sequencer.refusing)]
         engines: list[Any] = [resizer, detector, describer]
         for operation, engine in zip(Operation, engines, strict=True):
@@ -84,7 +86,8 @@ class Orb(wiring.Component):
             with m.If(engine.o.valid):
                 m.d.comb += [word.eq(engine.o.payload), reply.valid.eq(1)]
 
-        opening, sent = Signal(init=1), reply.valid & reply.ready
+        opening = Signal(init=1)
+        sent = reply.valid & reply.ready
         with m.If(sent):
             m.d.sync += opening.eq(word.last)
         m.d.comb += [
