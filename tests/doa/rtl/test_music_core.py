@@ -97,6 +97,15 @@ def test_what_is_cut_short_is_dropped():
 
 
 @needs_compiler
+@pytest.mark.parametrize("length", [1, SMALL.points - 1])
+def test_a_marked_table_replaces_one_that_was_cut_short(length):
+    stimulus, expected = SMALL.trial(hard_snapshots(SMALL), any_table(SMALL))
+    stimulus.first[0] = True
+    run = hw.simulate(SMALL, hw.Beats.join([stimulus[:length], stimulus]))
+    assert (run.output.differences(expected), run.frame_errors) == (0, 1)
+
+
+@needs_compiler
 def test_snapshots_need_no_mark_and_a_wrong_count_is_clipped():
     for given, taken in ((0, 1), (200, 2)):
         stimulus, expected = SMALL.trial(hard_snapshots(SMALL), any_table(SMALL), taken)

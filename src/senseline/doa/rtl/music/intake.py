@@ -14,7 +14,7 @@ def offered(sensors: int) -> Word:
     """Return the layout of an input word, with the run-time ports as they were when it was taken."""
     return Word(
         data=(channels(sensors), "A sample of each sensor, or a steering vector."),
-        first=(1, "Starts a snapshot."),
+        first=(1, "Starts a snapshot or a table."),
         sources=(8, "The number of sources."),
         threshold=(32, "The threshold for tags."),
         load=(1, "High for a steering vector."),
@@ -78,15 +78,16 @@ class Intake(wiring.Component):
         m.d.sync += spare_is_busy.eq(self.o.valid | Mux(bank, busy[0], busy[1]))
         m.d.comb += self.i.ready.eq(~self.o.valid & ~(word.load & spare_is_busy))
 
-        m.d.sync += [self.write.vector.eq(word.data), self.write.point.eq(point), self.write.bank.eq(~bank)]
+        place = Mux(word.first, 0, point)
+        m.d.sync += [self.write.vector.eq(word.data), self.write.point.eq(place), self.write.bank.eq(~bank)]
         m.d.sync += [self.write.valid.eq(0), self.error.eq(0)]
         with m.If(self.o.ready):
             m.d.sync += self.o.valid.eq(0)
         with m.If(~self.o.valid):
             m.d.sync += out.data.eq(word.data)
         with m.If(self.i.valid & self.i.ready & word.load):
-            m.d.sync += [self.write.valid.eq(1), point.eq(point + 1)]
-            with m.If(point == self._points - 1):
+            m.d.sync += [self.write.valid.eq(1), point.eq(place + 1), self.error.eq(word.first & point.any())]
+            with m.If(~word.first & (point == self._points - 1)):
                 m.d.sync += [point.eq(0), bank.eq(~bank), spare_is_busy.eq(1)]
         with m.Elif(self.i.valid & self.i.ready):
             first = word.first | (count == 0)

@@ -97,7 +97,7 @@ class Music(wiring.Component):
     i : In(stream)
         I and Q of every sensor, the first lowest. With `load`, a steering vector in the same form.
     i.first
-        Starts a snapshot. Without it, the next starts when one is whole.
+        Starts a snapshot or a table. Without it, the next starts when one is whole.
     i.last
         Ignored, as the samples are counted.
     sources : In(8)
@@ -106,7 +106,8 @@ class Music(wiring.Component):
     threshold : In(32)
         The float32 under which a point tags its region. It is read likewise.
     load : In(1)
-        High while the words are a steering table, in which 16,384 stands for 1.
+        High while the words are a steering table, in which 16,384 stands for 1. A table must be loaded after
+        every reset.
     o : Out(stream)
         The float32 eigenvalues, largest first; the float32 spectrum; and a tag for each region.
     o.first
