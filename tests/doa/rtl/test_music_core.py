@@ -10,6 +10,7 @@ from senseline import doa, hw
 from senseline.doa.rtl import MusicCore
 from senseline.doa.rtl.music import model
 from senseline.doa.rtl.music.core import sample_words, steering_words
+from senseline.hw.design import elaborate
 
 LINE, GRID = doa.Array.linear(8, 0.5), np.linspace(-90, 90, 256)
 SMALL = MusicCore(sensors=3, samples=5, points=6, region=2, lanes=4)
@@ -153,6 +154,10 @@ def test_real_recordings(path):
     snapshots = np.load(path)[:8, :, :128]
     found, expected = (music(snapshots, backend=backend).azimuth for backend in ("rtl", "cpu"))
     np.testing.assert_allclose(found, expected, atol=np.diff(music.azimuths)[0] / 2)
+
+
+def test_every_register_has_a_name():
+    assert "unnamed" not in elaborate(SMALL).verilog
 
 
 def test_what_is_over_the_limits_is_refused():

@@ -6,6 +6,7 @@ import skimage.data
 from support import ROOT, assert_equals_recorded, assert_same_features, needs_compiler, noise, outside, photo
 
 from senseline import hw, io, orb
+from senseline.hw.design import elaborate
 from senseline.orb import plan
 from senseline.orb.rtl import Driver, OrbCore, Simulator
 from senseline.orb.rtl.extractor import commands
@@ -152,6 +153,10 @@ def test_keypoints_out_of_order_or_outside_the_level_do_not_hang_it():
     image = noise(200, 72)
     command = commands.describe(level_of(image), image, np.array([(30, 170), (0, 0), (5000, 8000), (20, 20)]))
     assert len(Simulator(CORE).exchange(*command)) == command.most_reply_bytes
+
+
+def test_every_register_has_a_name():
+    assert "unnamed" not in elaborate(CORE).verilog
 
 
 def test_the_driver_reports_faults():

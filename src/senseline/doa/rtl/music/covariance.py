@@ -150,7 +150,8 @@ class Unfolder(wiring.Component):
         m.submodules.sums = sums = memory.Memory(
             shape=given.lanes.shape(), depth=deal.steps, init=[], attrs=_LUT_MEMORY
         )
-        write, read = sums.write_port(), sums.read_port(domain="comb")
+        write = sums.write_port()
+        read = sums.read_port(domain="comb")
         trace = Signal.like(given.trace)
         index = Signal(range(deal.size**2))
         lane = Signal(range(deal.lanes + 1))

@@ -58,7 +58,8 @@ def read_rows(stages: Stages, write: Any, max_width: int, x: Value, y: Value) ->
         shape=write.pixels.shape(), depth=STORED_ROWS << bits, init=[], attrs={"no_rw_check": 1}
     )
     stages.m.submodules.rows = rows
-    into, read = rows.write_port(), rows.read_port()
+    into = rows.write_port()
+    read = rows.read_port()
     stages.m.d.sync += [
         into.addr.eq(Cat(write.x[:bits], write.y)),
         into.data.eq(write.pixels),
