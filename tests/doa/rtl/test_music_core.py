@@ -1,6 +1,7 @@
 """The music core against its model, and the model against NumPy's eigenvectors."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -158,6 +159,12 @@ def test_real_recordings(path):
 
 def test_every_register_has_a_name():
     assert "unnamed" not in elaborate(SMALL).verilog
+
+
+def test_the_datasheet_is_made_without_warnings(senseline, caplog):
+    senseline("datasheet", "music-core", "--no-simulate", "-o", "sheet.html")
+    assert Path("sheet.html").exists()
+    assert "warning" not in caplog.text
 
 
 def test_what_is_over_the_limits_is_refused():

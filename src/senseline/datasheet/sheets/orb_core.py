@@ -34,9 +34,14 @@ def orb(core: OrbCore) -> Sheet:
             ("Operation", "Each word of its table", "Its reply, before the status"),
             formats,
             "A header has the operation, the level's width and height, and the table's length. Fields have "
-            "16 bits, lowest first, unless marked.",
+            "16 bits, lowest first, unless marked. The status is 0 if all went well, 1 if a packet had the "
+            "wrong length, and 2 if the header was refused.",
         ),
-        Table(("Command", "Level", "Table's words", "Reply's words"), rows[:6], f"The first of {len(rows)}."),
+        Table(
+            ("Command", "Level", "Table's words", "Reply's words"),
+            rows[:6],
+            f"The first {len(rows[:6])} of the frame's {len(rows)} commands.",
+        ),
     ]
     phrase = f"a {frame.shape[1]}x{len(frame)} photograph and 1000 features"
     remark = "The commands come back to back, so the host's time for the quadtree is not counted."

@@ -159,8 +159,8 @@ def decompose(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     -----
     1. Pair the columns: an odd number gains one of zeros.
     2. Find each pair's rotation.
-    3. Rotate: the matrix's columns, then its rows, then the eigenvectors.
-    4. Last round? If not, change partners and go to step 2.
+    3. Rotate: the matrix's columns, then its rows, then the eigenvectors. Columns then change partners.
+    4. Last round? If not, go to step 2.
     5. Sort the diagonal.
     """
     sensors = matrices.shape[1]
