@@ -50,7 +50,9 @@ def test_the_docs_name_no_option_that_is_gone():
     named = {
         name for page in pages for name in re.findall(r"(?<![\w-])--[a-z][a-z-]+", page.read_text("utf-8"))
     }
-    assert named - known == {"--help", "--only", "--data", "--trials"}  # The last three are the benchmarks'.
+    of_benchmarks = {"--only", "--data", "--trials"}
+    of_other_tools = {"--build", "--cflags", "--libs", "--cores-root", "--lint-only"}
+    assert named - known == {"--help", *of_benchmarks, *of_other_tools}
 
 
 @pytest.mark.parametrize("path", COMMANDS, ids=" ".join)

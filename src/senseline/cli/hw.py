@@ -54,7 +54,9 @@ def _export(
         str | None, typer.Option(help="The module's name.", show_default="senseline_CORE")
     ] = None,
     system: _System = None,
-    clock_mhz: Annotated[float, typer.Option(help="The clock that the constraint asks for.")] = GOAL_MHZ,
+    clock_mhz: Annotated[
+        float, typer.Option("--clock-mhz", "--clock", help="The clock that the constraint asks for, in MHz.")
+    ] = GOAL_MHZ,
     sheet: Annotated[
         Literal["html", "md", "none"], options.choice("The format of the design document.", "--datasheet")
     ] = "html",
