@@ -15,9 +15,11 @@ def frame(senseline):
 
 def test_list(senseline):
     assert [core["name"] for core in senseline("hw", "list", "--json").json["cores"]] == [
+        "orb",
         "fast",
         "moments",
         "frontend",
+        "music",
         "peaks",
         "conv",
     ]

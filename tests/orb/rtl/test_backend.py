@@ -28,8 +28,8 @@ def test_moments_in_any_order_with_repeats(count):
 
 
 def test_what_has_no_hardware_says_so():
-    with pytest.raises(ValueError, match=r"rtl back end has no orb\.Extractor"):
-        orb.Extractor(backend="rtl")
+    with pytest.raises(ValueError, match=r"rtl back end has no orb\.StereoExtractor"):
+        orb.StereoExtractor(40, 400, backend="rtl")
     with pytest.raises(ValueError, match="rtl back end has no"):
         orb.match(noise(2, 32), noise(2, 32), backend="rtl")
 
