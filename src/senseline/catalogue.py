@@ -20,6 +20,11 @@ from senseline.orb import Parameters
 from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore, OrbCore
 from senseline.orb.rtl.parameters import ImageCore
 
+_Features = Annotated[int, "How many features to aim for."]
+_ScaleFactor = Annotated[float, "How much smaller each pyramid level is."]
+_Levels = Annotated[int, "How many levels the image pyramid has."]
+_Threshold = Annotated[int, "The least FAST score of a corner."]
+_MinThreshold = Annotated[int, "The least score where no corner reaches that."]
 _Bits = Annotated[int | None, "How many bits the values of a deep image use."]
 _Range = Annotated[tuple[float, float] | None, "The values of an image that become black and white."]
 
@@ -61,11 +66,11 @@ class CoreEntry(NamedTuple):
 
 
 def extractor_settings(
-    n_features: Annotated[int, "How many features to aim for."] = Parameters.n_features,
-    scale_factor: Annotated[float, "How much smaller each pyramid level is."] = Parameters.scale_factor,
-    n_levels: Annotated[int, "How many levels the image pyramid has."] = Parameters.n_levels,
-    threshold: Annotated[int, "The least FAST score of a corner."] = Parameters.threshold,
-    min_threshold: Annotated[int, "The least score where no corner reaches that."] = Parameters.min_threshold,
+    n_features: _Features = Parameters.n_features,
+    scale_factor: _ScaleFactor = Parameters.scale_factor,
+    n_levels: _Levels = Parameters.n_levels,
+    threshold: _Threshold = Parameters.threshold,
+    min_threshold: _MinThreshold = Parameters.min_threshold,
     lapping_area: Annotated[
         tuple[int, int], "Features with x in this interval go last, reversed."
     ] = Parameters.lapping_area,
@@ -92,7 +97,7 @@ def _box_settings(
 def _image_trial(
     core: ImageCore,
     image: Annotated[Path, "The image to send as a frame."],
-    threshold: Annotated[int, "The least FAST score of a corner."] = 20,
+    threshold: _Threshold = 20,
     bits: _Bits = None,
     range: _Range = None,
 ) -> hw.Trial:
@@ -102,11 +107,11 @@ def _image_trial(
 def _features_trial(
     core: OrbCore,
     image: Annotated[Path, "The image to extract features from."],
-    n_features: Annotated[int, "How many features to aim for."] = Parameters.n_features,
-    scale_factor: Annotated[float, "How much smaller each pyramid level is."] = Parameters.scale_factor,
-    n_levels: Annotated[int, "How many levels the image pyramid has."] = Parameters.n_levels,
-    threshold: Annotated[int, "The least FAST score of a corner."] = Parameters.threshold,
-    min_threshold: Annotated[int, "The least score where no corner reaches that."] = Parameters.min_threshold,
+    n_features: _Features = Parameters.n_features,
+    scale_factor: _ScaleFactor = Parameters.scale_factor,
+    n_levels: _Levels = Parameters.n_levels,
+    threshold: _Threshold = Parameters.threshold,
+    min_threshold: _MinThreshold = Parameters.min_threshold,
     bits: _Bits = None,
     range: _Range = None,
 ) -> hw.Trial:

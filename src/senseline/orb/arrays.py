@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senseline.orb.plan import Level
 from senseline.orb.tables import DESCRIPTOR_BYTES
 
 
@@ -27,6 +28,20 @@ ARRAYS: dict[str, tuple[tuple[int, ...], type]] = {
     "octave": ((), np.int32),
     "descriptors": ((DESCRIPTOR_BYTES,), np.uint8),
 }
+
+
+def of_level(
+    level: Level, octave: int, points: np.ndarray, angle: np.ndarray, descriptors: np.ndarray
+) -> FeatureArrays:
+    """Return the features of one level, whose `points` are x, y and score in its own pixels."""
+    return FeatureArrays(
+        points[:, :2].astype(np.float32) * level.scale,
+        angle,
+        points[:, 2].astype(np.float32),
+        np.full(len(points), level.keypoint_size, np.float32),
+        np.full(len(points), octave, np.int32),
+        descriptors,
+    )
 
 
 def join(parts: list[FeatureArrays]) -> FeatureArrays:

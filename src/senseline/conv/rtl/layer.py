@@ -221,9 +221,6 @@ class Layer(wiring.Component):
             "slicer": slicer,
             "products": products,
         }
-        for name, block in chain.items():
-            m.submodules[name] = block
-            wiring.connect(m, source, block.i)
-            source = block.o
+        source = streams.chain(m, source, **chain)
         wiring.connect(m, source, wiring.flipped(self.o))
         return m

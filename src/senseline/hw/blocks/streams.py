@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from amaranth.lib import data
+from amaranth.hdl import Module
+from amaranth.lib import data, wiring
 
 
 class Word(data.StructLayout):
@@ -44,3 +45,12 @@ def placed(lanes: data.ArrayLayout, max_words: int, **more: tuple[Any, str]) -> 
         place=(place(max_words), "Where the pixels lie in the frame."),
         **more,
     )
+
+
+def chain(m: Module, source: Any, **blocks: Any) -> Any:
+    """Add `blocks` to `m` by name, each fed by the stream before it, and return the last one's output."""
+    for name, block in blocks.items():
+        m.submodules[name] = block
+        wiring.connect(m, source, block.i)
+        source = block.o
+    return source

@@ -18,7 +18,7 @@ Steps
 import numpy as np
 
 from senseline.orb import plan
-from senseline.orb.arrays import FeatureArrays, join, lapping_last
+from senseline.orb.arrays import FeatureArrays, join, lapping_last, of_level
 from senseline.orb.parameters import Parameters
 from senseline.orb.reference.blur import blur
 from senseline.orb.reference.cells import allowed, candidates
@@ -52,16 +52,5 @@ def extract(
         found = candidates(image, level, parameters.threshold, parameters.min_threshold)
         points = found if mask is None else allowed(found, level, mask)
         points = distribute(points, level, masked=len(points) < len(found))
-        xy, score = points[:, :2], points[:, 2]
-        angle, descriptors = orient_and_describe(image, xy)
-        parts.append(
-            FeatureArrays(
-                xy.astype(np.float32) * level.scale,
-                angle,
-                score.astype(np.float32),
-                np.full(len(xy), level.keypoint_size, np.float32),
-                np.full(len(xy), octave, np.int32),
-                descriptors,
-            )
-        )
+        parts.append(of_level(level, octave, points, *orient_and_describe(image, points[:, :2])))
     return lapping_last(join(parts), *parameters.lapping_area)

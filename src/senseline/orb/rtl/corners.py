@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from amaranth.hdl import Cat, Module, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 
 from senseline.hw.blocks import streams
 from senseline.hw.blocks.pipeline import Pipeline
@@ -141,10 +141,7 @@ class Fast(PixelsIn):
         if core.nms:
             chain["suppression"] = Suppression(core, scored)
             chain["recentre_peaks"] = Recentre(verdicts, core.max_words, 1)
-        for name, block in chain.items():
-            m.submodules[name] = block
-            wiring.connect(m, source, block.i)
-            source = block.o
+        source = streams.chain(m, source, **chain)
 
         word, out = source.payload, self.o.payload
         m.d.comb += [

@@ -142,9 +142,7 @@ class Music(wiring.Component):
 
         def then(name: str, block: Any) -> Any:
             nonlocal source
-            m.submodules[name] = block
-            wiring.connect(m, source, block.i)
-            source = block.o
+            source = streams.chain(m, source, **{name: block})
             return block
 
         intake = then("intake", Intake(core.sensors, core.samples, core.points))

@@ -6,6 +6,7 @@ from amaranth.hdl import Cat, Module, Signal
 from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from senseline.hw.blocks import streams
 from senseline.hw.blocks.sweep import Sweep
 from senseline.orb.rtl.extractor.angle import Angle
 from senseline.orb.rtl.extractor.blur import BLUR_LAG, STORED_ROWS, Blur
@@ -146,10 +147,7 @@ class Describer(wiring.Component):
             "steps": steps,
             "sampler": sampler,
         }
-        for name, block in chain.items():
-            m.submodules[name] = block
-            wiring.connect(m, source, block.i)
-            source = block.o
+        source = streams.chain(m, source, **chain)
         m.d.comb += [blur.header.eq(self.header), disc.write.eq(blur.plain), sampler.write.eq(blur.blurred)]
         m.d.comb += [keypoints.header.eq(self.header), keypoints.entry.eq(self.entry)]
         m.d.comb += [keypoints.rows.eq(blur.rows), keypoints.scanned.eq(blur.end)]

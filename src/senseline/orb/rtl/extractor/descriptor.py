@@ -8,6 +8,7 @@ from amaranth.hdl import Cat, Const, Mux, Signal, Value
 from amaranth.lib import data, memory
 from amaranth.lib.wiring import In
 
+from senseline.hw.blocks.floats import SINGLE_DIGITS
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
@@ -15,7 +16,6 @@ from senseline.orb.rtl.extractor.blur import BLUR_LAG, WRITE, read_rows
 from senseline.orb.rtl.extractor.words import FRACTION_BITS, REPLY, halves
 from senseline.orb.tables import PATTERN
 
-_SINGLE_DIGITS = 24
 #: The pattern's coordinates have magnitudes below this, so a keypoint has this many distinct multiples.
 _MULTIPLES = int(np.abs(PATTERN).max()) + 1
 _MULTIPLE_BITS = FRACTION_BITS + 4
@@ -55,7 +55,7 @@ def multiples(stages: Stages, size: Value, first: Value) -> Value:
     with stages.m.If(stages.valid):
         stages.m.d.sync += exact.eq(Mux(first, 0, exact + size))
     stages.register()
-    dropped = Cat(exact[bit:].any() for bit in range(_SINGLE_DIGITS, _MULTIPLE_BITS))
+    dropped = Cat(exact[bit:].any() for bit in range(SINGLE_DIGITS, _MULTIPLE_BITS))
     exact, dropped = stages.register(exact=exact, dropped=dropped)
     # Adding just under half a step, or half if the last kept bit is odd, rounds ties to even.
     odd = (exact[1 : len(dropped) + 1] & dropped & ~Cat(dropped[1:], Const(0, 1))).any()
@@ -108,7 +108,7 @@ def nearest_pixel(stages: Stages, a: Value, b: Value, a_negative: Value, b_negat
     half = 1 << FRACTION_BITS - 1
     with stages.m.Switch(whole):
         for pixels in range(2 ** len(whole)):
-            slack = 1 << FRACTION_BITS + pixels.bit_length() - 1 - _SINGLE_DIGITS
+            slack = 1 << FRACTION_BITS + pixels.bit_length() - 1 - SINGLE_DIGITS
             with stages.m.Case(pixels):
                 stages.m.d.sync += limit.eq(half - slack if pixels % 2 else half + slack + 1)
     whole, fraction, negative = stages.register(whole=whole, fraction=size[:FRACTION_BITS], negative=negative)

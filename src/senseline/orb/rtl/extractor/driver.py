@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline.orb import checks, plan
-from senseline.orb.arrays import FeatureArrays, join, lapping_last
+from senseline.orb.arrays import FeatureArrays, join, lapping_last, of_level
 from senseline.orb.features import Features
 from senseline.orb.interface import THINNING
 from senseline.orb.parameters import Parameters
@@ -110,14 +110,6 @@ class Driver:
             )
             points = THINNING.on("cpu").thin(found, mask, parameters, image.shape, octave)
             features = self._describe(level, pixels, points[:, :2])
-            parts.append(
-                FeatureArrays(
-                    points[:, :2].astype(np.float32) * level.scale,
-                    features["angle"].copy(),
-                    points[:, 2].astype(np.float32),
-                    np.full(len(points), level.keypoint_size, np.float32),
-                    np.full(len(points), octave, np.int32),
-                    features["descriptor"].copy(),
-                )
-            )
+            angle, descriptors = features["angle"].copy(), features["descriptor"].copy()
+            parts.append(of_level(level, octave, points, angle, descriptors))
         return lapping_last(join(parts), *parameters.lapping_area)
