@@ -23,6 +23,8 @@ _TO_NETLIST = (
     "flatten -noscopeinfo",
     # This comes first, or Yosys 0.71 trips over the initial values of registers with constant bits.
     "opt_clean",
+    # Only the attribute of its own cell saves a register from being merged with its twin.
+    "setattr -set keep 1 a:keep %ci1 t:$dff %i",
     "opt -noff",
     "wreduce",
     "opt_clean",

@@ -74,12 +74,12 @@ class _Module:
 
     def _registers(self, cells: list[Cell]) -> list[str]:
         spell, lines = self._spell, []
-        by_clock: dict[str, Loads] = defaultdict(list)
+        by_clock: dict[tuple[str, bool], Loads] = defaultdict(list)
         for cell in cells:
             clock = edge(spell, cell.pins["CLK"][0], bool(cell.number("CLK_POLARITY")))
             loads = list(zip(cell.pins["Q"], cell.pins["D"], strict=True))
             if cell.kind == "$dff":
-                by_clock[clock] += loads
+                by_clock[clock, "keep" in cell.attributes] += loads
                 continue
             [reset], high = cell.pins["ARST"], bool(cell.number("ARST_POLARITY"))
             cleared: Loads = list(zip(cell.pins["Q"], cell.parameters["ARST_VALUE"][::-1], strict=True))
@@ -88,8 +88,9 @@ class _Module:
             )
             body += under("else", loading(spell, loads))
             lines += under(f"always @({clock}, {edge(spell, reset, high)})", body)
-        for clock, loads in by_clock.items():
-            lines += under(f"always @({clock})", loading(spell, loads))
+        for (clock, kept), loads in by_clock.items():
+            # Yosys merges equal registers unless the attribute is on their process.
+            lines += under(f"{'(* keep *) ' * kept}always @({clock})", loading(spell, loads))
         return lines
 
     def _instance(self, cell: Cell, name: str, inner: "_Module") -> list[str]:

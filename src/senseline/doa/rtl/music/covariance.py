@@ -80,8 +80,8 @@ class Sums(Pipeline):
             for lane in lanes
         ]
         [pairs] = stages.register(pairs=[[SAMPLE(Value.cast(each)) for each in pair] for pair in picks])
-        [parts] = stages.register(
-            parts=[[a.re * b.re, a.im * b.im, a.im * b.re, a.re * b.im] for a, b in pairs]
+        parts = stages.multiply(
+            [[(a.re, b.re), (a.im, b.im), (a.im, b.re), (a.re, b.im)] for a, b in pairs], "parts"
         )
         [products] = stages.register(products=[[p + q, r - s] for p, q, r, s in parts])
 

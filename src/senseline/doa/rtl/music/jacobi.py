@@ -1,7 +1,6 @@
 """The eigenvalues and eigenvectors of a covariance."""
 
-from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
@@ -13,12 +12,22 @@ from senseline.doa.rtl.music.words import CONTEXT, ENTRY, FACTOR, TURN, joined
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
 
+_PASS = Word(
+    columns=(1, "The pass is over the matrix."),
+    rows=(1, "It is over the transpose."),
+    vectors=(1, "It is over the eigenvectors."),
+)
 
-class _Pass(IntEnum):
-    NONE = 0
-    COLUMNS = 1
-    ROWS = 2
-    VECTORS = 3
+
+class _Progress(NamedTuple):
+    """The registers that say where a decomposition stands. Those that reach far need no decoding."""
+
+    kind: Any  # This is the pass that feeds the rotators, if any.
+    place: Signal
+    done: Signal  # These are the rounds so far.
+    is_last: Signal
+    sideways: Signal  # The array turns, for the pass over the transpose or for the results.
+    sending: Signal
 
 
 class Jacobi(wiring.Component):
@@ -59,31 +68,31 @@ class Jacobi(wiring.Component):
     ) -> tuple[Any, Value, Any]:
         """From the matrix's rows, return the next rotations, whether one is found now, and the diagonal."""
         entries = [entry.as_value() for entry in row]
-        diagonal = Signal(data.ArrayLayout(ENTRY["re"].shape, self._size))
-        coupling = Signal(ENTRY)
+        diagonal = Signal(data.ArrayLayout(ENTRY["re"].shape, self._size), reset_less=True)
+        coupling = Signal(ENTRY, reset_less=True)
         paired = Signal()
         with m.If(arrives):
             m.d.sync += diagonal.eq(Cat(*diagonal[1:], Array(entries)[place][:DATA_BITS]))
         m.d.sync += [coupling.eq(Array(entries[::2])[place[1:]]), paired.eq(arrives & plans & place[0])]
         stages = Stages(m, paired)
-        coming = Signal(data.ArrayLayout(TURN, self._size // 2))
+        coming = Signal(data.ArrayLayout(TURN, self._size // 2), reset_less=True)
         turn = rotations.find(stages, diagonal[self._size - 2], diagonal[self._size - 1], coupling)
         found = stages.valid
         with m.If(found):
             m.d.sync += coming.eq(Cat(coming.as_value()[TURN.size :], turn))
         return coming, found, diagonal
 
-    def _transposer(self, m: Module, row: list[Any], place: Value, writes: Value, shifts: Value) -> list[Any]:
-        """Hold rows in an array that can shift left, and return its first column, conjugated."""
+    def _transposer(self, m: Module, row: list[Any], sideways: Value) -> list[Any]:
+        """Return the first column, conjugated, of an array that takes `row` or else turns to the left.
+
+        It moves on every clock, and each register hears only two neighbours, so it needs no enable and no bus.
+        """
         array = [
             Signal(data.ArrayLayout(ENTRY, self._size), name=f"array_{each}", reset_less=True)
             for each in range(self._size)
         ]
-        for each, held in enumerate(array):
-            with m.If(writes & (place == each)):
-                m.d.sync += held.eq(Cat(row))
-            with m.Elif(shifts):
-                m.d.sync += held.as_value()[: -ENTRY.size].eq(held.as_value()[ENTRY.size :])
+        for held, below in zip(array, [*array[1:], Cat(row)], strict=True):
+            m.d.sync += held.eq(Mux(sideways, held.as_value().rotate_right(ENTRY.size), below))
         return [joined(held[0].re, -held[0].im, DATA_BITS) for held in array]
 
     def elaborate(self, platform: Any) -> Module:
@@ -93,104 +102,118 @@ class Jacobi(wiring.Component):
             shape=layout, depth=2 << (size - 1).bit_length(), init=[], attrs={"ram_style": "distributed"}
         )
         read, write = matrix.read_port(domain="comb"), matrix.write_port()
-        kind = Signal(range(len(_Pass)))
-        place = Signal(range(size))
-        turns = Signal(data.ArrayLayout(TURN, size // 2))
-        done = Signal(range(rounds + 1))
+        now = _Progress(
+            kind=Signal(_PASS, name="kind"),
+            place=Signal(range(size), name="place"),
+            done=Signal(range(rounds + 1), name="done"),
+            is_last=Signal(name="is_last"),
+            sideways=Signal(name="sideways"),
+            sending=Signal(name="sending"),
+        )
+        turns = Signal(data.ArrayLayout(TURN, size // 2), reset_less=True)
         is_first = Signal()
-        is_last = Signal()
-        m.d.sync += [is_first.eq(done == 0), is_last.eq(done == rounds - 1)]
+        m.d.sync += [is_first.eq(now.done == 0), now.is_last.eq(now.done == rounds - 1)]
 
         # The rotators take a row from the memory, the array or the identity.
         column = Signal(layout)
         stages = Stages(m, Const(1))
-        m.d.comb += read.addr.eq(Cat(place, kind == _Pass.VECTORS))
-        identity = Cat(Mux(place == each, Const(1 << DATA_UNIT, ENTRY.size), 0) for each in range(size))
-        stored = Mux(is_first & (kind == _Pass.VECTORS), identity, read.data)
-        later = stages.keep([kind, place, is_last], "tag")
-        [source] = stages.register(source=Mux(kind == _Pass.ROWS, column, stored))
+        m.d.comb += read.addr.eq(Cat(now.place, now.kind.vectors))
+        identity = Cat(Mux(now.place == each, Const(1 << DATA_UNIT, ENTRY.size), 0) for each in range(size))
+        stored = Mux(is_first & now.kind.vectors, identity, read.data)
+        fills = (now.kind.columns | now.kind.vectors & now.is_last) & (now.place == size - 1)
+        later = stages.keep([now.kind.as_value(), now.place, now.is_last, fills], "tag")
+        [source] = stages.register(source=Mux(now.sideways, column, stored))
         rotated = rotations.rotate(stages, list(layout(source)), list(turns))
-        made, row, in_last_round = later()
-        to_array = (made == _Pass.COLUMNS) | (made == _Pass.VECTORS) & in_last_round
-        shifts = Signal()
-        m.d.comb += column.eq(Cat(self._transposer(m, rotated, row, to_array, shifts)))
+        kind, row, in_last_round, filled = later()
+        made = _PASS(kind)
+        m.d.comb += column.eq(Cat(self._transposer(m, rotated, now.sideways)))
 
         # A row that is loaded takes the same way as one that has been rotated.
         loads = self.i.valid & self.i.ready
+        fresh = Signal(layout, reset_less=True)
         is_matrix = Signal()
         plans = Signal()
-        m.d.sync += [write.data.eq(Mux(self.i.ready, self.i.payload.entries, Cat(rotated)))]
+        m.d.sync += fresh.eq(Mux(self.i.ready, self.i.payload.entries, Cat(rotated)))
+        m.d.comb += write.data.eq(fresh)
         m.d.sync += [
-            write.addr.eq(Cat(Mux(self.i.ready, place, row), made == _Pass.VECTORS)),
-            write.en.eq(loads | (made >= _Pass.ROWS)),
+            write.addr.eq(Cat(Mux(self.i.ready, now.place, row), made.vectors)),
+            write.en.eq(loads | made.rows | made.vectors),
         ]
-        m.d.sync += [is_matrix.eq(loads | (made == _Pass.ROWS)), plans.eq(loads | ~in_last_round)]
-        coming, found, diagonal = self._plan_turns(m, write.data, write.addr[:-1], is_matrix, plans)
-        self._sequence(m, kind, place, done, is_last, found, to_array & (row == size - 1), [turns.eq(coming)])
+        m.d.sync += [is_matrix.eq(loads | made.rows), plans.eq(loads | ~in_last_round)]
+        coming, found, diagonal = self._plan_turns(m, fresh, write.addr[:-1], is_matrix, plans)
+        sent = self._send(m, now, layout(source), diagonal)
+        self._sequence(m, now, found, filled, sent, turns.eq(coming))
+        return m
 
-        out, value = self.o.payload, Array(list(diagonal))[place]
-        m.d.comb += shifts.eq((kind == _Pass.ROWS) | (self.o.valid & self.o.ready))
+    def _send(self, m: Module, now: _Progress, column: Any, diagonal: Any) -> Value:
+        """Catch each eigenvector as the turning array brings it by, and return when the last is taken.
+
+        `column` is what the array showed a clock ago.
+        """
+        out, index = self.o.payload, Signal(range(self._sensors))
+        value = Array(list(diagonal))[index]
+        passing = Signal()
+        m.d.sync += passing.eq(now.sending & ~self.o.valid & (now.place == index))
         parts = (
             part[DATA_UNIT - FACTOR_UNIT :][:FACTOR_BITS]
             for entry in column[: self._sensors]
             for part in (entry.re, entry.im)
         )
-        m.d.comb += [out.vector.eq(Cat(parts)), out.value.eq(Mux(value < 0, 0, value))]
-        return m
+        vector = Signal.like(out.vector, reset_less=True)
+        with m.If(passing):
+            m.d.sync += [vector.eq(Cat(parts)), out.value.eq(Mux(value < 0, 0, value)), self.o.valid.eq(1)]
+        m.d.comb += out.vector.eq(vector)
+        taken, is_last = self.o.valid & self.o.ready, index == self._sensors - 1
+        with m.If(taken):
+            m.d.sync += [self.o.valid.eq(0), index.eq(Mux(is_last, 0, index + 1))]
+        return taken & is_last
 
     def _sequence(
-        self,
-        m: Module,
-        kind: Signal,
-        place: Signal,
-        done: Signal,
-        is_last: Value,
-        found: Value,
-        filled: Value,
-        start: Any,
+        self, m: Module, now: _Progress, found: Value, filled: Value, sent: Value, start: Any
     ) -> None:
         """Drive the passes. `filled` comes with the array's last row, and `start` begins a round."""
-        planned = Signal(range(self._size // 2 + 1))
-        ends = place == self._size - 1
-        next_place = place.eq(Mux(ends, 0, place + 1))
+        planned, kind = Signal(range(self._size // 2 + 1)), now.kind
+        ends = now.place == self._size - 1
+        next_place = now.place.eq(Mux(ends, 0, now.place + 1))
         m.d.sync += planned.eq(planned + found)
+        busy = Signal()
+        m.d.comb += self.i.ready.eq(~busy)
         with m.FSM(name="phase"):
             with m.State("LOAD"):
-                m.d.comb += self.i.ready.eq(1)
-                m.d.sync += [self.o.payload.context.eq(self.i.payload.context), done.eq(0)]
+                m.d.sync += [self.o.payload.context.eq(self.i.payload.context), now.done.eq(0)]
                 with m.If(self.i.valid):
                     m.d.sync += next_place
                     with m.If(ends):
+                        m.d.sync += busy.eq(1)
                         m.next = "PLAN"
             with m.State("PLAN"), m.If(planned == self._size // 2):
-                m.d.sync += [*start, planned.eq(0), kind.eq(_Pass.COLUMNS)]
+                m.d.sync += [start, planned.eq(0), kind.columns.eq(1)]
                 m.next = "COLUMNS"
             with m.State("COLUMNS"):
                 m.d.sync += next_place
                 with m.If(ends):
-                    m.d.sync += kind.eq(_Pass.NONE)
+                    m.d.sync += kind.columns.eq(0)
                     m.next = "TURN"
             with m.State("TURN"), m.If(filled):
-                m.d.sync += kind.eq(_Pass.ROWS)
+                m.d.sync += [kind.rows.eq(1), now.sideways.eq(1)]
                 m.next = "ROWS"
             with m.State("ROWS"):
                 m.d.sync += next_place
                 with m.If(ends):
-                    m.d.sync += kind.eq(_Pass.VECTORS)
+                    m.d.sync += [kind.rows.eq(0), now.sideways.eq(0), kind.vectors.eq(1)]
                     m.next = "VECTORS"
             with m.State("VECTORS"):
                 m.d.sync += next_place
                 with m.If(ends):
-                    m.d.sync += [kind.eq(_Pass.NONE), done.eq(done + 1)]
+                    m.d.sync += [kind.vectors.eq(0), now.done.eq(now.done + 1)]
                     m.next = "PLAN"
-                    with m.If(is_last):
+                    with m.If(now.is_last):
                         m.next = "FINISH"
             with m.State("FINISH"), m.If(filled):
+                m.d.sync += [now.sideways.eq(1), now.sending.eq(1)]
                 m.next = "SEND"
             with m.State("SEND"):
-                m.d.comb += self.o.valid.eq(1)
-                with m.If(self.o.ready):
-                    m.d.sync += place.eq(place + 1)
-                    with m.If(place == self._sensors - 1):
-                        m.d.sync += place.eq(0)
-                        m.next = "LOAD"
+                m.d.sync += next_place
+                with m.If(sent):
+                    m.d.sync += [now.place.eq(0), now.sideways.eq(0), now.sending.eq(0), busy.eq(0)]
+                    m.next = "LOAD"

@@ -127,14 +127,15 @@ def rotate(stages: Stages, row: list[Any], turns: list[Any]) -> list[Any]:
             ([(c, y.re), (s.re, x.re), (s.im, x.im)], False, False),
             ([(c, y.im), (s.re, x.im), (s.im, x.re)], False, True),
         ]
-    [products] = stages.register(
-        products=[
+    products = stages.multiply(
+        [
             [
-                [factor * part[_LOW_BITS:].as_signed() for factor, part in terms],
-                [factor * part[:_LOW_BITS] for factor, part in terms],
+                [(factor, part[_LOW_BITS:].as_signed()) for factor, part in terms],
+                [(factor, part[:_LOW_BITS]) for factor, part in terms],
             ]
             for terms, _, _ in sums
-        ]
+        ],
+        "products",
     )
     half = Const(1 << FACTOR_UNIT - 1)
     [partial] = stages.register(

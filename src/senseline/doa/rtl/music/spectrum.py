@@ -77,8 +77,21 @@ class Ranker(wiring.Component):
             )
         )
         m.d.comb += [write.addr.eq(rank), write.data.eq(given.vector), write.en.eq(self.i.ready)]
-        m.d.comb += [read.addr.eq(chosen.index), out.vector.eq(read.data), out.value.eq(chosen.value)]
-        m.d.comb += [out.closes.eq(ends), out.last.eq(out.is_point & ends & (out.point == self._points - 1))]
+
+        # A step is registered before it addresses the wide memory.
+        point = Signal.like(out.point)
+        is_point = Signal()
+        listing = Signal()
+        moves, last = ~self.o.valid | self.o.ready, is_point & ends & (point == self._points - 1)
+        m.d.comb += out.vector.eq(read.data)
+        with m.If(moves):
+            m.d.sync += [self.o.valid.eq(listing), read.addr.eq(chosen.index), out.value.eq(chosen.value)]
+            m.d.sync += [
+                out.point.eq(point),
+                out.is_point.eq(is_point),
+                out.closes.eq(ends),
+                out.last.eq(last),
+            ]
 
         with m.FSM(name="phase"):
             with m.State("TAKE"):
@@ -102,18 +115,16 @@ class Ranker(wiring.Component):
                 with m.If(ends):
                     m.next = "LIST"
             with m.State("LIST"):
-                m.d.comb += self.o.valid.eq(1)
-                with m.If(self.o.ready):
+                m.d.comb += listing.eq(1)
+                with m.If(moves):
                     m.d.sync += rank.eq(rank + 1)
                     with m.If(ends):
-                        m.d.sync += [
-                            rank.eq(weakest),
-                            out.is_point.eq(1),
-                            out.point.eq(out.point + out.is_point),
-                        ]
-                    with m.If(out.last):
-                        m.d.sync += [rank.eq(0), out.is_point.eq(0), out.point.eq(0)]
-                        m.next = "TAKE"
+                        m.d.sync += [rank.eq(weakest), is_point.eq(1), point.eq(point + is_point)]
+                    with m.If(last):
+                        m.d.sync += [rank.eq(0), is_point.eq(0), point.eq(0)]
+                        m.next = "LEAVE"
+            with m.State("LEAVE"), m.If(self.o.ready):
+                m.next = "TAKE"
         return m
 
 
@@ -183,14 +194,14 @@ class Projector(Pipeline):
                 for v, a in zip(vector(), steering, strict=True)
             ]
         )
-        [products] = stages.register(products=[[x * y for x, y in each] for each in factors])
+        products = stages.multiply([[(x, y) for x, y in each] for each in factors], "products")
         groups = [[Term(each, -(2**33), 2**33) for each in group] for group in zip(*products, strict=True)]
         shared, across, down = (term.value for term in add_up(stages, groups))
         [parts] = stages.register(
             parts=[(part >> _DROPPED - 1)[: FACTOR_BITS + 1] for part in (shared - down, shared + across)]
         )
         [parts] = stages.register(parts=[(part + 1)[1 : FACTOR_BITS + 1].as_signed() for part in parts])
-        [squares] = stages.register(squares=[part * part for part in parts])
+        squares = stages.multiply([(part, part) for part in parts], "squares")
         [square] = stages.register(square=(squares[0] + squares[1])[:_ENERGY_BITS])
 
         (is_point, closes), (value, length) = flags(), eigenvalue()
