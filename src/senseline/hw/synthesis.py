@@ -33,8 +33,12 @@ class Target(NamedTuple):
     cells: dict[str, dict[str, int]]
 
 
-def _ecp5(size: int, **capacity: int) -> Part:
-    options = f"--{size}k", "--speed", "8", "--package", "CABGA381"
+#: With nextpnr's defaults, a design that needs the larger part is slower, and takes far longer to route.
+_FOR_LARGE = "--placer", "static", "--router", "router2"
+
+
+def _ecp5(size: int, *more: str, **capacity: int) -> Part:
+    options = f"--{size}k", "--speed", "8", "--package", "CABGA381", *more
     return Part(f"Lattice ECP5-{size}k, speed grade 8", capacity, options)
 
 
@@ -57,7 +61,7 @@ TARGETS = {
         },
     ),
     "ecp5": Target(
-        (_ecp5(45, lut=43_848, bram=108, dsp=72), _ecp5(85, lut=83_640, bram=208, dsp=156)),
+        (_ecp5(45, lut=43_848, bram=108, dsp=72), _ecp5(85, *_FOR_LARGE, lut=83_640, bram=208, dsp=156)),
         "synth_ecp5",
         {
             "lut": {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6},

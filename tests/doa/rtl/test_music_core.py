@@ -99,6 +99,14 @@ def test_what_is_cut_short_is_dropped():
 
 
 @needs_compiler
+def test_samples_before_the_first_table_are_refused():
+    stimulus, expected = SMALL.trial(hard_snapshots(SMALL), any_table(SMALL))
+    early, stimulus.first[:] = stimulus[6:13], False
+    run = hw.simulate(SMALL, hw.Beats.join([early, stimulus]))
+    assert (run.output.differences(expected), run.frame_errors) == (0, 7)
+
+
+@needs_compiler
 @pytest.mark.parametrize("length", [1, SMALL.points - 1])
 def test_a_marked_table_replaces_one_that_was_cut_short(length):
     stimulus, expected = SMALL.trial(hard_snapshots(SMALL), any_table(SMALL))

@@ -20,6 +20,8 @@ class Queue(wiring.Component):
     ----------
     notice
         For how many more clocks words may come, after one in which `room` was high.
+    reserve
+        How many more words it can hold, to keep its reader busy through a pause.
 
     Members
     -------
@@ -40,12 +42,12 @@ class Queue(wiring.Component):
     4. Load the oldest word.
     """
 
-    def __init__(self, shape: Any, notice: int) -> None:
+    def __init__(self, shape: Any, notice: int, reserve: int = 0) -> None:
         super().__init__(
             {"write": In(1), "word": In(shape), "room": Out(1), "o": Out(stream.Signature(shape))}
         )
         # `room` is a clock old, which makes two more words; and two may rest here at full rate.
-        bits = ceil_log2(notice + 4)
+        bits = ceil_log2(notice + 4 + reserve)
         self.most_with_room = 2**bits - notice - 2
         self.storage = memory.Memory(shape=shape, depth=2**bits, init=[], attrs={"ram_style": "distributed"})
         self.written = Signal(bits + 1)
@@ -61,8 +63,10 @@ class Queue(wiring.Component):
             m.d.sync += self.written.eq(self.written + 1)
 
         waiting = self.written != self.fetched
+        oldest = Signal.like(self.o.payload, name="oldest", reset_less=True)
+        m.d.comb += self.o.payload.eq(oldest)
         with m.If(~self.o.valid | self.o.ready):
-            m.d.sync += [self.o.valid.eq(waiting), self.o.payload.eq(read.data)]
+            m.d.sync += [self.o.valid.eq(waiting), oldest.eq(read.data)]
             with m.If(waiting):
                 m.d.sync += self.fetched.eq(self.fetched + 1)
         m.d.sync += self.room.eq((self.written - self.fetched)[:-1] <= self.most_with_room)
@@ -75,6 +79,9 @@ class Pipeline(wiring.Component):
     The datapath never stalls. Its results fall into a queue, and `i.ready` drops while that can
     still take all the words under way. No path runs from one stream to the other within a clock.
     """
+
+    #: The `reserve` of its queue.
+    reserve = 0
 
     def __init__(self, i_shape: Any, o_shape: Any, **more: Any) -> None:
         super().__init__({"i": In(stream.Signature(i_shape)), "o": Out(stream.Signature(o_shape)), **more})
@@ -94,7 +101,7 @@ class Pipeline(wiring.Component):
         m.d.sync += write.eq(self.compute(stages, word, result))
         [result] = stages.register(result=result)
 
-        m.submodules.queue = self.queue = Queue(result.shape(), notice=stages.depth + 1)
+        m.submodules.queue = self.queue = Queue(result.shape(), stages.depth + 1, self.reserve)
         m.d.comb += [self.queue.write.eq(write), self.queue.word.eq(result), self.i.ready.eq(self.queue.room)]
         wiring.connect(m, self.queue.o, wiring.flipped(self.o))
         return m

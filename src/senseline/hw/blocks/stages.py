@@ -43,25 +43,29 @@ class Stages:
         self.depth += 1
         return [self.delayed(value, name) for name, value in values.items()]
 
+    def duplicate(self, value: Value, name: str) -> Signal:
+        """Return `value` a clock later, in a register that synthesis may not merge with its twins.
+
+        A value that is needed all over the chip then has a whole clock to get there.
+        """
+        register = Signal(value.shape(), name=f"{name}_{self.depth + 1}", reset_less=True, attrs={"keep": 1})
+        self.m.d.sync += register.eq(value)
+        return register
+
     def multiply(self, pairs: Any, name: str) -> Any:
         """Move on by two clocks, and return the product of each tuple of two values among `pairs`.
 
-        Hard multipliers lie far apart, so each gets operand registers of its own, which synthesis may not
-        merge. An operand that several share then has a whole clock to reach them.
+        Hard multipliers lie far apart, so each has a `duplicate` of its operands.
         """
 
         def product(pair: Any) -> Any:
             if isinstance(pair, list):
                 return [product(each) for each in pair]
-            a, b = (
-                Signal(each.shape(), name=f"operand_{self.depth}", reset_less=True, attrs={"keep": 1})
-                for each in pair
-            )
-            self.m.d.sync += [a.eq(pair[0]), b.eq(pair[1])]
-            return a * b
+            return self.duplicate(pair[0], "operand") * self.duplicate(pair[1], "operand")
 
-        self.depth += 1
-        return self.register(**{name: product(pairs)})[0]
+        products = product(pairs)
+        self.register()
+        return self.register(**{name: products})[0]
 
     def keep(self, value: Any, name: str) -> Callable[[], Any]:
         """Return a function that gives `value`, delayed to the position reached when it is called."""

@@ -81,7 +81,7 @@ class MusicCore(Core):
         return (
             super().max_idle_cycles
             + summing
-            + model.sweeps(self.sensors) * self.sensors * (4 * self.sensors + 45)
+            + model.sweeps(self.sensors) * self.sensors * (4 * self.sensors + 55)
         )
 
     def create(self) -> Any:

@@ -232,11 +232,10 @@ class Scaler(Pipeline):
         ]
         parts, length = stages.register(parts=coarse, length=length[:3])
         [parts] = stages.register(parts=[(part >> length)[: DATA_BITS + 1] for part in parts])
+        row = Signal.like(result.entries, name="row", reset_less=True)
         with stages.m.If(stages.valid):
-            stages.m.d.sync += result.entries.eq(
-                Cat(*result.entries[1:], *((part + 1)[1 : DATA_BITS + 1] for part in parts))
-            )
+            stages.m.d.sync += row.eq(Cat(*row[1:], *((part + 1)[1 : DATA_BITS + 1] for part in parts)))
         stages.register()
         context, ends_row = later()
-        stages.m.d.comb += result.context.eq(context)
+        stages.m.d.comb += [result.entries.eq(row), result.context.eq(context)]
         return stages.valid & ends_row

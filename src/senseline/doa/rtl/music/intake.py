@@ -38,7 +38,7 @@ class Intake(wiring.Component):
     released : In
         Pulses, for each table, when a snapshot has finished with it.
     error : Out
-        Pulses when a snapshot or a table is cut short, which drops it.
+        Pulses when a snapshot or a table is cut short, or a sample has no table yet. That is dropped.
 
     Steps
     -----
@@ -66,6 +66,7 @@ class Intake(wiring.Component):
         count = Signal(range(self._samples))
         point = Signal(range(self._points))
         bank = Signal()
+        has_table = Signal()
         users = [Signal(6, name=f"users_{each}") for each in range(2)]
         busy = Signal(2)
         for each, waiting in enumerate(users):
@@ -88,18 +89,18 @@ class Intake(wiring.Component):
         with m.If(self.i.valid & self.i.ready & word.load):
             m.d.sync += [self.write.valid.eq(1), point.eq(place + 1), self.error.eq(word.first & point.any())]
             with m.If(~word.first & (point == self._points - 1)):
-                m.d.sync += [point.eq(0), bank.eq(~bank), spare_is_busy.eq(1)]
+                m.d.sync += [point.eq(0), bank.eq(~bank), spare_is_busy.eq(1), has_table.eq(1)]
         with m.Elif(self.i.valid & self.i.ready):
             first = word.first | (count == 0)
             last = Mux(first, self._samples == 1, count == self._samples - 1)
             m.d.sync += [
-                self.o.valid.eq(1),
+                self.o.valid.eq(has_table),
                 out.first.eq(first),
                 out.last.eq(last),
                 out.context.bank.eq(bank),
             ]
-            m.d.sync += [count.eq(Mux(last, 0, Mux(first, 1, count + 1))), point.eq(0)]
-            m.d.sync += self.error.eq(point.any() | (word.first & count.any()))
+            m.d.sync += [count.eq(Mux(last | ~has_table, 0, Mux(first, 1, count + 1))), point.eq(0)]
+            m.d.sync += self.error.eq(point.any() | (word.first & count.any()) | ~has_table)
             with m.If(first):
                 m.d.sync += [out.context.sources.eq(word.sources), out.context.threshold.eq(word.threshold)]
         return m

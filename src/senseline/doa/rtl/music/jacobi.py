@@ -12,6 +12,8 @@ from senseline.doa.rtl.music.words import CONTEXT, ENTRY, FACTOR, TURN, joined
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
 
+#: A round starts this many clocks before its last rotation is found, while its first row is fetched.
+_HEAD_START = 2
 _PASS = Word(
     columns=(1, "The pass is over the matrix."),
     rows=(1, "It is over the transpose."),
@@ -20,7 +22,7 @@ _PASS = Word(
 
 
 class _Progress(NamedTuple):
-    """The registers that say where a decomposition stands. Those that reach far need no decoding."""
+    """The registers that say where a decomposition stands. The datapath follows them a clock later."""
 
     kind: Any  # This is the pass that feeds the rotators, if any.
     place: Signal
@@ -28,6 +30,14 @@ class _Progress(NamedTuple):
     is_last: Signal
     sideways: Signal  # The array turns, for the pass over the transpose or for the results.
     sending: Signal
+
+
+class _Write(NamedTuple):
+    """A write to the memory. Its `row` comes a clock after the rest."""
+
+    address: Signal
+    enable: Signal
+    row: Any
 
 
 class Jacobi(wiring.Component):
@@ -66,7 +76,7 @@ class Jacobi(wiring.Component):
     def _plan_turns(
         self, m: Module, row: Any, place: Value, arrives: Value, plans: Value
     ) -> tuple[Any, Value, Any]:
-        """From the matrix's rows, return the next rotations, whether one is found now, and the diagonal."""
+        """From the matrix's rows, return the next rotations, when one is nearly found, and the diagonal."""
         entries = [entry.as_value() for entry in row]
         diagonal = Signal(data.ArrayLayout(ENTRY["re"].shape, self._size), reset_less=True)
         coupling = Signal(ENTRY, reset_less=True)
@@ -77,31 +87,54 @@ class Jacobi(wiring.Component):
         stages = Stages(m, paired)
         coming = Signal(data.ArrayLayout(TURN, self._size // 2), reset_less=True)
         turn = rotations.find(stages, diagonal[self._size - 2], diagonal[self._size - 1], coupling)
-        found = stages.valid
-        with m.If(found):
+        with m.If(stages.valid):
             m.d.sync += coming.eq(Cat(coming.as_value()[TURN.size :], turn))
-        return coming, found, diagonal
+        return coming, stages.delayed(paired, "paired", stages.depth - _HEAD_START), diagonal
 
-    def _transposer(self, m: Module, row: list[Any], sideways: Value) -> list[Any]:
+    def _transposer(self, stages: Stages, row: list[Any], sideways: Value) -> list[Any]:
         """Return the first column, conjugated, of an array that takes `row` or else turns to the left.
 
-        It moves on every clock, and each register hears only two neighbours, so it needs no enable and no bus.
+        It moves on every clock, and each register hears only two neighbours, so it needs no enable or bus.
+        `sideways` comes a clock early, and each bit of the numbers has a duplicate of it.
         """
+        turned = Cat(stages.duplicate(sideways, "sideways") for _ in range(DATA_BITS)).replicate(
+            2 * self._size
+        )
         array = [
             Signal(data.ArrayLayout(ENTRY, self._size), name=f"array_{each}", reset_less=True)
             for each in range(self._size)
         ]
-        for held, below in zip(array, [*array[1:], Cat(row)], strict=True):
-            m.d.sync += held.eq(Mux(sideways, held.as_value().rotate_right(ENTRY.size), below))
+        for held, below in zip(array, [*map(Value.cast, array[1:]), Cat(row)], strict=True):
+            stages.m.d.sync += held.eq(held.as_value().rotate_right(ENTRY.size) & turned | below & ~turned)
         return [joined(held[0].re, -held[0].im, DATA_BITS) for held in array]
+
+    def _fetch(self, stages: Stages, now: _Progress, write: Any, column: Any) -> Any:
+        """Return the rotators' next row: from the memory, the identity, or the array's `column`.
+
+        The memory has the matrix and the eigenvectors. Each column has its own address registers.
+        """
+        m, row, is_first = stages.m, [], stages.delayed(now.done == 0, "is_first")
+        for index in range(self._size):
+            m.submodules[f"column_{index}"] = bank = memory.Memory(
+                shape=ENTRY, depth=1 << len(write.address), init=[], attrs={"ram_style": "distributed"}
+            )
+            reading, writing = bank.read_port(domain="comb"), bank.write_port()
+            m.d.comb += [
+                reading.addr.eq(stages.duplicate(Cat(now.place, now.kind.vectors), "address")),
+                writing.addr.eq(stages.duplicate(write.address, "address")),
+                writing.en.eq(stages.duplicate(write.enable, "enable")),
+                writing.data.eq(write.row[index]),
+            ]
+            starts = stages.duplicate(is_first & now.kind.vectors, "starts")
+            identity = stages.duplicate(now.place == index, "diagonal").shift_left(DATA_UNIT)
+            stored = Mux(starts, identity, reading.data)
+            row.append(Mux(stages.duplicate(now.sideways, "sideways"), column[index], stored))
+        stages.register()
+        return column.shape()(stages.register(source=Cat(row))[0])
 
     def elaborate(self, platform: Any) -> Module:
         m, size = Module(), self._size
         layout, rounds = data.ArrayLayout(ENTRY, size), sweeps(self._sensors) * (size - 1)
-        m.submodules.matrix = matrix = memory.Memory(
-            shape=layout, depth=2 << (size - 1).bit_length(), init=[], attrs={"ram_style": "distributed"}
-        )
-        read, write = matrix.read_port(domain="comb"), matrix.write_port()
         now = _Progress(
             kind=Signal(_PASS, name="kind"),
             place=Signal(range(size), name="place"),
@@ -110,50 +143,53 @@ class Jacobi(wiring.Component):
             sideways=Signal(name="sideways"),
             sending=Signal(name="sending"),
         )
+        write = _Write(
+            Signal(len(now.place) + 1, name="address"),
+            Signal(name="enable"),
+            Signal(layout, name="fresh", reset_less=True),
+        )
         turns = Signal(data.ArrayLayout(TURN, size // 2), reset_less=True)
-        is_first = Signal()
-        m.d.sync += [is_first.eq(now.done == 0), now.is_last.eq(now.done == rounds - 1)]
+        m.d.sync += now.is_last.eq(now.done == rounds - 1)
 
-        # The rotators take a row from the memory, the array or the identity.
         column = Signal(layout)
         stages = Stages(m, Const(1))
-        m.d.comb += read.addr.eq(Cat(now.place, now.kind.vectors))
-        identity = Cat(Mux(now.place == each, Const(1 << DATA_UNIT, ENTRY.size), 0) for each in range(size))
-        stored = Mux(is_first & now.kind.vectors, identity, read.data)
-        fills = (now.kind.columns | now.kind.vectors & now.is_last) & (now.place == size - 1)
-        later = stages.keep([now.kind.as_value(), now.place, now.is_last, fills], "tag")
-        [source] = stages.register(source=Mux(now.sideways, column, stored))
-        rotated = rotations.rotate(stages, list(layout(source)), list(turns))
-        kind, row, in_last_round, filled = later()
+        later = stages.keep([now.kind.as_value(), now.place, now.is_last], "tag")
+        source = self._fetch(stages, now, write, column)
+        rotated = rotations.rotate(stages, list(source), list(turns))
+        kind, row, in_last_round = later()
         made = _PASS(kind)
-        m.d.comb += column.eq(Cat(self._transposer(m, rotated, now.sideways)))
+        m.d.comb += column.eq(Cat(self._transposer(stages, rotated, now.sideways)))
 
         # A row that is loaded takes the same way as one that has been rotated.
         loads = self.i.valid & self.i.ready
-        fresh = Signal(layout, reset_less=True)
+        m.d.sync += write.row.eq(Mux(self.i.ready, self.i.payload.entries, Cat(rotated)))
+        m.d.comb += [
+            write.address.eq(Cat(Mux(self.i.ready, now.place, row), made.vectors)),
+            write.enable.eq(loads | made.rows | made.vectors),
+        ]
+        place = stages.delayed(write.address[:-1], "place")
         is_matrix = Signal()
         plans = Signal()
-        m.d.sync += fresh.eq(Mux(self.i.ready, self.i.payload.entries, Cat(rotated)))
-        m.d.comb += write.data.eq(fresh)
-        m.d.sync += [
-            write.addr.eq(Cat(Mux(self.i.ready, now.place, row), made.vectors)),
-            write.en.eq(loads | made.rows | made.vectors),
-        ]
         m.d.sync += [is_matrix.eq(loads | made.rows), plans.eq(loads | ~in_last_round)]
-        coming, found, diagonal = self._plan_turns(m, fresh, write.addr[:-1], is_matrix, plans)
-        sent = self._send(m, now, layout(source), diagonal)
-        self._sequence(m, now, found, filled, sent, turns.eq(coming))
+        coming, found, diagonal = self._plan_turns(m, write.row, place, is_matrix, plans)
+
+        fills = (now.kind.columns | now.kind.vectors & now.is_last) & (now.place == size - 1)
+        filled = stages.delayed(fills, "fills", stages.depth - 1)
+        showing = now.sending & stages.delayed(now.sending, "sending")
+        sent = self._send(m, showing, stages.delayed(now.place, "place"), source, diagonal)
+        with m.If(stages.delayed(self._sequence(m, now, found, filled, sent), "starts", _HEAD_START)):
+            m.d.sync += turns.eq(coming)
         return m
 
-    def _send(self, m: Module, now: _Progress, column: Any, diagonal: Any) -> Value:
+    def _send(self, m: Module, showing: Value, place: Value, column: Any, diagonal: Any) -> Value:
         """Catch each eigenvector as the turning array brings it by, and return when the last is taken.
 
-        `column` is what the array showed a clock ago.
+        While it is `showing` them, the one at `place` is in `column` a clock later.
         """
         out, index = self.o.payload, Signal(range(self._sensors))
         value = Array(list(diagonal))[index]
         passing = Signal()
-        m.d.sync += passing.eq(now.sending & ~self.o.valid & (now.place == index))
+        m.d.sync += passing.eq(showing & ~self.o.valid & (place == index))
         parts = (
             part[DATA_UNIT - FACTOR_UNIT :][:FACTOR_BITS]
             for entry in column[: self._sensors]
@@ -168,10 +204,9 @@ class Jacobi(wiring.Component):
             m.d.sync += [self.o.valid.eq(0), index.eq(Mux(is_last, 0, index + 1))]
         return taken & is_last
 
-    def _sequence(
-        self, m: Module, now: _Progress, found: Value, filled: Value, sent: Value, start: Any
-    ) -> None:
-        """Drive the passes. `filled` comes with the array's last row, and `start` begins a round."""
+    def _sequence(self, m: Module, now: _Progress, found: Value, filled: Value, sent: Value) -> Value:
+        """Drive the passes, and return when a round starts. `filled` comes a clock before the array is."""
+        starts = Signal()
         planned, kind = Signal(range(self._size // 2 + 1)), now.kind
         ends = now.place == self._size - 1
         next_place = now.place.eq(Mux(ends, 0, now.place + 1))
@@ -187,7 +222,8 @@ class Jacobi(wiring.Component):
                         m.d.sync += busy.eq(1)
                         m.next = "PLAN"
             with m.State("PLAN"), m.If(planned == self._size // 2):
-                m.d.sync += [start, planned.eq(0), kind.columns.eq(1)]
+                m.d.comb += starts.eq(1)
+                m.d.sync += [planned.eq(0), kind.columns.eq(1)]
                 m.next = "COLUMNS"
             with m.State("COLUMNS"):
                 m.d.sync += next_place
@@ -217,3 +253,4 @@ class Jacobi(wiring.Component):
                 with m.If(sent):
                     m.d.sync += [now.place.eq(0), now.sideways.eq(0), now.sending.eq(0), busy.eq(0)]
                     m.next = "LOAD"
+        return starts

@@ -72,25 +72,26 @@ def find(stages: Stages, first: Value, second: Value, coupling: Any) -> Any:
     gap, parts = _filled(stages, gap, parts)
     parts = [part[-FACTOR_BITS:].as_signed() for part in parts]
     doubled = stages.keep(parts, "coupling")
-    gap, squares = stages.register(
-        gap=gap[-6:], squares=[(part >> 10)[:8].as_signed() * (part >> 10)[:8].as_signed() for part in parts]
-    )
+    later = stages.keep(gap[-6:], "gap")
+    squares = stages.multiply([(part[10:].as_signed(),) * 2 for part in parts], "squares")
     size = (squares[0] + squares[1])[9:16]
-    [index] = stages.register(index=Cat(size[:6] | size[6].replicate(6), gap))
+    [index] = stages.register(index=Cat(size[:6] | size[6].replicate(6), later()))
     reciprocal = _from_table(stages, "reciprocals", model.RECIPROCALS.ravel().tolist(), 9, index)
-    [parts] = stages.register(scaled=[part * reciprocal for part in doubled()])
+    parts = stages.multiply([(part, reciprocal) for part in doubled()], "scaled")
     [parts] = stages.register(tangent=[(part[8:] + 1)[1 : FACTOR_BITS + 1].as_signed() for part in parts])
 
     tangent = stages.keep(parts, "tangent")
-    [squares] = stages.register(squares=[part * part for part in parts])
+    squares = stages.multiply([(part, part) for part in parts], "squares")
     [square] = stages.register(square=(squares[0] + squares[1])[2 * FACTOR_UNIT - 18 :][:19])
     between, values = stages.keep(square[:10], "between"), model.COSINES.tolist()
     steps = [value << 10 | value - following for value, following in pairwise(values)]
     entry = _from_table(stages, "cosines", steps, 29, square[10:])
-    start, drop = stages.register(start=entry[10:] + 2, drop=entry[:10] * between())
-    [cosine] = stages.register(cosine=(start.shift_left(10) - drop)[12:][:FACTOR_BITS].as_signed())
-    cosine, parts = stages.register(cosine=cosine, sine=[part * cosine for part in tangent()])
-    return TURN(Cat(cosine, *((part[FACTOR_UNIT - 1 :] + 1)[1 : FACTOR_BITS + 1] for part in parts)))
+    start = stages.keep(entry[10:] + 2, "start")
+    drop = stages.multiply((entry[:10], between()), "drop")
+    [cosine] = stages.register(cosine=(start().shift_left(10) - drop)[12:][:FACTOR_BITS].as_signed())
+    later = stages.keep(cosine, "cosine")
+    parts = stages.multiply([(part, cosine) for part in tangent()], "sine")
+    return TURN(Cat(later(), *((part[FACTOR_UNIT - 1 :] + 1)[1 : FACTOR_BITS + 1] for part in parts)))
 
 
 def rotate(stages: Stages, row: list[Any], turns: list[Any]) -> list[Any]:

@@ -56,10 +56,11 @@ class Ranker(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, given, out, sensors = Module(), self.i.payload, self.o.payload, self._sensors
+        # In LUTs, so wide a memory would need its address all over the chip.
         m.submodules.vectors = vectors = memory.Memory(
-            shape=given.vector.shape(), depth=sensors, init=[], attrs={"ram_style": "distributed"}
+            shape=given.vector.shape(), depth=sensors, init=[], attrs={"ram_style": "block", "no_rw_check": 1}
         )
-        write, read = vectors.write_port(), vectors.read_port(domain="comb")
+        write, read = vectors.write_port(), vectors.read_port()
         entry = Word(
             value=(len(given.value), "An eigenvalue."), index=(range(sensors), "Its eigenvector's place.")
         )
@@ -78,14 +79,13 @@ class Ranker(wiring.Component):
         )
         m.d.comb += [write.addr.eq(rank), write.data.eq(given.vector), write.en.eq(self.i.ready)]
 
-        # A step is registered before it addresses the wide memory.
         point = Signal.like(out.point)
         is_point = Signal()
         listing = Signal()
         moves, last = ~self.o.valid | self.o.ready, is_point & ends & (point == self._points - 1)
-        m.d.comb += out.vector.eq(read.data)
+        m.d.comb += [read.addr.eq(chosen.index), read.en.eq(moves), out.vector.eq(read.data)]
         with m.If(moves):
-            m.d.sync += [self.o.valid.eq(listing), read.addr.eq(chosen.index), out.value.eq(chosen.value)]
+            m.d.sync += [self.o.valid.eq(listing), out.value.eq(chosen.value)]
             m.d.sync += [
                 out.point.eq(point),
                 out.is_point.eq(is_point),
@@ -195,6 +195,7 @@ class Projector(Pipeline):
             ]
         )
         products = stages.multiply([[(x, y) for x, y in each] for each in factors], "products")
+        [products] = stages.register(products=products)  # The multipliers may lie far from their adders.
         groups = [[Term(each, -(2**33), 2**33) for each in group] for group in zip(*products, strict=True)]
         shared, across, down = (term.value for term in add_up(stages, groups))
         [parts] = stages.register(

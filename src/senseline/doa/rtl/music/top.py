@@ -115,7 +115,7 @@ class Music(wiring.Component):
     o.last
         High with the last tag.
     frame_error : Out(1)
-        Pulses when a snapshot or a table is cut short, which drops it.
+        Pulses when a snapshot or a table is cut short, or a sample has no table yet. That is dropped.
 
     Steps
     -----
