@@ -95,7 +95,7 @@ def test_the_readmes_table_of_back_ends(cupy):
         "doa.WidebandMusic": doa.interface.WIDEBAND,
         **dict.fromkeys(["doa.scan", "doa.find"], doa.interface.TAGGING),
         "conv.Conv2d": conv.layer.CONVOLUTIONS,
-        "conv.load": conv.model.NETWORKS,
+        "conv.load": conv.layers.NETWORKS,
     }
     (_, *names), _, *rows = table("README.md", "Kernel")
     for first, *cells in rows:

@@ -2,6 +2,7 @@ import gc
 import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from scipy.signal import correlate
 from support import guarded
 
 from senseline import conv, parallel
-from senseline.conv.cpu import packing
+from senseline.conv.cpu import plans, wide
 from senseline.simd import scratch
 
 backends = pytest.mark.parametrize("backend", ["cpu", "reference"])
@@ -81,6 +82,49 @@ def test_sizes_around_each_vector_and_tile(outputs):
             values((outputs, inputs, 3, 3), np.int8), padding=1, input_zero_point=-7, requantize=result
         )
         checked(layer, values((1, inputs, 3, width), np.int8))
+
+
+@pytest.mark.parametrize("pixels", range(1, 18))
+def test_pixels_around_each_tile_in_guarded_results(pixels, monkeypatch):
+    x, empty = values((1, 8, 1, pixels), np.uint8), np.empty
+    for outputs, result in product([3, 8, 16, 24, 64, 100], [None, conv.Requantize(0.004, 9)]):
+        layer = conv.Conv2d(values((outputs, 8, 1, 1), np.int8), requantize=result)
+        expected = checked(layer, x)
+        with monkeypatch.context() as patch:
+            patch.setattr(np, "empty", lambda *arguments: guarded(empty(*arguments)))
+            np.testing.assert_array_equal(layer(x), expected)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 8, 15, 16, 17, 32, 40, 63, 64, 65, 144])
+def test_depthwise_layers_in_guarded_memory(channels, monkeypatch):
+    rng, empty = np.random.default_rng(channels), np.empty
+    windows = [
+        ((3, 3), 1, 1, 1),
+        ((3, 3), 2, (0, 0, 1, 1), 1),
+        ((5, 5), 1, 2, 1),
+        ((3, 3), (1, 3), 2, (1, 2)),
+    ]
+    for seed, (kernel, *window) in enumerate([*windows, ((4, 1), 1, 0, 1), ((1, 2), (2, 5), 3, 2)]):
+        dtype, limit = (np.uint8, np.int8)[seed % 2], 255 if seed == 3 else 127
+        result = conv.Requantize(rng.uniform(1e-3, 6e-3, channels), 7, dtype, limits=(3, 120))
+        weights, bias = values((channels, 1, *kernel), np.int16, seed, limit), values(channels, np.int8)
+        layer = conv.Conv2d(weights, bias, *window, channels, 11, result)
+        x = values((2, channels, rng.integers(4, 9), rng.choice([2, 3, 7, 19])), dtype, seed)
+        for images in (guarded(x), guarded(x.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2), x[..., ::-1]):
+            expected = checked(layer, images)
+            with monkeypatch.context() as patch:
+                patch.setattr(np, "empty", lambda *arguments: guarded(empty(*arguments)))
+                np.testing.assert_array_equal(layer(images), expected)
+
+
+@pytest.mark.parametrize("groups", [1, 2, 4])
+def test_channels_whose_sums_pass_32_bits_are_exact_and_keep_the_fast_kernel(groups, monkeypatch):
+    """One such channel is constant, and two cross a step of the result just where int32 would wrap."""
+    monkeypatch.setattr(wide, "prepare", None)
+    weights, x = values((4, 4 // groups, 3, 3), np.int8), values((2, 4, 9, 9), np.uint8)
+    bias, scale = [-(2**31) + 5, 77, 2**31 - 1, -(2**31)], [2.0**-28, 0.003, 20.5 / 2**31, 99.5 / 2**31]
+    layer = conv.Conv2d(weights, bias, 1, 1, 1, groups, 128, conv.Requantize(scale, 120))
+    assert [len(np.unique(each)) for each in checked(layer, x).swapaxes(0, 1)[[0, 2, 3]]] == [1, 2, 2]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -155,14 +199,14 @@ def test_requantising_rounds_ties_to_even_and_clips(backend):
 def test_a_late_helper_finds_its_tables_after_the_layer_is_gone(monkeypatch):
     late, weights, x = [], values((64, 3, 5, 5), np.int8), values((32, 3, 32, 32), np.uint8)
     monkeypatch.setattr(parallel._pool, "start", lambda job, copies: late.append(job))
-    plan, tables = packing.plan, []
+    plan, tables = plans.plan, []
 
     def watched(*arguments):
         made = plan(*arguments)
         tables.append(weakref.ref(made[0].setup))
         return made
 
-    monkeypatch.setattr(packing, "plan", watched)
+    monkeypatch.setattr(plans, "plan", watched)
     conv.Conv2d(weights, padding=2, threads=2)(x)
     gc.collect()
     assert (len(late), tables[0]() is not None) == (1, True)

@@ -6,28 +6,13 @@ import onnx
 import onnxruntime
 import pytest
 import scipy.special
-from networks import Graph, run_onnxruntime, values
+from networks import Graph, checked, run_onnxruntime, values, weights
 from onnx.reference import ReferenceEvaluator
 from support import outside
 
 from senseline import conv
 
 U8, I8, ONE = np.uint8, np.int8, np.float32(1)
-
-
-def checked(path, x):
-    """The output, once both back ends agree on it."""
-    model = conv.load(path)
-    result = model(x)
-    np.testing.assert_array_equal(result, model(x, backend="reference"), strict=True)
-    return result
-
-
-def weights(graph, shape, axis=0, dtype=I8, zero_point=0):
-    """Per-channel scales that are powers of two, so that floats compute them exactly."""
-    scales = (2.0 ** -(7 + np.arange(shape[axis]) % 3)).astype(np.float32)
-    zero_points = (zero_point + np.arange(shape[axis]) * bool(zero_point)).astype(dtype)
-    return graph.DequantizeLinear(values(shape, dtype, len(graph.nodes)), scales, zero_points, axis=axis)
 
 
 @pytest.mark.parametrize("kind", [U8, I8])
@@ -181,7 +166,7 @@ def test_trained_networks(path):
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda g, x: g.Sigmoid(x), r"node 'Sigmoid_2' \(Sigmoid\).*not supported.*extract_model"),
+        (lambda g, x: g.Hardmax(x), r"node 'Hardmax_2' \(Hardmax\).*not supported.*extract_model"),
         (lambda g, x: g.DynamicQuantizeLinear(x), "quantize_static"),
         (lambda g, x: g.Conv(x, np.ones((2, 2, 1, 1), np.float32)), "float model"),
         (lambda g, x: g.Conv(x, weights(g, (2, 2, 1, 1), axis=1)), "another axis"),
@@ -192,7 +177,21 @@ def test_trained_networks(path):
         (lambda g, x: g.Softmax(x, axis=5), "out of bounds"),
         (lambda g, x: g.Conv(x, g.DequantizeLinear(np.ones((2, 2, 1, 1), I8), -ONE)), "negative"),
         (lambda g, x: g.Transpose(x), "moves the batch"),
-        (lambda g, x: g.Add(x, x), "not followed by QuantizeLinear"),
+        (lambda g, x: g.GlobalAveragePool(x), "not followed by QuantizeLinear"),
+        (
+            lambda g, x: g.LRN(g.Cast(g.LRN(x, size=1), to=1), size=1),
+            r"\(LRN\), node 'Cast_3' \(Cast\): these",
+        ),
+        (lambda g, x: g.Sigmoid("x"), "only on one quantised tensor"),
+        (lambda g, x: g.Concat(x, x, axis=0), "along the batch"),
+        (lambda g, x: g.Add(x, g.Flatten(x)), "mixes the batch"),
+        (lambda g, x: g.Add(x, np.ones((2, 2, 4, 4), "f")), "differs along the batch"),
+        (lambda g, x: g.Slice(x, [3], [3], [2]), "empty"),
+        (lambda g, x: g.Pad(x, [1, 0, 0, 0, 0, 0, 0, 0]), "pads the batch"),
+        (lambda g, x: g.Pad(x, [0, 0, 10**6, 10**6, 0, 0, 0, 0], mode="edge"), "over the limit"),
+        (lambda g, x: g.Resize(x, "", np.float32([1, 1, 1e6, 1e6])), "over 1,073"),
+        (lambda g, x: g.Resize(x, "", np.float32([1, 1, 2, 2]), mode="cubic"), "use nearest, linear"),
+        (lambda g, x: g.Gather(x, [4], axis=2), "not valid"),
         (lambda g, x: g.QuantizeLinear(x, ONE, np.int16(0)), "int16"),
         (lambda g, x: g.QuantizeLinear(x, np.ones(2, np.float32), np.zeros(2, U8)), "per tensor"),
         (lambda g, x: g.Squeeze(x), "without axes"),

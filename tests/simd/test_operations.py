@@ -153,6 +153,28 @@ def test_interleave_pack_and_narrow():
     np.testing.assert_array_equal(compute(lambda a, b: simd.narrow(a, b), a, b, np.int8), np.hstack([a, b]))
 
 
+def test_packing_with_clipping_and_untangling():
+    def narrow(a, b):
+        first = simd.saturating_add(simd.pack_clipped(a, b), 100)
+        return simd.untangle(simd.pack_clipped(first, simd.pack_clipped(a >> 1, b >> 1)))
+
+    a, b = (random(np.int32, seed) >> np.arange(ROUNDS, dtype=np.int32)[:, None] % 28 for seed in (0, 1))
+    expected = np.hstack([a + 100.0, b + 100.0, a >> 1, b >> 1]).clip(0, 255)
+    np.testing.assert_array_equal(compute(narrow, a, b, np.uint8), expected)
+
+
+def test_pieces_and_short_vectors_of_an_array_that_is_given_by_its_identity():
+    @numba.njit
+    def run(identity, starts, out):
+        simd.store_pieces(pointer(out), pointer(starts), 8, load(simd.bytes_of(identity)))
+        store(pointer(out) + 8, simd.load_short(simd.bytes_of(identity) + 1, 4))
+
+    given, out = random(np.int16, 0)[3], np.zeros((WIDTH // 8, 16), np.uint8)
+    run(id(given), np.arange(WIDTH // 8)[::-1] * 16, out)
+    np.testing.assert_array_equal(out[::-1, :8].ravel(), given.view(np.uint8))
+    assert out[0, 8:].tolist() == [*given.view(np.uint8)[1:5], 0, 0, 0, 0]
+
+
 def test_lookups():
     table, indices = random(np.uint8, 0), random(np.uint8, 1)
     expected = np.take_along_axis(table, indices % WINDOW + np.arange(WIDTH) // WINDOW * WINDOW, axis=1)

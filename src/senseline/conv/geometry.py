@@ -71,3 +71,21 @@ def sliding(kernel: Size, stride: Size, dilation: Size, padding: Size) -> Slidin
         for name, value in (("kernel", kernel), ("stride", stride), ("dilation", dilation))
     )
     return Sliding._make([*pairs, _sizes("padding", padding, 0, 4)])
+
+
+def with_same_padding(window: Sliding, size: Sequence[int], upper: bool = True) -> Sliding:
+    """Return `window`, padded for a result of ceil(size / stride). An odd pixel goes last if `upper`."""
+    axes = zip(size, window.stride, window.span, strict=True)
+    totals = [max((-(-length // step) - 1) * step + span - length, 0) for length, step, span in axes]
+    less, more = [total // 2 for total in totals], [total - total // 2 for total in totals]
+    return window._replace(padding=(*less, *more) if upper else (*more, *less))
+
+
+def counts(window: Sliding, size: Sequence[int]) -> np.ndarray:
+    """Return how many of the window's taps lie inside an image of `size`, at each position, as float32."""
+    inside = []
+    for axis, length in enumerate(window.output(size)):
+        starts, gap = np.arange(length) * window.stride[axis] - window.padding[axis], window.dilation[axis]
+        first, end = (-((starts - edge) // gap) for edge in (0, size[axis]))
+        inside.append(end.clip(0, window.kernel[axis]) - first.clip(0, window.kernel[axis]))
+    return np.outer(*inside).astype(np.float32)

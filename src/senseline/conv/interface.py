@@ -9,21 +9,25 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-#: A function from a batch and a number of threads to the result.
-Runner = Callable[[np.ndarray, int], np.ndarray]
+#: A function from a batch and a number of threads to the result. None stands for every core, because
+#: counting them takes as long as a small layer.
+Runner = Callable[[np.ndarray, int | None], np.ndarray]
+#: The same, for each of a network's results.
+NetworkRunner = Callable[[np.ndarray, int | None], list[np.ndarray]]
 
-# The classes of layers and of models import this file, so they stand here as type variables.
-Layer = TypeVar("Layer", contravariant=True)
-Model = TypeVar("Model", contravariant=True)
+# The classes of layers and of tensors import this file, so they stand here as type variables.
+Convolution = TypeVar("Convolution", contravariant=True)
+Layer = TypeVar("Layer")
+Tensor = TypeVar("Tensor")
 
 
-class Convolutions(Protocol[Layer]):
+class Convolutions(Protocol[Convolution]):
     """A back end that runs one `Conv2d`."""
 
-    def convolution(self, layer: Layer, like: np.ndarray) -> Runner: ...
+    def convolution(self, layer: Convolution, like: np.ndarray) -> Runner: ...
 
 
-class Networks(Protocol[Model]):
-    """A back end that runs a whole `Model` on contiguous batches."""
+class Networks(Protocol[Layer, Tensor]):
+    """A back end that runs the layers of a whole `Model`, on contiguous batches."""
 
-    def network(self, model: Model, like: np.ndarray) -> Runner: ...
+    def network(self, steps: list[Layer], source: Tensor, results: list[Tensor]) -> NetworkRunner: ...

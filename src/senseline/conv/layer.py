@@ -18,34 +18,23 @@ CONVOLUTIONS = backends.Capability[Convolutions["Conv2d"]](Convolutions, "conv.C
 
 
 class Prepared(SetOnce, backends.BackendChoice):
-    """The base of layers and models, which keeps a back end's prepared `Runner` for each kind of input.
+    """The base of layers and models, which keeps a back end's prepared runner for each kind of input.
 
     The runners are not pickled.
     """
 
     def __init__(self, needs: backends.Capability[Any], backend: str, threads: int | None) -> None:
         super().__init__(needs, backend, threads)
-        self._runners: dict[tuple[Any, ...], Runner] = {}
+        self._runners: dict[tuple[Any, ...], Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_runners": {}}
 
-    def _check(self, x: np.ndarray) -> None:
-        raise NotImplementedError
-
-    def _prepare(self, backend: str, like: np.ndarray) -> Runner:
-        raise NotImplementedError
-
-    def _run(self, x: np.ndarray, backend: str | None, threads: int | None) -> np.ndarray:
-        backend = self._backend(backend)
-        key = backend, x.dtype, x.shape[1:], x.strides[1:]
-        runner = self._runners.get(key)
-        if runner is None:
-            self._check(x)
-            if len(self._runners) >= _REMEMBERED:
-                self._runners.clear()
-            runner = self._runners[key] = self._prepare(backend, x)
-        return runner(x, self._threads(threads))
+    def _remember(self, key: tuple[Any, ...], runner: Any) -> Any:
+        if len(self._runners) >= _REMEMBERED:
+            self._runners.clear()
+        self._runners[key] = runner
+        return runner
 
 
 def _integers(name: str, values: ArrayLike, low: int, high: int) -> np.ndarray:
@@ -168,6 +157,11 @@ class Conv2d(Prepared):
 
     def bounds(self, dtype: DTypeLike) -> tuple[int, int]:
         """Return the least and the greatest accumulator that any input of `dtype` can give."""
+        low, high = self.channel_bounds(dtype)
+        return min(low), max(high)
+
+    def channel_bounds(self, dtype: DTypeLike) -> tuple[np.ndarray, np.ndarray]:
+        """Return the `bounds` of each output channel, as arrays of Python's integers."""
         kind: Any = np.dtype(dtype)
         if kind.kind not in "iu" or kind.itemsize > 4 or not kind.isnative:
             raise TypeError(f"the input must be integers of 8 to 32 bits, not {kind}; convert it with astype")
@@ -180,7 +174,7 @@ class Conv2d(Prepared):
             self.weights.clip(*side).sum(axis=(1, 2, 3)).astype(object) for side in ((0, None), (None, 0))
         )
         bias = self.bias.astype(object)
-        return min(bias + plus * below + minus * above), max(bias + plus * above + minus * below)
+        return bias + plus * below + minus * above, bias + plus * above + minus * below
 
     def accumulator(self, dtype: DTypeLike) -> np.dtype:
         """Return the type of the sums: int32 if no input of `dtype` can overflow that, and otherwise int64.
@@ -204,7 +198,19 @@ class Conv2d(Prepared):
         return self.requantize.dtype if self.requantize else accumulator
 
     def _prepare(self, backend: str, like: np.ndarray) -> Runner:
+        self._check(like)
         return CONVOLUTIONS.on(backend).convolution(self, like)
+
+    def changed(self, **settings: Any) -> "Conv2d":
+        """Return a layer like this one, but with these of the constructor's `settings`."""
+        own = {name: getattr(self, name) for name in ("weights", "bias", "groups", "input_zero_point")}
+        window = {name: getattr(self.sliding, name) for name in ("stride", "padding", "dilation")}
+        rest: dict[str, Any] = {
+            "requantize": self.requantize,
+            "backend": self.backend,
+            "threads": self.threads,
+        }
+        return Conv2d(**own | window | rest | settings)
 
     def folded_bias(self, sign_offset: int) -> np.ndarray:
         """Return the bias with the zero point's term folded in, for inputs stored `sign_offset` higher."""
@@ -245,4 +251,8 @@ class Conv2d(Prepared):
             If `x` has the wrong shape, is smaller than the kernel or is over the size limit; if its type
             cannot hold the zero point; or if the sums could overflow 64 bits.
         """
-        return self._run(devices.asarray(x, self._backend(backend)), backend, threads)
+        backend = self._backend(backend)
+        images = x if type(x) is np.ndarray else devices.asarray(x, backend)
+        key = backend, images.dtype, images.shape[1:], images.strides
+        runner = self._runners.get(key) or self._remember(key, self._prepare(backend, images))
+        return runner(images, self.threads if threads is None else self._threads(threads))

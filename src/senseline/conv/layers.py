@@ -1,12 +1,15 @@
 """The short list of layers that every network is lowered to. Shapes leave out the batch."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from senseline.backends import Capability
 from senseline.conv.geometry import Sliding
+from senseline.conv.interface import Networks
 from senseline.conv.layer import Conv2d
 from senseline.conv.requantize import Requantize
 
@@ -14,6 +17,10 @@ from senseline.conv.requantize import Requantize
 #: That is good to 1e-12, and unlike a maths library's result it is the same on every system.
 EXP_SERIES = tuple(1 / math.factorial(n) for n in reversed(range(11)))
 SQUARINGS = 10
+#: Likewise log(x) is the series of 2 atanh((r - 1) / (r + 1)) for the root r that ROOTS square roots leave of
+#: x, times 2**ROOTS. The series is in the square of that ratio.
+LOG_SERIES = tuple(2 / (2 * n + 1) for n in reversed(range(10)))
+ROOTS = 6
 #: The exponential of anything less is zero in float32.
 LEAST_EXPONENT = -110.0
 
@@ -36,11 +43,21 @@ class Scaling:
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """One operation of a network, from `inputs` to `output`. `name` is that of the ONNX node it came from."""
+    """One operation of a network, from `inputs` to `output`. `name` says where in the file it is from.
+
+    Where a layer combines two inputs value by value, they broadcast as NumPy's arrays do.
+    """
 
     name: str
     inputs: tuple[Tensor, ...]
     output: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Layer):
+    """A tensor that has the same `values` for every image."""
+
+    values: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +69,40 @@ class Convolution(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Add(Layer):
-    """The sum of two dequantised tensors, which is divided by the scale of `result` and rounded by it."""
+    """The sum of two dequantised tensors, which is divided by the scale of `result` and rounded by it.
+
+    A negative scale makes it a difference.
+    """
 
     scalings: tuple[Scaling, Scaling]
     result: Requantize
 
 
 @dataclass(frozen=True, eq=False)
+class FixedAdd(Layer):
+    """A sum in fixed point: each tensor less its zero point, times its multiplier.
+
+    It is shifted right by `shift` with halves rounded up, and then moved and clipped by `result`.
+    """
+
+    zero_points: tuple[int, int]
+    multipliers: tuple[int, int]
+    shift: int
+    result: Requantize
+
+
+@dataclass(frozen=True, eq=False)
+class Multiply(Layer):
+    """The product of two dequantised tensors and then of `gain`, which is quantised as for `Add`."""
+
+    scalings: tuple[Scaling, Scaling]
+    gain: np.float32
+    result: Requantize
+
+
+@dataclass(frozen=True, eq=False)
 class Lookup(Layer):
-    """A ReLU, a clip or a change of scale: `table` has the result for each input, from the lowest up."""
+    """Any function of bytes: `table` has the byte or the float for each input, from the lowest up."""
 
     table: np.ndarray
 
@@ -76,13 +118,15 @@ class MaxPool(Layer):
 class AveragePool(Layer):
     """The average of each window.
 
-    The dequantised sum is divided by that position's entry in `counts`, and then quantised as for `Add`.
+    The dequantised sum is divided by that position's entry in `counts`, and then quantised as for `Add`,
+    except that `offset` is added before it is rounded.
     """
 
     sliding: Sliding
     counts: np.ndarray
     scaling: Scaling
     result: Requantize
+    offset: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,30 +140,85 @@ class Transpose(Layer):
 
 
 @dataclass(frozen=True, eq=False)
-class Softmax(Layer):
-    """Softmax along `axis`: the exponential of each float, divided by their sum, which is taken in order."""
+class Select(Layer):
+    """The entries at `indices` along `axis`: a slice, a reflected border, or nearest neighbours."""
 
+    axis: int
+    indices: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Concat(Layer):
     axis: int
 
 
 @dataclass(frozen=True, eq=False)
-class Quantize(Layer):
-    """Quantisation of floats, which are divided by the scale of `result` and rounded by it."""
+class Pad(Layer):
+    """A border of `value`, whose `widths` are before and after each axis."""
 
+    widths: tuple[tuple[int, int], ...]
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax(Layer):
+    """Softmax of floats along `axis`, or its `logarithm`. The exponentials are summed in order."""
+
+    axis: int
+    logarithm: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class TableSoftmax(Layer):
+    """Softmax of bytes along the last axis, in float32, with halves rounded up.
+
+    `powers` has the exponential for each distance below the greatest byte. Each is multiplied by the
+    reciprocal of their sum, taken in order, times the scale of `result`.
+    """
+
+    powers: np.ndarray
     result: Requantize
 
 
 @dataclass(frozen=True, eq=False)
-class Dequantize(Layer):
-    """Conversion of integers to floats, as ``(q - zero_point) * scale``. `scale` broadcasts to the shape."""
+class Quantize(Layer):
+    """Quantisation of floats, which are divided by the scale of `result` and rounded by it.
 
-    scale: np.ndarray
-    zero_point: int
+    With `by_reciprocal` they are multiplied by the scale's reciprocal instead.
+    """
+
+    result: Requantize
+    by_reciprocal: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class Adjust(Layer):
-    """An operation on floats with a constant that broadcasts to their shape, as at a network's two ends."""
+class Dequantize(Layer):
+    """Conversion of integers to floats, as ``(q - zero_point) * scale``. Both broadcast to the shape."""
 
-    operation: Literal["add", "multiply", "divide", "maximum", "minimum"]
-    constant: np.ndarray
+    scale: np.ndarray
+    zero_point: int | np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Arithmetic(Layer):
+    """An operation on two tensors of floats, as at a network's two ends."""
+
+    operation: Literal["add", "subtract", "multiply", "divide", "maximum", "minimum"]
+
+
+NETWORKS = Capability[Networks[Layer, Tensor]](Networks, "networks")
+
+
+def byte_values(dtype: np.dtype) -> np.ndarray:
+    """Return every value of an 8-bit type, in the order of a `Lookup`'s table."""
+    return np.arange(256) + np.iinfo(dtype).min
+
+
+def needed_for(layers: list[Layer], results: Iterable[Tensor]) -> list[Layer]:
+    """Return those of `layers` that `results` depend on, in their order."""
+    wanted, kept = set(results), []
+    for layer in reversed(layers):
+        if layer.output in wanted:
+            kept.append(layer)
+            wanted.update(layer.inputs)
+    return kept[::-1]

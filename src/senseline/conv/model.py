@@ -1,24 +1,25 @@
 """A quantised network."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline.backends import Capability
-from senseline.conv.interface import Networks, Runner
+from senseline.conv.builder import Network
+from senseline.conv.interface import NetworkRunner
 from senseline.conv.layer import Prepared
-from senseline.conv.layers import Convolution, Layer, Scaling, Tensor
+from senseline.conv.layers import NETWORKS, Convolution, Layer, Scaling, Tensor, needed_for
+from senseline.conv.simplify import simplified
 from senseline.files import PathLike
-
-NETWORKS = Capability[Networks["Model"]](Networks, "networks")
 
 
 class Model(Prepared):
-    """A quantised network, as a list of `layers` from `input` to `output`. `load` makes one from a file.
+    """A quantised network, as a list of `layers` from `input` to `outputs`. `load` makes one from a file.
 
-    `input` and `output` each have a `shape`, without the batch, and a `dtype`. If the input is of integers,
-    `input_scaling` says which real numbers they stand for.
+    `outputs` has each output by name, and `output` is the first. Those and `input` each have a `shape`,
+    without the batch, and a `dtype`. If the input is of integers, `input_scaling` says which real numbers
+    they stand for.
 
     Raises
     ------
@@ -38,36 +39,53 @@ class Model(Prepared):
         self,
         layers: list[Layer],
         source: Tensor,
-        result: Tensor,
+        result: Tensor | dict[str, Tensor],
         input_scaling: Scaling | None = None,
         *,
         backend: str = "cpu",
         threads: int | None = None,
+        left_out: str = "",
     ) -> None:
-        self.layers, self.input, self.output, self.input_scaling = layers, source, result, input_scaling
+        self.layers, self.input, self.input_scaling = layers, source, input_scaling
+        self.outputs = result if isinstance(result, dict) else {"output": result}
+        self.output = next(iter(self.outputs.values()))
+        self._left_out = left_out  # This is why the file's other outputs could not be loaded.
         super().__init__(NETWORKS, backend, threads)
 
     def __repr__(self) -> str:
-        ends = (f"{tensor.dtype} {tensor.shape}" for tensor in (self.input, self.output))
-        return f"<Model: {len(self.layers)} layers, {' to '.join(ends)}>"
+        source, *results = (f"{each.dtype} {each.shape}" for each in (self.input, *self.outputs.values()))
+        return f"<Model: {len(self.layers)} layers, {source} to {' and '.join(results)}>"
 
     @property
     def convolutions(self) -> dict[str, Convolution]:
         """The convolution and dense layers by name. Each has a `Conv2d` as its `convolution`."""
         return {layer.name: layer for layer in self.layers if isinstance(layer, Convolution)}
 
-    def _prepare(self, backend: str, like: np.ndarray) -> Runner:
-        return NETWORKS.on(backend).network(self, like)
-
-    def _check(self, x: np.ndarray) -> None:
+    def _converted(self, x: np.ndarray) -> np.ndarray:
+        """Return `x` in the input's type, or say what is wrong with it."""
         if x.shape[1:] != self.input.shape:
             raise ValueError(
                 f"the model takes (batch, {', '.join(map(str, self.input.shape))}), not {x.shape}"
             )
-        if x.dtype != self.input.dtype:
+        if x.dtype != self.input.dtype and not (self.input.dtype.kind == "f" and x.dtype.kind in "uif"):
             raise TypeError(
                 f"the model takes {self.input.dtype}, not {x.dtype}; scale the input as it was trained"
             )
+        return x.astype(self.input.dtype)
+
+    def _prepare(self, backend: str, count: int) -> NetworkRunner:
+        results = list(self.outputs.values())[:count]
+        runner = NETWORKS.on(backend).network(needed_for(self.layers, results), self.input, results)
+        return self._remember((backend, count), runner)
+
+    def _run(self, x: ArrayLike, count: int, backend: str | None, threads: int | None) -> list[np.ndarray]:
+        """Return the first `count` outputs. On the smallest models, every call here shows."""
+        array, source = np.asarray(x, order="C"), self.input
+        if array.dtype != source.dtype or array.shape[1:] != source.shape:
+            array = self._converted(array)
+        key = self.backend if backend is None else backend, count
+        runner = self._runners.get(key) or self._prepare(*key)
+        return runner(array, self.threads if threads is None else self._threads(threads))
 
     def __call__(self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None) -> np.ndarray:
         """Return the model's first output for a batch. A model that takes float32 takes any real numbers.
@@ -79,27 +97,59 @@ class Model(Prepared):
         ValueError
             If `x` has the wrong shape, or a NaN reaches a layer that quantises.
         """
-        array = np.asarray(x)
-        converts = self.input.dtype.kind == "f" and array.dtype.kind in "uif"
-        return self._run(np.ascontiguousarray(array, np.float32 if converts else None), backend, threads)
+        return self._run(x, 1, backend, threads)[0]
+
+    def run(
+        self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None
+    ) -> dict[str, np.ndarray]:
+        """Return every output for a batch, by name and in the file's order.
+
+        Raises
+        ------
+        TypeError
+            If `x` is not of the type that the model takes.
+        ValueError
+            As for a call, or if only the file's first output could be loaded.
+        """
+        if self._left_out:
+            raise ValueError(f"only the model's first output can be run: {self._left_out}")
+        return dict(zip(self.outputs, self._run(x, len(self.outputs), backend, threads), strict=True))
+
+
+def _lowering(path: Path) -> Callable[[Path, Sequence[int] | None, int | None], Network]:
+    """Return the function that lowers this kind of file."""
+    with path.open("rb") as file:
+        is_litert = file.read(8)[4:] == b"TFL3"
+    if is_litert or path.suffix.lower() == ".tflite":
+        from senseline.conv import litert
+
+        return litert.lower
+    try:
+        from senseline.conv import onnx
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            "ONNX models need the onnx package: install senseline's 'onnx' extra, or pip install onnx"
+        ) from error
+    return onnx.lower
 
 
 def load(
     path: PathLike, *, shape: Sequence[int] | None = None, backend: str = "cpu", threads: int | None = None
 ) -> Model:
-    """Read a quantised ONNX file, in QDQ or QOperator form. Anything unsupported is refused here, by name.
+    """Read a quantised ``.tflite`` or ONNX file. Anything unsupported is refused here, by name.
 
-    `shape` gives the input's shape, without the batch, for a file that leaves it open.
+    `shape` gives the input's shape, without the batch, for a file that leaves it open. A file whose first
+    output is supported is loaded even if another is not, and only `Model.run` refuses it.
 
     Raises
     ------
     ImportError
-        If the ``onnx`` package is not installed.
+        If the file is for ONNX, and the ``onnx`` package is not installed.
     OSError
         If the file cannot be opened.
     ValueError
-        If it is not an ONNX model or uses something unsupported, `shape` is missing or does not fit, or
-        `backend` cannot run networks.
+        If it is not a model or uses something unsupported, `shape` is missing or does not fit, or `backend`
+        cannot run networks.
 
     Examples
     --------
@@ -107,10 +157,13 @@ def load(
     >>> conv.load("resnet8.onnx").output.shape
     (10,)
     """
-    try:
-        from senseline.conv.onnx import lower
-    except ModuleNotFoundError as error:
-        raise ImportError(
-            "models need the onnx package: install senseline's 'onnx' extra, or pip install onnx"
-        ) from error
-    return Model(*lower(path, shape), backend=backend, threads=threads)
+    lower, left_out = _lowering(Path(path)), ""
+    with np.errstate(all="ignore"):
+        try:
+            network = lower(Path(path), shape, None)
+        except ValueError as refusal:
+            try:
+                network, left_out = lower(Path(path), shape, 1), str(refusal)
+            except ValueError:
+                raise refusal from refusal.__cause__
+        return Model(*simplified(network), backend=backend, threads=threads, left_out=left_out)

@@ -101,6 +101,12 @@ def saturating_sub(emit: Emitter, a: Operand, b: Operand) -> Any:
 
 
 @operation(alike, Vector)
+def saturating_add(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """Add signed lanes, giving the nearest value that fits."""
+    return emit.lanewise("sadd.sat", a.value, emit.cast(b, a.kind))
+
+
+@operation(alike, Vector)
 def popcount(emit: Emitter, a: Operand) -> Any:
     """Return the number of set bits in each lane."""
     return emit.lanewise("ctpop", a.value)

@@ -74,6 +74,19 @@ def pointer(emit: Emitter, array: Operand) -> Any:
     return emit.context.make_array(array.kind)(emit.context, emit.builder, array.value).data
 
 
+@operation(lambda identity: PointerType(types.uint8), Pointer)
+def bytes_of(emit: Emitter, identity: Operand) -> Any:
+    """Return the address of the first element of the NumPy array whose ``id`` this is.
+
+    A kernel that takes arrays so serves every type and shape, and its caller need not make views of them,
+    which can take longer than the work. In NumPy's C interface, that address follows the object's header.
+    """
+    field = emit.builder.add(emit.cast(identity, types.int64), INT64(object.__basicsize__))
+    return emit.builder.load(
+        emit.builder.inttoptr(field, emit.context.get_value_type(emit.result).as_pointer())
+    )
+
+
 @operation(lambda address, dtype: PointerType(dtype.instance_type), Pointer)
 def recast(emit: Emitter, address: Operand, dtype: Operand) -> Any:
     """Return the same address as a pointer to `dtype`."""
@@ -161,6 +174,26 @@ def load_pieces(emit: Emitter, base: Operand, starts: Operand, size: Operand) ->
         start = emit.builder.load(emit.builder.gep(starts.value, [INT64(index)]))
         pieces.append(emit.read(_step(1, emit, base, Operand(start, starts.kind.dtype)), piece.llvm))
     return emit.join_all(pieces)
+
+
+@operation(lambda base, starts, size, vector: _pieces_rule(base, starts, size) and types.none, type(None))
+def store_pieces(emit: Emitter, base: Operand, starts: Operand, size: Operand, vector: Operand) -> None:
+    """Write `vector` in the pieces that `load_pieces` would read, in their order."""
+    lanes = size.kind.literal_value
+    for index in range(vector.kind.lanes // lanes):
+        start = emit.builder.load(emit.builder.gep(starts.value, [INT64(index)]))
+        piece = emit.shuffle(vector.value, vector.value, range(index * lanes, (index + 1) * lanes))
+        emit.write(_step(1, emit, base, Operand(start, starts.kind.dtype)), piece)
+
+
+def _short_rule(address: PointerType, size: types.Type) -> types.Type | None:
+    return VectorType(address.dtype, size.literal_value) if isinstance(size, types.IntegerLiteral) else None
+
+
+@operation(_short_rule, Vector)
+def load_short(emit: Emitter, address: Operand, size: Operand) -> Any:
+    """Return a vector of only a constant `size` in elements."""
+    return emit.read(address.value, emit.result.llvm)
 
 
 @operation(lambda out, mask, base: types.int64 if out.dtype == types.uint32 else None, int)

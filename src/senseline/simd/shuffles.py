@@ -9,7 +9,7 @@ from numba import types
 
 from senseline.simd.operations import Emitter, Operand, alike, operation, resized
 from senseline.simd.target import FORMS
-from senseline.simd.types import Vector, VectorType
+from senseline.simd.types import I16, I32, U8, Vector, VectorType
 
 
 @operation(lambda kind, value: kind.instance_type, Vector)
@@ -128,6 +128,23 @@ def pack(emit: Emitter, a: Operand, b: Operand) -> Any:
     Each value must fit its lane.
     """
     return FORMS.pack(emit, a.value, b.value)
+
+
+_CLIPPED = {(I32, I32): I16, (I16, I16): U8}
+
+
+@operation(lambda a, b: _CLIPPED.get((a, b)), Vector)
+def pack_clipped(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """Pack int32 into int16, or int16 into uint8, in the order of `pack`. Each value is clipped to fit."""
+    return FORMS.pack_clipped(emit, a.value, b.value)
+
+
+@operation(lambda a: a if a == U8 else None, Vector)
+def untangle(emit: Emitter, a: Operand) -> Any:
+    """Put bytes that were packed from four int32 vectors in order: those of the first vector, and so on."""
+    words = emit.builder.bitcast(a.value, I32.llvm)
+    order = (lane for vector in range(4) for lane in range(vector, I32.lanes, 4))
+    return emit.builder.bitcast(emit.shuffle(words, words, order), U8.llvm)
 
 
 @operation(alike, Vector)

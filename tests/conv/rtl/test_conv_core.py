@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hardware import check, stalls
 from networks import values
-from support import needs_compiler
+from support import needs_compiler, outside
 
 from senseline import conv, hw
 from senseline.conv.rtl import ConvCore
@@ -43,6 +43,45 @@ def test_the_multipliers_are_busy_on_the_reference_layer():
     run = check(CORES[0], [CORES[0].trial(frames(CORES[0], 1))])
     assert 64 * 75 * 32 * 32 / 50 / (run.sent_at[-1] - run.taken_at[0]) > 0.99
     assert [np.prod(ConvCore(multipliers=most).folding) for most in (1, 75, 300, 8000)] == [1, 75, 300, 4800]
+
+
+def grouped(outputs, each, groups, kernel=(3, 3), bias=None, **settings):
+    result = conv.Requantize(np.linspace(0.001, 0.003, outputs), 3, np.int8)
+    weights = values((outputs, each, *kernel), np.int8)
+    return conv.Conv2d(weights, bias, padding=1, groups=groups, requantize=result, **settings)
+
+
+@pytest.mark.parametrize(
+    ("layer", "multipliers", "folding"),
+    [
+        (grouped(12, 1, 12), 30, (3, 9)),
+        (grouped(12, 2, 6, (2, 3)), 16, (4, 4)),
+        (grouped(8, 3, 2, (1, 2)), 12, (2, 6)),
+        (grouped(16, 1, 16, stride=2), 50, (4, 9)),
+    ],
+    ids=["depthwise", "whole groups in slices", "part of a group", "strided"],
+)
+def test_only_a_groups_own_products_are_computed(layer, multipliers, folding):
+    core = ConvCore(layer=layer, height=24, width=48, multipliers=multipliers)
+    assert core.folding == folding
+    check(core, [core.trial(frames(core, 2))], **stalls(0))
+    result = hw.measure(core, core.examples()[0])
+    assert (result.wrong_words, core.figures(result.cycles_per_frame)["multipliers_busy"] >= 0.8) == (0, True)
+
+
+def test_a_wide_depthwise_layer_and_a_bias_at_the_end_of_int32_are_taken():
+    assert ConvCore(layer=grouped(256, 1, 256), height=3, width=3).folding == (4, 9)
+    result = conv.Requantize([20.5 / 2**31, 99.5 / 2**31], 120)
+    layer = conv.Conv2d(values((2, 2, 1, 1), np.int8), [2**31 - 1, -(2**31)], 1, 0, 1, 1, 128, result)
+    core = ConvCore(layer=layer, height=4, width=4)
+    check(core, core.examples())
+
+
+@pytest.mark.parametrize("path", outside("conv/tiny/kws*.tflite"))
+def test_the_keyword_models_depthwise_layer(senseline, path):
+    np.save("x.npy", values((1, 64, 25, 5), np.int8))
+    done = senseline("hw", "simulate", "conv", "x.npy", "--model", path, "--layer", 1, "--json").json
+    assert (done["equals_reference"], done["multipliers_busy"] >= 0.8) == (True, True)
 
 
 def test_requantising_has_float32s_roundings_near_ties():

@@ -8,7 +8,7 @@ from senseline.conv.cpu.network import network
 __all__ = ["convolution", "network"]
 
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
-    from senseline.conv import Conv2d, Model, cpu, interface
+    from senseline.conv import Conv2d, cpu, interface, layers
 
     _convolutions: interface.Convolutions[Conv2d] = cpu
-    _networks: interface.Networks[Model] = cpu
+    _networks: interface.Networks[layers.Layer, layers.Tensor] = cpu

@@ -4,70 +4,74 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline import parallel
-from senseline.conv.cpu import packing, wide
-from senseline.conv.cpu.tiles import Tables, convolve_band
+from senseline.conv.cpu import outliers, plans, wide
+from senseline.conv.cpu.bands import convolve_band
+from senseline.conv.cpu.setup import Tables
+from senseline.conv.cpu.sharing import counters_of, launcher
 from senseline.conv.interface import Runner
 from senseline.conv.layer import Conv2d
-from senseline.simd import Bytes, addresses, kernel, pointer, recast, scratch, unpack
+from senseline.simd import Bytes, bytes_of, kernel, stack, unpack
 from senseline.simd.counters import claim, finish, wait_for
-
-PRODUCTS_PER_THREAD = 50_000_000  # This is about 0.1 ms of work, which is what waking a thread can cost.
 
 
 class _Work(NamedTuple):
     padded: Bytes
 
 
-@kernel("convolution", strided=True)
+@kernel("convolution")
 def _convolve(
-    images: np.ndarray,
+    images: int,
+    count: int,
+    stride: int,
+    out: int,
     tables: np.ndarray,
     memory: np.ndarray,
-    out: np.ndarray,
-    counters: np.ndarray,
+    shared: int,
     waits: bool,
-) -> None:
-    """Claim bands of the images' results until none is left, as `parallel.share` describes."""
+) -> int:
+    """Claim bands of the images' results until none is left. `sharing` describes the arguments."""
     table, padded = unpack(Tables, tables), unpack(_Work, memory).padded
-    setup = table.setup[0]
+    setup, counters = table.setup[0], counters_of(shared, stack(np.int64, 3))
     bands = (setup.out_height + setup.band - 1) // setup.band
-    job = claim(pointer(counters), 1)
-    while job < len(images) * bands:
-        index = job // bands
-        convolve_band(
-            pointer(images[index]),
-            job % bands * setup.band,
-            table,
-            padded,
-            recast(pointer(out[index]), np.uint8),
-        )
-        finish(pointer(counters), 1)
-        job = claim(pointer(counters), 1)
+    size = setup.out_height * setup.out_width * setup.outputs * (1 if setup.requantized else 4)
+    job = claim(counters, 1)
+    while job < count * bands:
+        index, top = job // bands, job % bands * setup.band
+        convolve_band(bytes_of(images) + index * stride, top, table, padded, bytes_of(out) + index * size)
+        finish(counters, 1)
+        job = claim(counters, 1)
     if waits:
-        wait_for(pointer(counters), len(images) * bands)
+        wait_for(counters, count * bands)
+    return 0
 
 
 def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
     """Return a function that runs `layer` on inputs with the type, image shape and layout of `like`."""
-    if not packing.suits(layer, like.dtype):
+    tame, outlying = outliers.tamed(layer, like.dtype)
+    if not plans.suits(tame, like.dtype):
         return wide.prepare(layer, like)
-    signed = like.dtype == np.int8
-    tables, padded = packing.plan(layer, like.shape[1:], like.strides[1:], signed, signed)
-    table_addresses, sizes = addresses(tables), _Work(padded)
-    shape = *layer.sliding.output(like.shape[2:]), layer.outputs
-    products = shape[0] * shape[1] * layer.weights.size
+    tables, padded = plans.plan(tame, plans.Image(like.shape[1:], like.strides[1:], like.dtype))
+    height, width = layer.sliding.output(like.shape[2:])
+    launch = launcher(_convolve, tables, _Work(padded), height * width * layer.weights.size)
     dtype = layer.output_type(like.dtype) if tables.setup["requantized"] else np.dtype(np.int32)
-    afterwards = None if tables.setup["requantized"] else layer.requantize
+    outputs, afterwards = layer.outputs, None if tables.setup["requantized"] else tame.requantize
 
-    def run(x: np.ndarray, threads: int) -> np.ndarray:
-        out = np.empty((len(x), *shape), dtype)
-        images, results = x.view(np.uint8), out.view(np.uint8)
-
-        def job(counters: np.ndarray, waits: bool, alive: Tables = tables) -> None:
-            _convolve(images, table_addresses, scratch.take(sizes)[1], results, counters, waits)
-
-        parallel.share(job, min(threads, len(x) * products // PRODUCTS_PER_THREAD))
+    def run(x: np.ndarray, threads: int | None) -> np.ndarray:
+        out = np.empty((len(x), height, width, outputs), dtype)
+        launch(x, out, threads)
         return afterwards(out.transpose(0, 3, 1, 2)) if afterwards else out.transpose(0, 3, 1, 2)
 
-    return run
+    if not (outlying.size and (result := layer.requantize)):
+        return run
+    products = convolution(outliers.products(layer, outlying), like)
+    bias, scale = (
+        np.broadcast_to(each, outputs)[outlying, None, None] for each in (layer.bias, result.scale)
+    )
+
+    def run_with_outliers(x: np.ndarray, threads: int | None) -> np.ndarray:
+        out = run(x, threads)
+        with np.errstate(over="ignore"):
+            out[:, outlying] = result.rounded((products(x, threads) + bias).astype(np.float32) * scale)
+        return out
+
+    return run_with_outliers

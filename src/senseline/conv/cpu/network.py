@@ -1,34 +1,25 @@
 """A whole network for each image, in one call of compiled code."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from senseline import parallel
-from senseline.conv.cpu import steps
-from senseline.conv.cpu.convolution import PRODUCTS_PER_THREAD
-from senseline.conv.cpu.program import INPUT, OUTPUT, Program
-from senseline.conv.cpu.tiles import Tables, convolve_band
-from senseline.conv.interface import Runner
-from senseline.conv.model import Model
-from senseline.simd import (
-    Bytes,
-    Pointer,
-    addresses,
-    fetch_add,
-    kernel,
-    pointer,
-    recast,
-    routine,
-    scratch,
-    unpack,
-)
+from senseline.conv.cpu import elementwise, steps
+from senseline.conv.cpu.bands import convolve_band
+from senseline.conv.cpu.pooling import pool
+from senseline.conv.cpu.program import Code, Program
+from senseline.conv.cpu.setup import Tables
+from senseline.conv.cpu.sharing import counters_of, launcher
+from senseline.conv.cpu.softmax import softmax, table_softmax
+from senseline.conv.interface import NetworkRunner
+from senseline.conv.layers import Layer, Tensor
+from senseline.simd import Bytes, Pointer, bytes_of, fetch_add, inline, kernel, recast, routine, stack, unpack
 from senseline.simd.counters import claim, finish, wait_for
 
 #: The outcome of a step that is not handled, since compiled code cannot raise. The images' outcomes are
 #: summed, so this is more than any count of NaNs.
 _UNKNOWN_STEP = 1 << 32
+_TABLES = len(Tables._fields)
 
 
 class _Work(NamedTuple):
@@ -36,36 +27,53 @@ class _Work(NamedTuple):
     padded: Bytes
 
 
+@inline
+def _at(address: int, spaces: tuple[Pointer, ...]) -> Pointer:
+    return spaces[address >> steps.SPACE_SHIFT] + (address & (1 << steps.SPACE_SHIFT) - 1)
+
+
+@inline
+def _floats(address: Pointer) -> Pointer:
+    return recast(address, np.float32)
+
+
 @routine
-def _infer(image: Pointer, program: np.ndarray, convolutions: np.ndarray, work: _Work, out: Pointer) -> int:
+def _infer(image: Pointer, code: Code, work: _Work, out: Pointer) -> int:
     """Run the steps on one image. Return 1 if a NaN was met, `_UNKNOWN_STEP` for such a step, or else 0."""
-    met = 0
-    for index in range(len(program)):
-        numbers, sources, floats, table = unpack(steps.Step, program[index])
-        step, first = numbers[0], sources[0]
-        source = image if first.offset == INPUT else work.arena + first.offset
-        target = out if step.target == OUTPUT else work.arena + step.target
+    met, spaces = 0, (work.arena, code.constants, image, out)
+    for index in range(code.totals[0]):
+        step = code.steps[index]
+        source, other = _at(step.source, spaces), _at(step.other, spaces)
+        table, target = _at(step.table, spaces), _at(step.target, spaces)
         if step.kind == steps.CONVOLVE:
-            tables = unpack(Tables, convolutions[step.variant])
+            tables = unpack(Tables, code.convolutions + step.variant * _TABLES)
             for top in range(0, tables.setup[0].out_height, tables.setup[0].band):
                 convolve_band(source, top, tables, work.padded, target)
+        elif step.kind == steps.PATCH:
+            elementwise.patch(recast(source, np.int32), recast(other, np.int64), step, _floats(table), target)
         elif step.kind == steps.COPY:
-            steps.copy(source, step, target)
-        elif step.kind == steps.ADD:
-            steps.add(source, work.arena + sources[1].offset, sources, step, target)
+            elementwise.copy(source, step, recast(table, np.int64), target)
+        elif step.kind == steps.ADD or step.kind == steps.MULTIPLY:
+            elementwise.combine(source, other, step, target)
+        elif step.kind == steps.FIXED_ADD:
+            elementwise.fixed_add(source, other, step, target)
         elif step.kind == steps.LOOKUP:
-            for offset in range(step.size):
-                target[offset] = table[source[offset]]
-        elif step.kind == steps.SOFTMAX:
-            steps.softmax(recast(source, np.float32), step, recast(target, np.float32))
-        elif step.kind == steps.QUANTIZE:
-            met |= steps.quantize(recast(source, np.float32), step, target)
-        elif step.kind == steps.DEQUANTIZE:
-            steps.dequantize(source, first, step, floats, recast(target, np.float32))
-        elif step.kind == steps.ADJUST:
-            steps.adjust(recast(source, np.float32), step, floats, recast(target, np.float32))
+            elementwise.look_up(source, step, table, target)
         elif step.kind == steps.MAX_POOL or step.kind == steps.AVERAGE_POOL:
-            steps.pool(source, first, step, floats, target)
+            pool(source, step, _floats(table), target)
+        elif step.kind == steps.SOFTMAX:
+            softmax(_floats(source), step, recast(table, np.float64), _floats(target))
+        elif step.kind == steps.TABLE_SOFTMAX:
+            table_softmax(source, step, _floats(table), target)
+        elif step.kind == steps.QUANTIZE:
+            met |= elementwise.quantize(_floats(source), step, target)
+        elif step.kind == steps.DEQUANTIZE:
+            elementwise.dequantize(source, step, _floats(target))
+        elif step.kind == steps.DEQUANTIZE_SUMS:
+            sums, zero_points = recast(source, np.int32), recast(other, np.int64)
+            elementwise.dequantize_sums(sums, zero_points, step, _floats(table), _floats(target))
+        elif step.kind == steps.ARITHMETIC:
+            elementwise.arithmetic(_floats(source), _floats(other), step, _floats(target))
         else:
             return _UNKNOWN_STEP
     return met
@@ -73,54 +81,52 @@ def _infer(image: Pointer, program: np.ndarray, convolutions: np.ndarray, work: 
 
 @kernel("networks")
 def _run(
-    images: np.ndarray,
-    program: np.ndarray,
-    convolutions: np.ndarray,
+    images: int,
+    count: int,
+    stride: int,
+    out: int,
+    tables: np.ndarray,
     memory: np.ndarray,
-    out: np.ndarray,
-    counters: np.ndarray,
+    shared: int,
     waits: bool,
 ) -> int:
-    """Claim images until none is left, as `parallel.share` describes. Return the sum of their outcomes."""
-    work, shared = unpack(_Work, memory), pointer(counters)
-    index = claim(shared, 1)
-    while index < len(images):
-        fetch_add(
-            shared + 2, _infer(pointer(images[index]), program, convolutions, work, pointer(out[index]))
+    """Claim images until none is left, and return the sum of their outcomes. See `sharing` for the rest."""
+    code, work, counters = (
+        unpack(Code, tables),
+        unpack(_Work, memory),
+        counters_of(shared, stack(np.int64, 3)),
+    )
+    index = claim(counters, 1)
+    while index < count:
+        outcome = _infer(
+            bytes_of(images) + index * stride, code, work, bytes_of(out) + index * code.totals[1]
         )
-        finish(shared, 1)
-        index = claim(shared, 1)
+        fetch_add(counters + 2, outcome)
+        finish(counters, 1)
+        index = claim(counters, 1)
     if waits:
-        wait_for(shared, len(images))
-    return fetch_add(shared + 2, 0)
+        wait_for(counters, count)
+    return fetch_add(counters + 2, 0)
 
 
-def network(model: Model, like: np.ndarray) -> Runner:
-    """Return a function that runs `model` on contiguous batches."""
-    program, result = Program(model), model.output
-    step_addresses = np.array(list(map(addresses, program.steps)))
-    convolutions = np.array(list(map(addresses, program.convolutions)), np.uintp).reshape(
-        -1, len(Tables._fields)
-    )
-    sizes, widths = (
-        _Work(program.arena, program.padded),
-        (math.prod(model.input.shape), math.prod(result.shape)),
-    )
+def network(steps: list[Layer], source: Tensor, results: list[Tensor]) -> NetworkRunner:
+    """Return a function that runs a network on contiguous batches."""
+    program = Program(steps, source, results)
+    sizes = _Work(program.arena, program.padded)
+    launch = launcher(_run, program.code, sizes, program.products, alive=program)
+    # One result is written where it stays. Several are written side by side, as bytes, and then parted.
+    alone = len(results) == 1
+    shape, dtype = (results[0].shape, results[0].dtype) if alone else ((program.size,), np.dtype(np.uint8))
 
-    def run(x: np.ndarray, threads: int) -> np.ndarray:
-        out = np.empty((len(x), *result.shape), result.dtype)
-        images, results = x.reshape(-1, widths[0]).view(np.uint8), out.reshape(-1, widths[1]).view(np.uint8)
-
-        def job(counters: np.ndarray, waits: bool, alive: Program = program) -> int:
-            return _run(
-                images, step_addresses, convolutions, scratch.take(sizes)[1], results, counters, waits
-            )
-
-        outcomes = parallel.share(job, min(threads, len(x) * program.products // PRODUCTS_PER_THREAD))
-        if outcomes >= _UNKNOWN_STEP:
-            raise NotImplementedError("the program has a kind of step that the cpu back end does not run")
-        if outcomes:
+    def run(x: np.ndarray, threads: int | None) -> list[np.ndarray]:
+        out = np.empty((len(x), *shape), dtype)
+        if outcomes := launch(x, out, threads):
+            if outcomes >= _UNKNOWN_STEP:
+                raise NotImplementedError("the program has a kind of step that the cpu back end does not run")
             raise ValueError("the input holds NaN")
-        return out
+        if alone:
+            return [out]
+        parts = zip(np.split(out, program.starts[1:], axis=1), results, strict=True)
+        return [part.copy().view(each.dtype).reshape(len(x), *each.shape) for part, each in parts]
 
     return run

@@ -1,15 +1,18 @@
 """Copying a band of an image into its padding, as bytes of the sign and in the order that the steps read.
 
+Channels come last, and planes that are *turned* get there by a transposition. Or planes are *blocked*: they
+are interleaved only four at a time, which is all that a step needs. A padded row is one *run* of pixels. For
+a depthwise layer with a stride it has a run for each remainder, so that every tap reads neighbouring bytes.
+
 Rows are written from left to right and top to bottom, so a vector may run on past its end.
 """
 
 import numpy as np
 
-from senseline.conv.cpu.setup import Setup
-from senseline.simd import I32, Pointer, inline, load_widened, recast, routine, store
-from senseline.simd.rows import copy_bytes, fill_bytes
-
-_LANES = I32.lanes
+from senseline.conv.cpu.copies import SQUARE, copy_run, transpose
+from senseline.conv.cpu.setup import BLOCKED, LANES, TURNED, Setup, Tables
+from senseline.simd import Pointer, inline, load_widened, recast, routine, store
+from senseline.simd.rows import fill_bytes
 
 
 @inline
@@ -22,12 +25,12 @@ def _interleave(source: Pointer, channels: int, setup: Setup, target: Pointer) -
         source + min(3, channels - 1) * stride,
     )
     words = recast(target, np.int32)
-    if width < _LANES:
+    if width < LANES:
         for x in range(width):
             words[x] = (source[x] | b[x] << 8 | c[x] << 16 | d[x] << 24) ^ flips
         return
-    for x in range(0, width, _LANES):
-        offset = min(x, width - _LANES)
+    for x in range(0, width, LANES):
+        offset = min(x, width - LANES)
         low, high = (
             load_widened(source + offset) | load_widened(b + offset) << 8,
             load_widened(c + offset) << 16,
@@ -36,42 +39,50 @@ def _interleave(source: Pointer, channels: int, setup: Setup, target: Pointer) -
 
 
 @inline
-def _gather(source: Pointer, setup: Setup, target: Pointer) -> None:
-    """Copy a row from any layout to channels last."""
-    channels, width, flip, across, stride = (
-        setup.channels,
-        setup.width,
-        setup.flip,
-        setup.column_stride,
-        setup.channel_stride,
-    )
+def _gather(source: Pointer, pixels: int, across: int, stride: int, setup: Setup, target: Pointer) -> None:
+    """Copy pixels that are `across` apart, with channels that are `stride` apart, to channels last."""
+    channels, flip = setup.channels, setup.flip
     if across == channels and (stride == 1 or channels == 1):
-        copy_bytes(source, target, width * channels, flip)
+        copy_run(source, target, pixels * channels, flip)
+    elif stride == 1:
+        for x in range(pixels):
+            copy_run(source + x * across, target + x * channels, channels, flip)
     elif channels == 3 and across == 1:  # With a constant count, LLVM finds the shuffles.
-        for x in range(width):
+        for x in range(pixels):
             for channel in range(3):
                 target[3 * x + channel] = source[channel * stride + x] ^ flip
     else:
-        for x in range(width):
+        for x in range(pixels):
             for channel in range(channels):
                 target[x * channels + channel] = source[channel * stride + x * across] ^ flip
 
 
 @routine
-def pad_band(image: Pointer, first: int, rows: int, setup: Setup, out: Pointer) -> None:
+def pad_band(image: Pointer, first: int, rows: int, table: Tables, out: Pointer) -> None:
     """Write `rows` padded rows, from the image's row `first`, which may lie above it."""
-    pixel = 4 if setup.blocked else setup.channels
-    pitch, before, inside = setup.padded_width * pixel, setup.left * pixel, setup.width * pixel
-    for channel in range(0, setup.channels if setup.blocked else 1, 4):
-        for row in range(rows):
-            offset = out + channel // 4 * setup.plane + row * pitch
-            if not 0 <= first + row < setup.height:
-                fill_bytes(offset, pitch, setup.fill)
+    setup = table.setup[0]
+    channels, pitch, fill, blocked = setup.channels, setup.pitch, setup.fill, setup.layout == BLOCKED
+    stride, down, across = setup.channel_stride, setup.row_stride, setup.column_stride
+    top, bottom = max(first, 0), min(first + rows, setup.height)
+    if setup.layout == TURNED and (bottom - top) * setup.width >= SQUARE:
+        transpose(image + top * down, channels, (bottom - top) * setup.width, stride, out + setup.plane)
+        stride, down, across = 1, setup.width * channels, channels
+        image = out + setup.plane - top * down
+    for channel in range(0, channels if blocked else 1, 4):
+        for row in range(first, first + rows):
+            target = out + channel // 4 * setup.plane + (row - first) * pitch
+            if not top <= row < bottom:
+                fill_bytes(target, pitch, fill)
                 continue
-            source = image + channel * setup.channel_stride + (first + row) * setup.row_stride
-            fill_bytes(offset, before, setup.fill)
-            if setup.blocked:
-                _interleave(source, setup.channels - channel, setup, offset + before)
-            else:
-                _gather(source, setup, offset + before)
-            fill_bytes(offset + before + inside, pitch - before - inside, setup.fill)
+            for index in range(setup.runs):
+                run = table.runs[index]
+                before, pixels, length = run.before, run.pixels, run.length
+                source = image + channel * stride + row * down + run.column * across
+                fill_bytes(target, before, fill)
+                if blocked:
+                    _interleave(source, channels - channel, setup, target + before)
+                else:
+                    _gather(source, pixels, across * setup.across, stride, setup, target + before)
+                done = before + pixels * (4 if blocked else channels)
+                fill_bytes(target + done, length - done, fill)
+                target += length

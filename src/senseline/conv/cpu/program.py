@@ -1,213 +1,270 @@
-"""Translating a network's layers into steps that work in one block of scratch memory, the *arena*.
+"""Translating a network's layers into steps.
 
-A transposition or a reshape only changes how a tensor is viewed. A copy is made where the next
-layer needs another layout.
+A layer that only picks or moves values changes how a tensor is viewed. A copy is made where the next layer
+needs another layout.
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from senseline.conv import layers
-from senseline.conv.cpu import packing, steps
-from senseline.conv.cpu.tiles import LANES, Tables
-from senseline.conv.layers import Tensor
-from senseline.conv.model import Model
+from senseline.conv.cpu import arena, outliers, plans, steps
+from senseline.conv.cpu.setup import Tables
+from senseline.conv.cpu.steps import ARENA, CONSTANTS, INPUT, OUTPUT, Step
+from senseline.conv.cpu.views import Buffer, View, runs
+from senseline.conv.layer import Conv2d
+from senseline.conv.layers import Layer, Scaling, Tensor
 from senseline.conv.requantize import Requantize
-from senseline.simd.scratch import ALIGNMENT
+from senseline.simd import Bytes, Int64s, addresses
 
-#: These stand for the network's input and output, in place of an offset in the arena.
-INPUT, OUTPUT = -1, -2
-
-
-class _View(NamedTuple):
-    """Where a tensor lies in the arena, and its layout. Strides count elements."""
-
-    offset: int
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    dtype: np.dtype
-
-    def transposed(self, order: tuple[int, ...]) -> "_View":
-        return self._replace(
-            shape=tuple(self.shape[i] for i in order), strides=tuple(self.strides[i] for i in order)
-        )
-
-    def is_dense(self) -> bool:
-        return all(
-            a == b
-            for a, b, size in zip(self.strides, _dense(self.shape), self.shape, strict=True)
-            if size > 1
-        )
+_CHANNELS_LAST = (1, 2, 0)
 
 
-def _dense(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+class Code(NamedTuple):
+    """What the kernel runs. `convolutions` has the addresses of each one's tables."""
+
+    totals: Int64s  # These are the number of steps, and the bytes of an image's results.
+    steps: Annotated[Any, Step.dtype]
+    convolutions: Annotated[Any, np.uintp]
+    constants: Bytes
 
 
-def _unsigned_offset(dtype: np.dtype) -> int:
+def _raised(dtype: np.dtype) -> int:
     """Return what is added to a tensor of `dtype` to hold it as unsigned bytes."""
     return 128 * (dtype == np.int8)
 
 
 def _rounding(result: Requantize) -> dict[str, Any]:
-    sign_offset = _unsigned_offset(result.dtype)
-    return {
-        "scale": result.scale,
-        "low": result.low + sign_offset,
-        "high": result.high + sign_offset,
-        "zero_point": result.zero_point + sign_offset,
+    limits = {"low": result.low, "high": result.high, "zero_point": result.zero_point}
+    return {"scale": result.scale.flat[0]} | {
+        name: each + _raised(result.dtype) for name, each in limits.items()
     }
 
 
+def _meaning(operand: str, view: View, scaling: Scaling) -> dict[str, Any]:
+    return {f"{operand}_zero": scaling.zero_point + _raised(view.dtype), f"{operand}_scale": scaling.scale}
+
+
+def _constant(values: np.ndarray) -> View:
+    """Return a view of `values`, which are in the form that steps read."""
+    buffer = Buffer(values.nbytes, CONSTANTS, values.flatten())
+    return View.dense(buffer, values.shape, values.dtype)
+
+
+def _held(values: np.ndarray) -> View:
+    """Return a view of a tensor's constant `values`, as they would be held in the arena."""
+    return _constant(values ^ np.int8(-128) if values.dtype == np.int8 else values)
+
+
+def _new(shape: tuple[int, ...], dtype: np.dtype, order: tuple[int, ...] = ()) -> View:
+    return View.dense(Buffer(math.prod(shape) * dtype.itemsize), shape, dtype, order)
+
+
 class Program:
-    """A model's `steps` in order, the tables of its `convolutions`, and the scratch bytes that they need."""
+    """Translates layers. For each image, the results' bytes follow one another from `starts` up to `size`.
 
-    def __init__(self, model: Model) -> None:
-        self.steps: list[steps.Step] = []
+    `code` needs the `convolutions` kept alive, and scratch bytes for an `arena` and for a `padded` band.
+    """
+
+    def __init__(self, network: list[Layer], source: Tensor, results: list[Tensor]) -> None:
+        self._steps: list[tuple[dict[str, Any], dict[str, tuple[Buffer, int]]]] = []
         self.convolutions: list[Tables] = []
-        self.arena = self.padded = self.products = 0
-        source = _View(INPUT, model.input.shape, _dense(model.input.shape), model.input.dtype)
-        self._views = {
-            model.input: self._copy(
-                source, self._new(source.shape, source.dtype), _unsigned_offset(source.dtype)
+        self.padded = self.products = self.size = 0
+        self.starts: list[int] = []
+        views = {source: View.dense(Buffer(0, INPUT), source.shape, source.dtype)}
+        for layer in network:
+            views[layer.output] = self._layer(layer, *(views[each] for each in layer.inputs))
+        for tensor in results:
+            self.starts.append(self.size)
+            self._copy(
+                views[tensor], View.dense(Buffer(0, OUTPUT, start=self.size), tensor.shape, tensor.dtype)
             )
-        }
-        for layer in model.layers:
-            self._views[layer.output] = self._layer(layer, *(self._views[each] for each in layer.inputs))
-        result = self._views[model.output]
-        self._copy(result, result._replace(offset=OUTPUT), _unsigned_offset(result.dtype))
+            self.size += math.prod(tensor.shape) * tensor.dtype.itemsize
 
-    def _new(self, shape: tuple[int, ...], dtype: np.dtype) -> _View:
-        view = _View(self.arena, shape, _dense(shape), dtype)
-        self.arena += (math.prod(shape) * dtype.itemsize // ALIGNMENT + 2) * ALIGNMENT
-        return view
+        uses = [[buffer for buffer, _ in operands.values()] for _, operands in self._steps]
+        self.arena, constants = arena.place_tensors(uses), arena.place_constants(uses)
+        records = [
+            Step.array(
+                **numbers,
+                **{name: (b.space << steps.SPACE_SHIFT) + b.start + at for name, (b, at) in operands.items()},
+            )
+            for numbers, operands in self._steps
+        ]
+        self.code = Code(
+            np.array([len(records), self.size], np.int64),
+            np.concatenate(records),
+            np.array(list(map(addresses, self.convolutions)), np.uintp),
+            constants,
+        )
 
-    def _step(
-        self,
-        kind: int,
-        sources: Sequence[_View],
-        target: _View,
-        floats: Any = (),
-        table: Any = (),
-        scalings: Sequence[layers.Scaling] = (),
-        **numbers: Any,
-    ) -> _View:
-        """Append a step, and return its `target`. `scalings` go with the first of its `sources`."""
-        usual = {"kind": kind, "target": target.offset, "item": sources[0].dtype.itemsize}
-        record = steps.Numbers.array(**usual | {"size": math.prod(sources[0].shape)} | numbers)
-        inputs = np.array([(view.offset, 0, 1) for view in sources], steps.Source.dtype)
-        for place, (view, scaling) in enumerate(zip(sources, scalings, strict=False)):
-            inputs[place] = view.offset, scaling.zero_point + _unsigned_offset(view.dtype), scaling.scale
-        constants = np.pad(np.asarray(floats, np.float32).ravel(), (0, LANES), constant_values=1)
-        self.steps.append(steps.Step(record, inputs, constants, np.array(table, np.uint8)))
+    def _step(self, kind: int, source: View, target: View, **settings: Any) -> View:
+        """Append a step, and return its `target`. Views among the `settings` are operands too."""
+        settings = {
+            "kind": kind,
+            "size": math.prod(source.shape),
+            "source": source,
+            "target": target,
+        } | settings
+        views = {name: each for name, each in settings.items() if isinstance(each, View)}
+        numbers = {name: each for name, each in settings.items() if name not in views}
+        self._steps.append((numbers, {name: (each.buffer, each.offset) for name, each in views.items()}))
         return target
 
-    def _copy(self, source: _View, target: _View, flip: int = 0) -> _View:
-        if source.is_dense():
-            length = math.prod(source.shape) * source.dtype.itemsize
-            return self._step(
-                steps.COPY,
-                [source],
-                target,
-                item=1,
-                depth=1,
-                height=1,
-                width=length,
-                column_stride=1,
-                variant=flip,
-            )
-        sizes = zip(("depth", "height", "width"), (1, 1, *source.shape)[-3:], strict=True)
-        strides = zip(
-            ("depth_stride", "row_stride", "column_stride"), (0, 0, *source.strides)[-3:], strict=True
+    def _copy(self, source: View, target: View) -> View:
+        size, rows, within = runs(source, target)
+        # Only the caller's bytes have a sign.
+        outside = [view.buffer.space in {INPUT, OUTPUT} for view in (source, target)]
+        table = _constant(np.concatenate([rows - (source.offset, target.offset), within]))
+        flip = _raised(source.dtype) * (outside[0] != outside[1])
+        return self._step(
+            steps.COPY,
+            source,
+            target,
+            table=table,
+            size=size,
+            height=len(rows),
+            width=len(within),
+            variant=flip,
         )
-        numbers: dict[str, Any] = dict([*sizes, *strides], variant=flip)
-        return self._step(steps.COPY, [source], target, **numbers)
 
-    def _laid_out(self, view: _View, order: tuple[int, ...] | None = None) -> _View:
-        """Return `view` with its axes in `order` and contiguous, adding a step to copy it if necessary."""
-        view = view.transposed(order) if order else view
-        return view if view.is_dense() else self._copy(view, self._new(view.shape, view.dtype))
+    def _laid_out(self, view: View, order: tuple[int, ...] = (), exactly: bool = False) -> View:
+        """Return `view` without gaps and with its axes in `order`, adding a step to copy it if necessary.
 
-    def _channels_last(self, tensor: Tensor) -> _View:
-        channels, height, width = tensor.shape
-        return self._new((height, width, channels), tensor.dtype).transposed((2, 0, 1))
+        The input has no spare vector, so it is copied too, unless the next step will read it `exactly`.
+        """
+        if (values := view.buffer.values) is not None:
+            picked = values[view.offsets // view.dtype.itemsize].transpose(order or range(len(view.shape)))
+            return View.dense(_constant(picked).buffer, view.shape, view.dtype, order)
+        if view.is_dense(order) and (exactly or view.buffer.space == ARENA):
+            return view
+        return self._copy(view, _new(view.shape, view.dtype, order))
 
-    def _layer(self, layer: layers.Layer, view: _View, *others: _View) -> _View:
+    def _layer(self, layer: Layer, *inputs: View) -> View:
+        shape, dtype = layer.output.shape, layer.output.dtype
+        if isinstance(layer, layers.Constant):
+            return _held(layer.values)
+        view = inputs[0]
         match layer:
             case layers.Transpose(order=order):
                 return view.transposed(order)
+            case layers.Select(axis=axis, indices=indices):
+                return view.selected(axis, indices)
             case layers.Reshape():
-                return self._laid_out(view)._replace(
-                    shape=layer.output.shape, strides=_dense(layer.output.shape)
-                )
+                reshaped = view.reshaped(shape) or self._laid_out(view).reshaped(shape)
+                assert reshaped
+                return reshaped
+            case layers.Concat(axis=axis):
+                target, start = _new(shape, dtype, _leader(inputs).order), 0
+                for part in inputs:
+                    self._copy(part, target.selected(axis, slice(start, start := start + part.shape[axis])))
+                return target
+            case layers.Pad():
+                return self._pad(layer, view)
             case layers.Convolution(convolution=convolution):
-                signed, sign_offset = view.dtype == np.int8, _unsigned_offset(layer.output.dtype)
-                tables, padded = packing.plan(
-                    convolution, view.shape, view.strides, signed, False, sign_offset
-                )
-                self.convolutions.append(tables)
-                self.padded = max(self.padded, padded)
-                self.products += convolution.weights.size * math.prod(layer.output.shape[1:])
-                return self._step(
-                    steps.CONVOLVE,
-                    [view],
-                    self._channels_last(layer.output),
-                    variant=len(self.convolutions) - 1,
-                )
+                return self._convolution(convolution, view, _new(shape, dtype, _CHANNELS_LAST))
             case layers.MaxPool() | layers.AveragePool():
                 return self._pool(layer, view)
-            case layers.Softmax(axis=axis):
-                before, length, after = (
-                    math.prod(view.shape[:axis]),
-                    view.shape[axis],
-                    math.prod(view.shape[axis + 1 :]),
-                )
-                target = self._new(view.shape, view.dtype)
+            case layers.Softmax(axis=axis, logarithm=logarithm):
+                sizes = {"height": shape[axis], "width": math.prod(shape[axis + 1 :])}
+                source, room = self._laid_out(view), _new(shape, np.dtype(float))
                 return self._step(
-                    steps.SOFTMAX, [self._laid_out(view)], target, depth=before, height=length, width=after
+                    steps.SOFTMAX, source, _new(shape, dtype), table=room, variant=logarithm, **sizes
                 )
-        # The other layers are elementwise, and work in whatever memory order their first input has.
-        order = tuple(np.argsort(np.negative(view.strides), kind="stable").tolist())
-        sources = [self._laid_out(each, order) for each in (view, *others)]
-        target = self._each_value(layer, sources, self._new(sources[0].shape, layer.output.dtype), order)
-        return target.transposed(tuple(np.argsort(order).tolist()))
+            case layers.TableSoftmax(powers=powers, result=result):
+                settings = {"table": _constant(powers), "width": shape[-1]} | _rounding(result)
+                return self._step(steps.TABLE_SOFTMAX, self._laid_out(view), _new(shape, dtype), **settings)
+        # The other layers are elementwise, and work in whatever memory order their largest input has.
+        order, exactly = _leader(inputs).order, isinstance(layer, layers.Quantize)
+        sources = [self._laid_out(each.spread(shape), order, exactly) for each in inputs]
+        return self._each_value(layer, sources, _new(shape, dtype, order))
 
-    def _pool(self, layer: layers.MaxPool | layers.AveragePool, view: _View) -> _View:
-        names = "rows", "columns", "down", "across", "row_gap", "column_gap", "top", "left"
-        numbers: dict[str, Any] = dict(zip(names, sum(layer.sliding, ())[:8], strict=True))
-        numbers |= zip(
-            ("depth", "height", "width", "out_height", "out_width"),
-            view.shape + layer.output.shape[1:],
-            strict=True,
-        )
-        source, target = self._laid_out(view, (1, 2, 0)), self._channels_last(layer.output)
+    def _pad(self, layer: layers.Pad, view: View) -> View:
+        order, dtype = view.order, view.dtype
+        inside = target = _new(layer.output.shape, dtype, order)
+        for axis, (before, _) in enumerate(layer.widths):
+            inside = inside.selected(axis, slice(before, before + view.shape[axis]))
+        line = [size if axis == order[-1] else 1 for axis, size in enumerate(target.shape)]
+        self._copy(_held(np.full(line, layer.value, dtype)).spread(target.shape), target)
+        self._copy(view, inside)
+        return target
+
+    def _convolve(self, layer: Conv2d, view: View, target: View) -> View:
+        assert view.strides
+        image = plans.Image(view.shape, view.strides, view.dtype, view.buffer.space != INPUT)
+        tables, padded = plans.plan(layer, image, to_arena=True)
+        self.convolutions.append(tables)
+        self.padded = max(self.padded, padded)
+        self.products += layer.weights.size * math.prod(target.shape[1:])
+        return self._step(steps.CONVOLVE, view, target, variant=len(self.convolutions) - 1)
+
+    def _convolution(self, layer: Conv2d, view: View, target: View) -> View:
+        view = view if view.strides else self._laid_out(view, _CHANNELS_LAST)
+        tame, outlying = outliers.tamed(layer, view.dtype)
+        self._convolve(tame, view, target)
+        if outlying.size and (result := layer.requantize):
+            sums = _new((len(outlying), *target.shape[1:]), np.dtype(np.int32), _CHANNELS_LAST)
+            self._convolve(outliers.products(layer, outlying), view, sums)
+            numbers = _rounding(result) | {"width": len(outlying), "depth": layer.outputs}
+            numbers["other"] = _constant(np.stack([outlying, layer.bias[outlying]], axis=1))
+            numbers["table"] = _constant(np.broadcast_to(result.scale, layer.outputs)[outlying])
+            self._step(steps.PATCH, sums, target, height=math.prod(target.shape[1:]), **numbers)
+        return target
+
+    def _pool(self, layer: layers.MaxPool | layers.AveragePool, view: View) -> View:
+        window = "rows", "columns", "down", "across", "row_gap", "column_gap", "top", "left"
+        numbers: dict[str, Any] = dict(zip(window, sum(layer.sliding, ())[:8], strict=True))
+        sizes = "depth", "height", "width", "out_height", "out_width"
+        numbers |= zip(sizes, view.shape + layer.output.shape[1:], strict=True)
+        source = self._laid_out(view, _CHANNELS_LAST)
+        target = _new(layer.output.shape, layer.output.dtype, _CHANNELS_LAST)
         if isinstance(layer, layers.MaxPool):
-            return self._step(steps.MAX_POOL, [source], target, **numbers)
-        numbers |= _rounding(layer.result)
-        return self._step(steps.AVERAGE_POOL, [source], target, layer.counts, (), [layer.scaling], **numbers)
+            return self._step(steps.MAX_POOL, source, target, **numbers)
+        numbers |= (
+            _rounding(layer.result) | _meaning("source", view, layer.scaling) | {"offset": layer.offset}
+        )
+        return self._step(steps.AVERAGE_POOL, source, target, table=_constant(layer.counts), **numbers)
 
-    def _each_value(
-        self, layer: layers.Layer, sources: list[_View], target: _View, order: tuple[int, ...]
-    ) -> _View:
-        def spread(constant: np.ndarray) -> np.ndarray:
-            return np.broadcast_to(constant, layer.output.shape).transpose(order)
+    def _each_value(self, layer: Layer, sources: list[View], target: View) -> View:
+        a, b = sources[0], sources[-1]
+
+        def spread(values: Any, dtype: type) -> View:
+            return self._laid_out(_constant(np.broadcast_to(values, a.shape).astype(dtype)), target.order)
 
         match layer:
-            case layers.Add(scalings=scalings, result=result):
-                return self._step(steps.ADD, sources, target, scalings=scalings, **_rounding(result))
-            case layers.Lookup(table=table):
-                return self._step(
-                    steps.LOOKUP, sources, target, table=table.astype(int) + _unsigned_offset(table.dtype)
+            case layers.Add(scalings=(first, second)) | layers.Multiply(scalings=(first, second)):
+                numbers = (
+                    _meaning("source", a, first) | _meaning("other", b, second) | _rounding(layer.result)
                 )
-            case layers.Quantize(result=result):
-                return self._step(steps.QUANTIZE, sources, target, **_rounding(result))
+                if isinstance(layer, layers.Add):
+                    return self._step(steps.ADD, a, target, other=b, **numbers)
+                return self._step(steps.MULTIPLY, a, target, other=b, gain=layer.gain, **numbers)
+            case layers.FixedAdd(zero_points=zeros, multipliers=multipliers):
+                numbers = _rounding(layer.result)
+                for name, view, zero, factor in zip(
+                    ("source", "other"), sources, zeros, multipliers, strict=True
+                ):
+                    numbers |= {f"{name}_zero": zero + _raised(view.dtype), f"{name}_multiplier": factor}
+                return self._step(steps.FIXED_ADD, a, target, other=b, variant=layer.shift, **numbers)
+            case layers.Lookup(table=table):
+                return self._step(steps.LOOKUP, a, target, table=_held(table), variant=table.itemsize)
+            case layers.Quantize(result=result, by_reciprocal=by_reciprocal):
+                factors = {"gain": 1 / result.scale, "scale": 1} if by_reciprocal else {"gain": 1}
+                return self._step(steps.QUANTIZE, a, target, **_rounding(result) | factors)
+            case layers.Dequantize(scale=scale, zero_point=zero_point) if a.dtype == np.int32:
+                tables = {"table": spread(scale, np.float32), "other": spread(zero_point, np.int64)}
+                return self._step(steps.DEQUANTIZE_SUMS, a, target, **tables)
             case layers.Dequantize(scale=scale, zero_point=zero_point):
-                unit = layers.Scaling(np.float32(1), zero_point)  # Its scales may differ from value to value.
-                return self._step(steps.DEQUANTIZE, sources, target, spread(scale), scalings=[unit])
-            case layers.Adjust(operation=operation, constant=constant):
-                variant = steps.ADJUSTMENTS.index(operation)
-                return self._step(steps.ADJUST, sources, target, spread(constant), variant=variant)
+                scaling = Scaling(np.float32(scale.item()), int(zero_point))
+                return self._step(steps.DEQUANTIZE, a, target, **_meaning("source", a, scaling))
+            case layers.Arithmetic(operation=operation):
+                return self._step(
+                    steps.ARITHMETIC, a, target, other=b, variant=steps.OPERATIONS.index(operation)
+                )
         raise NotImplementedError(f"the cpu back end has no layer {type(layer).__name__}")
+
+
+def _leader(views: tuple[View, ...]) -> View:
+    """Return the view whose order is most worth keeping: the largest that is no constant."""
+    return max(views, key=lambda view: (view.buffer.space != CONSTANTS, math.prod(view.shape)))

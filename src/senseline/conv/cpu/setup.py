@@ -1,11 +1,23 @@
-"""The record that tells the 8-bit kernel about a layer."""
+"""The records and tables that tell the 8-bit kernels about a layer."""
 
-from senseline.simd import Record
+from typing import Annotated, Any, NamedTuple
+
+from senseline.simd import FORMS, I8, I32, U8, Bytes, Floats, Int32s, Int64s, Record
+
+LANES = I32.lanes
+#: Where the processor multiplies signed bytes faster, padded pixels are signed, and lower by this.
+PIXEL_OFFSET = 128 * FORMS.prefers_signed_quads
+PIXELS = I8 if PIXEL_OFFSET else U8
+#: A layer is computed by strips of output channels, or depthwise in one of two ways.
+STRIPS, DEPTHWISE, THREE_ROWS = range(3)
+#: A band of the image is read where it lies, or padded in one of three ways, which `padding` explains.
+IN_PLACE, COPIED, BLOCKED, TURNED = range(4)
 
 
 class Setup(Record):
     """The numbers of a layer, for images of one shape and layout."""
 
+    method: int
     # These give the image's shape and strides, and the bits that are inverted to make it unsigned.
     channels: int
     height: int
@@ -15,21 +27,59 @@ class Setup(Record):
     column_stride: int
     flip: int
     # These say how a band of rows is padded and laid out.
+    layout: int
     fill: int
     top: int
-    left: int
-    padded_width: int
     down: int
+    across: int  # This is the step from one pixel of a run to the next, in the image's columns.
     span: int
     band: int
-    blocked: int
-    plane: int
-    # These give the result's shape, and say how it is quantised.
+    runs: int
+    pitch: int
+    plane: int  # These are the bytes from one block of channels to the next, or up to the turned band.
+    # These give the result's shape, and say how it is quantised. Its bytes are made unsigned, then flipped.
     outputs: int
     out_height: int
     out_width: int
-    strips: int
     requantized: int
     zero_point: int
     low: int
     high: int
+    out_flip: int
+    # These count the strips, or a depthwise layer's quads of taps.
+    strips: int
+    quads: int
+
+
+class Run(Record):
+    """Some `pixels` of a row from `column` on, with bytes of padding `before` them and up to `length`."""
+
+    before: int
+    column: int
+    pixels: int
+    length: int
+
+
+class Strip(Record):
+    """Some vectors of output channels, and where their steps, weights and first channels start."""
+
+    vectors: int
+    length: int  # These are its steps.
+    steps: int
+    weights: int
+    place: int  # These are the vectors of the strips before.
+    whole: int  # It is 1 if every four vectors of a tile make neighbouring bytes of the result.
+
+
+class Tables(NamedTuple):
+    """A layer, ready for images of one shape and layout. `packing` explains the terms."""
+
+    setup: Annotated[Any, Setup.dtype]
+    runs: Annotated[Any, Run.dtype]
+    strips: Annotated[Any, Strip.dtype]
+    channels: Int64s  # Each vector has its first output channel, or its phase if depthwise.
+    steps: Int64s  # This is each step's offset from a window's corner.
+    pixels: Int64s  # This is each window's corner in a padded band.
+    weights: Bytes
+    bias: Int32s
+    scale: Floats

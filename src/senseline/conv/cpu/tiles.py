@@ -1,196 +1,138 @@
 """The 8-bit kernel: a tile of pixels by a strip of channels, whose sums stay in registers."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from senseline.conv.cpu.padding import pad_band
-from senseline.conv.cpu.setup import Setup
+from senseline.conv.cpu.rounding import narrowed, narrowing, scaled
+from senseline.conv.cpu.setup import LANES, PIXELS, Strip, Tables
 from senseline.simd import (
-    F32,
-    FORMS,
     I8,
     I32,
     REGISTERS,
-    U8,
     WIDTH,
-    Bytes,
-    Floats,
-    Int32s,
-    Int64s,
     Pointer,
-    Vector,
     dot_quads,
-    inline,
     load,
-    maximum,
-    minimum,
     recast,
-    round_to_int,
     routine,
     splat,
     stack,
     store,
-    store_narrowed,
-    to_float,
+    store_pieces,
+    untangle,
     view,
 )
 
-LANES = I32.lanes
 # Each tile shape is (vectors of channels, pixels), with as many sums as the registers hold beside their
-# operands.
-_SHAPES = ((4, 6), (2, 8), (1, 8)) if REGISTERS == 32 else ((2, 4), (2, 4), (1, 6))
-STRIP_VECTORS = tuple(vectors for vectors, _ in _SHAPES)
+# operands, and always a multiple of four. The last two take the pixels that the widest leaves over.
+_SHAPES = (
+    ((4, 6), (2, 8), (1, 8), (4, 2), (4, 1)) if REGISTERS == 32 else ((2, 4), (2, 4), (1, 8), (2, 2), (2, 2))
+)
+STRIP_VECTORS = tuple(vectors for vectors, _ in _SHAPES[:3])
 MOST_PIXELS = 8
-#: Where the processor multiplies signed bytes faster, padded pixels are signed, and lower by this.
-PIXEL_OFFSET = 128 * FORMS.prefers_signed_quads
-_PIXELS = I8 if PIXEL_OFFSET else U8
-
-
-class Tables(NamedTuple):
-    """A layer, ready for images of one shape and layout. `packing` explains the terms."""
-
-    setup: Annotated[Any, Setup.dtype]
-    strips: Int32s
-    steps: Int64s  # This is each step's offset from a window's corner.
-    pixels: Int64s  # This is each window's corner in a padded band.
-    weights: Bytes
-    bias: Int32s
-    scale: Floats
-
-
-class Rounding(NamedTuple):
-    """The limits of a result before its zero point is added, and the zero point itself."""
-
-    low: Vector
-    high: Vector
-    zero_point: Vector
-
-
-@inline
-def rounding(low: int, high: int, zero_point: int) -> Rounding:
-    return Rounding(splat(F32, low - zero_point), splat(F32, high - zero_point), splat(I32, zero_point))
-
-
-@inline
-def rounded(values: Vector, by: Rounding) -> Vector:
-    """Clip `values`, round them and add the zero point.
-
-    The limits are whole numbers, so clipping can come first, which keeps huge values from overflowing.
-    """
-    return round_to_int(minimum(maximum(values, by.low), by.high)) + by.zero_point
+_WIDEST, _WIDE_PIXELS = _SHAPES[0]
 
 
 @routine
-def _write_some(sums: Pointer, pixels: int, vectors: int, first: int, table: Tables, out: Pointer) -> None:
-    """Write a tile that lacks some pixels or channels."""
-    setup, lanes = table.setup[0], stack(np.int32, LANES)
-    by = rounding(setup.low, setup.high, setup.zero_point)
+def _write_some(tile: Pointer, pixels: int, strip: Strip, table: Tables, out: Pointer) -> None:
+    """Copy the results of a tile that lacks some pixels or channels, as bytes."""
+    setup = table.setup[0]
+    item, outputs, vectors = 1 if setup.requantized else 4, setup.outputs, strip.vectors
     for pixel in range(pixels):
         for vector in range(vectors):
-            channel, value = first + vector * LANES, sums[pixel * vectors + vector]
-            store(
-                lanes,
-                rounded(to_float(value, F32) * load(table.scale + channel), by)
-                if setup.requantized
-                else value,
-            )
-            for lane in range(min(LANES, setup.outputs - channel)):
-                if setup.requantized:
-                    out[pixel * setup.outputs + channel + lane] = lanes[lane]
-                else:
-                    recast(out, np.int32)[pixel * setup.outputs + channel + lane] = lanes[lane]
+            source = tile + (pixel * vectors + vector) * LANES * item
+            target = out + (pixel * outputs + table.channels[strip.place + vector]) * item
+            for index in range(min(LANES, outputs) * item):
+                target[index] = source[index]
 
 
-def _strip(vectors: int, pixels: int) -> Callable[..., None]:
+def _tiles(vectors: int, pixels: int) -> Callable[..., None]:
     """Return the routine for strips that are `vectors` wide, which takes `pixels` pixels at a time."""
-    size = vectors * pixels
+    size, room = vectors * pixels, vectors * pixels * LANES
 
     @routine
-    def strip(
-        image: Pointer,
-        count: int,
-        first: int,
-        steps: Pointer,
-        length: int,
-        weights: Pointer,
-        table: Tables,
-        out: Pointer,
+    def tiles(
+        image: Pointer, begin: int, end: int, count: int, strip: Strip, table: Tables, out: Pointer
     ) -> None:
-        setup = table.setup[0]
-        outputs, requantized, by = (
-            setup.outputs,
-            setup.requantized,
-            rounding(setup.low, setup.high, setup.zero_point),
-        )
-        sums, spilled, factors, corners = (
-            stack(I32, size),
-            stack(I32, size),
-            stack(I8, vectors),
-            stack(np.int64, pixels),
-        )
-        for start in range(0, count, pixels):
+        """Write a strip's channels for the pixels from `begin` to `end`, of the `count` in a band."""
+        setup, length, whole = table.setup[0], strip.length, strip.whole
+        outputs, requantized, by = setup.outputs, setup.requantized, narrowing(setup)
+        steps, weights = table.steps + strip.steps, table.weights + strip.weights
+        bias, scales = table.bias + strip.place * LANES, table.scale + strip.place * LANES
+        sums, factors, corners = stack(I32, size), stack(I8, vectors), stack(np.int64, pixels)
+        places, spare = stack(np.int64, size), stack(np.int32, room)
+        for index in range(size):
+            places[index] = index // vectors * outputs + table.channels[strip.place + index % vectors]
+
+        for wanted in range(begin, end, pixels):
+            start = max(min(wanted, count - pixels), 0)  # The last tile overlaps the one before.
             for pixel in range(pixels):
                 corners[pixel] = table.pixels[start + pixel]
                 for vector in range(vectors):
-                    sums[pixel * vectors + vector] = load(table.bias + first + vector * LANES)
+                    sums[pixel * vectors + vector] = load(bias + vector * LANES)
             for step in range(length):
                 offset = image + steps[step]
                 for vector in range(vectors):
                     factors[vector] = view(load(weights + (step * vectors + vector) * WIDTH), I8)
                 for pixel in range(pixels):
-                    quad = view(splat(I32, recast(offset + corners[pixel], np.int32)[0]), _PIXELS)
+                    quad = view(splat(I32, recast(offset + corners[pixel], np.int32)[0]), PIXELS)
                     for vector in range(vectors):
                         sums[pixel * vectors + vector] = dot_quads(
                             sums[pixel * vectors + vector], quad, factors[vector]
                         )
 
-            # Without this copy, the loops below would keep `sums` out of registers.
-            for index in range(size):
-                spilled[index] = sums[index]
-            if start + pixels > count or first + vectors * LANES > outputs:
-                place = out + start * outputs * (1 if requantized else 4)
-                _write_some(spilled, min(pixels, count - start), vectors, first, table, place)
-            elif requantized:
-                for pixel in range(pixels):
-                    for vector in range(vectors):
-                        channel = first + vector * LANES
-                        scaled = to_float(spilled[pixel * vectors + vector], F32) * load(
-                            table.scale + channel
+            # With fewer channels than lanes, a vector runs on into later pixels, but must not pass the last.
+            fits = (start + pixels - 1) * outputs + LANES <= count * outputs
+            if requantized:
+                for index in range(0, size, 4):
+                    result = untangle(
+                        narrowed(
+                            scaled(sums[index], scales, index % vectors),
+                            scaled(sums[index + 1], scales, (index + 1) % vectors),
+                            scaled(sums[index + 2], scales, (index + 2) % vectors),
+                            scaled(sums[index + 3], scales, (index + 3) % vectors),
+                            by,
                         )
-                        store_narrowed(out + (start + pixel) * outputs + channel, rounded(scaled, by))
+                    )
+                    if not fits:
+                        store(recast(spare, np.uint8) + index * LANES, result)
+                    elif whole:
+                        store(out + start * outputs + places[index], result)
+                    else:
+                        store_pieces(out + start * outputs, places + index, LANES, result)
             else:
-                for pixel in range(pixels):
-                    for vector in range(vectors):
-                        index = (start + pixel) * outputs + first + vector * LANES
-                        store(recast(out, np.int32) + index, spilled[pixel * vectors + vector])
+                for index in range(size):
+                    place = recast(out, np.int32) + start * outputs + places[index]
+                    store(place if fits else spare + index * LANES, sums[index])
+            if not fits:
+                target = out + start * outputs * (1 if requantized else 4)
+                _write_some(recast(spare, np.uint8), min(pixels, count), strip, table, target)
 
-    return strip
+    return tiles
 
 
-_made = {shape: _strip(*shape) for shape in _SHAPES}
-_wide, _medium, _narrow = (_made[shape] for shape in _SHAPES)
+_made = {shape: _tiles(*shape) for shape in _SHAPES}
+_wide, _medium, _narrow, _pairs, _last = (_made[shape] for shape in _SHAPES)
 
 
 @routine
-def convolve_band(image: Pointer, top: int, table: Tables, padded: Pointer, out: Pointer) -> None:
-    """Write the band of one image's channels-last result that starts at row `top`."""
-    setup = table.setup[0]
-    rows = min(setup.band, setup.out_height - top)
-    pad_band(image, top * setup.down - setup.top, (rows - 1) * setup.down + setup.span, setup, padded)
-    out += top * setup.out_width * setup.outputs * (1 if setup.requantized else 4)
-    steps, weights, count = table.steps, table.weights, rows * setup.out_width
-    for index in range(setup.strips):
-        first, vectors, length = (
-            table.strips[3 * index],
-            table.strips[3 * index + 1],
-            table.strips[3 * index + 2],
-        )
-        if vectors > 2:
-            _wide(padded, count, first, steps, length, weights, table, out)
-        elif vectors == 2:
-            _medium(padded, count, first, steps, length, weights, table, out)
+def convolve_strips(image: Pointer, count: int, table: Tables, out: Pointer) -> None:
+    """Write `count` pixels of the result from a padded band, a strip at a time."""
+    tiled = count - count % _WIDE_PIXELS
+    if tiled and count - tiled == _WIDE_PIXELS - 1:
+        tiled = count
+    paired = count - (count - tiled) % 2
+    for index in range(table.setup[0].strips):
+        strip = table.strips[index]
+        if strip.vectors == _WIDEST:
+            if tiled:
+                _wide(image, np.int64(0), tiled, count, strip, table, out)
+            if tiled < paired:
+                _pairs(image, tiled, paired, count, strip, table, out)
+            if paired < count:
+                _last(image, paired, count, count, strip, table, out)
+        elif strip.vectors == 2:
+            _medium(image, np.int64(0), count, count, strip, table, out)
         else:
-            _narrow(padded, count, first, steps, length, weights, table, out)
-        steps, weights = steps + length, weights + length * vectors * WIDTH
+            _narrow(image, np.int64(0), count, count, strip, table, out)

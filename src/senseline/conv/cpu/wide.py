@@ -47,7 +47,7 @@ def prepare(layer: Conv2d, like: np.ndarray) -> Runner:
     top, left, bottom, right = sliding.padding
     bias, finish, zero_point = layer.bias, layer.requantize, layer.input_zero_point
 
-    def run(batch: np.ndarray, threads: int) -> np.ndarray:
+    def run(batch: np.ndarray, threads: int | None) -> np.ndarray:
         out = np.empty((len(batch), height, width, len(bias)), dtype).transpose(0, 3, 1, 2)
 
         def one(index: int) -> None:
@@ -63,7 +63,7 @@ def prepare(layer: Conv2d, like: np.ndarray) -> Runner:
             total = (sums[: height * width, :, :each].reshape(height, width, -1) + bias).transpose(2, 0, 1)
             out[index] = finish(total) if finish else total
 
-        parallel.apply(one, range(len(batch)), threads)
+        parallel.apply(one, range(len(batch)), parallel.thread_count(threads))
         return out
 
     return run

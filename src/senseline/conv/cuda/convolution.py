@@ -24,7 +24,7 @@ def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
         gpu.finish()  # Calls on other streams will read its tables too.
         return made
 
-    def run(x: np.ndarray, threads: int) -> np.ndarray:
+    def run(x: np.ndarray, threads: int | None) -> np.ndarray:
         launch, scratch = prepared(gpu.current_gpu())
         return gpu.apply(launch, [x], [result], scratch)[0].transpose(0, 3, 1, 2)
 

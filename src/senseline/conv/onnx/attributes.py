@@ -5,7 +5,8 @@ from typing import Any
 import onnx
 from onnx import TensorProto, helper
 
-from senseline.conv.onnx.values import Attributes, Unsupported
+from senseline.conv.builder import Unsupported
+from senseline.conv.onnx.values import Attributes
 
 _WINDOW = {"auto_pad", "kernel_shape", "pads", "strides", "dilations"}
 _AVERAGE = {*_WINDOW, "ceil_mode", "count_include_pad"}
@@ -22,7 +23,18 @@ _HONOURED = {
     "QLinearAveragePool": {*_AVERAGE, "channels_last"},
     "QLinearGlobalAveragePool": {"channels_last"},
     "ReduceMean": {"axes", "keepdims", "noop_with_empty_axes"},
-    "Softmax": {"axis"},
+    **{name: {"axis"} for name in ("Softmax", "LogSoftmax", "Concat", "QLinearConcat", "Gather")},
+    **{name: {"alpha"} for name in ("Elu", "LeakyRelu", "QLinearLeakyRelu", "Swish")},
+    "HardSigmoid": {"alpha", "beta"},
+    "Gelu": {"approximate"},
+    "Slice": {"starts", "ends", "axes"},
+    "Split": {"axis", "split", "num_outputs"},
+    "Pad": {"mode", "pads", "value"},
+    "Upsample": {"mode", "scales"},
+    "Resize": {
+        *("mode", "nearest_mode", "coordinate_transformation_mode", "axes", "keep_aspect_ratio_policy"),
+        *("antialias", "cubic_coeff_a", "exclude_outside", "extrapolation_value"),
+    },
     "QLinearSoftmax": {"axis", "opset"},
     "Transpose": {"perm"},
     "Reshape": {"allowzero"},
@@ -32,8 +44,8 @@ _HONOURED = {
     "Dropout": {"is_test", "ratio", "seed"},
     "Shape": {"start", "end"},
 }
-# Three of those cannot change a result here: `saturate` concerns 8-bit floats, `storage_order` the indices
-# of the maxima, and `seed` training, and all of these are refused elsewhere.
+# Some of those cannot change a result here, as they concern what is refused elsewhere: 8-bit floats
+# (`saturate`), the indices of maxima (`storage_order`), training (`seed`), and cubic or cropped resizing.
 
 
 def check_schema(node: Any, opset: int) -> None:

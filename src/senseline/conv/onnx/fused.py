@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from senseline.conv.onnx import operators, values, weighted
-from senseline.conv.onnx.values import Attributes, Builder, Unsupported, Value
+from senseline.conv.builder import Unsupported
+from senseline.conv.onnx import elementwise, operators, shapes, values, weighted
+from senseline.conv.onnx.values import Attributes, Builder, Value
 
 
 def _optional(inputs: tuple[Any, ...], count: int) -> tuple[Any, ...]:
@@ -54,7 +55,7 @@ def _gemm(build: Builder, attributes: Attributes, *inputs: Any) -> Value:
 def _binary(operation: str, build: Builder, attributes: Attributes, *inputs: Any) -> Value:
     a, b = (operators.dequantize(build, {}, *inputs[first : first + 3]) for first in (0, 3))
     return _finish(
-        build, operators.arithmetic(operation, build, {}, a, b), inputs[0], *_optional(inputs[6:], 2)
+        build, elementwise.arithmetic(operation, build, {}, a, b), inputs[0], *_optional(inputs[6:], 2)
     )
 
 
@@ -63,6 +64,13 @@ def _unary(lower: Callable[..., Value], build: Builder, attributes: Attributes, 
         raise Unsupported("it has channels last, after a runtime's optimiser; use the model from before that")
     result = lower(build, attributes, operators.dequantize(build, {}, *inputs[:3]))
     return _finish(build, result, inputs[0], *_optional(inputs[3:], 2))
+
+
+def _concat(build: Builder, attributes: Attributes, scale: Any, zero_point: Any, *inputs: Any) -> Value:
+    parts = (
+        operators.dequantize(build, {}, *inputs[first : first + 3]) for first in range(0, len(inputs), 3)
+    )
+    return _finish(build, shapes.concat(build, attributes, *parts), inputs[0], scale, zero_point)
 
 
 STANDARD: dict[str, Callable[..., Value]] = {
@@ -75,6 +83,9 @@ MICROSOFT: dict[str, Callable[..., Value]] = {
     "QLinearMul": partial(_binary, "multiply"),
     "QLinearAveragePool": partial(_unary, operators.average_pool),
     "QLinearGlobalAveragePool": partial(_unary, operators.average_pool),
+    "QLinearConcat": _concat,
+    "QLinearLeakyRelu": partial(_unary, elementwise.OPERATORS["LeakyRelu"]),
+    "QLinearSigmoid": partial(_unary, elementwise.OPERATORS["Sigmoid"]),
     "QLinearSoftmax": partial(_unary, operators.softmax),
     "QuantizeLinear": operators.quantize,
     "DequantizeLinear": operators.dequantize,

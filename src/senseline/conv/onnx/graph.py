@@ -1,6 +1,5 @@
-"""Reading a file, and walking the nodes that its first output needs."""
+"""Reading a file, and walking the nodes that its outputs need."""
 
-import math
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -9,27 +8,26 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from senseline import arguments
-from senseline.conv.geometry import MAX_VALUES
-from senseline.conv.layers import Layer, Scaling, Tensor
+from senseline.conv.builder import BYTES, Network, Unsupported, refuse_missing, source_tensor
+from senseline.conv.layers import Tensor
 from senseline.conv.onnx import attributes, fused, operators
-from senseline.conv.onnx.values import BYTES, FLOAT, QUANTISE, Builder, Unsupported, Value, Weights
+from senseline.conv.onnx.values import QUANTISE, Builder, Value, Weights
 from senseline.files import PathLike
 
 _OPERATORS = {"": operators.STANDARD | fused.STANDARD, "com.microsoft": fused.MICROSOFT}
-_MOST_OPEN = 2**16  # This limits the size that `shape` may give an axis.
+_CUT = "replace what is missing, or cut the model there with onnx.utils.extract_model"
 _REMEDIES = {
     **dict.fromkeys(
         ["DynamicQuantizeLinear", "ConvInteger", "MatMulInteger", "DynamicQuantizeMatMul"], QUANTISE
     ),
-    "Pad": "move its padding into the pads of the convolution after it, before quantising",
-    "BatchNormalization": "fold it into the convolution before it, as onnxruntime's quant_pre_process does",
+    "BatchNormalization": "fold BatchNormalization away, as onnxruntime's quant_pre_process does",
 }
 #: The operators that are evaluated at load if their inputs are constants. Exporters use them to work out
 #: shapes and to prepare weights.
 _FOLDED = {
     *("Constant", "Identity", "Cast", "Shape", "Gather", "Slice", "Concat", "Squeeze", "Unsqueeze"),
-    *("Reshape", "Transpose", "Add", "Sub", "Mul", "Div", "QuantizeLinear"),
+    *("Reshape", "Transpose", "Add", "Sub", "Mul", "Div", "QuantizeLinear", "Split", "Neg", "Floor", "Ceil"),
+    *("ConstantOfShape", "Expand", "Range", "Equal", "Where", "Mod", "Min", "Max", "Sqrt", "Pow"),
 }
 
 
@@ -55,36 +53,37 @@ def _input(graph: Any, constants: dict[str, Value], shape: Sequence[int] | None)
         helper.tensor_dtype_to_np_dtype(kind.elem_type),
         [d.dim_value for d in kind.shape.dim] or [0],
     )
-    if shape is not None:
-        given = [arguments.integer("shape", size, 1, _MOST_OPEN) for size in shape]
-        if stated and (
-            len(given) != len(stated) or any(0 < a != b for a, b in zip(stated, given, strict=True))
-        ):
-            raise ValueError(f"shape {tuple(given)} does not fit the model's input, {tuple(stated)}")
-        stated = given
-    if not stated or min(stated) < 1:
-        raise ValueError(
-            "the model leaves its input's size open; give shape=(channels, height, width), or --shape"
-        )
-    if dtype not in (FLOAT, *BYTES) or len(stated) > 3:
-        raise ValueError(
-            f"the input is {dtype} {tuple(stated)}; only float32 or 8 bits, with 2 to 4 axes, is supported"
-        )
-    if math.prod(stated) > MAX_VALUES:
-        raise ValueError(f"the input, {tuple(stated)}, is over the limit of {MAX_VALUES:,} values")
-    return inputs[0].name, Tensor(tuple(stated), dtype), max(batch, 1)
+    return inputs[0].name, source_tensor(stated, dtype, shape), max(batch, 1)
 
 
-def _needed(graph: Any) -> list[Any]:
-    wanted, nodes = {graph.output[0].name}, []
+def _needed(graph: Any, outputs: list[str]) -> list[Any]:
+    wanted, nodes = set(outputs), []
     for node in reversed(graph.node):
         if wanted.intersection(node.output):
             nodes.append(node)
             wanted.update(filter(None, node.input))
+        if node.domain == "ai.onnx":  # This is another name for the standard domain.
+            node.domain = ""
     return nodes[::-1]
 
 
-def _folded(node: Any, inputs: list[Any], opset: int) -> np.ndarray:
+def _name(node: Any) -> str:
+    return node.name or node.output[0]
+
+
+def _check_operators(nodes: list[Any], constants: set[str]) -> None:
+    """Refuse all the operators that can be neither lowered nor evaluated at load."""
+    missing: dict[str, str] = {}
+    for node in nodes:
+        folds = not node.domain and node.op_type in _FOLDED and constants.issuperset(filter(None, node.input))
+        if folds or node.op_type == "Shape":
+            constants.update(node.output)
+        elif node.op_type not in _OPERATORS.get(node.domain, {}):
+            missing.setdefault(node.op_type, f"node {_name(node)!r}")
+    refuse_missing(missing, [_REMEDIES.get(operator, _CUT) for operator in missing])
+
+
+def _folded(node: Any, inputs: list[Any], opset: int) -> list[Value]:
     """Evaluate a node whose inputs are all constants."""
     from onnx.reference import ReferenceEvaluator
 
@@ -93,57 +92,48 @@ def _folded(node: Any, inputs: list[Any], opset: int) -> np.ndarray:
     ends = ([onnx.ValueInfoProto(name=name) for name in names] for names in (given, node.output))
     graph = helper.make_graph([node], "constant", *ends)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
-    return np.asarray(ReferenceEvaluator(model).run(None, given)[0])
+    return list(map(np.asarray, ReferenceEvaluator(model).run(None, given)))
 
 
-def _lower(build: Builder, node: Any, known: dict[str, Value]) -> Value:
+def _lower(build: Builder, node: Any, known: dict[str, Value]) -> list[Value]:
     if missing := [name for name in node.input if name and name not in known]:
         raise Unsupported(f"its input {missing[0]!r} is a second output, or comes from nowhere")
     inputs: list[Any] = [known.get(name) for name in node.input]
-    if node.domain == "ai.onnx":  # This is another name for the standard domain.
-        node.domain = ""
-    constant = all(x is None or isinstance(x, np.ndarray) for x in inputs)
-    if not node.domain and node.op_type in _FOLDED and constant:
-        attributes.check_schema(node, build.opset)
-        return _folded(node, inputs, build.opset)
-    if not (operator := _OPERATORS.get(node.domain, {}).get(node.op_type)):
-        remedy = _REMEDIES.get(
-            node.op_type, "replace it, or cut the model there with onnx.utils.extract_model"
-        )
-        raise Unsupported(f"this operator is not supported; {remedy}")
     if not node.domain:
         attributes.check_schema(node, build.opset)
+        if node.op_type in _FOLDED and all(x is None or isinstance(x, np.ndarray) for x in inputs):
+            return _folded(node, inputs, build.opset)
     settings = attributes.read(node)
     if node.op_type == "Transpose" and isinstance(inputs[0], Weights):
-        return Weights(*(part.transpose(settings.get("perm")) if part.ndim else part for part in inputs[0]))
-    return operator(build, settings, *inputs)
+        return [Weights(*(part.transpose(settings.get("perm")) if part.ndim else part for part in inputs[0]))]
+    result = _OPERATORS[node.domain][node.op_type](build, settings, *inputs)
+    return result if isinstance(result, list) else [result]
 
 
-def lower(path: PathLike, shape: Sequence[int] | None) -> tuple[list[Layer], Tensor, Tensor, Scaling | None]:
-    """Return the layers, the input, the first output, and the input's scaling if it is of integers."""
+def lower(path: PathLike, shape: Sequence[int] | None, count: int | None) -> Network:
+    """Return the network that gives the file's first `count` outputs, or all of them."""
     model = _read(path)
-    known: dict[str, Value] = {
-        tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer
-    }
-    name, source, batch = _input(model.graph, known, shape)
-    known[name] = source
-    build = Builder(
-        batch,
-        max((each.version for each in model.opset_import if each.domain in {"", "ai.onnx"}), default=13),
-    )
-    output, where = model.graph.output[0].name, "its output"
+    versions = (each.version for each in model.opset_import if each.domain in {"", "ai.onnx"})
+    outputs, results, where = [each.name for each in model.graph.output[:count]], {}, ""
     try:
-        for node in _needed(model.graph):
-            build.name = node.name or node.output[0]
-            where = f"node {build.name!r} ({node.op_type})"
-            known[node.output[0]] = _lower(build, node, known)
-        if (result := known.get(output)) is None:
-            raise Unsupported(f"the model's output {output!r} is a second output, or comes from nowhere")
-        result = result if isinstance(result, Tensor) else build.floats(result)
-        return build.layers, source, result, build.first_scaling if source.dtype in BYTES else None
+        known: dict[str, Value] = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
+        nodes = _needed(model.graph, outputs)
+        name, source, batch = _input(model.graph, known, shape)
+        _check_operators(nodes, set(known))
+        build, known[name] = Builder(batch, max(versions, default=13)), source
+        for node in nodes:
+            build.name, build.outputs = _name(node), len(node.output)
+            where = f"node {build.name!r} ({node.op_type}): "
+            known.update(zip(node.output, _lower(build, node, known), strict=False))
+        for output in outputs:
+            where = f"output {output!r}: "
+            if (result := known.get(output)) is None:
+                raise Unsupported("it is a node's second output, or comes from nowhere")
+            results[output] = result if isinstance(result, Tensor) else build.floats(result)
+        return Network(build.layers, source, results, build.first_scaling if source.dtype in BYTES else None)
     except ValueError as error:
-        raise ValueError(f"cannot load {path}: {where}: {error}") from error
-    except (AssertionError, AttributeError, IndexError, KeyError, RuntimeError, TypeError) as error:
+        raise ValueError(f"cannot load {path}: {where}{error}") from error
+    except (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError) as error:
         raise ValueError(
-            f"cannot load {path}: {where}: its inputs or attributes are not valid: {error!r}"
+            f"cannot load {path}: {where}its inputs or attributes are not valid: {error!r}"
         ) from error

@@ -5,31 +5,20 @@ Each function takes a node's attributes and inputs, and gives its result.
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from onnx import helper
 
 from senseline.conv import layers
+from senseline.conv.builder import BYTES, FLOAT, Unsupported, axis_of
 from senseline.conv.layers import Tensor
-from senseline.conv.onnx import shapes, values, windows
+from senseline.conv.onnx import elementwise, resize, shapes, values, windows
 from senseline.conv.onnx.attributes import require_float32
-from senseline.conv.onnx.values import (
-    BYTES,
-    FLOAT,
-    QUANTISE,
-    Attributes,
-    Builder,
-    Pending,
-    Real,
-    Unsupported,
-    Value,
-    as_constant,
-)
+from senseline.conv.onnx.values import QUANTISE, Attributes, Builder, Mapped, Pending, Real, Value
 from senseline.conv.onnx.weighted import convolution, dense
+from senseline.conv.requantize import Requantize
 
 
 def _refuse_blocks(attributes: Attributes) -> None:
@@ -46,7 +35,9 @@ def quantize(build: Builder, attributes: Attributes, x: Value, scale: Any, zero_
         dtype = helper.tensor_dtype_to_np_dtype(stated)
         if zero_point is not None and zero_point.dtype != dtype:
             raise Unsupported(f"its output_dtype is {dtype}, and its zero point is {zero_point.dtype}")
-    return build.quantized(x, to, dtype)
+    if dtype not in BYTES:
+        raise Unsupported(f"its result is {dtype}; {QUANTISE}")
+    return build.quantized(x, Requantize(to.scale, to.zero_point, dtype))
 
 
 def dequantize(build: Builder, attributes: Attributes, x: Value, scale: Any, zero_point: Any = None) -> Value:
@@ -73,105 +64,69 @@ def dropout(
     return x
 
 
-def _sum(build: Builder, a: Value, b: Value) -> Pending:
-    first, second, name = build.real(a), build.real(b), build.name
-    if first.shape != second.shape:
-        raise Unsupported(f"it broadcasts {first.shape} with {second.shape}; both must have one shape")
-    inputs, scalings = [first.tensor, second.tensor], (first.scaling, second.scaling)
-    return Pending(
-        first.shape, lambda to: build.add(layers.Add, inputs, first.shape, to.dtype, scalings, to, name=name)
-    )
-
-
-def arithmetic(operation: str, build: Builder, attributes: Attributes, a: Any, b: Any) -> Value:
-    """Lower the sum of two tensors, or an arithmetic operation on a tensor and a constant."""
-    if operation in {"add", "multiply"} and as_constant(a) is not None:
-        a, b = b, a
-    constant = as_constant(b)
-    if constant is None and operation == "add":
-        return _sum(build, a, b)
-    if constant is None or as_constant(a) is not None or constant.dtype != FLOAT:
-        raise Unsupported("it is supported only for a tensor and then a float32 constant")
-    constant = np.broadcast_to(-constant if operation == "subtract" else constant, (1, *a.shape))[0]
-    operation = operation.replace("subtract", "add")
-    if operation == "add" and isinstance(a, Pending) and a.with_bias and (biased := a.with_bias(constant)):
-        return biased
-    return build.add(layers.Adjust, [build.floats(a)], a.shape, FLOAT, operation, constant)
-
-
-def clip(build: Builder, attributes: Attributes, x: Any, low: Any = None, high: Any = None) -> Value:
-    """Lower Clip, or Relu, which is a Clip with a `low` of 0."""
-    if not all(limit is None or as_constant(limit) is not None for limit in (low, high)):
-        raise Unsupported("its limits are computed at run time; they must be constants")
-    low, high = (
-        attributes.get(name, far) if limit is None else np.asarray(as_constant(limit)).item()
-        for name, limit, far in (("min", low, -np.inf), ("max", high, np.inf))
-    )
-    if isinstance(x, Real | Pending):
-        x = build.pending(x)
-        return replace(x, limits=tuple(min(max(limit, low), high) for limit in x.limits), with_bias=None)
-    if x.dtype in BYTES:
-        table = np.clip(np.arange(256) + np.iinfo(x.dtype).min, low, high).astype(x.dtype)
-        return build.add(layers.Lookup, [x], x.shape, x.dtype, table)
-    return build.clipped(build.floats(x), low, high)
-
-
+@windows.on_lines_too
 def max_pool(build: Builder, attributes: Attributes, x: Any) -> Value:
     window, _ = windows.pooling(attributes, x.shape)
-    return build.moved(x, (x.shape[0], *window.output(x.shape[1:])), layers.MaxPool, window)
+    name, shape = build.name, (x.shape[0], *window.output(x.shape[1:]))
+
+    def pool(tensor: Tensor) -> Tensor:
+        if tensor.dtype not in BYTES:
+            raise Unsupported(f"{name!r} pools values that are not quantised; {QUANTISE}")
+        return build.add(layers.MaxPool, [tensor], shape, tensor.dtype, window)
+
+    # Only a function that never falls keeps the greatest value greatest.
+    falls = isinstance(x, Mapped) and not (np.diff(x.table) >= 0).all()
+    return build.moved(build.pending(x) if falls else x, pool)
 
 
+@windows.on_lines_too
 def average_pool(build: Builder, attributes: Attributes, x: Value) -> Pending:
-    real, name = build.real(x), build.name
+    real = build.real(x)
     window, counts = windows.pooling(attributes, real.shape)
     shape, settings = (real.shape[0], *counts.shape), (window, counts, real.scaling)
     return Pending(
-        shape,
-        lambda to: build.add(layers.AveragePool, [real.tensor], shape, to.dtype, *settings, to, name=name),
+        shape, lambda to: build.add(layers.AveragePool, [real.tensor], shape, to.dtype, *settings, to)
     )
 
 
-def softmax(build: Builder, attributes: Attributes, x: Any) -> Tensor:
+def softmax(build: Builder, attributes: Attributes, x: Any, logarithm: bool = False) -> Tensor:
     modern = attributes.get("opset", build.opset) >= 13
-    axis = normalize_axis_index(attributes.get("axis", -1 if modern else 1), len(x.shape) + 1) - 1
-    if axis < 0:
-        raise Unsupported("it runs over the batch; use the axis of the classes")
-    if modern:
-        return build.add(layers.Softmax, [build.floats(x)], x.shape, FLOAT, axis)
+    axis = axis_of(attributes.get("axis", -1 if modern else 1), x.shape)
     # Before opset 13, softmax takes in all the later axes too.
-    flat = (*x.shape[:axis], math.prod(x.shape[axis:]))
-    tensor = build.add(
-        layers.Softmax, [build.add(layers.Reshape, [build.floats(x)], flat, FLOAT)], flat, FLOAT, axis
-    )
-    return build.add(layers.Reshape, [tensor], x.shape, FLOAT)
+    shape = x.shape if modern else (*x.shape[:axis], math.prod(x.shape[axis:]))
+    floats = build.reshaped(build.floats(x), shape)
+    return build.reshaped(build.add(layers.Softmax, [floats], shape, FLOAT, axis, logarithm), x.shape)
 
 
 def reduce_mean(build: Builder, attributes: Attributes, x: Any, axes: Any = None) -> Value:
-    """Lower a ReduceMean over height and width, which is global average pooling."""
-    over = {axis % 4 for axis in (attributes.get("axes", []) if axes is None else axes.tolist())}
-    if len(x.shape) != 3 or over != {2, 3}:
+    """Lower a ReduceMean over all the axes after the channels, which is global average pooling."""
+    over = {
+        axis_of(axis, x.shape) for axis in (attributes.get("axes", []) if axes is None else axes.tolist())
+    }
+    if not over or over != set(range(1, len(x.shape))):
         raise Unsupported("only the mean over height and width is supported, as in GlobalAveragePool")
     pooled = average_pool(build, {}, x)
-    return pooled if attributes.get("keepdims", 1) else build.moved(pooled, x.shape[:1], layers.Reshape)
+    if attributes.get("keepdims", 1):
+        return pooled
+    return build.moved(pooled, lambda tensor: build.reshaped(tensor, x.shape[:1]))
 
 
-STANDARD: dict[str, Callable[..., Value]] = {
+STANDARD: dict[str, Callable[..., Any]] = {
     "QuantizeLinear": quantize,
     "DequantizeLinear": dequantize,
     "Conv": convolution,
     "Gemm": dense,
     "MatMul": dense,
-    "Add": partial(arithmetic, "add"),
-    "Sub": partial(arithmetic, "subtract"),
-    "Mul": partial(arithmetic, "multiply"),
-    "Div": partial(arithmetic, "divide"),
-    "Relu": partial(clip, low=np.zeros((), np.float32)),
-    "Clip": clip,
     "MaxPool": max_pool,
     "AveragePool": average_pool,
     "GlobalAveragePool": average_pool,
+    "GlobalMaxPool": max_pool,
     "ReduceMean": reduce_mean,
     "Softmax": softmax,
+    "LogSoftmax": partial(softmax, logarithm=True),
     "Dropout": dropout,
+    "Resize": resize.resize,
+    "Upsample": resize.resize,
+    **elementwise.OPERATORS,
     **shapes.OPERATORS,
 }

@@ -2,18 +2,25 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from senseline.conv import layers
-from senseline.conv.onnx.values import (
-    MIXES_BATCH,
-    Attributes,
-    Builder,
-    Unsupported,
-    Value,
-)
+from senseline.conv import builder
+from senseline.conv.builder import MIXES_BATCH, Unsupported, axis_of
+from senseline.conv.layers import Tensor
+from senseline.conv.onnx.values import Attributes, Builder, Pending, Real, Value, as_constant
+from senseline.conv.requantize import Requantize
+
+
+def given(attributes: Attributes, name: str, value: Any) -> Any:
+    """Return, as a list or None, a setting that is an input in newer opsets and an attribute in older."""
+    if value is None:
+        return attributes.get(name)
+    if (constant := as_constant(value)) is None:
+        raise Unsupported(f"its {name} is computed at run time; it must be a constant")
+    return constant.ravel().tolist()
 
 
 def _reshaping(change: Callable[[np.ndarray, Attributes, Any], np.ndarray]) -> Callable[..., Value]:
@@ -28,7 +35,7 @@ def _reshaping(change: Callable[[np.ndarray, Attributes, Any], np.ndarray]) -> C
         ).shape
         if shape[:1] != (build.batch,):
             raise Unsupported(MIXES_BATCH)
-        return build.moved(x, shape[1:], layers.Reshape)
+        return build.moved(x, partial(build.reshaped, shape=shape[1:]))
 
     return lower
 
@@ -58,16 +65,100 @@ def _unsqueeze(x: np.ndarray, _: Attributes, axes: list[int]) -> np.ndarray:
 
 
 def transpose(build: Builder, attributes: Attributes, x: Any) -> Value:
-    first, *rest = attributes.get("perm", range(len(x.shape), -1, -1))
-    if sorted([first, *rest]) != list(range(len(x.shape) + 1)):
-        raise Unsupported(f"perm {[first, *rest]} is no order of its input's {len(x.shape) + 1} axes")
-    if first:
-        raise Unsupported("it moves the batch axis; keep the batch first")
-    order = tuple(axis - 1 for axis in rest)
-    return build.moved(x, tuple(x.shape[axis] for axis in order), layers.Transpose, order)
+    order = builder.transposition(attributes.get("perm", range(len(x.shape), -1, -1)), x.shape)
+    return build.moved(x, partial(build.transposed, order=order))
 
 
-OPERATORS: dict[str, Callable[..., Value]] = {
+def selected(build: Builder, x: Any, axis: int, indices: np.ndarray) -> Any:
+    """Return the entries of any value at `indices` along `axis`."""
+    return build.moved(x, partial(build.selected, axis=axis, indices=indices))
+
+
+def slice_(build: Builder, attributes: Attributes, x: Any, *bounds: Any) -> Value:
+    names = "starts", "ends", "axes", "steps"
+    starts, ends, axes, steps = map(partial(given, attributes), names, (*bounds, None, None, None, None))
+    for start, end, axis, step in zip(
+        starts, ends, axes or range(len(starts)), steps or [1] * len(starts), strict=True
+    ):
+        if axis in {0, -len(x.shape) - 1} and (start, step) == (0, 1) and end >= build.batch:
+            continue
+        size = x.shape[place := axis_of(axis, x.shape)]
+        # Going backwards, ONNX starts from the first entry where Python would find none.
+        x = selected(build, x, place, np.arange(size)[max(start, -size) : end : step])
+    return x
+
+
+def split(build: Builder, attributes: Attributes, x: Any, lengths: Any = None) -> list[Value]:
+    size = x.shape[axis := axis_of(attributes.get("axis", 0), x.shape)]
+    equal = np.diff((np.arange(build.outputs + 1) * -(-size // build.outputs)).clip(max=size)).tolist()
+    sizes = given(attributes, "split", lengths) or equal
+    if (sum(sizes), len(sizes), attributes.get("num_outputs", len(sizes))) != (size, *[build.outputs] * 2):
+        raise Unsupported(f"its parts, {sizes}, do not divide {size} among its {build.outputs} outputs")
+    return [selected(build, x, axis, part) for part in np.split(np.arange(size), np.cumsum(sizes)[:-1])]
+
+
+def gather(build: Builder, attributes: Attributes, x: Any, indices: Any) -> Value:
+    axis, wanted = axis_of(attributes.get("axis", 0), x.shape), np.array(given({}, "indices", indices))
+    shape = *x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]
+    return build.moved(selected(build, x, axis, wanted), partial(build.reshaped, shape=shape))
+
+
+def concat(build: Builder, attributes: Attributes, *inputs: Any) -> Value:
+    axes = max(len(each.shape) for each in inputs if as_constant(each) is None)
+    parts: list[Any] = [
+        each if (fixed := as_constant(each)) is None else build.constant(fixed, axes) for each in inputs
+    ]
+    axis = axis_of(attributes["axis"], parts[0].shape)
+    if all(isinstance(part, Tensor) for part in parts):
+        return build.joined(parts, axis)
+    if (
+        all(isinstance(part, Real) for part in parts)
+        and len({(p.scaling, p.tensor.dtype) for p in parts}) == 1
+    ):
+        return Real(build.joined([part.tensor for part in parts], axis), parts[0].scaling)
+    return Pending(
+        builder.joined_shape([part.shape for part in parts], axis),
+        lambda to: build.joined([build.quantized(part, to) for part in parts], axis),
+        lambda: build.joined([build.floats(part) for part in parts], axis),
+    )
+
+
+def _bordered(build: Builder, x: Any, widths: np.ndarray, value: float) -> Value:
+    """Return `x` inside a border of the constant `value`."""
+    if isinstance(x, Tensor):
+        return build.padded(x, widths, value)
+    if isinstance(x, Real) and not value:
+        return x._replace(tensor=build.padded(x.tensor, widths, x.scaling.zero_point))
+
+    def quantized(to: Requantize) -> Tensor:
+        return build.padded(build.quantized(x, to), widths, to.rounded(np.float32(value) / to.scale).item())
+
+    shape = tuple((widths.sum(axis=1) + x.shape).tolist())
+    return Pending(shape, quantized, lambda: build.padded(build.floats(x), widths, value))
+
+
+def pad(
+    build: Builder, attributes: Attributes, x: Any, pads: Any = None, value: Any = None, axes: Any = None
+) -> Value:
+    sides = np.zeros((len(x.shape) + 1, 2), np.int64)
+    sides[given({}, "axes", axes) or slice(None)] = np.reshape(given(attributes, "pads", pads), (2, -1)).T
+    widths, mode = builder.border_widths(sides, x.shape), attributes.get("mode", b"constant").decode()
+    if mode not in {"constant", "reflect", "edge", "wrap"}:
+        raise Unsupported(f"mode {mode!r} is not in the ONNX specification")
+    for axis, (before, after) in enumerate(widths.tolist()):
+        kept = np.arange(max(-before, 0), x.shape[axis] + min(after, 0))  # Negative widths crop.
+        x = selected(build, x, axis, kept if mode == "constant" else np.pad(kept, widths[axis].clip(0), mode))
+    if mode != "constant":
+        return x
+    return _bordered(build, x, widths.clip(0), np.array(given(attributes, "value", value) or 0).item())
+
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "Concat": concat,
+    "Gather": gather,
+    "Pad": pad,
+    "Slice": slice_,
+    "Split": split,
     "Transpose": transpose,
     "Reshape": _reshaping(_reshape),
     "Flatten": _reshaping(_flatten),

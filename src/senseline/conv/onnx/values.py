@@ -5,25 +5,19 @@ QuantizeLinear after it is reached. Until then its result is `Pending`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from senseline.conv import layers
-from senseline.conv.layers import Layer, Scaling, Tensor
+from senseline.conv import builder, layers
+from senseline.conv.builder import BYTES, FLOAT, Unsupported
+from senseline.conv.layers import Scaling, Tensor
 from senseline.conv.requantize import Requantize
 
-FLOAT = np.dtype(np.float32)
 Attributes = dict[str, Any]
 
-MIXES_BATCH = "it mixes the batch with other axes; keep the batch first"
-BYTES = (np.dtype(np.uint8), np.dtype(np.int8))
 QUANTISE = "quantise the whole model statically to 8 bits, as onnxruntime.quantization.quantize_static does"
-
-
-class Unsupported(ValueError):
-    """The error for a node that cannot be lowered. Its message gives the reason and the remedy."""
 
 
 class Weights(NamedTuple):
@@ -47,6 +41,17 @@ class Real(NamedTuple):
         return self.tensor.shape
 
 
+class Mapped(NamedTuple):
+    """A function of one tensor of bytes: `table` has the float for each byte, from the lowest up."""
+
+    tensor: Tensor
+    table: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.tensor.shape
+
+
 @dataclass(frozen=True)
 class Pending:
     """A float result whose layers have not been emitted yet.
@@ -63,7 +68,7 @@ class Pending:
     limits: tuple[float, float] = (-np.inf, np.inf)
 
 
-Value = Tensor | Real | Pending | Weights | np.ndarray
+Value = Tensor | Real | Mapped | Pending | Weights | np.ndarray
 
 
 def scaling(scale: Any, zero_point: Any) -> Scaling:
@@ -96,52 +101,48 @@ def weights(values: Any, scale: Any, zero_point: Any, axis: int) -> Weights:
     return Weights(values.astype(np.int64) - (0 if zero_point is None else along(zero_point)), along(scale))
 
 
-class Builder:
-    """Collects the layers. `name` is the current node's, and `batch` is the batch size that shapes assume."""
+def mapped(value: Real | Mapped) -> Mapped:
+    """Return `value` as a function of its bytes."""
+    if isinstance(value, Mapped):
+        return value
+    centred = layers.byte_values(value.tensor.dtype) - value.scaling.zero_point
+    return Mapped(value.tensor, centred.astype(np.float32) * value.scaling.scale)
+
+
+class Builder(builder.Builder):
+    """Also takes the values above. `batch` is the batch size that the file's shapes assume."""
 
     def __init__(self, batch: int, opset: int) -> None:
-        self.layers: list[Layer] = []
-        self.batch, self.opset, self.name = batch, opset, ""
+        super().__init__()
+        self.batch, self.opset = batch, opset
+        self.outputs = 1  # The current node has this many.
         self.first_scaling: Scaling | None = None  # It is that of the first tensor to be dequantised.
 
-    def add(
-        self,
-        kind: type[Layer],
-        inputs: list[Tensor],
-        shape: tuple[int, ...],
-        dtype: Any,
-        *settings: Any,
-        name: str = "",
-    ) -> Tensor:
-        self.layers.append(kind(name or self.name, tuple(inputs), Tensor(shape, np.dtype(dtype)), *settings))
-        return self.layers[-1].output
+    def quantized(self, value: Value, result: Requantize) -> Tensor:
+        """Emit the layers that quantise `value` by the scale, zero point and limits of `result`."""
+        if not isinstance(value, Real | Mapped | Pending):
+            tensor = self.floats(value)
+            return self.add(layers.Quantize, [tensor], tensor.shape, result.dtype, result)
+        value = self.pending(value)
+        low, high = result.rounded(np.array(value.limits, np.float32) / result.scale).tolist()
+        return value.quantized(Requantize(result.scale, result.zero_point, result.dtype, limits=(low, high)))
 
-    def quantized(self, value: Value, to: Scaling, dtype: np.dtype) -> Tensor:
-        """Emit the layers that quantise `value` to `dtype` with the scaling `to`, and return their result."""
-        if dtype not in BYTES:
-            raise Unsupported(f"its result is {dtype}; {QUANTISE}")
-        result = Requantize(to.scale, to.zero_point, dtype)
-        if isinstance(value, Real | Pending):
-            value = self.pending(value)
-            with np.errstate(over="ignore"):
-                low, high = result.rounded(np.array(value.limits, np.float32) / to.scale).tolist()
-            return value.quantized(Requantize(to.scale, to.zero_point, dtype, limits=(low, high)))
-        return self.add(layers.Quantize, [tensor := self.floats(value)], tensor.shape, dtype, result)
-
-    def pending(self, value: Real | Pending) -> Pending:
-        """Return `value` as a `Pending`. A lookup table takes a dequantised tensor to any other scale."""
+    def pending(self, value: Real | Mapped | Pending) -> Pending:
+        """Return `value` as a `Pending`. A lookup table takes a function of bytes to any scale."""
         if isinstance(value, Pending):
             return value
-        tensor, (scale, zero_point) = value.tensor, (value.scaling.scale, value.scaling.zero_point)
+        tensor, reals = mapped(value)
 
         def quantized(result: Requantize) -> Tensor:
-            inputs = np.arange(256) + np.iinfo(tensor.dtype).min
-            table = result.rounded((inputs - zero_point).astype(np.float32) * scale / result.scale)
-            same = table.dtype == tensor.dtype and np.array_equal(table, inputs)
-            return tensor if same else self.add(layers.Lookup, [tensor], tensor.shape, result.dtype, table)
+            # Where the function has no value, QuantizeLinear has none either. The lowest is onnxruntime's.
+            table = result.rounded(np.where(np.isnan(reals), -np.inf, reals) / result.scale)
+            same = table.dtype == tensor.dtype and np.array_equal(table, layers.byte_values(tensor.dtype))
+            return tensor if same else self.looked_up(tensor, table)
 
         def as_floats() -> Tensor:
-            return self.add(layers.Dequantize, [tensor], tensor.shape, FLOAT, np.array(scale), zero_point)
+            if isinstance(value, Real):
+                return self.dequantized(tensor, value.scaling)
+            return self.looked_up(tensor, reals)
 
         return Pending(tensor.shape, quantized, as_floats)
 
@@ -149,21 +150,17 @@ class Builder:
         """Emit the layers that give `value` as a tensor of floats, and return that."""
         if isinstance(value, Tensor) and value.dtype == FLOAT:
             return value
-        if not isinstance(value, Real | Pending):
+        if not isinstance(value, Real | Mapped | Pending):
             raise Unsupported("it takes a float32 tensor that depends on the model's input")
         value = self.pending(value)
         if not value.as_floats:
-            raise Unsupported(
-                f"the result of a sum or an average is not followed by QuantizeLinear; {QUANTISE}"
-            )
+            raise Unsupported(f"the result of an average is not followed by QuantizeLinear; {QUANTISE}")
         return self.clipped(value.as_floats(), *value.limits)
 
     def clipped(self, tensor: Tensor, low: float, high: float) -> Tensor:
         for operation, limit in (("maximum", low), ("minimum", high)):
             if np.isfinite(limit):
-                tensor = self.add(
-                    layers.Adjust, [tensor], tensor.shape, FLOAT, operation, np.array(limit, np.float32)
-                )
+                tensor = self.adjusted(tensor, operation, limit)
         return tensor
 
     def real(self, value: Value) -> Real:
@@ -172,27 +169,21 @@ class Builder:
             return value
         raise Unsupported(f"its input is not quantised, as in a float model; {QUANTISE}")
 
-    def moved(self, value: Value, shape: tuple[int, ...], kind: type[Layer], *settings: Any) -> Value:
-        """Apply a layer that only picks or moves values, so commutes with scaling and clipping."""
-        name = self.name
-
-        def apply(tensor: Tensor) -> Tensor:
-            if kind is layers.MaxPool and tensor.dtype not in BYTES:
-                raise Unsupported(f"{name!r} pools values that are not quantised; {QUANTISE}")
-            return self.add(kind, [tensor], shape, tensor.dtype, *settings, name=name)
-
-        if not 1 <= len(shape) <= 3:
-            raise Unsupported(f"its result has {len(shape) + 1} axes, and only 2 to 4 are supported")
-        if isinstance(value, Real):
-            return Real(apply(value.tensor), value.scaling)
-        if isinstance(value, Pending):
-            build, as_floats = value.quantized, value.as_floats
-            floats = (lambda: apply(as_floats())) if as_floats else None
-            return replace(
-                value, shape=shape, quantized=lambda to: apply(build(to)), as_floats=floats, with_bias=None
-            )
-        assert isinstance(value, Tensor)
-        return apply(value)
+    def moved(self, value: Value, move: Callable[[Tensor], Tensor]) -> Any:
+        """Apply layers that only pick or move values, and so commute with any function of them."""
+        if isinstance(value, Real | Mapped):
+            return value._replace(tensor=move(value.tensor))
+        if not isinstance(value, Pending):
+            assert isinstance(value, Tensor)
+            return move(value)
+        # This trial gives the shape, and any refusal. No result needs its layers, so they are dropped later.
+        shape, quantized, as_floats = (
+            move(Tensor(value.shape, BYTES[0])).shape,
+            value.quantized,
+            value.as_floats,
+        )
+        floats = (lambda: move(as_floats())) if as_floats else None
+        return Pending(shape, lambda to: move(quantized(to)), floats, limits=value.limits)
 
 
 def as_constant(value: Value) -> np.ndarray | None:

@@ -1,30 +1,26 @@
 """The operators that have weights: convolution and dense layers."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from senseline.conv import layers
+from senseline.conv.builder import FLOAT, Unsupported, check_convolution
 from senseline.conv.geometry import Sliding
 from senseline.conv.layer import Conv2d
 from senseline.conv.layers import Tensor
 from senseline.conv.onnx import windows
 from senseline.conv.onnx.values import (
-    FLOAT,
     QUANTISE,
     Attributes,
     Builder,
     Pending,
     Real,
-    Unsupported,
     Value,
     Weights,
     as_constant,
 )
 from senseline.conv.requantize import Requantize
-
-_WIDEST_WEIGHT = 255
 
 
 def _convolved(
@@ -37,53 +33,34 @@ def _convolved(
             "its weights are scaled along another axis than the output channels; quantise along those"
         )
     unit = x.scaling.scale * kernel.scale.ravel()
-    make = partial(
-        Conv2d,
-        kernel.values,
-        bias,
-        window.stride,
-        window.padding,
-        window.dilation,
-        groups,
-        x.scaling.zero_point,
-    )
-    raw = make()
-    if abs(kernel.values).max() > _WIDEST_WEIGHT or raw.accumulator(x.tensor.dtype) != np.int32:
-        raise Unsupported(f"its weights are wider than 8 bits, or its sums than 32; {QUANTISE}")
-    inputs = (*x.shape, 1, 1) if dense else x.shape
-    if raw.inputs != inputs[0]:
-        raise Unsupported(f"its weights take {raw.inputs} channels, and its input has {inputs[0]}")
-    shape = (outputs, *window.output(inputs[1:]))
+    geometry = window.stride, window.padding, window.dilation
+    raw = Conv2d(kernel.values, bias, *geometry, groups, x.scaling.zero_point)
+    source = build.reshaped(x.tensor, (*x.shape, 1, 1)) if dense else x.tensor
+    check_convolution(raw, source)
+    shape = (outputs, *window.output(source.shape[1:]))
     final = shape[:1] if dense else shape
 
-    def layer(result: Requantize | None) -> Tensor:
-        source = (
-            build.add(layers.Reshape, [x.tensor], inputs, x.tensor.dtype, name=name) if dense else x.tensor
-        )
-        out = build.add(
-            layers.Convolution, [source], shape, result.dtype if result else np.int32, make(result), name=name
-        )
-        return build.add(layers.Reshape, [out], final, out.dtype, name=name) if dense else out
+    def layer(**settings: Any) -> Tensor:
+        made = raw.changed(**settings)
+        out = build.add(layers.Convolution, [source], shape, made.output_type(source.dtype), made, name=name)
+        return build.reshaped(out, final) if dense else out
 
     def quantized(to: Requantize) -> Tensor:
         # A pruned channel's scale may be zero.
         scale = np.maximum(unit / to.scale, np.finfo(np.float32).tiny)
-        return layer(Requantize(scale, to.zero_point, to.dtype, limits=(to.low, to.high)))
+        return layer(requantize=Requantize(scale, to.zero_point, to.dtype, limits=(to.low, to.high)))
 
     def as_floats() -> Tensor:
-        return build.add(
-            layers.Dequantize,
-            [layer(None)],
-            final,
-            FLOAT,
-            unit if dense else unit[:, None, None],
-            0,
-            name=name,
-        )
+        # A bias that could take the sums past 32 bits is added as they are converted.
+        apart = bias * (raw.accumulator(source.dtype) != np.int32)
+        by_channel = (np.reshape(each, (-1, *[1] * (len(final) - 1))) for each in (unit, -apart))
+        return build.add(layers.Dequantize, [layer(bias=bias - apart)], final, FLOAT, *by_channel)
 
     def with_bias(more: np.ndarray) -> Pending | None:
-        by_channel = more.reshape(outputs, -1) if more.shape == final else None
-        if by_channel is None or (by_channel != by_channel[:, :1]).any():
+        if more.dtype != FLOAT or np.broadcast_shapes(more.shape, final) != final:
+            return None
+        by_channel = np.broadcast_to(more, final).reshape(outputs, -1)
+        if (by_channel != by_channel[:, :1]).any():
             return None
         with np.errstate(all="ignore"):
             counts = by_channel[:, 0].astype(float) / unit
@@ -135,6 +112,7 @@ def _weights(value: Value) -> Weights:
     return value
 
 
+@windows.on_lines_too
 def convolution(
     build: Builder, attributes: Attributes, x: Any, weights: Value, bias: Value | None = None
 ) -> Pending:

@@ -1,20 +1,35 @@
 """The attributes of convolution and pooling, as the ONNX specification defines them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from senseline.conv import geometry
+from senseline.conv.builder import Unsupported
 from senseline.conv.geometry import Sliding
-from senseline.conv.onnx.values import Unsupported
+from senseline.conv.onnx.values import Attributes, Builder, Value, Weights
+
+_FOR_EACH_AXIS = {"kernel_shape", "strides", "dilations"}
 
 
-def _same_padding(window: Sliding, size: tuple[int, ...], upper: bool) -> tuple[int, ...]:
-    """Return the padding for a result of ceil(size / stride). An odd pixel goes at the end if `upper`."""
-    axes = zip(size, window.stride, window.span, strict=True)
-    totals = [max((-(-length // step) - 1) * step + span - length, 0) for length, step, span in axes]
-    less, more = [total // 2 for total in totals], [total - total // 2 for total in totals]
-    return (*less, *more) if upper else (*more, *less)
+def on_lines_too(operator: Callable[..., Value]) -> Callable[..., Value]:
+    """Extend an operator on images to one axis, by treating the line as an image that is one pixel wide."""
+
+    def lower(build: Builder, attributes: Attributes, x: Any, *others: Any) -> Value:
+        if len(x.shape) != 2:
+            return operator(build, attributes, x, *others)
+        wider = {name: [*value, 1] for name, value in attributes.items() if name in _FOR_EACH_AXIS}
+        if "pads" in attributes:
+            before, after = attributes["pads"]
+            wider["pads"] = [before, 0, after, 0]
+        if others and isinstance(others[0], Weights):
+            others = Weights(*(part[..., None] for part in others[0])), *others[1:]
+        column = build.moved(x, lambda line: build.reshaped(line, (*line.shape, 1)))
+        result = operator(build, attributes | wider, column, *others)
+        return build.moved(result, lambda image: build.reshaped(image, image.shape[:2]))
+
+    return lower
 
 
 def _auto_pad(attributes: dict[str, Any]) -> str:
@@ -24,7 +39,7 @@ def _auto_pad(attributes: dict[str, Any]) -> str:
 def sliding(attributes: dict[str, Any], kernel: Any, shape: tuple[int, ...]) -> Sliding:
     """Return the window that the attributes describe, with ``auto_pad`` resolved."""
     if len(shape) != 3 or len(kernel) != 2:
-        raise Unsupported("only 2-D windows are supported; reshape to (batch, channels, height, width)")
+        raise Unsupported("only 1-D and 2-D windows are supported")
     window = geometry.sliding(
         kernel, attributes.get("strides", 1), attributes.get("dilations", 1), attributes.get("pads", 0)
     )
@@ -32,7 +47,7 @@ def sliding(attributes: dict[str, Any], kernel: Any, shape: tuple[int, ...]) -> 
     if mode != "NOTSET" and any(window.padding):
         raise Unsupported(f"it has both pads and auto_pad {mode}, which exclude each other")
     if mode in {"SAME_UPPER", "SAME_LOWER"}:
-        return window._replace(padding=_same_padding(window, shape[1:], mode == "SAME_UPPER"))
+        return geometry.with_same_padding(window, shape[1:], mode == "SAME_UPPER")
     if mode not in {"NOTSET", "VALID"}:
         raise Unsupported(f"auto_pad {mode!r} is not in the ONNX specification")
     return window
@@ -52,15 +67,9 @@ def pooling(attributes: dict[str, Any], shape: tuple[int, ...]) -> tuple[Sliding
     top, left, bottom, right = stated.padding
     window = stated._replace(padding=(top, left, bottom + extra[0], right + extra[1]))
 
-    counted, over = np.ones((1, 1, *shape[1:]), np.float32), window
+    counts = geometry.counts(window, shape[1:])
     if attributes.get("count_include_pad"):  # The stated padding counts, but not the extra.
-        counted, over = (
-            np.ones((1, 1, *stated.padded(shape[1:])), np.float32),
-            window._replace(padding=(0, 0, *extra)),
-        )
-    counts = np.zeros(window.output(shape[1:]), np.float32)
-    for _, _, under in over.taps(counted, 0):
-        counts += under[0, 0]
+        counts = geometry.counts(window._replace(padding=(0, 0, *extra)), stated.padded(shape[1:]))
     if not counts.all():
         raise Unsupported("one of its windows lies wholly in the padding; use less padding than the kernel")
     return window, counts

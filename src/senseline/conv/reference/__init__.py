@@ -8,7 +8,7 @@ from senseline.conv.reference.network import network
 __all__ = ["convolution", "network"]
 
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
-    from senseline.conv import Conv2d, Model, interface, reference
+    from senseline.conv import Conv2d, interface, layers, reference
 
     _convolutions: interface.Convolutions[Conv2d] = reference
-    _networks: interface.Networks[Model] = reference
+    _networks: interface.Networks[layers.Layer, layers.Tensor] = reference

@@ -3,8 +3,7 @@
 import numpy as np
 
 from senseline.conv import layers
-from senseline.conv.interface import Runner
-from senseline.conv.model import Model
+from senseline.conv.interface import NetworkRunner
 from senseline.conv.reference.convolution import convolve
 
 
@@ -20,46 +19,82 @@ def _exp(x: np.ndarray) -> np.ndarray:
     return power
 
 
+def _log(x: np.ndarray) -> np.ndarray:
+    """Return the logarithm of float64 values from 1 up."""
+    for _ in range(layers.ROOTS):
+        x = np.sqrt(x)
+    ratio = (x - 1) / (x + 1)
+    return np.polyval(layers.LOG_SERIES, ratio * ratio) * ratio * 2**layers.ROOTS
+
+
+def _moved(layer: layers.Layer, x: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """Apply a layer that only picks or moves values."""
+    match layer:
+        case layers.Reshape():
+            return x.reshape(len(x), *layer.output.shape)
+        case layers.Transpose(order=order):
+            return x.transpose(0, *np.add(order, 1))
+        case layers.Select(axis=axis, indices=indices):
+            return x.take(indices, axis + 1)
+        case layers.Concat(axis=axis):
+            return np.concatenate([x, *others], axis + 1)
+        case layers.Pad(widths=widths, value=value):
+            return np.pad(x, ((0, 0), *widths), constant_values=value)
+    raise NotImplementedError(f"the reference back end has no layer {type(layer).__name__}")
+
+
 def _apply(layer: layers.Layer, x: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """Return a layer's result for a batch of each of its inputs."""
     match layer:
         case layers.Convolution(convolution=convolution):
             return convolve(convolution, x)
         case layers.Add(scalings=scalings, result=result):
             return result.rounded(np.add(*map(_real, (x, *others), scalings)) / result.scale)
+        case layers.FixedAdd(zero_points=zero_points, multipliers=multipliers, shift=shift, result=result):
+            terms = zip((x, *others), zero_points, multipliers, strict=True)
+            total = sum((values.astype(int) - zero) * multiplier for values, zero, multiplier in terms)
+            return result.rounded(np.asarray(total + (1 << shift - 1) >> shift))
+        case layers.Multiply(scalings=scalings, gain=gain, result=result):
+            return result.rounded(np.multiply(*map(_real, (x, *others), scalings)) * gain / result.scale)
         case layers.Lookup(table=table):
             return table[x.astype(int) - np.iinfo(x.dtype).min]
         case layers.MaxPool(sliding=sliding):
             return np.max([under for _, _, under in sliding.taps(x, np.iinfo(x.dtype).min)], axis=0)
         case layers.AveragePool(sliding=sliding, scaling=scaling, result=result):
-            total = np.sum(
-                [under for _, _, under in sliding.taps(x.astype(int) - scaling.zero_point, 0)], axis=0
-            )
-            return result.rounded(total.astype(np.float32) * scaling.scale / layer.counts / result.scale)
-        case layers.Reshape():
-            return x.reshape(len(x), *layer.output.shape)
-        case layers.Transpose(order=order):
-            return x.transpose(0, *np.add(order, 1))
-        case layers.Softmax(axis=axis):
-            powers = _exp(x.astype(float) - x.max(axis=axis + 1, keepdims=True))
-            return (powers / powers.cumsum(axis + 1).take([-1], axis + 1)).astype(np.float32)
-        case layers.Quantize(result=result):
+            total = sum(under for _, _, under in sliding.taps(x.astype(int) - scaling.zero_point, 0))
+            mean = np.asarray(total, np.float32) * scaling.scale / layer.counts
+            return result.rounded(mean / result.scale + layer.offset)
+        case layers.Softmax(axis=axis, logarithm=logarithm):
+            exponents = x.astype(float) - x.max(axis=axis + 1, keepdims=True)
+            powers = _exp(exponents)
+            whole = powers.cumsum(axis + 1).take([-1], axis + 1)
+            return (exponents - _log(whole) if logarithm else powers / whole).astype(np.float32)
+        case layers.TableSoftmax(result=result):
+            powers = layer.powers[x.max(axis=-1, keepdims=True).astype(int) - x]
+            shares = powers * (1 / (powers.cumsum(-1)[..., -1:] * result.scale))
+            return result.rounded(np.floor(shares.astype(float) + 0.5))
+        case layers.Quantize(result=result, by_reciprocal=by_reciprocal):
             if np.isnan(x).any():
                 raise ValueError("the input holds NaN")
-            return result.rounded(x / result.scale)
+            return result.rounded(x * (1 / result.scale) if by_reciprocal else x / result.scale)
         case layers.Dequantize(scale=scale, zero_point=zero_point):
             return (x.astype(int) - zero_point).astype(np.float32) * scale
-        case layers.Adjust(operation=operation, constant=constant):
-            return getattr(np, operation)(x, constant)
-    raise NotImplementedError(f"the reference back end has no layer {type(layer).__name__}")
+        case layers.Arithmetic(operation=operation):
+            return getattr(np, operation)(x, *others)
+    return _moved(layer, x, *others)
 
 
-def network(model: Model, like: np.ndarray) -> Runner:
-    """Return a function that runs `model` a layer at a time."""
+def network(steps: list[layers.Layer], source: layers.Tensor, results: list[layers.Tensor]) -> NetworkRunner:
+    """Return a function that runs a network a layer at a time."""
 
-    def run(x: np.ndarray, threads: int) -> np.ndarray:
-        values = {model.input: x}
-        for layer in model.layers:
-            values[layer.output] = _apply(layer, *(values[tensor] for tensor in layer.inputs))
-        return values[model.output].copy()
+    @np.errstate(all="ignore")
+    def run(x: np.ndarray, threads: int | None) -> list[np.ndarray]:
+        values = {source: x}
+        for layer in steps:
+            if isinstance(layer, layers.Constant):
+                values[layer.output] = np.broadcast_to(layer.values, (len(x), *layer.output.shape))
+            else:
+                values[layer.output] = _apply(layer, *(values[tensor] for tensor in layer.inputs))
+        return [values[tensor].copy() for tensor in results]
 
     return run

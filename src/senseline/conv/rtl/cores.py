@@ -21,7 +21,7 @@ class ConvCore(LayerCore):
     -----
     1. Pad the frame: with the zero point.
     2. Slide a window: by the stride.
-    3. Multiply and add: each kernel in turn, over all the input's channels.
+    3. Multiply and add: each kernel in turn, over its group's channels.
     4. Requantise the sum: if the layer does.
     5. Send the output pixel.
     """

@@ -15,7 +15,7 @@ def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
     core = ConvCore(layer=layer, height=like.shape[2], width=like.shape[3], signed=like.dtype == np.int8)
     shape, dtype = (*layer.sliding.output(like.shape[2:]), layer.outputs), layer.output_type(like.dtype)
 
-    def run(x: np.ndarray, threads: int) -> np.ndarray:
+    def run(x: np.ndarray, threads: int | None) -> np.ndarray:
         words = hw.simulate(core, hw.Beats.frames(core.words(x))).output.data
         return words.copy().view(dtype).reshape(len(x), *shape).transpose(0, 3, 1, 2)
 

@@ -8,7 +8,6 @@ from amaranth.hdl import Cat, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from senseline.conv.layer import Conv2d
 from senseline.conv.rtl.parameters import LayerCore
 from senseline.conv.rtl.requantize import factors, requantize
 from senseline.conv.rtl.windows import Slicer, Windows
@@ -18,16 +17,6 @@ from senseline.hw.blocks.padder import Padder
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.sums import Term, add_up
-
-
-def _dense_weights(layer: Conv2d) -> np.ndarray:
-    """Return the weights as (outputs, taps) in the order of a window, with zeros between groups."""
-    own = (
-        np.arange(layer.outputs)[:, None] * layer.groups // layer.outputs
-        == np.arange(layer.inputs) * layer.groups // layer.inputs
-    )
-    dense = np.tile(layer.weights, (1, layer.groups, 1, 1)) * own[..., None, None]
-    return dense.transpose(0, 2, 3, 1).reshape(layer.outputs, -1)
 
 
 def _look_up(stages: Stages, name: str, rows: list[list[int]], address: Value) -> list[Value]:
@@ -45,7 +34,8 @@ class Products(Pipeline):
     """Multiplies slices of a window by some filters' weights, and gathers an output pixel.
 
     Each filter has a multiplier for each tap of a slice, a tree of adders and a total, which starts from the
-    bias. After a window's last slice the totals are complete, and the next filters take their turn.
+    bias. After a window's last slice the totals are complete, and the next filters take their turn. Filters
+    of different groups each have their own part of a slice.
 
     Members
     -------
@@ -75,7 +65,8 @@ class Products(Pipeline):
 
     def _sums(self, stages: Stages, word: Any) -> list[Value]:
         """Return each filter's sum over one slice."""
-        (filters, taps), dense = self._core.folding, _dense_weights(self._core.layer)
+        (filters, taps), layer = self._core.folding, self._core.layer
+        dense = layer.weights.transpose(0, 2, 3, 1).reshape(layer.outputs, -1)
         dense = np.pad(dense, ((0, 0), (0, -dense.shape[1] % taps)))
         steps = (
             dense.reshape(-1, filters, dense.shape[1] // taps, taps)
@@ -84,7 +75,9 @@ class Products(Pipeline):
         )
         pixels = stages.keep(word.taps.as_value(), "taps")
         weights = _look_up(stages, "weights", steps.tolist(), word.step)
-        values = list(word.taps.shape()(pixels())) * filters
+        sliced = [tap ^ 128 if self._core.signed else tap for tap in word.taps.shape()(pixels())]
+        groups = [sliced[first :: len(sliced) // taps] for first in range(len(sliced) // taps)]
+        values = [value for index in range(filters) for value in groups[index * len(groups) // filters]]
         [products] = stages.register(
             product=[value * weight for value, weight in zip(values, weights, strict=True)]
         )
@@ -191,7 +184,7 @@ class Layer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, core, layer = Module(), self._core, self._core.layer
-        sign_offset, ones = 128 * core.signed, int.from_bytes(bytes([1] * layer.inputs))
+        fill = int.from_bytes(bytes([layer.input_zero_point % 256] * layer.inputs))
         m.submodules.framer = framer = Framer(self._pixel, core.size[1], setting=0)
         m.d.comb += [
             framer.height.eq(core.size[0]),
@@ -199,20 +192,14 @@ class Layer(wiring.Component):
             self.frame_error.eq(framer.error),
         ]
         m.d.comb += [
-            framer.i.payload.eq(self.i.payload.as_value() ^ sign_offset * ones),
+            framer.i.payload.eq(self.i.payload.as_value()),
             framer.i.valid.eq(self.i.valid),
         ]
         m.d.comb += self.i.ready.eq(framer.i.ready)
 
-        filters, taps = core.folding
-        padder = Padder(
-            framer.o.payload.shape(),
-            core.size,
-            layer.sliding.padding,
-            (layer.input_zero_point + sign_offset) * ones,
-        )
-        windows = Windows(padder.o.payload.shape(), layer.sliding, core.size)
-        slicer = Slicer(windows.o.payload.shape(), taps, layer.outputs // filters)
+        padder = Padder(framer.o.payload.shape(), core.size, layer.sliding.padding, fill)
+        windows = Windows(padder.o.payload.shape(), core)
+        slicer = Slicer(windows.o.payload.shape(), core)
         products = Products(core, slicer.o.payload.shape(), self._bits)
         source = framer.o
         chain: dict[str, Any] = {

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ class LayerCore(Core):
     #: What the model calls the layer.
     layer_name = ""
     model: Path | None = parameter(
-        None, "A quantised ONNX file. Without one, an example layer with random weights."
+        None, "A quantised .tflite or ONNX file. Without one, an example layer with random weights."
     )
     layer: Any = parameter(
         None, "The layer to build: its name, part of its name, or its number from 0.", option=str | None
@@ -97,7 +98,9 @@ class LayerCore(Core):
         for name, value in {**checked, "layer": layer, "signed": signed, "multipliers": multipliers}.items():
             object.__setattr__(self, name, value)
         layer.sliding.output(self.size)
-        if layer.accumulator(self.dtype) != np.int32 or layer.outputs * self.taps > _MOST_WEIGHTS:
+        low, high = layer.bounds(self.dtype)
+        # A requantised sum never leaves the core, so a bias may take it past 32 bits.
+        if max(-low - 1, high) >= 2 ** (32 if layer.requantize else 31) or layer.weights.size > _MOST_WEIGHTS:
             raise ValueError(f"the core takes up to {_MOST_WEIGHTS:,} weights, whose sums must fit 32 bits")
 
     @property
@@ -112,23 +115,42 @@ class LayerCore(Core):
 
     @property
     def taps(self) -> int:
-        """The number of values in a window. Every filter multiplies all of them, so groups save nothing."""
-        return self.layer.inputs * math.prod(self.layer.sliding.kernel)
+        """The number of weights in a filter, which meets only its own group's part of a window."""
+        return self.layer.weights[0].size
 
-    @property
+    @cached_property
     def folding(self) -> tuple[int, int]:
         """The numbers of filters, and of taps of each, that are multiplied in one clock.
 
-        The fastest split is chosen, and among equally fast ones that with the fewest multipliers.
+        The fastest split is chosen, and among equally fast ones that with the fewest multipliers. None is
+        faster than the input, which takes a clock for each padded pixel.
         """
-        choices = []
-        for filters in range(1, min(self.multipliers, self.layer.outputs) + 1):
-            if self.layer.outputs % filters == 0:
-                slices = -(-self.taps // (self.multipliers // filters))
-                taps = -(-self.taps // slices)
-                if filters <= taps or slices == 1:  # Each filter costs an accumulator and a requantiser.
-                    choices.append((self.layer.outputs // filters * slices, filters * taps, filters, taps))
+        layer, choices = self.layer, []
+        pixels, feeding = (
+            math.prod(layer.sliding.output(self.size)),
+            math.prod(layer.sliding.padded(self.size)),
+        )
+        in_group = layer.outputs // layer.groups
+        for filters in range(1, min(self.multipliers, layer.outputs) + 1):
+            # The filters of one clock are part of one group, or whole groups.
+            if layer.outputs % filters == 0 and max(filters, in_group) % min(filters, in_group) == 0:
+                for most in range(1, min(self.multipliers // filters, self.taps) + 1):
+                    slices = -(-self.taps // most)
+                    if filters <= most or slices == 1:  # Each filter costs an accumulator and a requantiser.
+                        clocks = max(pixels * layer.outputs // filters * slices, feeding)
+                        choices.append((clocks, filters * most, filters, most))
         return min(choices)[2:]
+
+    @property
+    def clocks(self) -> int:
+        """The number of clocks that the multipliers spend on a window."""
+        filters, taps = self.folding
+        return self.layer.outputs // filters * -(-self.taps // taps)
+
+    @property
+    def turns(self) -> int:
+        """The number of *turns* in a window. In each, the multipliers work on some groups and no others."""
+        return min(self.layer.groups, self.layer.outputs // self.folding[0])
 
     @property
     def max_idle_cycles(self) -> int:

@@ -1,6 +1,5 @@
 """The sheet of the ``conv`` core."""
 
-import math
 import textwrap
 
 import numpy as np
@@ -34,8 +33,7 @@ def _photograph(core: ConvCore, size: tuple[int, ...]) -> tuple[np.ndarray, np.n
 def _workload(core: ConvCore) -> Workload:
     """Return the core with a frame to time it on. If that would take long, it is rebuilt for fewer rows."""
     sliding = core.layer.sliding
-    clocks = core.layer.outputs * core.taps / math.prod(core.folding)
-    per_row = max(sliding.output(core.size)[1] * clocks / sliding.stride[0], core.size[1])
+    per_row = max(sliding.output(core.size)[1] * core.clocks / sliding.stride[0], core.size[1])
     rows = min(core.size[0], max(int(_MOST_CYCLES / per_row), sliding.span[0]))
     source = "photograph" if core.layer.inputs == 3 else "frame made from a photograph's colours"
     phrase, frame = f"a {core.size[1]}x{rows} {source}", ""

@@ -11,6 +11,7 @@ class Forms(portable.Forms):
     """Vectors are 32 bytes wide. The extension ``avxvnni`` adds the dot product of four bytes."""
 
     has_dot_pairs = True
+    rounds_large = True
     appended_at_once = 4
 
     def __init__(self, extensions: frozenset[str]) -> None:
@@ -39,6 +40,11 @@ class Forms(portable.Forms):
         bits = a.type.element.width
         name = {16: "packsswb", 32: "packssdw"}[bits]
         return emit.call(f"x86.avx2.{name}", integers(bits // 2, 2 * a.type.count), a, b)
+
+    def pack_clipped(self, emit: Emitter, a: Any, b: Any) -> Any:
+        if a.type.element.width == 32:
+            return self.pack(emit, a, b)
+        return emit.call("x86.avx2.packuswb", integers(8, 32), a, b)
 
     def lookup(self, emit: Emitter, table: Any, indices: Any) -> Any:
         return emit.call("x86.avx2.pshuf.b", table.type, table, indices)

@@ -17,6 +17,7 @@ class Forms(portable.Forms):
     """
 
     has_dot_pairs = True
+    rounds_large = True
     appended_at_once = 4
 
     def __init__(self, extensions: frozenset[str]) -> None:
@@ -50,6 +51,11 @@ class Forms(portable.Forms):
         bits = a.type.element.width
         name = {16: "packsswb", 32: "packssdw"}[bits]
         return emit.call(f"x86.avx512.{name}.512", integers(bits // 2, 2 * a.type.count), a, b)
+
+    def pack_clipped(self, emit: Emitter, a: Any, b: Any) -> Any:
+        if a.type.element.width == 32:
+            return self.pack(emit, a, b)
+        return emit.call("x86.avx512.packuswb.512", integers(8, 64), a, b)
 
     def lookup(self, emit: Emitter, table: Any, indices: Any) -> Any:
         name = "permvar.qi" if self._has_vbmi else "pshuf.b"

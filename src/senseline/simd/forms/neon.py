@@ -18,6 +18,7 @@ class Forms(portable.Forms):
 
     pair_distance = 8
     prefers_signed_quads = True
+    rounds_large = True
 
     def __init__(self, extensions: frozenset[str]) -> None:
         super().__init__(extensions)

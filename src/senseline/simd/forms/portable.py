@@ -38,6 +38,8 @@ class Forms:
     appended_at_once = 2
     #: Whether `dot_quads` is faster when all its bytes are signed.
     prefers_signed_quads = False
+    #: Whether `round_to_int` is right for every result that fits, and not only for those under 2**22.
+    rounds_large = False
 
     def __init__(self, extensions: frozenset[str]) -> None:
         self.extensions = extensions
@@ -98,6 +100,11 @@ class Forms:
         blocks = (range(start, start + 128 // bits) for start in range(0, count, 128 // bits))
         lanes = (lane + second for block in blocks for second in (0, count) for lane in block)
         return emit.builder.trunc(emit.shuffle(a, b, lanes), integers(bits // 2, 2 * count))
+
+    def pack_clipped(self, emit: Emitter, a: Any, b: Any) -> Any:
+        low, high = (-(2**15), 2**15 - 1) if a.type.element.width == 32 else (0, 255)
+        a, b = (emit.lanewise("smin", emit.lanewise("smax", v, v.type(low)), v.type(high)) for v in (a, b))
+        return Forms.pack(self, emit, a, b)
 
     def lookup(self, emit: Emitter, table: Any, indices: Any) -> Any:
         return self._pick_bytes(emit, table, indices, self.lookup_window)

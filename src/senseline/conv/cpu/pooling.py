@@ -1,0 +1,58 @@
+"""The step that pools."""
+
+from senseline.conv.cpu.rounding import rounded, rounding
+from senseline.conv.cpu.setup import LANES
+from senseline.conv.cpu.steps import MAX_POOL, Step
+from senseline.simd import (
+    F32,
+    I32,
+    U8,
+    WIDTH,
+    Pointer,
+    inline,
+    load,
+    load_widened,
+    maximum,
+    routine,
+    splat,
+    store,
+    store_narrowed,
+    to_float,
+)
+
+
+@inline
+def _reach(start: int, gap: int, taps: int, size: int) -> tuple[int, int]:
+    """Return the first position of a window that lies inside `size`, and the end of those that do."""
+    stop = min(start + (taps - 1) * gap + 1, size)
+    while start < 0:
+        start += gap
+    return start, stop
+
+
+@routine
+def pool(source: Pointer, step: Step, counts: Pointer, target: Pointer) -> None:
+    """Take the maximum or the average of each window, of a tensor that has its channels last."""
+    by, channels, width = rounding(step.low, step.high, step.zero_point), step.depth, step.width
+    for y in range(step.out_height):
+        top, bottom = _reach(y * step.down - step.top, step.row_gap, step.rows, step.height)
+        for x in range(step.out_width):
+            left, right = _reach(x * step.across - step.left, step.column_gap, step.columns, width)
+            for channel in range(0, channels, WIDTH if step.kind == MAX_POOL else LANES):
+                most, total, row = splat(U8, 0), splat(I32, 0), top
+                while row < bottom:
+                    column = left
+                    while column < right:
+                        address = source + (row * width + column) * channels + channel
+                        if step.kind == MAX_POOL:
+                            most = maximum(most, load(address))
+                        else:
+                            total += load_widened(address) - step.source_zero
+                        column += step.column_gap
+                    row += step.row_gap
+                if step.kind == MAX_POOL:
+                    store(target + channel, most)
+                else:
+                    mean = to_float(total, F32) * step.source_scale / counts[y * step.out_width + x]
+                    store_narrowed(target + channel, rounded(mean / step.scale + step.offset, by))
+            target += channels

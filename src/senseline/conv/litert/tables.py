@@ -1,0 +1,75 @@
+"""The tables of the functions of one byte. Each is made from a node, and lacks the result's zero point."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from senseline.conv import functions
+from senseline.conv.layers import byte_values
+from senseline.conv.litert.nodes import Node
+
+_INT16 = -(2**15), 2**15 - 1
+
+
+def _centred(node: Node) -> np.ndarray:
+    return byte_values(node.inputs[0].dtype) - node.inputs[0].scaling.zero_point
+
+
+def _away(values: np.ndarray) -> np.ndarray:
+    """Round with ties away from zero."""
+    return np.trunc(values + np.copysign(0.5, values.astype(float)))
+
+
+def _by_floats(function: Callable[[np.ndarray], np.ndarray], node: Node) -> np.ndarray:
+    reals = _centred(node).astype(np.float32) * node.inputs[0].scaling.scale
+    return _away(function(reals) / node.output.scaling.scale)
+
+
+def _gelu(node: Node) -> np.ndarray:
+    return _by_floats(partial(functions.gelu, approximate=b"tanh" * node.option("Approximate")), node)
+
+
+def rescaled(node: Node) -> np.ndarray:
+    """Change the scale, or apply LEAKY_RELU, with factors of eight fractional bits and halves rounded up."""
+    slope = np.float32(node.option("Alpha") if node.operator == "LEAKY_RELU" else 1)
+    x, ratio = _centred(node), node.inputs[0].scaling.scale / node.output.scaling.scale
+    return np.floor(x * np.rint(256 * np.where(x < 0, ratio * slope, ratio)) / 256 + 0.5)
+
+
+def _times(values: np.ndarray, factor: np.float32) -> tuple[np.ndarray, int]:
+    """Return int16 values times the 16-bit fraction of `factor`, and the power of two that is left over."""
+    fraction, exponent = math.frexp(factor)
+    return values * min(math.floor(fraction * 2**15 + 0.5), _INT16[1]) + 2**14 >> 15, exponent
+
+
+def _hard_swish(node: Node) -> np.ndarray:
+    """Multiply x by a gate that runs from 0 at -3 to 1 at 3, both in 16-bit fixed point."""
+    fine, unit = _centred(node) << 7, node.inputs[0].scaling.scale / 128
+    scaled, left_over = _times(fine, unit / node.output.scaling.scale)
+    to_gate = unit / np.float32(3 / 2**15)
+    # All but one bit of a shift to the left comes before the product, and each part saturates.
+    early = min(max(math.frexp(to_gate)[1] - 1, 0), 16)
+    gate, exponent = _times((fine << early).clip(*_INT16), to_gate)
+    gate = _away(gate * 2.0 ** min(exponent, 1)).clip(*_INT16).astype(int) + 2**15 >> 1
+    return _away(np.trunc(gate * scaled / 2**15) * 2.0**left_over)
+
+
+_FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "ABS": np.abs,
+    "ELU": functions.elu,
+    "EXP": functions.exp,
+    "LOGISTIC": functions.sigmoid,
+    "RELU": lambda x: x.clip(0),
+    "RELU6": lambda x: x.clip(0, 6),
+    "RELU_0_TO_1": lambda x: x.clip(0, 1),
+    "RELU_N1_TO_1": lambda x: x.clip(-1, 1),
+    "TANH": functions.tanh,
+}
+TABLES: dict[str, Callable[[Node], np.ndarray]] = {
+    **{name: partial(_by_floats, function) for name, function in _FUNCTIONS.items()},
+    "GELU": _gelu,
+    "HARD_SWISH": _hard_swish,
+    "LEAKY_RELU": rescaled,
+}

@@ -1,0 +1,60 @@
+"""Rewriting a network's layers into fewer that give the same bits."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from senseline.conv import layers
+from senseline.conv.builder import Network
+from senseline.conv.layers import NETWORKS, Layer, Tensor
+
+Makers = dict[Tensor, Layer]
+
+
+def _with_border(layer: layers.Convolution, makers: Makers) -> list[Layer]:
+    """Move a border of the zero point, which exporters often make a layer, into a convolution's padding."""
+    turn = makers.get(layer.inputs[0])
+    order, border = (
+        (turn.order, makers.get(turn.inputs[0])) if isinstance(turn, layers.Transpose) else ((0, 1, 2), turn)
+    )
+    if not isinstance(border, layers.Pad) or border.value != layer.convolution.input_zero_point:
+        return [layer]
+    channels, (top, bottom), (left, right) = (border.widths[axis] for axis in order)
+    if any(channels):
+        return [layer]
+    [inside] = border.inputs
+    source = Tensor(tuple(inside.shape[axis] for axis in order), inside.dtype)
+    padding = np.add(layer.convolution.sliding.padding, (top, left, bottom, right)).tolist()
+    return [
+        layers.Transpose(layer.name, (inside,), source, order),
+        replace(layer, inputs=(source,), convolution=layer.convolution.changed(padding=padding)),
+    ]
+
+
+def _as_table(layer: Layer, makers: Makers) -> Layer:
+    """Make one table of a layer that depends on one tensor of bytes alone, as x times sigmoid(x) does."""
+    before = [
+        maker
+        for maker in map(makers.get, layer.inputs)
+        if isinstance(maker, layers.Lookup) or (isinstance(maker, layers.Constant) and maker.values.size == 1)
+    ]
+    made = {maker.output: maker.inputs for maker in before}
+    roots = {root for tensor in layer.inputs for root in made.get(tensor, (tensor,))}
+    if len(roots) != 1 or (root := roots.pop()).dtype.itemsize != 1:
+        return layer
+    ramp = layers.byte_values(root.dtype).astype(root.dtype).reshape(256, *[1] * len(root.shape))
+    [table] = NETWORKS.on("reference").network([*before, layer], root, [layer.output])(ramp, 1)
+    return layers.Lookup(layer.name, (root,), layer.output, table.ravel())
+
+
+def simplified(network: Network) -> Network:
+    """Return `network` with borders and tables merged, and without the layers that no result needs."""
+    makers: Makers = {}
+    for layer in network.layers:
+        rewritten = [layer]
+        if isinstance(layer, layers.Convolution):
+            rewritten = _with_border(layer, makers)
+        elif isinstance(layer, layers.Lookup | layers.Add | layers.FixedAdd | layers.Multiply):
+            rewritten = [_as_table(layer, makers)]
+        makers |= {each.output: each for each in rewritten}
+    return network._replace(layers=layers.needed_for(list(makers.values()), network.results.values()))
