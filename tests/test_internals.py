@@ -21,7 +21,7 @@ def test_simd_numba_internals_py_saves_and_restores_code():
         assert first(4) == 8
         numba_internals.SavedCode(double).restore(second, numba_internals.SavedCode(double).dump(first))
     second.disable_compile()
-    assert second(5) == 10
+    assert second(5) == numba_internals.entry_point(second)(5) == 10
     assert re.fullmatch(r"([-+][\w.-]+,?)*", numba_internals.host_features())
 
 

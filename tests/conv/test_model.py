@@ -80,6 +80,26 @@ def test_what_onnxruntimes_quantiser_writes(tmp_path, form, per_channel):
     assert difference.mean() < 0.002
 
 
+@pytest.mark.parametrize("outputs", [1, 15, 16, 17, 63, 64, 65, 130])
+def test_dense_layers_around_each_vector(tmp_path, outputs):
+    for inputs, kind in ((1, U8), (3, I8), (4, U8), (67, I8)):
+        g = Graph((inputs,), kind)
+        product = g.Gemm(g.DequantizeLinear("x", ONE, kind(7)), weights(g, (outputs, inputs)), transB=1)
+        g.QuantizeLinear(g.Relu(product), np.float32(2), kind(20))
+        path, x = g.save(tmp_path / "m.onnx"), values((5, inputs), kind)
+        np.testing.assert_array_equal(checked(path, x), run_onnxruntime(path, x), strict=True)
+
+
+def test_a_single_image_is_checked_on_later_calls_too(tmp_path):
+    g = Graph((2, 3))
+    g.qdq("x", 1, U8(0))
+    model, x = conv.load(g.save(tmp_path / "m.onnx")), values((1, 2, 3), U8)
+    for given in (x.astype("f"), x.astype("f"), x, np.asfortranarray(x, "f"), x.astype(">f4"), x.tolist()):
+        np.testing.assert_array_equal(model(given), x)
+    with pytest.raises(ValueError, match="NaN"):
+        model(np.full((1, 2, 3), np.nan, "f"))
+
+
 def test_pruned_channels_loose_constants_and_a_mean(tmp_path):
     g = Graph((2, 4, 4), U8)
     kernel = g.DequantizeLinear(

@@ -126,7 +126,7 @@ def test_windows_on_one_axis(tmp_path, build):
 def test_resize(tmp_path, mode, positions):
     options = {"mode": mode} if mode == "linear" else {"nearest_mode": mode}
     options["coordinate_transformation_mode"] = positions
-    for size in ([F([2, 2])], [F([0.5, 1.7])], ["", [9, 1]]):
+    for size in ([F([2, 2])], [F([0.5, 1.7])], ["", [10, 4 if "symmetric" in positions else 1]]):
         compare(
             tmp_path,
             lambda g, x, size=size: g.Resize(x, "", *size, axes=[2, 3], **options),

@@ -192,6 +192,9 @@ def test_shuffles_of_the_whole_vector():
     np.testing.assert_array_equal(compute(lambda a, b: simd.zip_high(a, b), a, b), zipped[1])
     sums = np.hstack([a, b]).reshape(ROUNDS, -1, 2).sum(axis=2)
     np.testing.assert_array_equal(compute(lambda a, b: simd.add_pairs(a, b), a, b), sums)
+    integers = [each.astype(np.int32) >> 1 for each in (a, b)]
+    sums = np.hstack(integers).reshape(ROUNDS, -1, 2).sum(axis=2)
+    np.testing.assert_array_equal(compute(lambda a, b: simd.add_pairs(a, b), *integers), sums)
     totals = np.tile((a // 2**12).reshape(ROUNDS, -1, 2).sum(axis=1), WIDTH // 8)
     np.testing.assert_array_equal(compute(lambda a, b: simd.total_pairs(a), a // 2**12, b), totals)
     swapped = a.reshape(ROUNDS, -1, 2)[..., ::-1].reshape(a.shape)

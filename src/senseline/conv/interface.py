@@ -12,8 +12,6 @@ import numpy as np
 #: A function from a batch and a number of threads to the result. None stands for every core, because
 #: counting them takes as long as a small layer.
 Runner = Callable[[np.ndarray, int | None], np.ndarray]
-#: The same, for each of a network's results.
-NetworkRunner = Callable[[np.ndarray, int | None], list[np.ndarray]]
 
 # The classes of layers and of tensors import this file, so they stand here as type variables.
 Convolution = TypeVar("Convolution", contravariant=True)
@@ -28,6 +26,9 @@ class Convolutions(Protocol[Convolution]):
 
 
 class Networks(Protocol[Layer, Tensor]):
-    """A back end that runs the layers of a whole `Model`, on contiguous batches."""
+    """A back end that runs the layers of a whole `Model`, on contiguous batches.
 
-    def network(self, steps: list[Layer], source: Tensor, results: list[Tensor]) -> NetworkRunner: ...
+    The runner gives the results as one array, which `layers.side_by_side` describes.
+    """
+
+    def network(self, steps: list[Layer], source: Tensor, results: list[Tensor]) -> Runner: ...

@@ -214,6 +214,12 @@ def byte_values(dtype: np.dtype) -> np.ndarray:
     return np.arange(256) + np.iinfo(dtype).min
 
 
+def side_by_side(results: list[Tensor]) -> Tensor:
+    """Return a network's only result, or else a record with a field for each of its `results`."""
+    fields = [(f"f{index}", each.dtype, each.shape) for index, each in enumerate(results)]
+    return results[0] if len(results) == 1 else Tensor((), np.dtype(fields))
+
+
 def needed_for(layers: list[Layer], results: Iterable[Tensor]) -> list[Layer]:
     """Return those of `layers` that `results` depend on, in their order."""
     wanted, kept = set(results), []

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline.conv.builder import Network
-from senseline.conv.interface import NetworkRunner
+from senseline.conv.interface import Runner
 from senseline.conv.layer import Prepared
 from senseline.conv.layers import NETWORKS, Convolution, Layer, Scaling, Tensor, needed_for
 from senseline.conv.simplify import simplified
@@ -50,7 +51,11 @@ class Model(Prepared):
         self.outputs = result if isinstance(result, dict) else {"output": result}
         self.output = next(iter(self.outputs.values()))
         self._left_out = left_out  # This is why the file's other outputs could not be loaded.
+        self._single: list[Any] = []  # This is all that a call needs for one image, once it is prepared.
         super().__init__(NETWORKS, backend, threads)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_single": []}
 
     def __repr__(self) -> str:
         source, *results = (f"{each.dtype} {each.shape}" for each in (self.input, *self.outputs.values()))
@@ -62,7 +67,7 @@ class Model(Prepared):
         return {layer.name: layer for layer in self.layers if isinstance(layer, Convolution)}
 
     def _converted(self, x: np.ndarray) -> np.ndarray:
-        """Return `x` in the input's type, or say what is wrong with it."""
+        """Return `x` in the input's type and in C order, or say what is wrong with it."""
         if x.shape[1:] != self.input.shape:
             raise ValueError(
                 f"the model takes (batch, {', '.join(map(str, self.input.shape))}), not {x.shape}"
@@ -71,21 +76,20 @@ class Model(Prepared):
             raise TypeError(
                 f"the model takes {self.input.dtype}, not {x.dtype}; scale the input as it was trained"
             )
-        return x.astype(self.input.dtype)
+        return np.ascontiguousarray(x, self.input.dtype)
 
-    def _prepare(self, backend: str, count: int) -> NetworkRunner:
+    def _prepare(self, backend: str, count: int) -> Runner:
         results = list(self.outputs.values())[:count]
         runner = NETWORKS.on(backend).network(needed_for(self.layers, results), self.input, results)
+        if (backend, count) == (self.backend, 1):
+            self._single[:] = runner, self.input.dtype, (1, *self.input.shape), self.threads
         return self._remember((backend, count), runner)
 
-    def _run(self, x: ArrayLike, count: int, backend: str | None, threads: int | None) -> list[np.ndarray]:
-        """Return the first `count` outputs. On the smallest models, every call here shows."""
-        array, source = np.asarray(x, order="C"), self.input
-        if array.dtype != source.dtype or array.shape[1:] != source.shape:
-            array = self._converted(array)
-        key = self.backend if backend is None else backend, count
+    def _run(self, x: ArrayLike, count: int, backend: str | None, threads: int | None) -> np.ndarray:
+        """Return the first `count` outputs, side by side."""
+        array, key = self._converted(np.asarray(x)), (self._backend(backend), count)
         runner = self._runners.get(key) or self._prepare(*key)
-        return runner(array, self.threads if threads is None else self._threads(threads))
+        return runner(array, self._threads(threads))
 
     def __call__(self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None) -> np.ndarray:
         """Return the model's first output for a batch. A model that takes float32 takes any real numbers.
@@ -97,7 +101,12 @@ class Model(Prepared):
         ValueError
             If `x` has the wrong shape, or a NaN reaches a layer that quantises.
         """
-        return self._run(x, 1, backend, threads)[0]
+        # Checks and calls would take longer than the smallest models do, so a single image passes them by.
+        if self._single and backend is None and threads is None and type(x) is np.ndarray:
+            runner, dtype, shape, own_threads = self._single
+            if x.dtype is dtype and x.shape == shape and x.flags.c_contiguous:
+                return runner(x, own_threads)
+        return self._run(x, 1, backend, threads)
 
     def run(
         self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None
@@ -113,7 +122,9 @@ class Model(Prepared):
         """
         if self._left_out:
             raise ValueError(f"only the model's first output can be run: {self._left_out}")
-        return dict(zip(self.outputs, self._run(x, len(self.outputs), backend, threads), strict=True))
+        whole = self._run(x, len(self.outputs), backend, threads)
+        parts = [whole[field].copy() for field in whole.dtype.names] if whole.dtype.names else [whole]
+        return dict(zip(self.outputs, parts, strict=True))
 
 
 def _lowering(path: Path) -> Callable[[Path, Sequence[int] | None, int | None], Network]:

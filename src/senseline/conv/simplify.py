@@ -43,7 +43,7 @@ def _as_table(layer: Layer, makers: Makers) -> Layer:
     if len(roots) != 1 or (root := roots.pop()).dtype.itemsize != 1:
         return layer
     ramp = layers.byte_values(root.dtype).astype(root.dtype).reshape(256, *[1] * len(root.shape))
-    [table] = NETWORKS.on("reference").network([*before, layer], root, [layer.output])(ramp, 1)
+    table = NETWORKS.on("reference").network([*before, layer], root, [layer.output])(ramp, 1)
     return layers.Lookup(layer.name, (root,), layer.output, table.ravel())
 
 

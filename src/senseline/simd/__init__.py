@@ -36,7 +36,7 @@ from senseline.simd.bundles import (
     unpack,
 )
 from senseline.simd.floats import absolute, cos_sin_turns, fma, log, round_to_int, sqrt, to_float
-from senseline.simd.jit import anywhere, inline, kernel, routine
+from senseline.simd.jit import anywhere, inline, kernel, routine, unchecked
 from senseline.simd.memory import (
     SPILL,
     append_lanes,
@@ -49,6 +49,7 @@ from senseline.simd.memory import (
     load_widened,
     pointer,
     prefetch,
+    prefetch_near,
     recast,
     stack,
     store,
@@ -144,6 +145,7 @@ __all__ = [
     "pointer",
     "popcount",
     "prefetch",
+    "prefetch_near",
     "raise_to",
     "recast",
     "round_off",
@@ -164,6 +166,7 @@ __all__ = [
     "total",
     "total_pairs",
     "truncate",
+    "unchecked",
     "unpack",
     "untangle",
     "view",

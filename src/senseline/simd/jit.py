@@ -17,7 +17,7 @@ from numba.extending import register_jitable
 from senseline.backends import Unavailable
 from senseline.simd import host
 from senseline.simd.cache import KernelCache
-from senseline.simd.numba_internals import BARE, compiler_lock
+from senseline.simd.numba_internals import BARE, compiler_lock, entry_point
 from senseline.simd.target import TARGET
 
 Arguments = ParamSpec("Arguments")
@@ -101,6 +101,12 @@ def kernel(
                         ready = True
             return dispatcher(*arguments)
 
+        vars(call)["dispatcher"] = dispatcher
         return cast(Callable[Arguments, Result], call)
 
     return decorate
+
+
+def unchecked(called: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Return a `kernel` that has been called once in a form that checks no types, and so costs less."""
+    return entry_point(vars(called)["dispatcher"])

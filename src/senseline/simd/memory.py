@@ -146,12 +146,22 @@ def store_narrowed(emit: Emitter, address: Operand, vector: Operand) -> None:
     )
 
 
+def _prefetch(emit: Emitter, address: Operand, level: int) -> None:
+    reading, locality, data = INT32(0), INT32(4 - level), INT32(1)
+    line = emit.builder.bitcast(address.value, ir.IntType(8).as_pointer())
+    emit.call("prefetch.p0", ir.VoidType(), line, reading, locality, data)
+
+
 @operation(_store_rule, type(None))
 def prefetch(emit: Emitter, address: Operand) -> None:
     """Start bringing `address` into the second-level cache. This is only a hint, so no address can fault."""
-    reading, second_level, data = INT32(0), INT32(2), INT32(1)
-    line = emit.builder.bitcast(address.value, ir.IntType(8).as_pointer())
-    emit.call("prefetch.p0", ir.VoidType(), line, reading, second_level, data)
+    _prefetch(emit, address, 2)
+
+
+@operation(_store_rule, type(None))
+def prefetch_near(emit: Emitter, address: Operand) -> None:
+    """Do the same for the first-level cache."""
+    _prefetch(emit, address, 1)
 
 
 @operation(lambda address, amount: types.int64, int)

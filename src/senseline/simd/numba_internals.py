@@ -17,7 +17,15 @@ from numba.core.registry import cpu_target
 from numba.core.types import Function
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 
-__all__ = ["BARE", "SavedCode", "compiler_lock", "declare", "host_features", "unoptimised_code"]
+__all__ = [
+    "BARE",
+    "SavedCode",
+    "compiler_lock",
+    "declare",
+    "entry_point",
+    "host_features",
+    "unoptimised_code",
+]
 
 #: A function with these options uses no runtime, so it can neither allocate nor count references.
 BARE = {"_nrt": False, "no_cfunc_wrapper": True}
@@ -35,6 +43,12 @@ def declare(function: Any, rule: Callable[..., Any]) -> None:
             return None if result is None else signature(result, *args)
 
     infer_global(function, Function(Template))
+
+
+def entry_point(dispatcher: Any) -> Callable[..., Any]:
+    """Return the code of a function that has one signature, without the check of its arguments' types."""
+    [result] = dispatcher.overloads.values()
+    return result.entry_point
 
 
 class SavedCode:

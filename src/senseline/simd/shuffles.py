@@ -32,9 +32,9 @@ def swap_pairs(emit: Emitter, a: Operand) -> Any:
 
 @operation(alike, Vector)
 def add_pairs(emit: Emitter, a: Operand, b: Operand) -> Any:
-    """Return the sums of each two neighbouring floats of `a`, then of `b`."""
+    """Return the sums of each two neighbouring lanes of `a`, then of `b`."""
     even, odd = (emit.shuffle(a.value, b.value, range(first, 2 * a.kind.lanes, 2)) for first in (0, 1))
-    return emit.builder.fadd(even, odd)
+    return (emit.builder.fadd if isinstance(a.kind.dtype, types.Float) else emit.builder.add)(even, odd)
 
 
 @operation(alike, Vector)

@@ -7,9 +7,10 @@ import numpy as np
 from senseline.conv.cpu import outliers, plans, wide
 from senseline.conv.cpu.bands import convolve_band
 from senseline.conv.cpu.setup import Tables
-from senseline.conv.cpu.sharing import counters_of, launcher
+from senseline.conv.cpu.sharing import counters_of, runner
 from senseline.conv.interface import Runner
 from senseline.conv.layer import Conv2d
+from senseline.conv.layers import Tensor
 from senseline.simd import Bytes, bytes_of, kernel, stack, unpack
 from senseline.simd.counters import claim, finish, wait_for
 
@@ -52,14 +53,14 @@ def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
         return wide.prepare(layer, like)
     tables, padded = plans.plan(tame, plans.Image(like.shape[1:], like.strides[1:], like.dtype))
     height, width = layer.sliding.output(like.shape[2:])
-    launch = launcher(_convolve, tables, _Work(padded), height * width * layer.weights.size)
     dtype = layer.output_type(like.dtype) if tables.setup["requantized"] else np.dtype(np.int32)
     outputs, afterwards = layer.outputs, None if tables.setup["requantized"] else tame.requantize
+    image, cost = Tensor((height, width, outputs), dtype), height * width * layer.weights.size
+    channels_last = runner(_convolve, tables, _Work(padded), image, cost)
 
     def run(x: np.ndarray, threads: int | None) -> np.ndarray:
-        out = np.empty((len(x), height, width, outputs), dtype)
-        launch(x, out, threads)
-        return afterwards(out.transpose(0, 3, 1, 2)) if afterwards else out.transpose(0, 3, 1, 2)
+        out = channels_last(x, threads).transpose(0, 3, 1, 2)
+        return afterwards(out) if afterwards else out
 
     if not (outlying.size and (result := layer.requantize)):
         return run

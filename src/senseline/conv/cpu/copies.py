@@ -9,6 +9,7 @@ from senseline.simd import (
     inline,
     interleave_high,
     interleave_low,
+    load,
     load_pieces,
     load_short,
     routine,
@@ -59,13 +60,15 @@ def transpose(source: Pointer, rows: int, columns: int, pitch: int, target: Poin
     starts, places = stack(np.int64, _SQUARES), stack(np.int64, _SQUARES)
     first, second = stack(U8, SQUARE), stack(U8, SQUARE)
     for left in range(0, columns, WIDTH):
+        whole = left + WIDTH <= columns
         for square in range(_SQUARES):
             starts[square] = min(left + square * SQUARE, columns - SQUARE)
             places[square] = starts[square] * rows
         for wanted in range(0, rows, SQUARE):
             top = min(wanted, rows - SQUARE)
             for row in range(SQUARE):
-                first[row] = load_pieces(source + (top + row) * pitch, starts, SQUARE)
+                line = source + (top + row) * pitch
+                first[row] = load(line + left) if whole else load_pieces(line, starts, SQUARE)
             _shuffle(first, second)
             _shuffle(second, first)
             _shuffle(first, second)

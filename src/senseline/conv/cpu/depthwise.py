@@ -8,7 +8,7 @@ with a *quad* of one channel's taps in each lane, ready for the dot product. Pac
 import numpy as np
 
 from senseline.conv.cpu.copies import copy_run
-from senseline.conv.cpu.rounding import Narrowing, narrowed, narrowing, scaled
+from senseline.conv.cpu.rounding import Narrowing, narrowed, narrowing_of, scaled
 from senseline.conv.cpu.setup import LANES, PIXELS, Tables
 from senseline.simd import (
     I8,
@@ -64,7 +64,7 @@ def any_window(image: Pointer, rows: int, table: Tables, out: Pointer) -> None:
         setup.out_width * setup.outputs,
         setup.pitch * setup.down,
         setup.quads,
-        narrowing(setup),
+        narrowing_of(setup),
     )
     sums, quads = stack(I32, 4), stack(PIXELS, 4)
     # A row's last vector runs on into the next row, so it is written first.
@@ -84,30 +84,42 @@ def any_window(image: Pointer, rows: int, table: Tables, out: Pointer) -> None:
             _write(sums, table.scale + phase * WIDTH, by, (rows - row) * length - x, out + row * length + x)
 
 
+@inline
+def _weave_row(corner: Pointer, middle: int, right: int, quads: Pointer) -> None:
+    last = load(corner + right)
+    _weave(load(corner), load(corner + middle), last, last, quads)
+
+
 @routine
 def three_rows(image: Pointer, rows: int, table: Tables, out: Pointer) -> None:
-    """Do the same for a window of three by three that moves down a row at a time.
+    """Do the same for a window of three by three that moves down by one row or two.
 
-    Each row is woven once, and adds to the sums of the three windows that it lies in.
+    Each row is woven once, and adds to the sums of all the windows that it lies in.
     """
     setup, middle, right = table.setup[0], table.steps[1], table.steps[2]
-    length, pitch, by = setup.out_width * setup.outputs, setup.pitch, narrowing(setup)
+    length, pitch, by = setup.out_width * setup.outputs, setup.pitch, narrowing_of(setup)
     sums, older, newer = stack(I32, 4), stack(I32, 4), stack(I32, 4)
-    quads, factors = stack(PIXELS, 4), stack(I8, 12)
+    quads, factors, by_one = stack(PIXELS, 4), stack(I8, 12), setup.down == 1
     for vector in range((length - 1) // WIDTH, -1, -1):
         x, phase = vector * WIDTH, table.channels[vector]
-        bias, scales = table.bias + phase * WIDTH, table.scale + phase * WIDTH
+        bias, scales, corner = table.bias + phase * WIDTH, table.scale + phase * WIDTH, image + x
         for part in range(12):
             factors[part] = view(load(table.weights + (phase * 12 + part) * WIDTH), I8)
+        _weave_row(corner, middle, right, quads)
         for part in range(4):
-            older[part] = newer[part] = load(bias + part * LANES)
-        for row in range(-2, rows):
-            corner = image + (row + 2) * pitch + x
-            last = load(corner + right)
-            _weave(load(corner), load(corner + middle), last, last, quads)
+            older[part] = newer[part] = dot_quads(load(bias + part * LANES), quads[part], factors[part])
+        for row in range(rows):
+            if row == 0 or not by_one:
+                corner += pitch
+                _weave_row(corner, middle, right, quads)
+                for part in range(4):
+                    older[part] = dot_quads(newer[part], quads[part], factors[4 + part])
+                    if by_one:
+                        newer[part] = dot_quads(load(bias + part * LANES), quads[part], factors[part])
+            corner += pitch
+            _weave_row(corner, middle, right, quads)
             for part in range(4):
                 sums[part] = dot_quads(older[part], quads[part], factors[8 + part])
                 older[part] = dot_quads(newer[part], quads[part], factors[4 + part])
                 newer[part] = dot_quads(load(bias + part * LANES), quads[part], factors[part])
-            if row >= 0:
-                _write(sums, scales, by, (rows - row) * length - x, out + row * length + x)
+            _write(sums, scales, by, (rows - row) * length - x, out + row * length + x)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from senseline.conv.cpu.copies import copy_run
-from senseline.conv.cpu.rounding import rounded, rounding
+from senseline.conv.cpu.rounding import narrowed, narrowing, rounded, rounding
 from senseline.conv.cpu.setup import LANES
 from senseline.conv.cpu.steps import ADD, Step
 from senseline.simd import (
     F32,
+    I32,
     WIDTH,
     WINDOW,
     Pointer,
@@ -22,9 +23,11 @@ from senseline.simd import (
     recast,
     routine,
     select,
+    stack,
     store,
     store_narrowed,
     to_float,
+    untangle,
 )
 
 
@@ -64,10 +67,12 @@ def fixed_add(a: Pointer, b: Pointer, step: Step, target: Pointer) -> None:
     """Add two tensors in fixed point, with a shift of `variant`."""
     first, second, shift = step.source_multiplier, step.other_multiplier, step.variant
     bias = (1 << shift - 1) - first * step.source_zero - second * step.other_zero
-    low, high, zero_point = step.low, step.high, step.zero_point
-    for offset in range(0, step.size, LANES):
-        total = load_widened(a + offset) * first + load_widened(b + offset) * second + bias
-        store_narrowed(target + offset, minimum(maximum((total >> shift) + zero_point, low), high))
+    by, sums = narrowing(step.low, step.high, step.zero_point, 0), stack(I32, 4)
+    for offset in range(0, step.size, WIDTH):
+        for part in range(4):
+            a_part, b_part = load_widened(a + offset + part * LANES), load_widened(b + offset + part * LANES)
+            sums[part] = a_part * first + b_part * second + bias >> shift
+        store(target + offset, untangle(narrowed(sums[0], sums[1], sums[2], sums[3], by)))
 
 
 @routine

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.conv.cpu import elementwise, steps
+from senseline.conv import layers
+from senseline.conv.cpu import dense, elementwise, steps
 from senseline.conv.cpu.bands import convolve_band
 from senseline.conv.cpu.pooling import pool
 from senseline.conv.cpu.program import Code, Program
 from senseline.conv.cpu.setup import Tables
-from senseline.conv.cpu.sharing import counters_of, launcher
+from senseline.conv.cpu.sharing import counters_of, runner
 from senseline.conv.cpu.softmax import softmax, table_softmax
-from senseline.conv.interface import NetworkRunner
+from senseline.conv.interface import Runner
 from senseline.conv.layers import Layer, Tensor
 from senseline.simd import Bytes, Pointer, bytes_of, fetch_add, inline, kernel, recast, routine, stack, unpack
 from senseline.simd.counters import claim, finish, wait_for
@@ -49,6 +50,8 @@ def _infer(image: Pointer, code: Code, work: _Work, out: Pointer) -> int:
             tables = unpack(Tables, code.convolutions + step.variant * _TABLES)
             for top in range(0, tables.setup[0].out_height, tables.setup[0].band):
                 convolve_band(source, top, tables, work.padded, target)
+        elif step.kind == steps.DENSE:
+            dense.multiply(source, step, table, target)
         elif step.kind == steps.PATCH:
             elementwise.patch(recast(source, np.int32), recast(other, np.int64), step, _floats(table), target)
         elif step.kind == steps.COPY:
@@ -109,24 +112,14 @@ def _run(
     return fetch_add(counters + 2, 0)
 
 
-def network(steps: list[Layer], source: Tensor, results: list[Tensor]) -> NetworkRunner:
+def _refuse(outcomes: int) -> None:
+    if outcomes >= _UNKNOWN_STEP:
+        raise NotImplementedError("the program has a kind of step that the cpu back end does not run")
+    raise ValueError("the input holds NaN")
+
+
+def network(steps: list[Layer], source: Tensor, results: list[Tensor]) -> Runner:
     """Return a function that runs a network on contiguous batches."""
     program = Program(steps, source, results)
-    sizes = _Work(program.arena, program.padded)
-    launch = launcher(_run, program.code, sizes, program.products, alive=program)
-    # One result is written where it stays. Several are written side by side, as bytes, and then parted.
-    alone = len(results) == 1
-    shape, dtype = (results[0].shape, results[0].dtype) if alone else ((program.size,), np.dtype(np.uint8))
-
-    def run(x: np.ndarray, threads: int | None) -> list[np.ndarray]:
-        out = np.empty((len(x), *shape), dtype)
-        if outcomes := launch(x, out, threads):
-            if outcomes >= _UNKNOWN_STEP:
-                raise NotImplementedError("the program has a kind of step that the cpu back end does not run")
-            raise ValueError("the input holds NaN")
-        if alone:
-            return [out]
-        parts = zip(np.split(out, program.starts[1:], axis=1), results, strict=True)
-        return [part.copy().view(each.dtype).reshape(len(x), *each.shape) for part, each in parts]
-
-    return run
+    sizes, result = _Work(program.arena, program.padded), layers.side_by_side(results)
+    return runner(_run, program.code, sizes, result, program.products, program, _refuse)

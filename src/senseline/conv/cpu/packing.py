@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.conv.cpu.setup import DEPTHWISE, LANES, STRIPS, THREE_ROWS, Strip
+from senseline.conv.cpu.setup import DEPTHWISE, END, LANES, STRIPS, THREE_ROWS, Strip
 from senseline.conv.cpu.tiles import STRIP_VECTORS
 from senseline.conv.layer import Conv2d
 from senseline.simd import WIDTH
@@ -19,6 +19,8 @@ from senseline.simd.scratch import aligned_copy
 #: The largest weight that is handled. One beyond int8 is split over up to three steps, which covers uint8
 #: minus any zero point.
 WIDEST_WEIGHT = 3 * 127
+#: This is the byte to which packing takes each lane of four vectors of sums.
+WOVEN = np.arange(WIDTH).reshape(-1, 4, 4).swapaxes(0, 1).ravel()
 
 
 class Packed(NamedTuple):
@@ -36,7 +38,7 @@ def runs_along_rows(layer: Conv2d) -> bool:
 
 def _in_bytes(taps: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Leave out the taps whose weights are all zero, and repeat those whose weights do not fit int8."""
-    parts = [(taps[:0], weights[:0])]
+    parts = [] if weights.any() else [(taps[:1], weights[:1])]
     while (needed := weights.any(axis=tuple(range(1, weights.ndim)))).any():
         taps, weights = taps[needed], weights[needed]
         parts.append((taps, weights.clip(-128, 127)))
@@ -60,7 +62,8 @@ def _strip(layer: Conv2d, channels: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return _in_bytes(taps, dense.reshape(-1, 4, count).transpose(0, 2, 1))
 
 
-def _by_strips(layer: Conv2d) -> Packed:
+def by_strips(layer: Conv2d, blocked: bool) -> Packed:
+    """Return the weights for `tiles`. If the image is `blocked`, only four channels lie side by side."""
     # The last vector overlaps the one before, so that it too can be written whole.
     firsts = np.arange(0, layer.outputs, LANES).clip(max=max(layer.outputs - LANES, 0))
     lanes = np.add.outer(firsts, np.arange(LANES)).clip(max=layer.outputs - 1)
@@ -73,20 +76,24 @@ def _by_strips(layer: Conv2d) -> Packed:
         vectors = next(count for count in STRIP_VECTORS if count <= useful)
         channels = lanes[place : place + vectors].ravel()
         where, values = _strip(layer, channels)
+        split = vectors == 1 and not blocked and np.array_equal(where[::2] + np.array([0, 0, 4]), where[1::2])
+        if split:
+            where, values = where[::2], values.reshape(-1, 2, LANES, 4).swapaxes(1, 2)
         whole = (np.diff(channels) == 1).all() and len(channels) in {WIDTH, layer.outputs}
-        strips.append((vectors, len(where), sum(map(len, taps)), sum(map(len, weights)), place, whole))
-        taps.append(where)
+        strips.append((vectors, sum(map(len, taps)), sum(map(len, weights)), place, split, whole))
+        taps.append(np.vstack([where, [END] * 3]))
         weights.append(values.ravel())
         place += vectors
     packed = aligned_copy(np.concatenate(weights), np.int8)
     return Packed(STRIPS, packed, np.concatenate(taps), lanes, np.array(strips, Strip.dtype))
 
 
-def _by_phases(layer: Conv2d, out_width: int) -> Packed:
+def by_phases(layer: Conv2d, out_width: int) -> Packed:
+    """Return the weights for `depthwise`, for results that are `out_width` wide."""
     sliding, channels = layer.sliding, layer.outputs
     taps: np.ndarray = np.indices((*sliding.kernel, 1)).reshape(3, -1).T
     weights: np.ndarray = layer.weights.reshape(channels, -1).T
-    slides = sliding.kernel == (3, 3) and sliding.stride[0] == sliding.dilation[0] == 1
+    slides = sliding.kernel == (3, 3) and sliding.stride[0] <= 2 and sliding.dilation[0] == 1
     if rolls := slides and np.array_equal(weights, weights.clip(-128, 127)):
         taps, weights = (each.reshape(3, 3, -1) for each in (taps, weights))
     else:
@@ -96,15 +103,6 @@ def _by_phases(layer: Conv2d, out_width: int) -> Packed:
         for each in (taps, weights)
     )
     phases = min(channels // math.gcd(channels, WIDTH), -(-out_width * channels // WIDTH))
-    woven = np.arange(WIDTH).reshape(-1, 4, 4).swapaxes(0, 1).ravel()
-    lanes = np.add.outer(np.arange(phases) * WIDTH, woven) % channels
+    lanes = np.add.outer(np.arange(phases) * WIDTH, WOVEN) % channels
     packed = aligned_copy(weights.reshape(-1, 4, channels)[:, :, lanes].transpose(2, 0, 3, 1), np.int8)
     return Packed(THREE_ROWS if rolls else DEPTHWISE, packed, taps, lanes, np.zeros(0, Strip.dtype))
-
-
-def pack(layer: Conv2d, out_width: int) -> Packed:
-    """Return a layer's weights for the kernel that suits it, for results that are `out_width` wide."""
-    to_bytes = layer.requantize is not None and layer.requantize.dtype.itemsize == 1
-    if to_bytes and layer.groups == layer.inputs == layer.outputs:
-        return _by_phases(layer, out_width)
-    return _by_strips(layer)

@@ -11,7 +11,7 @@ import numpy as np
 
 from senseline.conv.cpu.copies import SQUARE, copy_run, transpose
 from senseline.conv.cpu.setup import BLOCKED, LANES, TURNED, Setup, Tables
-from senseline.simd import Pointer, inline, load_widened, recast, routine, store
+from senseline.simd import U8, WIDTH, Pointer, inline, load_widened, recast, routine, splat, store
 from senseline.simd.rows import fill_bytes
 
 
@@ -57,6 +57,22 @@ def _gather(source: Pointer, pixels: int, across: int, stride: int, setup: Setup
                 target[x * channels + channel] = source[channel * stride + x * across] ^ flip
 
 
+@inline
+def _pad_rows(source: Pointer, down: int, rows: int, table: Tables, out: Pointer) -> None:
+    """Pad rows that have their channels last already. The borders between two rows are filled as one."""
+    setup, run = table.setup[0], table.runs[0]
+    pitch, fill, flip, inside = setup.pitch, setup.fill, setup.flip, run.pixels * setup.channels
+    fill_bytes(out, run.before, fill)
+    out += run.before
+    for _ in range(rows):
+        copy_run(source, out, inside, flip)
+        if pitch - inside <= WIDTH:
+            store(out + inside, splat(U8, fill))
+        else:
+            fill_bytes(out + inside, pitch - inside, fill)
+        source, out = source + down, out + pitch
+
+
 @routine
 def pad_band(image: Pointer, first: int, rows: int, table: Tables, out: Pointer) -> None:
     """Write `rows` padded rows, from the image's row `first`, which may lie above it."""
@@ -68,6 +84,12 @@ def pad_band(image: Pointer, first: int, rows: int, table: Tables, out: Pointer)
         transpose(image + top * down, channels, (bottom - top) * setup.width, stride, out + setup.plane)
         stride, down, across = 1, setup.width * channels, channels
         image = out + setup.plane - top * down
+    is_packed = across == channels and (stride == 1 or channels == 1)
+    if is_packed and setup.across == 1 and top < bottom and not blocked:
+        fill_bytes(out, (top - first) * pitch, fill)
+        _pad_rows(image + top * down, down, bottom - top, table, out + (top - first) * pitch)
+        fill_bytes(out + (bottom - first) * pitch, (first + rows - bottom) * pitch, fill)
+        return
     for channel in range(0, channels if blocked else 1, 4):
         for row in range(first, first + rows):
             target = out + channel // 4 * setup.plane + (row - first) * pitch

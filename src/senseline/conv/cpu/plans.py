@@ -9,9 +9,9 @@ from senseline.conv.cpu.copies import SQUARE
 from senseline.conv.cpu.setup import (
     BLOCKED,
     COPIED,
+    END,
     IN_PLACE,
     PIXEL_OFFSET,
-    STRIPS,
     TURNED,
     Run,
     Setup,
@@ -83,11 +83,12 @@ def plan(layer: Conv2d, image: Image, to_arena: bool = False) -> tuple[Tables, i
     """Return the tables of a layer that `suits` and has no outliers, and the scratch bytes that they need."""
     sliding, (channels, height, width), result = layer.sliding, image.shape, layer.requantize
     out_height, out_width = sliding.output((height, width))
-    packed = packing.pack(layer, out_width)
-    depthwise = packed.method != STRIPS
+    to_bytes = result is not None and result.dtype.itemsize == 1
+    depthwise = to_bytes and layer.groups == layer.inputs == layer.outputs
     layout = _layout(layer, image, depthwise)
+    packed = packing.by_phases(layer, out_width) if depthwise else packing.by_strips(layer, layout == BLOCKED)
 
-    (y, x), channel = (packed.taps[:, :2] * sliding.dilation).T, packed.taps[:, 2]
+    (y, x), channel = (packed.taps[:, :2].clip(0) * sliding.dilation).T, packed.taps[:, 2]
     pixel, across = 4 if layout == BLOCKED else channels, sliding.stride[1] if depthwise else 1
     remainders = np.union1d(x % across, [0])
     runs = _runs(layer, width, across, remainders, pixel)
@@ -119,7 +120,7 @@ def plan(layer: Conv2d, image: Image, to_arena: bool = False) -> tuple[Tables, i
     )
     setup[["outputs", "out_height", "out_width"]] = layer.outputs, out_height, out_width
     setup[["strips", "quads"]] = len(packed.strips), len(steps) // 4
-    if result and result.dtype.itemsize == 1:
+    if result and to_bytes:
         raised = 128 * (result.dtype == np.int8)
         setup[["zero_point", "low", "high"]] = tuple(
             np.add((result.zero_point, result.low, result.high), raised)
@@ -131,11 +132,11 @@ def plan(layer: Conv2d, image: Image, to_arena: bool = False) -> tuple[Tables, i
         runs=runs,
         strips=packed.strips,
         channels=(phases if depthwise else packed.lanes[:, 0]).astype(np.int64),
-        steps=steps.astype(np.int64),
+        steps=np.where(channel == END, END, steps).astype(np.int64),
         pixels=np.pad(corners.ravel(), (0, MOST_PIXELS)).astype(np.int64),
         weights=packed.weights.view(np.uint8),
         # Sums may wrap on the way. The true one fits, so it comes out right.
         bias=aligned_copy(layer.folded_bias(unsigned - PIXEL_OFFSET)[packed.lanes], np.int32),
         scale=aligned_copy(np.broadcast_to(result.scale if result else 1, layer.outputs)[packed.lanes], "f"),
     )
-    return tables, scratch + _SPARE
+    return tables, scratch + pitch + _SPARE  # The last row's border runs on into another.

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from senseline.conv import layers
-from senseline.conv.cpu import arena, outliers, plans, steps
+from senseline.conv.cpu import arena, dense, outliers, plans, steps
 from senseline.conv.cpu.setup import Tables
 from senseline.conv.cpu.steps import ARENA, CONSTANTS, INPUT, OUTPUT, Step
 from senseline.conv.cpu.views import Buffer, View, runs
@@ -63,7 +63,7 @@ def _new(shape: tuple[int, ...], dtype: np.dtype, order: tuple[int, ...] = ()) -
 
 
 class Program:
-    """Translates layers. For each image, the results' bytes follow one another from `starts` up to `size`.
+    """Translates layers. For each image, the results' bytes follow one another, `size` in all.
 
     `code` needs the `convolutions` kept alive, and scratch bytes for an `arena` and for a `padded` band.
     """
@@ -72,12 +72,10 @@ class Program:
         self._steps: list[tuple[dict[str, Any], dict[str, tuple[Buffer, int]]]] = []
         self.convolutions: list[Tables] = []
         self.padded = self.products = self.size = 0
-        self.starts: list[int] = []
         views = {source: View.dense(Buffer(0, INPUT), source.shape, source.dtype)}
         for layer in network:
             views[layer.output] = self._layer(layer, *(views[each] for each in layer.inputs))
         for tensor in results:
-            self.starts.append(self.size)
             self._copy(
                 views[tensor], View.dense(Buffer(0, OUTPUT, start=self.size), tensor.shape, tensor.dtype)
             )
@@ -191,12 +189,15 @@ class Program:
         return target
 
     def _convolve(self, layer: Conv2d, view: View, target: View) -> View:
+        self.products += layer.weights.size * math.prod(target.shape[1:])
+        if layer.requantize and dense.suits(layer, view.shape):
+            settings = _rounding(layer.requantize) | {"table": _constant(dense.stream(layer, view.dtype))}
+            return self._step(steps.DENSE, self._laid_out(view), target, depth=layer.outputs, **settings)
         assert view.strides
         image = plans.Image(view.shape, view.strides, view.dtype, view.buffer.space != INPUT)
         tables, padded = plans.plan(layer, image, to_arena=True)
         self.convolutions.append(tables)
         self.padded = max(self.padded, padded)
-        self.products += layer.weights.size * math.prod(target.shape[1:])
         return self._step(steps.CONVOLVE, view, target, variant=len(self.convolutions) - 1)
 
     def _convolution(self, layer: Conv2d, view: View, target: View) -> View:

@@ -55,13 +55,18 @@ class Narrowing(NamedTuple):
     low: Vector
     high: Vector
     flip: Vector
+    is_plain: bool  # The limits are those of a byte, and nothing is inverted.
 
 
 @inline
-def narrowing(setup: Setup) -> Narrowing:
-    return Narrowing(
-        splat(I16, setup.zero_point), splat(U8, setup.low), splat(U8, setup.high), splat(U8, setup.out_flip)
-    )
+def narrowing(low: int, high: int, zero_point: int, flip: int) -> Narrowing:
+    is_plain = high - low == 255 and not flip
+    return Narrowing(splat(I16, zero_point), splat(U8, low), splat(U8, high), splat(U8, flip), is_plain)
+
+
+@inline
+def narrowing_of(setup: Setup) -> Narrowing:
+    return narrowing(setup.low, setup.high, setup.zero_point, setup.out_flip)
 
 
 @inline
@@ -73,10 +78,11 @@ def scaled(sums: Vector, scales: Pointer, vector: int) -> Vector:
 
 @inline
 def narrowed(a: Vector, b: Vector, c: Vector, d: Vector, by: Narrowing) -> Vector:
-    """Move four `scaled` vectors by the zero point and clip them, as bytes in the order of `pack`.
+    """Move four rounded vectors by the zero point and clip them, as bytes in the order of `pack`.
 
     Packing first lets each later instruction serve two vectors or four.
     """
     first = saturating_add(pack_clipped(a, b), by.zero_point)
     second = saturating_add(pack_clipped(c, d), by.zero_point)
-    return minimum(maximum(pack_clipped(first, second), by.low), by.high) ^ by.flip
+    packed = pack_clipped(first, second)
+    return packed if by.is_plain else minimum(maximum(packed, by.low), by.high) ^ by.flip

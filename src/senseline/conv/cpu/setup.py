@@ -8,6 +8,8 @@ LANES = I32.lanes
 #: Where the processor multiplies signed bytes faster, padded pixels are signed, and lower by this.
 PIXEL_OFFSET = 128 * FORMS.prefers_signed_quads
 PIXELS = I8 if PIXEL_OFFSET else U8
+#: This follows the last step of a strip, which has at least one.
+END = -1
 #: A layer is computed by strips of output channels, or depthwise in one of two ways.
 STRIPS, DEPTHWISE, THREE_ROWS = range(3)
 #: A band of the image is read where it lies, or padded in one of three ways, which `padding` explains.
@@ -64,10 +66,10 @@ class Strip(Record):
     """Some vectors of output channels, and where their steps, weights and first channels start."""
 
     vectors: int
-    length: int  # These are its steps.
     steps: int
     weights: int
     place: int  # These are the vectors of the strips before.
+    split: int  # It is 1 if a step takes eight bytes.
     whole: int  # It is 1 if every four vectors of a tile make neighbouring bytes of the result.
 
 

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from senseline import parallel
-from senseline.simd import Pointer, addresses, bytes_of, inline, recast, scratch
+from senseline.conv.interface import Runner
+from senseline.conv.layers import Tensor
+from senseline.simd import Pointer, addresses, bytes_of, inline, recast, scratch, unchecked
 
 _PRODUCTS_PER_THREAD = 50_000_000  # This is about 0.1 ms of work, which is what waking a thread can cost.
 
@@ -22,25 +24,40 @@ def counters_of(identity: int, own: Pointer) -> Pointer:
     return recast(bytes_of(identity), np.int64) if identity else own
 
 
-def launcher(
-    kernel: Callable[..., int], tables: Any, sizes: Any, products: int, alive: Any = None
-) -> Callable[[np.ndarray, np.ndarray, int | None], int]:
-    """Return a function from a batch, its result and the threads to the outcome. An image has `products`.
+def runner(
+    kernel: Callable[..., int],
+    tables: Any,
+    sizes: Any,
+    result: Tensor,
+    products: int,
+    held: Any = None,
+    refuse: Callable[[int], None] | None = None,
+) -> Runner:
+    """Return a function that runs `kernel` on a batch. An image takes `products`, and gives a `result`.
 
-    The function keeps `tables` alive, and so does a helper that comes late. So too for `alive`.
+    `tables` and `held` are kept alive, even for a helper that comes late. `refuse` gets any outcome but 0.
     """
-    places, fewest_shared = addresses(tables), 2 * _PRODUCTS_PER_THREAD // max(products, 1)
+    places, shape, dtype = addresses(tables), result.shape, result.dtype
+    # A single image with little work takes a short way, on which even looking up a name shows.
+    is_small, single, empty, take = products < 2 * _PRODUCTS_PER_THREAD, (1, *shape), np.empty, scratch.take
+    kernel(id(places), 0, 0, id(places), places, take(sizes)[1], 0, True)
+    call = unchecked(kernel)
 
-    def launch(x: np.ndarray, out: np.ndarray, threads: int | None) -> int:
-        if len(x) <= fewest_shared:
-            return kernel(id(x), len(x), x.strides[0], id(out), places, scratch.take(sizes)[1], 0, True)
+    def share(x: np.ndarray, out: np.ndarray, threads: int | None) -> int:
+        def job(counters: np.ndarray, waits: bool, alive: Any = (tables, held)) -> int:
+            return call(id(x), len(x), x.strides[0], id(out), places, take(sizes)[1], id(counters), waits)
 
-        def job(counters: np.ndarray, waits: bool, held: Any = (tables, alive)) -> int:
-            memory = scratch.take(sizes)[1]
-            return kernel(id(x), len(x), x.strides[0], id(out), places, memory, id(counters), waits)
+        worth = len(x) * products // _PRODUCTS_PER_THREAD
+        return parallel.share(job, min(parallel.thread_count(threads), worth) if worth > 1 else 1)
 
-        return parallel.share(
-            job, min(parallel.thread_count(threads), len(x) * products // _PRODUCTS_PER_THREAD)
-        )
+    def run(x: np.ndarray, threads: int | None) -> np.ndarray:
+        if is_small and len(x) == 1:
+            out = empty(single, dtype)
+            outcome = call(id(x), 1, 0, id(out), places, take(sizes)[1], 0, True)
+        else:
+            outcome = share(x, out := empty((len(x), *shape), dtype), threads)
+        if outcome and refuse:
+            refuse(outcome)
+        return out
 
-    return launch
+    return run

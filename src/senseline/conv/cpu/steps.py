@@ -8,8 +8,8 @@ import numpy as np
 
 from senseline.simd import Record
 
-CONVOLVE, PATCH, COPY, ADD, FIXED_ADD, MULTIPLY, LOOKUP, MAX_POOL, AVERAGE_POOL = range(9)
-SOFTMAX, TABLE_SOFTMAX, QUANTIZE, DEQUANTIZE, DEQUANTIZE_SUMS, ARITHMETIC = range(9, 15)
+CONVOLVE, DENSE, PATCH, COPY, ADD, FIXED_ADD, MULTIPLY, LOOKUP, MAX_POOL, AVERAGE_POOL = range(10)
+SOFTMAX, TABLE_SOFTMAX, QUANTIZE, DEQUANTIZE, DEQUANTIZE_SUMS, ARITHMETIC = range(10, 16)
 OPERATIONS = ("add", "subtract", "multiply", "divide", "maximum", "minimum")
 #: An address is one of these spaces, shifted left by `SPACE_SHIFT`, plus an offset in bytes.
 ARENA, CONSTANTS, INPUT, OUTPUT = range(4)

@@ -4,14 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from senseline.conv.cpu.rounding import narrowed, narrowing, scaled
-from senseline.conv.cpu.setup import LANES, PIXELS, Strip, Tables
+from senseline.conv.cpu.rounding import narrowed, narrowing_of, scaled
+from senseline.conv.cpu.setup import END, LANES, PIXELS, Strip, Tables
 from senseline.simd import (
     I8,
     I32,
+    I64,
     REGISTERS,
     WIDTH,
     Pointer,
+    add_pairs,
     dot_quads,
     load,
     recast,
@@ -30,7 +32,7 @@ _SHAPES = (
     ((4, 6), (2, 8), (1, 8), (4, 2), (4, 1)) if REGISTERS == 32 else ((2, 4), (2, 4), (1, 8), (2, 2), (2, 2))
 )
 STRIP_VECTORS = tuple(vectors for vectors, _ in _SHAPES[:3])
-MOST_PIXELS = 8
+MOST_PIXELS = max(pixels for _, pixels in _SHAPES)
 _WIDEST, _WIDE_PIXELS = _SHAPES[0]
 
 
@@ -47,20 +49,26 @@ def _write_some(tile: Pointer, pixels: int, strip: Strip, table: Tables, out: Po
                 target[index] = source[index]
 
 
-def _tiles(vectors: int, pixels: int) -> Callable[..., None]:
-    """Return the routine for strips that are `vectors` wide, which takes `pixels` pixels at a time."""
-    size, room = vectors * pixels, vectors * pixels * LANES
+def _tiles(vectors: int, pixels: int, split: int = 1) -> Callable[..., None]:
+    """Return the routine for strips that are `vectors` wide, which takes `pixels` pixels at a time.
+
+    With a `split` of 2, each channel has two lanes, and a step takes eight bytes. A narrow strip then uses
+    each load of pixels twice, where it would otherwise wait for them.
+    """
+    size, room, across = vectors * pixels, vectors * pixels * LANES, vectors * split
+    held = across * pixels
+    word, words = (np.int32, I32) if split == 1 else (np.int64, I64)
 
     @routine
     def tiles(
         image: Pointer, begin: int, end: int, count: int, strip: Strip, table: Tables, out: Pointer
     ) -> None:
         """Write a strip's channels for the pixels from `begin` to `end`, of the `count` in a band."""
-        setup, length, whole = table.setup[0], strip.length, strip.whole
-        outputs, requantized, by = setup.outputs, setup.requantized, narrowing(setup)
+        setup, whole = table.setup[0], strip.whole
+        outputs, requantized, by = setup.outputs, setup.requantized, narrowing_of(setup)
         steps, weights = table.steps + strip.steps, table.weights + strip.weights
         bias, scales = table.bias + strip.place * LANES, table.scale + strip.place * LANES
-        sums, factors, corners = stack(I32, size), stack(I8, vectors), stack(np.int64, pixels)
+        sums, factors, corners = stack(I32, held), stack(I8, across), stack(np.int64, pixels)
         places, spare = stack(np.int64, size), stack(np.int32, room)
         for index in range(size):
             places[index] = index // vectors * outputs + table.channels[strip.place + index % vectors]
@@ -69,18 +77,26 @@ def _tiles(vectors: int, pixels: int) -> Callable[..., None]:
             start = max(min(wanted, count - pixels), 0)  # The last tile overlaps the one before.
             for pixel in range(pixels):
                 corners[pixel] = table.pixels[start + pixel]
-                for vector in range(vectors):
-                    sums[pixel * vectors + vector] = load(bias + vector * LANES)
-            for step in range(length):
+                for vector in range(across):
+                    sums[pixel * across + vector] = (
+                        load(bias + vector * LANES) if split == 1 else splat(I32, 0)
+                    )
+            # LLVM would unroll a loop whose length it could count, and then run out of registers.
+            step = 0
+            while True:
                 offset = image + steps[step]
-                for vector in range(vectors):
-                    factors[vector] = view(load(weights + (step * vectors + vector) * WIDTH), I8)
+                for vector in range(across):
+                    factors[vector] = view(load(weights + (step * across + vector) * WIDTH), I8)
                 for pixel in range(pixels):
-                    quad = view(splat(I32, recast(offset + corners[pixel], np.int32)[0]), PIXELS)
-                    for vector in range(vectors):
-                        sums[pixel * vectors + vector] = dot_quads(
-                            sums[pixel * vectors + vector], quad, factors[vector]
-                        )
+                    quads = view(splat(words, recast(offset + corners[pixel], word)[0]), PIXELS)
+                    for vector in range(across):
+                        index = pixel * across + vector
+                        sums[index] = dot_quads(sums[index], quads, factors[vector])
+                step += 1
+                if steps[step] == END:
+                    break
+            for index in range(size if split == 2 else 0):
+                sums[index] = add_pairs(sums[2 * index], sums[2 * index + 1]) + load(bias)
 
             # With fewer channels than lanes, a vector runs on into later pixels, but must not pass the last.
             fits = (start + pixels - 1) * outputs + LANES <= count * outputs
@@ -114,6 +130,7 @@ def _tiles(vectors: int, pixels: int) -> Callable[..., None]:
 
 _made = {shape: _tiles(*shape) for shape in _SHAPES}
 _wide, _medium, _narrow, _pairs, _last = (_made[shape] for shape in _SHAPES)
+_split = _tiles(1, _SHAPES[1][1], split=2)
 
 
 @routine
@@ -134,5 +151,7 @@ def convolve_strips(image: Pointer, count: int, table: Tables, out: Pointer) -> 
                 _last(image, paired, count, count, strip, table, out)
         elif strip.vectors == 2:
             _medium(image, np.int64(0), count, count, strip, table, out)
+        elif strip.split:
+            _split(image, np.int64(0), count, count, strip, table, out)
         else:
             _narrow(image, np.int64(0), count, count, strip, table, out)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from senseline.conv import layers
-from senseline.conv.interface import NetworkRunner
+from senseline.conv.interface import Runner
 from senseline.conv.reference.convolution import convolve
 
 
@@ -84,17 +84,22 @@ def _apply(layer: layers.Layer, x: np.ndarray, *others: np.ndarray) -> np.ndarra
     return _moved(layer, x, *others)
 
 
-def network(steps: list[layers.Layer], source: layers.Tensor, results: list[layers.Tensor]) -> NetworkRunner:
+def network(steps: list[layers.Layer], source: layers.Tensor, results: list[layers.Tensor]) -> Runner:
     """Return a function that runs a network a layer at a time."""
 
     @np.errstate(all="ignore")
-    def run(x: np.ndarray, threads: int | None) -> list[np.ndarray]:
+    def run(x: np.ndarray, threads: int | None) -> np.ndarray:
         values = {source: x}
         for layer in steps:
             if isinstance(layer, layers.Constant):
                 values[layer.output] = np.broadcast_to(layer.values, (len(x), *layer.output.shape))
             else:
                 values[layer.output] = _apply(layer, *(values[tensor] for tensor in layer.inputs))
-        return [values[tensor].copy() for tensor in results]
+        if len(results) == 1:
+            return values[results[0]].copy()
+        records = np.empty(len(x), layers.side_by_side(results).dtype)
+        for field, tensor in zip(records.dtype.names or (), results, strict=True):
+            records[field] = values[tensor]
+        return records
 
     return run
