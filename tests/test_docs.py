@@ -77,7 +77,7 @@ def folder(tmp_path, monkeypatch):
     )
     network("resnet8.onnx")
     Path("EuRoC.yaml").write_text(SETTINGS)
-    Path("FOLDER_OF_ONNX_MODELS").mkdir()
+    Path("FOLDER_OF_MODELS").mkdir()
     Path("cifar10.txt").write_text("\n".join("abcdefghij"))
     for page in PAGES:  # a sample whose first line names a file is that file
         for sample in samples(page, "(?:python|c|cmake)"):

@@ -8,7 +8,7 @@ from senseline import __version__, parallel
 from senseline.backends import BACKENDS, Unavailable
 
 _VECTOR_FEATURES = ("avx", "sse", "ssse", "neon", "sve", "dotprod")
-_PACKAGES = ("numpy", "numba", "llvmlite", "pillow", "av", "amaranth", "onnx", "numba-cuda")
+_PACKAGES = ("numpy", "numba", "llvmlite", "pillow", "av", "amaranth", "onnx", "tflite", "numba-cuda")
 
 
 def _version(package: str) -> str | None:

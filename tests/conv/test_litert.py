@@ -213,6 +213,8 @@ def test_classify_takes_a_file_of_any_name(senseline, tmp_path):
     pixels = np.dstack([photo(8, 8), photo(8, 8).T, 255 - photo(8, 8)])
     Image.fromarray(pixels).save("a.png")
     [scores] = run_litert(classifier(tmp_path / "model.bin"), (pixels[None] ^ 128).view(I8)).values()
+    [scaling] = conv.load("model.bin").output_scalings.values()
+    assert (scaling.scale, scaling.zero_point) == (1 / 256, -128)
     [result] = senseline("classify", "model.bin", "a.png", "--json", "--top", 5).json["results"]
     assert {each["class"]: each["score"] for each in result["top"]} == dict(enumerate(scores[0].tolist()))
 

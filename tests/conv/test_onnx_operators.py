@@ -196,6 +196,7 @@ def test_run_gives_every_output_by_name(tmp_path):
     path, images = g.save(tmp_path / "m.onnx", outputs=names), values((3, 6, 5, 7), I8)
     checked(path, images)
     results = conv.load(path).run(images)
+    assert conv.load(path).output_scalings == {names[0]: layers.Scaling(0.5, 1)}
     assert list(results) == list(conv.load(path).outputs) == names
     for index, name in enumerate(names):
         np.testing.assert_allclose(

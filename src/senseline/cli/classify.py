@@ -14,7 +14,7 @@ _PIXELS = "Preprocessing: (pixel / divide - mean) / std. By default it is recogn
 
 
 def command(
-    model: Annotated[Path, Argument(help="A quantised ONNX file.")],
+    model: Annotated[Path, Argument(help="A quantised .tflite or ONNX file.")],
     images: Annotated[list[Path], Argument(help="Images, and folders of them.", readable=False)],
     depth: dict[str, Any],
     top: Annotated[int, Option(min=1, help="How many classes to show.")] = 3,

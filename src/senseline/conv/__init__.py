@@ -1,4 +1,4 @@
-"""Exact integer convolution, and small quantised networks from ONNX files."""
+"""Exact integer convolution, and small quantised networks from LiteRT and ONNX files."""
 
 from senseline.conv.classifier import Classifier, Guess
 from senseline.conv.layer import Conv2d

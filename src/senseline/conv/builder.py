@@ -25,12 +25,13 @@ class Unsupported(ValueError):
 
 
 class Network(NamedTuple):
-    """What a file is lowered to. If the input is of integers, `scaling` says what they stand for."""
+    """What a file is lowered to. The scalings say what the input's and the results' integers stand for."""
 
     layers: list[Layer]
     source: Tensor
     results: dict[str, Tensor]
     scaling: Scaling | None
+    result_scalings: dict[str, Scaling]
 
 
 def source_tensor(stated: Sequence[int], dtype: np.dtype, shape: Sequence[int] | None) -> Tensor:

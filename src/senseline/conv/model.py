@@ -20,7 +20,7 @@ class Model(Prepared):
 
     `outputs` has each output by name, and `output` is the first. Those and `input` each have a `shape`,
     without the batch, and a `dtype`. If the input is of integers, `input_scaling` says which real numbers
-    they stand for.
+    they stand for, by its `scale` and `zero_point`. `output_scalings` has the same by name for such outputs.
 
     Raises
     ------
@@ -42,6 +42,7 @@ class Model(Prepared):
         source: Tensor,
         result: Tensor | dict[str, Tensor],
         input_scaling: Scaling | None = None,
+        output_scalings: dict[str, Scaling] | None = None,
         *,
         backend: str = "cpu",
         threads: int | None = None,
@@ -49,7 +50,7 @@ class Model(Prepared):
     ) -> None:
         self.layers, self.input, self.input_scaling = layers, source, input_scaling
         self.outputs = result if isinstance(result, dict) else {"output": result}
-        self.output = next(iter(self.outputs.values()))
+        self.output, self.output_scalings = next(iter(self.outputs.values())), output_scalings or {}
         self._left_out = left_out  # This is why the file's other outputs could not be loaded.
         self._single: list[Any] = []  # This is all that a call needs for one image, once it is prepared.
         super().__init__(NETWORKS, backend, threads)

@@ -54,7 +54,9 @@ def _lower(graph: Graph, shape: Sequence[int] | None, outputs: list[Slot]) -> Ne
     results = {slot.name: slot.tensor for slot in outputs}
     if len(results) != len(set(outputs)):
         raise ValueError("two of its outputs have one name")
-    return Network(build.layers, source.tensor, results, source.scaling if source.dtype in BYTES else None)
+    scalings = {slot.name: slot.scaling for slot in outputs if slot.dtype in BYTES}
+    scaling = source.scaling if source.dtype in BYTES else None
+    return Network(build.layers, source.tensor, results, scaling, scalings)
 
 
 def lower(path: Path, shape: Sequence[int] | None, count: int | None) -> Network:

@@ -130,7 +130,9 @@ def lower(path: PathLike, shape: Sequence[int] | None, count: int | None) -> Net
             if (result := known.get(output)) is None:
                 raise Unsupported("it is a node's second output, or comes from nowhere")
             results[output] = result if isinstance(result, Tensor) else build.floats(result)
-        return Network(build.layers, source, results, build.first_scaling if source.dtype in BYTES else None)
+        scalings = {name: build.scalings[each] for name, each in results.items() if each in build.scalings}
+        scaling = build.first_scaling if source.dtype in BYTES else None
+        return Network(build.layers, source, results, scaling, scalings)
     except ValueError as error:
         raise ValueError(f"cannot load {path}: {where}{error}") from error
     except (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError) as error:

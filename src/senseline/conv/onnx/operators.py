@@ -37,7 +37,9 @@ def quantize(build: Builder, attributes: Attributes, x: Value, scale: Any, zero_
             raise Unsupported(f"its output_dtype is {dtype}, and its zero point is {zero_point.dtype}")
     if dtype not in BYTES:
         raise Unsupported(f"its result is {dtype}; {QUANTISE}")
-    return build.quantized(x, Requantize(to.scale, to.zero_point, dtype))
+    result = build.quantized(x, Requantize(to.scale, to.zero_point, dtype))
+    build.scalings[result] = to
+    return result
 
 
 def dequantize(build: Builder, attributes: Attributes, x: Value, scale: Any, zero_point: Any = None) -> Value:

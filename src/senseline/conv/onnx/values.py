@@ -117,6 +117,7 @@ class Builder(builder.Builder):
         self.batch, self.opset = batch, opset
         self.outputs = 1  # The current node has this many.
         self.first_scaling: Scaling | None = None  # It is that of the first tensor to be dequantised.
+        self.scalings: dict[Tensor, Scaling] = {}  # These are of the tensors that were quantised.
 
     def quantized(self, value: Value, result: Requantize) -> Tensor:
         """Emit the layers that quantise `value` by the scale, zero point and limits of `result`."""
@@ -175,7 +176,10 @@ class Builder(builder.Builder):
             return value._replace(tensor=move(value.tensor))
         if not isinstance(value, Pending):
             assert isinstance(value, Tensor)
-            return move(value)
+            result = move(value)
+            if value in self.scalings:
+                self.scalings[result] = self.scalings[value]
+            return result
         # This trial gives the shape, and any refusal. No result needs its layers, so they are dropped later.
         shape, quantized, as_floats = (
             move(Tensor(value.shape, BYTES[0])).shape,
