@@ -14,6 +14,7 @@ from senseline.conv.onnx.values import Attributes, Builder, Value
 from senseline.conv.requantize import Requantize
 
 _HALF = np.float32(0.5)
+_TIE = 1e-6  # Positions are float32, so one this near a half is taken for a tie.
 #: Each gives the position in the input, from that in the result, the scale, and the two lengths.
 _POSITIONS: dict[str, Callable[[np.ndarray, Any, int, int], np.ndarray]] = {
     "asymmetric": lambda x, scale, old, new: x / scale,
@@ -24,8 +25,8 @@ _POSITIONS: dict[str, Callable[[np.ndarray, Any, int, int], np.ndarray]] = {
     "tf_half_pixel_for_nn": lambda x, scale, old, new: (x + _HALF) / scale,
 }
 _NEAREST: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "round_prefer_floor": lambda x: np.ceil(x - _HALF),
-    "round_prefer_ceil": lambda x: np.floor(x + _HALF),
+    "round_prefer_floor": lambda x: np.ceil(x.astype(float) - 0.5 - _TIE),
+    "round_prefer_ceil": lambda x: np.floor(x.astype(float) + 0.5 + _TIE),
     "floor": np.floor,
     "ceil": np.ceil,
 }
