@@ -217,6 +217,18 @@ def test_classify_takes_a_file_of_any_name(senseline, tmp_path):
     assert (scaling.scale, scaling.zero_point) == (1 / 256, -128)
     [result] = senseline("classify", "model.bin", "a.png", "--json", "--top", 5).json["results"]
     assert {each["class"]: each["score"] for each in result["top"]} == dict(enumerate(scores[0].tolist()))
+    assert sum(each["real"] for each in result["top"]) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "names"), [(None, ["tensor 3", "tensor 6"]), ("same", ["same", "same (2)"])]
+)
+def test_layers_keep_apart_whatever_their_names(tmp_path, name, names):
+    g, x = Flatbuffer((8,)), 0
+    for _ in range(2):
+        x = g.add("FULLY_CONNECTED", [x, *weighted(g, (8, 8))], alike(g, 8), "FullyConnected")
+        g.graph.tensors[x].name = name
+    assert list(conv.load(g.save(tmp_path / "m.tflite")).convolutions) == names
 
 
 def test_open_sizes(tmp_path):

@@ -93,6 +93,13 @@ CASES = {
         f"pad by {mode}": lambda g, x, mode=mode: convolved(g, g.Pad(x, [0, 0, 2, 1, 0, 0, 0, 3], mode=mode))
         for mode in ("constant", "reflect", "edge", "wrap")
     },
+    "an average of a function": lambda g, x: g.Flatten(g.GlobalAveragePool(g.HardSwish(x))),
+    "averages in floats": lambda g, x: g.Sigmoid(g.AveragePool(x, kernel_shape=[3, 2], pads=[1, 0, 1, 1])),
+    "a gate in floats": lambda g, x: g.Mul(g.HardSigmoid(g.GlobalAveragePool(x)), x),
+    "decoding in floats": lambda g, x: g.LeakyRelu(
+        g.HardSwish(g.Sub(g.Exp(g.Mul(x, values(7, I8) / F(700))), F(1.2)))
+    ),
+    "rows times a matrix": lambda g, x: g.Add(g.MatMul(x, weights(g, (7, 9), 1)), np.arange(9, dtype=F)),
     "the greatest of a falling function": lambda g, x: g.GlobalMaxPool(g.Mul(x, F(-0.3))),
 }
 
@@ -187,6 +194,15 @@ def test_qlinearadd_is_its_definition_on_every_pair_and_only_near_ties_depart(tm
             float(c[0])
         )
         assert abs(exact % 1 - 0.5) < 1e-3
+
+
+def test_a_cast_of_bytes_and_the_exponential_of_any_float(tmp_path):
+    g, x = Graph((256,), U8), np.arange(256, dtype=U8)[None]
+    g.Exp(g.Mul(g.Sub(g.Cast("x", to=onnx.TensorProto.FLOAT), F(128)), np.ones(256, F)))
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_max_ulp(
+            checked(g.save(tmp_path / "m.onnx"), x), np.exp(x - 128.0).astype(F), 1
+        )
 
 
 def test_run_gives_every_output_by_name(tmp_path):

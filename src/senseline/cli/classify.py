@@ -39,7 +39,7 @@ def command(
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
-    """Print each image's top classes, with the model's own scores."""
+    """Print each image's top classes, with the model's scores as real numbers."""
     network = conv.load(model, shape=numbers("shape", shape, int), backend=backend, threads=threads)
     given = {"divide": divide, "mean": numbers("mean", mean), "std": numbers("std", std)}
     scaling: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
@@ -60,9 +60,12 @@ def command(
             except (OSError, ValueError) as error:
                 found.fail(file, error)
                 continue
-            listed = [{"class": each.number, "label": each.label, "score": each.score} for each in best]
+            listed = [
+                {"class": each.number, "label": each.label, "score": each.score, "real": each.real}
+                for each in best
+            ]
             results.append({"input": file, "top": listed})
-            lines.append(f"{file}: " + ", ".join(f"{each.label} ({each.score:.4g})" for each in best))
+            lines.append(f"{file}: " + ", ".join(f"{each.label} ({each.real:.4g})" for each in best))
     for line in found.summary():  # Standard output keeps to a line for each image.
         warn(line)
     report(

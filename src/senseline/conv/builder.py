@@ -8,9 +8,10 @@ import numpy as np
 
 from senseline import arguments
 from senseline.conv import layers
-from senseline.conv.geometry import MAX_VALUES
+from senseline.conv.geometry import MAX_VALUES, Sliding
 from senseline.conv.layer import Conv2d
 from senseline.conv.layers import Layer, Scaling, Tensor
+from senseline.conv.requantize import Requantize
 
 FLOAT = np.dtype(np.float32)
 BYTES = (np.dtype(np.uint8), np.dtype(np.int8))
@@ -18,6 +19,7 @@ MIXES_BATCH = "it mixes the batch with other axes; keep the batch first"
 MOST_AXES = 5  # The batch is not counted.
 _MOST_OPEN = 2**16  # This limits the size that `shape` may give an axis.
 _WIDEST_WEIGHT = 255
+_MOST_AVERAGED = 2**23  # The sum of this many bytes fits int32.
 
 
 class Unsupported(ValueError):
@@ -123,6 +125,20 @@ class Builder:
         """Emit an operation on floats and a constant."""
         operand = self.constant(np.asarray(constant, np.float32), len(x.shape))
         return self.combined(layers.Arithmetic, x, operand, FLOAT, operation)
+
+    def averaged(
+        self,
+        x: Tensor,
+        window: Sliding,
+        counts: np.ndarray,
+        scaling: Scaling,
+        result: Requantize,
+        offset: int = 0,
+    ) -> Tensor:
+        if math.prod(map(min, window.kernel, x.shape[1:])) > _MOST_AVERAGED:
+            raise Unsupported(f"an average is of more than {_MOST_AVERAGED:,} values; take it in two steps")
+        settings = window, counts, scaling, result, offset
+        return self.add(layers.AveragePool, [x], (x.shape[0], *counts.shape), result.dtype, *settings)
 
     def looked_up(self, x: Tensor, table: np.ndarray) -> Tensor:
         return self.add(layers.Lookup, [x], x.shape, table.dtype, table)

@@ -15,16 +15,20 @@ from senseline.conv.preprocessing import USUAL, Preprocessing, Quantiser
 class Guess(NamedTuple):
     """One class that a picture may belong to: its `number`, its `label`, and the model's own `score` for it.
 
+    `real` is the number that the score stands for, such as a probability. They differ if the output is of
+    integers, and the file gives their scale.
+
     Examples
     --------
     >>> from senseline import conv
-    >>> conv.Guess(3, "cat", 0.9).label
+    >>> conv.Guess(3, "cat", 102, 0.9).label
     'cat'
     """
 
     number: int
     label: str
     score: float
+    real: float
 
 
 class Classifier:
@@ -160,4 +164,8 @@ class Classifier:
         """
         scores = self.model(self.prepare(picture)[None], backend=backend, threads=threads).ravel()
         order = np.argsort(-scores.astype(float), kind="stable")[: arguments.integer("top", top, 1, 2**63)]
-        return [Guess(index, self.labels[index], scores[index].item()) for index in order.tolist()]
+        scaling = self.model.output_scalings.get(next(iter(self.model.outputs)))
+        reals = (scores.astype(np.float32) - scaling.zero_point) * scaling.scale if scaling else scores
+        return [
+            Guess(each, self.labels[each], scores[each].item(), reals[each].item()) for each in order.tolist()
+        ]

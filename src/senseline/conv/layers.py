@@ -21,8 +21,9 @@ SQUARINGS = 10
 #: x, times 2**ROOTS. The series is in the square of that ratio.
 LOG_SERIES = tuple(2 / (2 * n + 1) for n in reversed(range(10)))
 ROOTS = 6
-#: The exponential of anything less is zero in float32.
-LEAST_EXPONENT = -110.0
+#: In float32, the exponential of anything further from zero is zero or infinite.
+FARTHEST_EXPONENT = 110.0
+NAN_MESSAGE = "the input holds NaN, or the network made one, and that cannot be quantised"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class Constant(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Convolution(Layer):
-    """A convolution. A dense layer is lowered to one too, on an image of a single pixel."""
+    """A convolution. A dense layer is lowered to one too, with a pixel for each row of its input."""
 
     convolution: Conv2d
 
@@ -127,6 +128,14 @@ class AveragePool(Layer):
     scaling: Scaling
     result: Requantize
     offset: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class FloatAverage(Layer):
+    """The average of each window of floats, summed row by row and divided by `counts` in float64."""
+
+    sliding: Sliding
+    counts: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,6 +206,11 @@ class Dequantize(Layer):
 
     scale: np.ndarray
     zero_point: int | np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Exp(Layer):
+    """The exponential of floats, by the series that softmax uses."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,8 @@
 """Rewriting a network's layers into fewer that give the same bits."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, count
 
 import numpy as np
 
@@ -47,6 +49,17 @@ def _as_table(layer: Layer, makers: Makers) -> Layer:
     return layers.Lookup(layer.name, (root,), layer.output, table.ravel())
 
 
+def _named_apart(network: list[Layer]) -> Iterator[Layer]:
+    """Number any convolutions that share a name, as users choose them by it."""
+    taken = set()
+    for layer in network:
+        if isinstance(layer, layers.Convolution):
+            names = chain([layer.name], (f"{layer.name} ({number})" for number in count(2)))
+            layer = replace(layer, name=next(name for name in names if name not in taken))
+            taken.add(layer.name)
+        yield layer
+
+
 def simplified(network: Network) -> Network:
     """Return `network` with borders and tables merged, and without the layers that no result needs."""
     makers: Makers = {}
@@ -57,4 +70,5 @@ def simplified(network: Network) -> Network:
         elif isinstance(layer, layers.Lookup | layers.Add | layers.FixedAdd | layers.Multiply):
             rewritten = [_as_table(layer, makers)]
         makers |= {each.output: each for each in rewritten}
-    return network._replace(layers=layers.needed_for(list(makers.values()), network.results.values()))
+    needed = layers.needed_for(list(makers.values()), network.results.values())
+    return network._replace(layers=list(_named_apart(needed)))

@@ -33,11 +33,11 @@ from senseline.simd import (
 
 @routine
 def copy(source: Pointer, step: Step, offsets: Pointer, target: Pointer) -> None:
-    """Copy runs of `size` bytes, inverting the bits `variant`.
+    """Copy runs of `size` bytes, inverting the bits `flip`.
 
-    `offsets` has pairs for the source and the target: one for each row, and then one for each run of a row.
+    `offsets` has pairs for the source and the target: for `height` rows, then for `width` runs of a row.
     """
-    size, flip, width, within = step.size, step.variant, step.width, offsets + 2 * step.height
+    size, flip, width, within = step.size, step.flip, step.width, offsets + 2 * step.height
     for row in range(step.height):
         start, end = source + offsets[2 * row], target + offsets[2 * row + 1]
         if size == 1:
@@ -64,8 +64,8 @@ def combine(a: Pointer, b: Pointer, step: Step, target: Pointer) -> None:
 
 @routine
 def fixed_add(a: Pointer, b: Pointer, step: Step, target: Pointer) -> None:
-    """Add two tensors in fixed point, with a shift of `variant`."""
-    first, second, shift = step.source_multiplier, step.other_multiplier, step.variant
+    """Add two tensors in fixed point."""
+    first, second, shift = step.source_multiplier, step.other_multiplier, step.shift
     bias = (1 << shift - 1) - first * step.source_zero - second * step.other_zero
     by, sums = narrowing(step.low, step.high, step.zero_point, 0), stack(I32, 4)
     for offset in range(0, step.size, WIDTH):
@@ -77,9 +77,9 @@ def fixed_add(a: Pointer, b: Pointer, step: Step, target: Pointer) -> None:
 
 @routine
 def look_up(source: Pointer, step: Step, table: Pointer, target: Pointer) -> None:
-    """Replace each byte by its entry in a table, whose entries have `variant` bytes."""
+    """Replace each byte by its entry in a table of bytes or of floats."""
     size = step.size
-    if step.variant == 4:
+    if step.entry_bytes == 4:
         for offset in range(size):
             recast(target, np.int32)[offset] = recast(table, np.int32)[source[offset]]
     elif WINDOW == 64:
@@ -137,12 +137,12 @@ def patch(products: Pointer, outliers: Pointer, step: Step, scales: Pointer, tar
 
 @routine
 def arithmetic(first: Pointer, second: Pointer, step: Step, target: Pointer) -> None:
-    """Combine floats by the operation at the index `variant` of `OPERATIONS`. A NaN in either passes."""
-    variant = step.variant
+    """Combine floats by one of `OPERATIONS`. A NaN in either passes."""
+    index = step.operation
     for offset in range(0, step.size, LANES):
         a, b = load(first + offset), load(second + offset)
-        if variant < 4:
-            result = a + b if variant == 0 else a - b if variant == 1 else a * b if variant == 2 else a / b
+        if index < 4:
+            result = a + b if index == 0 else a - b if index == 1 else a * b if index == 2 else a / b
         else:
-            result = select(equal(a, a), maximum(a, b) if variant == 4 else minimum(a, b), a)
+            result = select(equal(a, a), maximum(a, b) if index == 4 else minimum(a, b), a)
         store(target + offset, result)

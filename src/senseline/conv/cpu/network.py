@@ -7,11 +7,11 @@ import numpy as np
 from senseline.conv import layers
 from senseline.conv.cpu import dense, elementwise, steps
 from senseline.conv.cpu.bands import convolve_band
-from senseline.conv.cpu.pooling import pool
+from senseline.conv.cpu.pooling import average_floats, pool
 from senseline.conv.cpu.program import Code, Program
 from senseline.conv.cpu.setup import Tables
 from senseline.conv.cpu.sharing import counters_of, runner
-from senseline.conv.cpu.softmax import softmax, table_softmax
+from senseline.conv.cpu.softmax import exponential, softmax, table_softmax
 from senseline.conv.interface import Runner
 from senseline.conv.layers import Layer, Tensor
 from senseline.simd import Bytes, Pointer, bytes_of, fetch_add, inline, kernel, recast, routine, stack, unpack
@@ -47,7 +47,7 @@ def _infer(image: Pointer, code: Code, work: _Work, out: Pointer) -> int:
         source, other = _at(step.source, spaces), _at(step.other, spaces)
         table, target = _at(step.table, spaces), _at(step.target, spaces)
         if step.kind == steps.CONVOLVE:
-            tables = unpack(Tables, code.convolutions + step.variant * _TABLES)
+            tables = unpack(Tables, code.convolutions + step.convolution * _TABLES)
             for top in range(0, tables.setup[0].out_height, tables.setup[0].band):
                 convolve_band(source, top, tables, work.padded, target)
         elif step.kind == steps.DENSE:
@@ -77,6 +77,10 @@ def _infer(image: Pointer, code: Code, work: _Work, out: Pointer) -> int:
             elementwise.dequantize_sums(sums, zero_points, step, _floats(table), _floats(target))
         elif step.kind == steps.ARITHMETIC:
             elementwise.arithmetic(_floats(source), _floats(other), step, _floats(target))
+        elif step.kind == steps.EXP:
+            exponential(_floats(source), step, _floats(target))
+        elif step.kind == steps.FLOAT_AVERAGE:
+            average_floats(_floats(source), step, _floats(table), recast(other, np.float64), _floats(target))
         else:
             return _UNKNOWN_STEP
     return met
@@ -115,7 +119,7 @@ def _run(
 def _refuse(outcomes: int) -> None:
     if outcomes >= _UNKNOWN_STEP:
         raise NotImplementedError("the program has a kind of step that the cpu back end does not run")
-    raise ValueError("the input holds NaN")
+    raise ValueError(layers.NAN_MESSAGE)
 
 
 def network(steps: list[Layer], source: Tensor, results: list[Tensor]) -> Runner:

@@ -1,4 +1,4 @@
-"""The step that pools."""
+"""The steps that pool."""
 
 from senseline.conv.cpu.rounding import rounded, rounding
 from senseline.conv.cpu.setup import LANES
@@ -56,3 +56,21 @@ def pool(source: Pointer, step: Step, counts: Pointer, target: Pointer) -> None:
                     mean = to_float(total, F32) * step.source_scale / counts[y * step.out_width + x]
                     store_narrowed(target + channel, rounded(mean / step.scale + step.offset, by))
             target += channels
+
+
+@routine
+def average_floats(source: Pointer, step: Step, counts: Pointer, totals: Pointer, target: Pointer) -> None:
+    """Take the average of each window of floats. `totals` is room for a float64 of each channel."""
+    channels = step.depth
+    for place in range(step.out_height * step.out_width):
+        y, x = place // step.out_width, place % step.out_width
+        top, bottom = _reach(y * step.down - step.top, step.row_gap, step.rows, step.height)
+        left, right = _reach(x * step.across - step.left, step.column_gap, step.columns, step.width)
+        for channel in range(channels):
+            totals[channel] = 0
+        for row in range(top, bottom, step.row_gap):
+            for column in range(left, right, step.column_gap):
+                for channel in range(channels):
+                    totals[channel] += source[(row * step.width + column) * channels + channel]
+        for channel in range(channels):
+            target[place * channels + channel] = totals[channel] / counts[place]

@@ -124,7 +124,7 @@ class Program:
             size=size,
             height=len(rows),
             width=len(within),
-            variant=flip,
+            flip=flip,
         )
 
     def _laid_out(self, view: View, order: tuple[int, ...] = (), exactly: bool = False) -> View:
@@ -162,13 +162,13 @@ class Program:
                 return self._pad(layer, view)
             case layers.Convolution(convolution=convolution):
                 return self._convolution(convolution, view, _new(shape, dtype, _CHANNELS_LAST))
-            case layers.MaxPool() | layers.AveragePool():
+            case layers.MaxPool() | layers.AveragePool() | layers.FloatAverage():
                 return self._pool(layer, view)
             case layers.Softmax(axis=axis, logarithm=logarithm):
                 sizes = {"height": shape[axis], "width": math.prod(shape[axis + 1 :])}
                 source, room = self._laid_out(view), _new(shape, np.dtype(float))
                 return self._step(
-                    steps.SOFTMAX, source, _new(shape, dtype), table=room, variant=logarithm, **sizes
+                    steps.SOFTMAX, source, _new(shape, dtype), table=room, logarithm=logarithm, **sizes
                 )
             case layers.TableSoftmax(powers=powers, result=result):
                 settings = {"table": _constant(powers), "width": shape[-1]} | _rounding(result)
@@ -198,7 +198,7 @@ class Program:
         tables, padded = plans.plan(layer, image, to_arena=True)
         self.convolutions.append(tables)
         self.padded = max(self.padded, padded)
-        return self._step(steps.CONVOLVE, view, target, variant=len(self.convolutions) - 1)
+        return self._step(steps.CONVOLVE, view, target, convolution=len(self.convolutions) - 1)
 
     def _convolution(self, layer: Conv2d, view: View, target: View) -> View:
         view = view if view.strides else self._laid_out(view, _CHANNELS_LAST)
@@ -213,7 +213,7 @@ class Program:
             self._step(steps.PATCH, sums, target, height=math.prod(target.shape[1:]), **numbers)
         return target
 
-    def _pool(self, layer: layers.MaxPool | layers.AveragePool, view: View) -> View:
+    def _pool(self, layer: layers.MaxPool | layers.AveragePool | layers.FloatAverage, view: View) -> View:
         window = "rows", "columns", "down", "across", "row_gap", "column_gap", "top", "left"
         numbers: dict[str, Any] = dict(zip(window, sum(layer.sliding, ())[:8], strict=True))
         sizes = "depth", "height", "width", "out_height", "out_width"
@@ -222,10 +222,14 @@ class Program:
         target = _new(layer.output.shape, layer.output.dtype, _CHANNELS_LAST)
         if isinstance(layer, layers.MaxPool):
             return self._step(steps.MAX_POOL, source, target, **numbers)
+        numbers["table"] = _constant(layer.counts)
+        if isinstance(layer, layers.FloatAverage):
+            room = _new(view.shape[:1], np.dtype(float))
+            return self._step(steps.FLOAT_AVERAGE, source, target, other=room, **numbers)
         numbers |= (
             _rounding(layer.result) | _meaning("source", view, layer.scaling) | {"offset": layer.offset}
         )
-        return self._step(steps.AVERAGE_POOL, source, target, table=_constant(layer.counts), **numbers)
+        return self._step(steps.AVERAGE_POOL, source, target, **numbers)
 
     def _each_value(self, layer: Layer, sources: list[View], target: View) -> View:
         a, b = sources[0], sources[-1]
@@ -247,9 +251,9 @@ class Program:
                     ("source", "other"), sources, zeros, multipliers, strict=True
                 ):
                     numbers |= {f"{name}_zero": zero + _raised(view.dtype), f"{name}_multiplier": factor}
-                return self._step(steps.FIXED_ADD, a, target, other=b, variant=layer.shift, **numbers)
+                return self._step(steps.FIXED_ADD, a, target, other=b, shift=layer.shift, **numbers)
             case layers.Lookup(table=table):
-                return self._step(steps.LOOKUP, a, target, table=_held(table), variant=table.itemsize)
+                return self._step(steps.LOOKUP, a, target, table=_held(table), entry_bytes=table.itemsize)
             case layers.Quantize(result=result, by_reciprocal=by_reciprocal):
                 factors = {"gain": 1 / result.scale, "scale": 1} if by_reciprocal else {"gain": 1}
                 return self._step(steps.QUANTIZE, a, target, **_rounding(result) | factors)
@@ -259,9 +263,11 @@ class Program:
             case layers.Dequantize(scale=scale, zero_point=zero_point):
                 scaling = Scaling(np.float32(scale.item()), int(zero_point))
                 return self._step(steps.DEQUANTIZE, a, target, **_meaning("source", a, scaling))
+            case layers.Exp():
+                return self._step(steps.EXP, a, target)
             case layers.Arithmetic(operation=operation):
                 return self._step(
-                    steps.ARITHMETIC, a, target, other=b, variant=steps.OPERATIONS.index(operation)
+                    steps.ARITHMETIC, a, target, other=b, operation=steps.OPERATIONS.index(operation)
                 )
         raise NotImplementedError(f"the cpu back end has no layer {type(layer).__name__}")
 

@@ -1,18 +1,19 @@
-"""The steps for softmax, which follow the reference operation by operation."""
+"""The steps that take exponentials, which follow the reference operation by operation."""
 
 import math
 
 import numpy as np
 
 from senseline.conv.cpu.steps import Step
-from senseline.conv.layers import EXP_SERIES, LEAST_EXPONENT, LOG_SERIES, ROOTS, SQUARINGS
+from senseline.conv.layers import EXP_SERIES, FARTHEST_EXPONENT, LOG_SERIES, ROOTS, SQUARINGS
 from senseline.simd import Pointer, inline, routine
 
 
 @inline
 def _exp(x: float) -> float:
-    """Return the exponential of a number that is not positive, by the steps of the reference."""
-    small, power = (LEAST_EXPONENT if x < LEAST_EXPONENT else x) / 2**SQUARINGS, 0.0
+    """Return the exponential of a number, by the steps of the reference."""
+    near = -FARTHEST_EXPONENT if x < -FARTHEST_EXPONENT else FARTHEST_EXPONENT if x > FARTHEST_EXPONENT else x
+    small, power = near / 2**SQUARINGS, 0.0
     for term in range(len(EXP_SERIES)):
         power = power * small + EXP_SERIES[term]
     for _ in range(SQUARINGS):
@@ -31,8 +32,14 @@ def _log(x: float) -> float:
 
 
 @routine
+def exponential(source: Pointer, step: Step, target: Pointer) -> None:
+    for offset in range(step.size):
+        target[offset] = _exp(np.float64(source[offset]))
+
+
+@routine
 def softmax(source: Pointer, step: Step, powers: Pointer, target: Pointer) -> None:
-    """Take the softmax along the middle one of three axes, or with `variant` its logarithm.
+    """Take the softmax along the middle one of three axes, or its `logarithm`.
 
     `powers` is room for a float64 of each value. All the exponentials are one loop, which LLVM vectorises.
     """
@@ -52,10 +59,10 @@ def softmax(source: Pointer, step: Step, powers: Pointer, target: Pointer) -> No
             total, most = 0.0, target[first]
             for offset in range(first, first + span, gap):
                 total += powers[offset]
-            logarithm = _log(total) if step.variant else 0.0
+            logarithm = _log(total) if step.logarithm else 0.0
             for offset in range(first, first + span, gap):
                 exponent = np.float64(source[offset]) - most
-                target[offset] = exponent - logarithm if step.variant else powers[offset] / total
+                target[offset] = exponent - logarithm if step.logarithm else powers[offset] / total
 
 
 @routine

@@ -9,7 +9,7 @@ import numpy as np
 from senseline.simd import Record
 
 CONVOLVE, DENSE, PATCH, COPY, ADD, FIXED_ADD, MULTIPLY, LOOKUP, MAX_POOL, AVERAGE_POOL = range(10)
-SOFTMAX, TABLE_SOFTMAX, QUANTIZE, DEQUANTIZE, DEQUANTIZE_SUMS, ARITHMETIC = range(10, 16)
+SOFTMAX, TABLE_SOFTMAX, QUANTIZE, DEQUANTIZE, DEQUANTIZE_SUMS, ARITHMETIC, EXP, FLOAT_AVERAGE = range(10, 18)
 OPERATIONS = ("add", "subtract", "multiply", "divide", "maximum", "minimum")
 #: An address is one of these spaces, shifted left by `SPACE_SHIFT`, plus an offset in bytes.
 ARENA, CONSTANTS, INPUT, OUTPUT = range(4)
@@ -20,7 +20,11 @@ class Step(Record):
     """The settings of one step. Each kind reads only those that it needs, and the rest are zero."""
 
     kind: int
-    variant: int  # This is the operation, the convolution's index, the bits to invert, or the like.
+    convolution: int  # This is the index of its tables.
+    operation: int  # This is an index of OPERATIONS.
+    flip: int  # A copy inverts these bits.
+    entry_bytes: int  # A lookup's table has entries of this size.
+    logarithm: int  # It is 1 for the logarithm of softmax.
     # These are the addresses of the two operands, of a table or of room to work in, and of the result.
     source: int
     other: int
@@ -47,6 +51,7 @@ class Step(Record):
     other_zero: int
     source_multiplier: int
     other_multiplier: int
+    shift: int
     source_scale: np.float32
     other_scale: np.float32
     # These say how the result is quantised.

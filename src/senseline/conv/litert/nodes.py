@@ -111,13 +111,13 @@ class Graph(NamedTuple):
     nodes: list[Node]
 
 
-def _slot(content: bytes, model: Any, tensor: Any) -> Slot:
+def _slot(content: bytes, model: Any, tensor: Any, index: int) -> Slot:
     buffer, scaling = model.Buffers(tensor.Buffer()), tensor.Quantization()
     data = vector(buffer, "Data")
     if buffer.Offset() > 1:  # The data follows the flatbuffer.
         data = np.frombuffer(content, np.uint8, buffer.Size(), buffer.Offset())
     return Slot(
-        name=(tensor.Name() or b"").decode(errors="replace"),
+        name=(tensor.Name() or b"").decode(errors="replace") or f"tensor {index}",
         shape=tuple(vector(tensor, "Shape").tolist()),
         is_open=(vector(tensor, "ShapeSignature") < 0).tolist(),
         type=_TYPES.get(tensor.Type(), "of a newer type"),
@@ -148,7 +148,9 @@ def read(content: bytes) -> Graph:
         raise ValueError("it does not start as one does")
     model = tflite.Model.GetRootAs(content)
     graph = model.Subgraphs(0)
-    slots = {index: _slot(content, model, graph.Tensors(index)) for index in range(graph.TensorsLength())}
+    slots = {
+        index: _slot(content, model, graph.Tensors(index), index) for index in range(graph.TensorsLength())
+    }
     inputs, outputs = (
         [slots[index] for index in vector(graph, end).tolist()] for end in ("Inputs", "Outputs")
     )

@@ -108,10 +108,7 @@ def pool(build: Builder, node: Node) -> Tensor:
     if (counts := geometry.counts(window, image.shape[1:])).max() > _MOST_AVERAGED:
         raise Unsupported(f"its window has over {_MOST_AVERAGED:,} values; use MEAN")
     result = Requantize(_UNDER_ONE, 0, dtype, limits=(limits.low, limits.high))
-    out = build.add(
-        layers.AveragePool, [image], shape, dtype, window, counts, Scaling(np.float32(1), 0), result
-    )
-    return build.transposed(out, _LAST)
+    return build.transposed(build.averaged(image, window, counts, Scaling(np.float32(1), 0), result), _LAST)
 
 
 def mean(build: Builder, node: Node) -> Tensor:
@@ -124,9 +121,7 @@ def mean(build: Builder, node: Node) -> Tensor:
     factor = Scaling(1 / np.float32(count) * (given.scale / wanted.scale), given.zero_point)
     result = Requantize(1, 0, node.output.dtype)
     settings = Sliding((1, count)), np.ones((1, 1), np.float32), factor, result, wanted.zero_point
-    out = build.add(
-        layers.AveragePool, [build.transposed(rows, _FIRST)], (channels, 1, 1), result.dtype, *settings
-    )
+    out = build.averaged(build.transposed(rows, _FIRST), *settings)
     sizes = [size if axis in kept else 1 for axis, size in enumerate(x.shape)]
     return build.reshaped(out, sizes if node.option("KeepDims") else [sizes[axis] for axis in kept])
 

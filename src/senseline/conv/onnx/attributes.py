@@ -26,6 +26,7 @@ _HONOURED = {
     **{name: {"axis"} for name in ("Softmax", "LogSoftmax", "Concat", "QLinearConcat", "Gather")},
     **{name: {"alpha"} for name in ("Elu", "LeakyRelu", "QLinearLeakyRelu", "Swish")},
     "HardSigmoid": {"alpha", "beta"},
+    "Cast": {"to", "saturate"},
     "Gelu": {"approximate"},
     "Slice": {"starts", "ends", "axes"},
     "Split": {"axis", "split", "num_outputs"},

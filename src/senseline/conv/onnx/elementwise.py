@@ -14,7 +14,6 @@ from senseline.conv import functions, layers
 from senseline.conv.builder import BYTES, FLOAT, Unsupported, broadcast
 from senseline.conv.layers import Tensor
 from senseline.conv.onnx.values import (
-    QUANTISE,
     Attributes,
     Builder,
     Mapped,
@@ -29,24 +28,30 @@ from senseline.conv.requantize import Requantize
 
 def _tabulated(function: Callable[..., np.ndarray], *inputs: Any) -> Mapped | None:
     """Return `function` as a table, if each input is a single number or depends on the same bytes alone."""
-    tensors, tables = set(), []
+    tensors, tables, rank = set(), [], 0
     for value in inputs:
         if isinstance(value, Real | Mapped):
             tensors.add(value.tensor)
             tables.append(mapped(value).table)
         elif (constant := as_constant(value)) is not None and constant.size == 1 and constant.dtype == FLOAT:
             tables.append(constant.ravel())
+            rank = max(rank, constant.ndim)
         else:
             return None
-    return Mapped(tensors.pop(), function(*tables).astype(np.float32)) if len(tensors) == 1 else None
+    if len(tensors) != 1 or rank > len((tensor := tensors.pop()).shape) + 1:
+        return None
+    return Mapped(tensor, function(*tables).astype(np.float32))
 
 
-def function(of: Callable[..., np.ndarray], build: Builder, attributes: Attributes, *inputs: Any) -> Value:
-    """Lower a function that is supported only as a table."""
-    if result := _tabulated(partial(of, **attributes), *inputs):
+def function(name: str, build: Builder, attributes: Attributes, *inputs: Any) -> Value:
+    """Lower a function of one tensor: to a table, or for the commonest to arithmetic on floats."""
+    if result := _tabulated(partial(_FUNCTIONS[name], **attributes), *inputs):
         return result
+    if name in _OF_FLOATS:
+        return _OF_FLOATS[name](build, build.floats(inputs[0]), **attributes)
     raise Unsupported(
-        f"it is supported only on one quantised tensor, with constants of one number; {QUANTISE}"
+        "it is supported only on one quantised tensor, with constants of one number; quantise its input, or "
+        "cut the model there with onnx.utils.extract_model"
     )
 
 
@@ -142,18 +147,43 @@ _FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
 }
 
 
+def _exp(build: Builder, x: Tensor) -> Tensor:
+    return build.add(layers.Exp, [x], x.shape, FLOAT)
+
+
+def _sigmoid(build: Builder, x: Tensor) -> Tensor:
+    below = build.adjusted(_exp(build, build.adjusted(x, "multiply", -1)), "add", 1)
+    return _on_floats("divide", build, np.ones((), np.float32), below)
+
+
+def _hard_sigmoid(build: Builder, x: Tensor, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
+    return build.clipped(build.adjusted(build.adjusted(x, "multiply", alpha), "add", beta), 0, 1)
+
+
+def _leaky_relu(build: Builder, x: Tensor, alpha: Any = 0.01) -> Tensor:
+    below = build.adjusted(build.adjusted(x, "minimum", 0), "multiply", alpha)
+    return _on_floats("add", build, build.adjusted(x, "maximum", 0), below)
+
+
+_OF_FLOATS: dict[str, Callable[..., Tensor]] = {
+    "Exp": _exp,
+    "HardSigmoid": _hard_sigmoid,
+    "HardSwish": lambda build, x: _on_floats("multiply", build, x, _hard_sigmoid(build, x, 1 / 6)),
+    "LeakyRelu": _leaky_relu,
+    "Sigmoid": _sigmoid,
+}
+
+
 def prelu(build: Builder, attributes: Attributes, x: Any, slope: Any) -> Value:
     """Lower PRelu. With a slope for each channel it is no single table, and is computed in floats."""
-    if table := _tabulated(functions.leaky_relu, x, slope):
-        return table
-    floats = build.floats(x)
-    below = _on_floats("multiply", build, build.adjusted(floats, "minimum", 0), slope)
-    return _on_floats("add", build, build.adjusted(floats, "maximum", 0), below)
+    if (slopes := as_constant(slope)) is None:
+        raise Unsupported("its slope is computed at run time; it must be a constant")
+    return _tabulated(functions.leaky_relu, x, slopes) or _leaky_relu(build, build.floats(x), slopes)
 
 
 OPERATORS: dict[str, Callable[..., Value]] = {
     **{name: partial(arithmetic, operation) for name, operation in _OPERATIONS.items()},
-    **{name: partial(function, of) for name, of in _FUNCTIONS.items()},
+    **{name: partial(function, name) for name in _FUNCTIONS},
     "Relu": partial(clip, low=np.zeros((), np.float32)),
     "Clip": clip,
     "PRelu": prelu,

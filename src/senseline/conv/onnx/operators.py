@@ -82,13 +82,24 @@ def max_pool(build: Builder, attributes: Attributes, x: Any) -> Value:
 
 
 @windows.on_lines_too
-def average_pool(build: Builder, attributes: Attributes, x: Value) -> Pending:
-    real = build.real(x)
-    window, counts = windows.pooling(attributes, real.shape)
-    shape, settings = (real.shape[0], *counts.shape), (window, counts, real.scaling)
-    return Pending(
-        shape, lambda to: build.add(layers.AveragePool, [real.tensor], shape, to.dtype, *settings, to)
-    )
+def average_pool(build: Builder, attributes: Attributes, x: Any) -> Value:
+    window, counts = windows.pooling(attributes, x.shape)
+    shape = (x.shape[0], *counts.shape)
+
+    def as_floats() -> Tensor:
+        return build.add(layers.FloatAverage, [build.floats(x)], shape, FLOAT, window, counts)
+
+    if not isinstance(x, Real):
+        return as_floats()
+    return Pending(shape, partial(build.averaged, x.tensor, window, counts, x.scaling), as_floats)
+
+
+def cast(build: Builder, attributes: Attributes, x: Any) -> Value:
+    """Lower a Cast to float32, with which a model that takes bytes often starts."""
+    require_float32(attributes, "to")
+    if isinstance(x, Tensor) and x.dtype in BYTES:
+        return dequantize(build, {}, x, np.ones((), np.float32))
+    return x
 
 
 def softmax(build: Builder, attributes: Attributes, x: Any, logarithm: bool = False) -> Tensor:
@@ -126,6 +137,7 @@ STANDARD: dict[str, Callable[..., Any]] = {
     "ReduceMean": reduce_mean,
     "Softmax": softmax,
     "LogSoftmax": partial(softmax, logarithm=True),
+    "Cast": cast,
     "Dropout": dropout,
     "Resize": resize.resize,
     "Upsample": resize.resize,

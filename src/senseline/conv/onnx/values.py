@@ -57,13 +57,13 @@ class Pending:
     """A float result whose layers have not been emitted yet.
 
     `quantized` emits the layers that give it as integers, by a `Requantize` with the output's scale.
-    `as_floats` emits those that give it as floats, and `with_bias` folds in an added constant; either is None
-    where that cannot be done. `limits` are the bounds of any ReLU or clip so far.
+    `as_floats` emits those that give it as floats, and `with_bias` folds in an added constant where that can
+    be done. `limits` are the bounds of any ReLU or clip so far.
     """
 
     shape: tuple[int, ...]
     quantized: Callable[[Requantize], Tensor]
-    as_floats: Callable[[], Tensor] | None = None
+    as_floats: Callable[[], Tensor]
     with_bias: Callable[[np.ndarray], "Pending | None"] | None = None
     limits: tuple[float, float] = (-np.inf, np.inf)
 
@@ -154,8 +154,6 @@ class Builder(builder.Builder):
         if not isinstance(value, Real | Mapped | Pending):
             raise Unsupported("it takes a float32 tensor that depends on the model's input")
         value = self.pending(value)
-        if not value.as_floats:
-            raise Unsupported(f"the result of an average is not followed by QuantizeLinear; {QUANTISE}")
         return self.clipped(value.as_floats(), *value.limits)
 
     def clipped(self, tensor: Tensor, low: float, high: float) -> Tensor:
@@ -186,8 +184,7 @@ class Builder(builder.Builder):
             value.quantized,
             value.as_floats,
         )
-        floats = (lambda: move(as_floats())) if as_floats else None
-        return Pending(shape, lambda to: move(quantized(to)), floats, limits=value.limits)
+        return Pending(shape, lambda to: move(quantized(to)), lambda: move(as_floats()), limits=value.limits)
 
 
 def as_constant(value: Value) -> np.ndarray | None:

@@ -1,5 +1,6 @@
 """The operators that have weights: convolution and dense layers."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -35,15 +36,20 @@ def _convolved(
     unit = x.scaling.scale * kernel.scale.ravel()
     geometry = window.stride, window.padding, window.dilation
     raw = Conv2d(kernel.values, bias, *geometry, groups, x.scaling.zero_point)
-    source = build.reshaped(x.tensor, (*x.shape, 1, 1)) if dense else x.tensor
+    source = x.tensor
+    if dense:  # Each row of features is a pixel.
+        source = build.transposed(
+            build.reshaped(source, (1, math.prod(x.shape[:-1]), x.shape[-1])), (2, 0, 1)
+        )
     check_convolution(raw, source)
     shape = (outputs, *window.output(source.shape[1:]))
-    final = shape[:1] if dense else shape
+    final = (*x.shape[:-1], outputs) if dense else shape
+    along = (-1,) if dense else (-1, 1, 1)  # This is the shape of a number for each channel.
 
     def layer(**settings: Any) -> Tensor:
         made = raw.changed(**settings)
         out = build.add(layers.Convolution, [source], shape, made.output_type(source.dtype), made, name=name)
-        return build.reshaped(out, final) if dense else out
+        return build.reshaped(build.transposed(out, (1, 2, 0)), final) if dense else out
 
     def quantized(to: Requantize) -> Tensor:
         # A pruned channel's scale may be zero.
@@ -53,13 +59,13 @@ def _convolved(
     def as_floats() -> Tensor:
         # A bias that could take the sums past 32 bits is added as they are converted.
         apart = bias * (raw.accumulator(source.dtype) != np.int32)
-        by_channel = (np.reshape(each, (-1, *[1] * (len(final) - 1))) for each in (unit, -apart))
+        by_channel = (np.reshape(each, along) for each in (unit, -apart))
         return build.add(layers.Dequantize, [layer(bias=bias - apart)], final, FLOAT, *by_channel)
 
     def with_bias(more: np.ndarray) -> Pending | None:
         if more.dtype != FLOAT or np.broadcast_shapes(more.shape, final) != final:
             return None
-        by_channel = np.broadcast_to(more, final).reshape(outputs, -1)
+        by_channel = np.moveaxis(np.broadcast_to(more, final), -len(along), 0).reshape(outputs, -1)
         if (by_channel != by_channel[:, :1]).any():
             return None
         with np.errstate(all="ignore"):
@@ -126,12 +132,12 @@ def convolution(
 def dense(
     build: Builder, attributes: Attributes, x: Any, weights: Value, bias: Value | None = None
 ) -> Pending:
-    """Lower Gemm or MatMul to a convolution on a single pixel."""
+    """Lower Gemm or MatMul to a convolution with a kernel of one pixel."""
     kernel = _weights(weights)
     if attributes.get("transA") or attributes.get("alpha", 1) != 1 or attributes.get("beta", 1) != 1:
         raise Unsupported("transA, alpha and beta must have their defaults; fold them into the weights")
-    if len(x.shape) != 1 or kernel.values.ndim != 2:
-        raise Unsupported("only (batch, features) times a matrix is supported; flatten its input first")
+    if kernel.values.ndim != 2:
+        raise Unsupported("its weights are not a matrix")
     if bias is not None and (added := as_constant(bias)) is not None and added.shape[:-1] not in {(), (1,)}:
         raise Unsupported(f"its bias, {added.shape}, differs along the batch; give one for each output")
     parts = (part if attributes.get("transB") else part.T for part in kernel)

@@ -12,8 +12,9 @@ def _real(values: np.ndarray, scaling: layers.Scaling) -> np.ndarray:
 
 
 def _exp(x: np.ndarray) -> np.ndarray:
-    """Return the exponential of float64 values that are not positive."""
-    power = np.polyval(layers.EXP_SERIES, np.maximum(x, layers.LEAST_EXPONENT) / 2**layers.SQUARINGS)
+    """Return the exponential of float64 values."""
+    near = x.clip(-layers.FARTHEST_EXPONENT, layers.FARTHEST_EXPONENT)
+    power = np.polyval(layers.EXP_SERIES, near / 2**layers.SQUARINGS)
     for _ in range(layers.SQUARINGS):
         power = power * power
     return power
@@ -64,6 +65,10 @@ def _apply(layer: layers.Layer, x: np.ndarray, *others: np.ndarray) -> np.ndarra
             total = sum(under for _, _, under in sliding.taps(x.astype(int) - scaling.zero_point, 0))
             mean = np.asarray(total, np.float32) * scaling.scale / layer.counts
             return result.rounded(mean / result.scale + layer.offset)
+        case layers.FloatAverage(sliding=sliding, counts=counts):
+            return np.asarray(sum(under for _, _, under in sliding.taps(x.astype(float), 0)) / counts, "f")
+        case layers.Exp():
+            return _exp(x.astype(float)).astype(np.float32)
         case layers.Softmax(axis=axis, logarithm=logarithm):
             exponents = x.astype(float) - x.max(axis=axis + 1, keepdims=True)
             powers = _exp(exponents)
@@ -75,7 +80,7 @@ def _apply(layer: layers.Layer, x: np.ndarray, *others: np.ndarray) -> np.ndarra
             return result.rounded(np.floor(shares.astype(float) + 0.5))
         case layers.Quantize(result=result, by_reciprocal=by_reciprocal):
             if np.isnan(x).any():
-                raise ValueError("the input holds NaN")
+                raise ValueError(layers.NAN_MESSAGE)
             return result.rounded(x * (1 / result.scale) if by_reciprocal else x / result.scale)
         case layers.Dequantize(scale=scale, zero_point=zero_point):
             return (x.astype(int) - zero_point).astype(np.float32) * scale

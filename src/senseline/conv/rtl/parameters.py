@@ -43,7 +43,8 @@ def _choose(layers: list[Convolution], wanted: object) -> Convolution:
     )
     if len(found) != 1:
         listed = "; ".join(
-            f"{n}: {layer.name[-40:]!r} {layer.convolution.weights.shape}" for n, layer in enumerate(layers)
+            f"{n}: {'...' * (len(layer.name) > 40) + layer.name[-40:]!r} {layer.convolution.weights.shape}"
+            for n, layer in enumerate(layers)
         )
         raise ValueError(f"{len(found)} of the model's layers match {text!r}; choose from {listed}")
     return found[0]

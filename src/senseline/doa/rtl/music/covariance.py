@@ -140,7 +140,6 @@ class Unfolder(wiring.Component):
         entry = Word(
             value=(complex_of(deal.sum_bits), "An entry, or its conjugate."),
             conjugate=(1, "Whether it is the conjugate."),
-            ends_row=(1, "High with a row's last."),
             context=(CONTEXT, "The snapshot's settings, and the bits in its trace."),
         )
         super().__init__({"i": In(stream.Signature(sums)), "o": Out(stream.Signature(entry))})
@@ -167,7 +166,6 @@ class Unfolder(wiring.Component):
                 )
                 with m.Case(row * deal.size + column):
                     m.d.sync += [read.addr.eq(step), lane.eq(place), out.conjugate.eq(row > column)]
-                    m.d.sync += out.ends_row.eq(column == deal.size - 1)
 
         with m.FSM(name="phase"):
             with m.State("STORE"):
@@ -197,33 +195,31 @@ class Unfolder(wiring.Component):
 
 
 class Scaler(Pipeline):
-    """Shifts every entry by as many bits as leave the trace 23, and gathers the entries into rows.
+    """Shifts every entry by as many bits as leave the trace 23.
 
-    All that follows then works at full precision, however weak or strong the input was. Its queue holds the
-    next matrix while the one before is being decomposed.
+    All that follows then works at full precision, however weak or strong the input was. Its queue holds most
+    of the next matrix while the one before is being decomposed.
 
     Members
     -------
     i : In(stream)
         The exact entries.
     o : Out(stream)
-        The scaled rows.
+        The scaled entries.
 
     Steps
     -----
-    1. Shift and round.
-    2. Last of its row? If not, stop.
-    3. Send the row.
+    1. Shift: by whole bytes, and then by bits.
+    2. Round.
     """
 
     def __init__(self, entry: Any, size: int) -> None:
-        row = Word(
-            entries=(data.ArrayLayout(ENTRY, size), "A row."), context=(CONTEXT, "The snapshot's settings.")
-        )
-        super().__init__(entry, row)
+        self.reserve = size**2 // 2
+        scaled = Word(entry=(ENTRY, "An entry."), context=(CONTEXT, "The snapshot's settings."))
+        super().__init__(entry, scaled)
 
     def compute(self, stages: Stages, word: Any, result: Any) -> Value:
-        later, value = stages.keep([word.context, word.ends_row], "tag"), word.value
+        context, value = stages.keep(word.context, "context"), word.value
         parts, length = stages.register(
             parts=[value.re, Mux(word.conjugate, -value.im, value.im)], length=word.context.length
         )
@@ -232,10 +228,6 @@ class Scaler(Pipeline):
         ]
         parts, length = stages.register(parts=coarse, length=length[:3])
         [parts] = stages.register(parts=[(part >> length)[: DATA_BITS + 1] for part in parts])
-        row = Signal.like(result.entries, name="row", reset_less=True)
-        with stages.m.If(stages.valid):
-            stages.m.d.sync += row.eq(Cat(*row[1:], *((part + 1)[1 : DATA_BITS + 1] for part in parts)))
-        stages.register()
-        context, ends_row = later()
-        stages.m.d.comb += [result.entries.eq(row), result.context.eq(context)]
-        return stages.valid & ends_row
+        rounded = Cat((part + 1)[1 : DATA_BITS + 1] for part in parts)
+        stages.m.d.comb += [result.entry.eq(rounded), result.context.eq(context())]
+        return stages.valid

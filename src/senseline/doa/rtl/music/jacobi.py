@@ -26,6 +26,8 @@ class _Progress(NamedTuple):
 
     kind: Any  # This is the pass that feeds the rotators, if any.
     place: Signal
+    column: Signal  # It has a bit for the column that is to be loaded next.
+    loading: Signal
     done: Signal  # These are the rounds so far.
     is_last: Signal
     sideways: Signal  # The array turns, for the pass over the transpose or for the results.
@@ -36,7 +38,7 @@ class _Write(NamedTuple):
     """A write to the memory. Its `row` comes a clock after the rest."""
 
     address: Signal
-    enable: Signal
+    enable: Signal  # It has a bit for each column.
     row: Any
 
 
@@ -50,7 +52,7 @@ class Jacobi(wiring.Component):
     Members
     -------
     i : In(stream)
-        The covariance's rows.
+        The covariance's entries, row by row.
     o : Out(stream)
         Each eigenvalue with its conjugated eigenvector, in no order of size.
 
@@ -64,26 +66,29 @@ class Jacobi(wiring.Component):
     6. Send the results: through the array, which turns the eigenvectors into rows.
     """
 
-    def __init__(self, row: Any, sensors: int) -> None:
-        self._sensors, self._size = sensors, row["entries"].shape.length
+    def __init__(self, entry: Any, sensors: int) -> None:
+        self._sensors, self._size = sensors, sensors + sensors % 2
         part = Word(
             vector=(data.ArrayLayout(FACTOR, sensors), "An eigenvector, conjugated."),
             value=(DATA_BITS - 1, "Its eigenvalue."),
             context=(CONTEXT, "The snapshot's settings."),
         )
-        super().__init__({"i": In(stream.Signature(row)), "o": Out(stream.Signature(part))})
+        super().__init__({"i": In(stream.Signature(entry)), "o": Out(stream.Signature(part))})
 
     def _plan_turns(
-        self, m: Module, row: Any, place: Value, arrives: Value, plans: Value
+        self, m: Module, row: Any, place: Value, written: Signal, plans: Value
     ) -> tuple[Any, Value, Any]:
         """From the matrix's rows, return the next rotations, when one is nearly found, and the diagonal."""
         entries = [entry.as_value() for entry in row]
         diagonal = Signal(data.ArrayLayout(ENTRY["re"].shape, self._size), reset_less=True)
         coupling = Signal(ENTRY, reset_less=True)
         paired = Signal()
+        arrives = written.bit_select(place, 1)
         with m.If(arrives):
             m.d.sync += diagonal.eq(Cat(*diagonal[1:], Array(entries)[place][:DATA_BITS]))
-        m.d.sync += [coupling.eq(Array(entries[::2])[place[1:]]), paired.eq(arrives & plans & place[0])]
+        with m.If(written[::2].bit_select(place[1:], 1)):
+            m.d.sync += coupling.eq(Array(entries[::2])[place[1:]])
+        m.d.sync += paired.eq(arrives & plans & place[0])
         stages = Stages(m, paired)
         coming = Signal(data.ArrayLayout(TURN, self._size // 2), reset_less=True)
         turn = rotations.find(stages, diagonal[self._size - 2], diagonal[self._size - 1], coupling)
@@ -122,7 +127,7 @@ class Jacobi(wiring.Component):
             m.d.comb += [
                 reading.addr.eq(stages.duplicate(Cat(now.place, now.kind.vectors), "address")),
                 writing.addr.eq(stages.duplicate(write.address, "address")),
-                writing.en.eq(stages.duplicate(write.enable, "enable")),
+                writing.en.eq(stages.duplicate(write.enable[index], "enable")),
                 writing.data.eq(write.row[index]),
             ]
             starts = stages.duplicate(is_first & now.kind.vectors, "starts")
@@ -138,6 +143,8 @@ class Jacobi(wiring.Component):
         now = _Progress(
             kind=Signal(_PASS, name="kind"),
             place=Signal(range(size), name="place"),
+            column=Signal(size, init=1, name="column"),
+            loading=Signal(init=1, name="loading"),
             done=Signal(range(rounds + 1), name="done"),
             is_last=Signal(name="is_last"),
             sideways=Signal(name="sideways"),
@@ -145,7 +152,7 @@ class Jacobi(wiring.Component):
         )
         write = _Write(
             Signal(len(now.place) + 1, name="address"),
-            Signal(name="enable"),
+            Signal(size, name="enable"),
             Signal(layout, name="fresh", reset_less=True),
         )
         turns = Signal(data.ArrayLayout(TURN, size // 2), reset_less=True)
@@ -160,18 +167,23 @@ class Jacobi(wiring.Component):
         made = _PASS(kind)
         m.d.comb += column.eq(Cat(self._transposer(stages, rotated, now.sideways)))
 
-        # A row that is loaded takes the same way as one that has been rotated.
-        loads = self.i.valid & self.i.ready
-        m.d.sync += write.row.eq(Mux(self.i.ready, self.i.payload.entries, Cat(rotated)))
+        # An entry that is loaded is offered to every column, and then goes the way of a rotated row.
+        entry = self.i.payload.entry.as_value()
+        loads = (self.i.valid & self.i.ready).replicate(size) & now.column
+        loading = [stages.duplicate(now.loading, "loading") for _ in range(size)]
+        entry, loads, loaded_row = stages.delayed([entry, loads, now.place], "loaded")
+        m.d.sync += write.row.eq(
+            Cat(Mux(*each) for each in zip(loading, [entry] * size, rotated, strict=True))
+        )
         m.d.comb += [
-            write.address.eq(Cat(Mux(self.i.ready, now.place, row), made.vectors)),
-            write.enable.eq(loads | made.rows | made.vectors),
+            write.address.eq(Cat(Mux(loading[0], loaded_row, row), made.vectors)),
+            write.enable.eq(loads | (made.rows | made.vectors).replicate(size)),
         ]
         place = stages.delayed(write.address[:-1], "place")
-        is_matrix = Signal()
+        written = Signal(size)
         plans = Signal()
-        m.d.sync += [is_matrix.eq(loads | made.rows), plans.eq(loads | ~in_last_round)]
-        coming, found, diagonal = self._plan_turns(m, write.row, place, is_matrix, plans)
+        m.d.sync += [written.eq(loads | made.rows.replicate(size)), plans.eq(loading[0] | ~in_last_round)]
+        coming, found, diagonal = self._plan_turns(m, write.row, place, written, plans)
 
         fills = (now.kind.columns | now.kind.vectors & now.is_last) & (now.place == size - 1)
         filled = stages.delayed(fills, "fills", stages.depth - 1)
@@ -211,15 +223,16 @@ class Jacobi(wiring.Component):
         ends = now.place == self._size - 1
         next_place = now.place.eq(Mux(ends, 0, now.place + 1))
         m.d.sync += planned.eq(planned + found)
-        busy = Signal()
-        m.d.comb += self.i.ready.eq(~busy)
+        m.d.comb += self.i.ready.eq(now.loading)
         with m.FSM(name="phase"):
             with m.State("LOAD"):
                 m.d.sync += [self.o.payload.context.eq(self.i.payload.context), now.done.eq(0)]
                 with m.If(self.i.valid):
+                    m.d.sync += now.column.eq(now.column.rotate_left(1))
+                with m.If(self.i.valid & now.column[-1]):
                     m.d.sync += next_place
                     with m.If(ends):
-                        m.d.sync += busy.eq(1)
+                        m.d.sync += now.loading.eq(0)
                         m.next = "PLAN"
             with m.State("PLAN"), m.If(planned == self._size // 2):
                 m.d.comb += starts.eq(1)
@@ -251,6 +264,6 @@ class Jacobi(wiring.Component):
             with m.State("SEND"):
                 m.d.sync += next_place
                 with m.If(sent):
-                    m.d.sync += [now.place.eq(0), now.sideways.eq(0), now.sending.eq(0), busy.eq(0)]
+                    m.d.sync += [now.place.eq(0), now.sideways.eq(0), now.sending.eq(0), now.loading.eq(1)]
                     m.next = "LOAD"
         return starts
