@@ -1,45 +1,20 @@
 """The eigenvalues and eigenvectors of a covariance."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import data, memory, stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from senseline.doa.rtl.music import rotations
+from senseline.doa.rtl.music.matrices import PASS, Progress, Write, fetch, transposer
 from senseline.doa.rtl.music.model import DATA_BITS, DATA_UNIT, FACTOR_BITS, FACTOR_UNIT, sweeps
-from senseline.doa.rtl.music.words import CONTEXT, ENTRY, FACTOR, TURN, joined
+from senseline.doa.rtl.music.words import CONTEXT, ENTRY, FACTOR, TURN
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
 
 #: A round starts this many clocks before its last rotation is found, while its first row is fetched.
 _HEAD_START = 2
-_PASS = Word(
-    columns=(1, "The pass is over the matrix."),
-    rows=(1, "It is over the transpose."),
-    vectors=(1, "It is over the eigenvectors."),
-)
-
-
-class _Progress(NamedTuple):
-    """The registers that say where a decomposition stands. The datapath follows them a clock later."""
-
-    kind: Any  # This is the pass that feeds the rotators, if any.
-    place: Signal
-    column: Signal  # It has a bit for the column that is to be loaded next.
-    loading: Signal
-    done: Signal  # These are the rounds so far.
-    is_last: Signal
-    sideways: Signal  # The array turns, for the pass over the transpose or for the results.
-    sending: Signal
-
-
-class _Write(NamedTuple):
-    """A write to the memory. Its `row` comes a clock after the rest."""
-
-    address: Signal
-    enable: Signal  # It has a bit for each column.
-    row: Any
 
 
 class Jacobi(wiring.Component):
@@ -96,78 +71,12 @@ class Jacobi(wiring.Component):
             m.d.sync += coming.eq(Cat(coming.as_value()[TURN.size :], turn))
         return coming, stages.delayed(paired, "paired", stages.depth - _HEAD_START), diagonal
 
-    def _transposer(self, stages: Stages, row: list[Any], sideways: Value) -> list[Any]:
-        """Return the first column, conjugated, of an array that takes `row` or else turns to the left.
-
-        It moves on every clock, and each register hears only two neighbours, so it needs no enable or bus.
-        `sideways` comes a clock early, and each bit of the numbers has a duplicate of it.
-        """
-        turned = Cat(stages.duplicate(sideways, "sideways") for _ in range(DATA_BITS)).replicate(
-            2 * self._size
-        )
-        array = [
-            Signal(data.ArrayLayout(ENTRY, self._size), name=f"array_{each}", reset_less=True)
-            for each in range(self._size)
-        ]
-        for held, below in zip(array, [*map(Value.cast, array[1:]), Cat(row)], strict=True):
-            stages.m.d.sync += held.eq(held.as_value().rotate_right(ENTRY.size) & turned | below & ~turned)
-        return [joined(held[0].re, -held[0].im, DATA_BITS) for held in array]
-
-    def _fetch(self, stages: Stages, now: _Progress, write: Any, column: Any) -> Any:
-        """Return the rotators' next row: from the memory, the identity, or the array's `column`.
-
-        The memory has the matrix and the eigenvectors. Each column has its own address registers.
-        """
-        m, row, is_first = stages.m, [], stages.delayed(now.done == 0, "is_first")
-        for index in range(self._size):
-            m.submodules[f"column_{index}"] = bank = memory.Memory(
-                shape=ENTRY, depth=1 << len(write.address), init=[], attrs={"ram_style": "distributed"}
-            )
-            reading, writing = bank.read_port(domain="comb"), bank.write_port()
-            m.d.comb += [
-                reading.addr.eq(stages.duplicate(Cat(now.place, now.kind.vectors), "address")),
-                writing.addr.eq(stages.duplicate(write.address, "address")),
-                writing.en.eq(stages.duplicate(write.enable[index], "enable")),
-                writing.data.eq(write.row[index]),
-            ]
-            starts = stages.duplicate(is_first & now.kind.vectors, "starts")
-            identity = stages.duplicate(now.place == index, "diagonal").shift_left(DATA_UNIT)
-            stored = Mux(starts, identity, reading.data)
-            row.append(Mux(stages.duplicate(now.sideways, "sideways"), column[index], stored))
-        stages.register()
-        return column.shape()(stages.register(source=Cat(row))[0])
-
-    def elaborate(self, platform: Any) -> Module:
-        m, size = Module(), self._size
-        layout, rounds = data.ArrayLayout(ENTRY, size), sweeps(self._sensors) * (size - 1)
-        now = _Progress(
-            kind=Signal(_PASS, name="kind"),
-            place=Signal(range(size), name="place"),
-            column=Signal(size, init=1, name="column"),
-            loading=Signal(init=1, name="loading"),
-            done=Signal(range(rounds + 1), name="done"),
-            is_last=Signal(name="is_last"),
-            sideways=Signal(name="sideways"),
-            sending=Signal(name="sending"),
-        )
-        write = _Write(
-            Signal(len(now.place) + 1, name="address"),
-            Signal(size, name="enable"),
-            Signal(layout, name="fresh", reset_less=True),
-        )
-        turns = Signal(data.ArrayLayout(TURN, size // 2), reset_less=True)
-        m.d.sync += now.is_last.eq(now.done == rounds - 1)
-
-        column = Signal(layout)
-        stages = Stages(m, Const(1))
-        later = stages.keep([now.kind.as_value(), now.place, now.is_last], "tag")
-        source = self._fetch(stages, now, write, column)
-        rotated = rotations.rotate(stages, list(source), list(turns))
-        kind, row, in_last_round = later()
-        made = _PASS(kind)
-        m.d.comb += column.eq(Cat(self._transposer(stages, rotated, now.sideways)))
-
-        # An entry that is loaded is offered to every column, and then goes the way of a rotated row.
+    def _store(
+        self, stages: Stages, now: Progress, write: Write, rotated: list[Any], tag: list[Value]
+    ) -> tuple[Any, Value, Any]:
+        """Write a rotated row, or offer a loaded entry to every column. Return what `_plan_turns` does."""
+        m, size = stages.m, self._size
+        made, row, in_last_round = PASS(tag[0]), tag[1], tag[2]
         entry = self.i.payload.entry.as_value()
         loads = (self.i.valid & self.i.ready).replicate(size) & now.column
         loading = [stages.duplicate(now.loading, "loading") for _ in range(size)]
@@ -183,7 +92,37 @@ class Jacobi(wiring.Component):
         written = Signal(size)
         plans = Signal()
         m.d.sync += [written.eq(loads | made.rows.replicate(size)), plans.eq(loading[0] | ~in_last_round)]
-        coming, found, diagonal = self._plan_turns(m, write.row, place, written, plans)
+        return self._plan_turns(m, write.row, place, written, plans)
+
+    def elaborate(self, platform: Any) -> Module:
+        m, size = Module(), self._size
+        layout, rounds = data.ArrayLayout(ENTRY, size), sweeps(self._sensors) * (size - 1)
+        now = Progress(
+            kind=Signal(PASS, name="kind"),
+            place=Signal(range(size), name="place"),
+            column=Signal(size, init=1, name="column"),
+            loading=Signal(init=1, name="loading"),
+            done=Signal(range(rounds + 1), name="done"),
+            is_last=Signal(name="is_last"),
+            sideways=Signal(name="sideways"),
+            sending=Signal(name="sending"),
+        )
+        write = Write(
+            Signal(len(now.place) + 1, name="address"),
+            Signal(size, name="enable"),
+            Signal(layout, name="fresh", reset_less=True),
+        )
+        turns = Signal(data.ArrayLayout(TURN, size // 2), reset_less=True)
+        m.d.sync += now.is_last.eq(now.done == rounds - 1)
+
+        column = Signal(layout)
+        stages = Stages(m, Const(1))
+        later = stages.keep([now.kind.as_value(), now.place, now.is_last], "tag")
+        source = fetch(stages, now, write, column)
+        rotated = rotations.rotate(stages, list(source), list(turns))
+        tag = later()
+        m.d.comb += column.eq(Cat(transposer(stages, rotated, now.sideways)))
+        coming, found, diagonal = self._store(stages, now, write, rotated, tag)
 
         fills = (now.kind.columns | now.kind.vectors & now.is_last) & (now.place == size - 1)
         filled = stages.delayed(fills, "fills", stages.depth - 1)
@@ -216,7 +155,7 @@ class Jacobi(wiring.Component):
             m.d.sync += [self.o.valid.eq(0), index.eq(Mux(is_last, 0, index + 1))]
         return taken & is_last
 
-    def _sequence(self, m: Module, now: _Progress, found: Value, filled: Value, sent: Value) -> Value:
+    def _sequence(self, m: Module, now: Progress, found: Value, filled: Value, sent: Value) -> Value:
         """Drive the passes, and return when a round starts. `filled` comes a clock before the array is."""
         starts = Signal()
         planned, kind = Signal(range(self._size // 2 + 1)), now.kind
