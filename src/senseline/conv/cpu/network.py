@@ -6,9 +6,10 @@ import numpy as np
 
 from senseline.conv import layers
 from senseline.conv.cpu import dense, elementwise, steps
+from senseline.conv.cpu.assembler import Code
 from senseline.conv.cpu.bands import convolve_band
 from senseline.conv.cpu.pooling import average_floats, pool
-from senseline.conv.cpu.program import Code, Program
+from senseline.conv.cpu.program import Program
 from senseline.conv.cpu.setup import Tables
 from senseline.conv.cpu.sharing import counters_of, runner
 from senseline.conv.cpu.softmax import exponential, softmax, table_softmax

@@ -97,9 +97,8 @@ def plan(layer: Conv2d, image: Image, to_arena: bool = False) -> tuple[Tables, i
     band = -(-out_height // -(-out_height // max(1, _BAND_BYTES // row_bytes)))
     rows = (band - 1) * sliding.stride[0] + sliding.span[0]
     plane = rows * pitch + _SPARE | WIDTH  # Blocks that are a power of two apart would evict each other.
-    scratch = {IN_PLACE: 0, COPIED: plane, TURNED: plane + rows * width * channels}.get(
-        layout, -(-channels // 4) * plane
-    )
+    planes = {IN_PLACE: 0, BLOCKED: -(-channels // 4)}.get(layout, 1)
+    scratch = planes * plane + rows * width * channels * (layout == TURNED)
     run_starts = (runs["length"].cumsum() - runs["length"])[remainders.searchsorted(x % across)]
     steps = y * pitch + run_starts + x // across * pixel + channel // 4 * (plane if layout == BLOCKED else 4)
     corners = np.add.outer(
@@ -111,13 +110,8 @@ def plan(layer: Conv2d, image: Image, to_arena: bool = False) -> tuple[Tables, i
     setup[["channels", "height", "width"]] = image.shape
     setup[["channel_stride", "row_stride", "column_stride"]] = image.strides
     setup[["fill", "top"]] = (layer.input_zero_point + unsigned) ^ PIXEL_OFFSET, sliding.padding[0]
-    setup[["down", "span", "runs", "pitch", "plane"]] = (
-        sliding.stride[0],
-        sliding.span[0],
-        len(runs),
-        pitch,
-        plane,
-    )
+    setup[["down", "span"]] = sliding.stride[0], sliding.span[0]
+    setup[["runs", "pitch", "plane"]] = len(runs), pitch, plane
     setup[["outputs", "out_height", "out_width"]] = layer.outputs, out_height, out_width
     setup[["strips", "quads"]] = len(packed.strips), len(steps) // 4
     if result and to_bytes:

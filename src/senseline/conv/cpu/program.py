@@ -5,144 +5,57 @@ needs another layout.
 """
 
 import math
-from typing import Annotated, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from senseline.conv import layers
-from senseline.conv.cpu import arena, dense, outliers, plans, steps
+from senseline.conv.cpu import dense, outliers, plans, steps
+from senseline.conv.cpu.assembler import Assembler, constant, held, new, raised
 from senseline.conv.cpu.setup import Tables
-from senseline.conv.cpu.steps import ARENA, CONSTANTS, INPUT, OUTPUT, Step
-from senseline.conv.cpu.views import Buffer, View, runs
+from senseline.conv.cpu.steps import CONSTANTS, INPUT, OUTPUT
+from senseline.conv.cpu.views import Buffer, View
 from senseline.conv.layer import Conv2d
 from senseline.conv.layers import Layer, Scaling, Tensor
 from senseline.conv.requantize import Requantize
-from senseline.simd import Bytes, Int64s, addresses
 
 _CHANNELS_LAST = (1, 2, 0)
-
-
-class Code(NamedTuple):
-    """What the kernel runs. `convolutions` has the addresses of each one's tables."""
-
-    totals: Int64s  # These are the number of steps, and the bytes of an image's results.
-    steps: Annotated[Any, Step.dtype]
-    convolutions: Annotated[Any, np.uintp]
-    constants: Bytes
-
-
-def _raised(dtype: np.dtype) -> int:
-    """Return what is added to a tensor of `dtype` to hold it as unsigned bytes."""
-    return 128 * (dtype == np.int8)
 
 
 def _rounding(result: Requantize) -> dict[str, Any]:
     limits = {"low": result.low, "high": result.high, "zero_point": result.zero_point}
     return {"scale": result.scale.flat[0]} | {
-        name: each + _raised(result.dtype) for name, each in limits.items()
+        name: each + raised(result.dtype) for name, each in limits.items()
     }
 
 
 def _meaning(operand: str, view: View, scaling: Scaling) -> dict[str, Any]:
-    return {f"{operand}_zero": scaling.zero_point + _raised(view.dtype), f"{operand}_scale": scaling.scale}
+    return {f"{operand}_zero": scaling.zero_point + raised(view.dtype), f"{operand}_scale": scaling.scale}
 
 
-def _constant(values: np.ndarray) -> View:
-    """Return a view of `values`, which are in the form that steps read."""
-    buffer = Buffer(values.nbytes, CONSTANTS, values.flatten())
-    return View.dense(buffer, values.shape, values.dtype)
-
-
-def _held(values: np.ndarray) -> View:
-    """Return a view of a tensor's constant `values`, as they would be held in the arena."""
-    return _constant(values ^ np.int8(-128) if values.dtype == np.int8 else values)
-
-
-def _new(shape: tuple[int, ...], dtype: np.dtype, order: tuple[int, ...] = ()) -> View:
-    return View.dense(Buffer(math.prod(shape) * dtype.itemsize), shape, dtype, order)
-
-
-class Program:
+class Program(Assembler):
     """Translates layers. For each image, the results' bytes follow one another, `size` in all.
 
     `code` needs the `convolutions` kept alive, and scratch bytes for an `arena` and for a `padded` band.
     """
 
     def __init__(self, network: list[Layer], source: Tensor, results: list[Tensor]) -> None:
-        self._steps: list[tuple[dict[str, Any], dict[str, tuple[Buffer, int]]]] = []
+        super().__init__()
         self.convolutions: list[Tables] = []
         self.padded = self.products = self.size = 0
         views = {source: View.dense(Buffer(0, INPUT), source.shape, source.dtype)}
         for layer in network:
             views[layer.output] = self._layer(layer, *(views[each] for each in layer.inputs))
         for tensor in results:
-            self._copy(
-                views[tensor], View.dense(Buffer(0, OUTPUT, start=self.size), tensor.shape, tensor.dtype)
-            )
+            place = Buffer(0, OUTPUT, start=self.size)
+            self._copy(views[tensor], View.dense(place, tensor.shape, tensor.dtype))
             self.size += math.prod(tensor.shape) * tensor.dtype.itemsize
-
-        uses = [[buffer for buffer, _ in operands.values()] for _, operands in self._steps]
-        self.arena, constants = arena.place_tensors(uses), arena.place_constants(uses)
-        records = [
-            Step.array(
-                **numbers,
-                **{name: (b.space << steps.SPACE_SHIFT) + b.start + at for name, (b, at) in operands.items()},
-            )
-            for numbers, operands in self._steps
-        ]
-        self.code = Code(
-            np.array([len(records), self.size], np.int64),
-            np.concatenate(records),
-            np.array(list(map(addresses, self.convolutions)), np.uintp),
-            constants,
-        )
-
-    def _step(self, kind: int, source: View, target: View, **settings: Any) -> View:
-        """Append a step, and return its `target`. Views among the `settings` are operands too."""
-        settings = {
-            "kind": kind,
-            "size": math.prod(source.shape),
-            "source": source,
-            "target": target,
-        } | settings
-        views = {name: each for name, each in settings.items() if isinstance(each, View)}
-        numbers = {name: each for name, each in settings.items() if name not in views}
-        self._steps.append((numbers, {name: (each.buffer, each.offset) for name, each in views.items()}))
-        return target
-
-    def _copy(self, source: View, target: View) -> View:
-        size, rows, within = runs(source, target)
-        # Only the caller's bytes have a sign.
-        outside = [view.buffer.space in {INPUT, OUTPUT} for view in (source, target)]
-        table = _constant(np.concatenate([rows - (source.offset, target.offset), within]))
-        flip = _raised(source.dtype) * (outside[0] != outside[1])
-        return self._step(
-            steps.COPY,
-            source,
-            target,
-            table=table,
-            size=size,
-            height=len(rows),
-            width=len(within),
-            flip=flip,
-        )
-
-    def _laid_out(self, view: View, order: tuple[int, ...] = (), exactly: bool = False) -> View:
-        """Return `view` without gaps and with its axes in `order`, adding a step to copy it if necessary.
-
-        The input has no spare vector, so it is copied too, unless the next step will read it `exactly`.
-        """
-        if (values := view.buffer.values) is not None:
-            picked = values[view.offsets // view.dtype.itemsize].transpose(order or range(len(view.shape)))
-            return View.dense(_constant(picked).buffer, view.shape, view.dtype, order)
-        if view.is_dense(order) and (exactly or view.buffer.space == ARENA):
-            return view
-        return self._copy(view, _new(view.shape, view.dtype, order))
+        self.code, self.arena = self._assembled(self.convolutions, self.size)
 
     def _layer(self, layer: Layer, *inputs: View) -> View:
         shape, dtype = layer.output.shape, layer.output.dtype
         if isinstance(layer, layers.Constant):
-            return _held(layer.values)
+            return held(layer.values)
         view = inputs[0]
         match layer:
             case layers.Transpose(order=order):
@@ -154,44 +67,44 @@ class Program:
                 assert reshaped
                 return reshaped
             case layers.Concat(axis=axis):
-                target, start = _new(shape, dtype, _leader(inputs).order), 0
+                target, start = new(shape, dtype, _leader(inputs).order), 0
                 for part in inputs:
                     self._copy(part, target.selected(axis, slice(start, start := start + part.shape[axis])))
                 return target
             case layers.Pad():
                 return self._pad(layer, view)
             case layers.Convolution(convolution=convolution):
-                return self._convolution(convolution, view, _new(shape, dtype, _CHANNELS_LAST))
+                return self._convolution(convolution, view, new(shape, dtype, _CHANNELS_LAST))
             case layers.MaxPool() | layers.AveragePool() | layers.FloatAverage():
                 return self._pool(layer, view)
             case layers.Softmax(axis=axis, logarithm=logarithm):
                 sizes = {"height": shape[axis], "width": math.prod(shape[axis + 1 :])}
-                source, room = self._laid_out(view), _new(shape, np.dtype(float))
+                source, room = self._laid_out(view), new(shape, np.dtype(float))
                 return self._step(
-                    steps.SOFTMAX, source, _new(shape, dtype), table=room, logarithm=logarithm, **sizes
+                    steps.SOFTMAX, source, new(shape, dtype), table=room, logarithm=logarithm, **sizes
                 )
             case layers.TableSoftmax(powers=powers, result=result):
-                settings = {"table": _constant(powers), "width": shape[-1]} | _rounding(result)
-                return self._step(steps.TABLE_SOFTMAX, self._laid_out(view), _new(shape, dtype), **settings)
+                settings = {"table": constant(powers), "width": shape[-1]} | _rounding(result)
+                return self._step(steps.TABLE_SOFTMAX, self._laid_out(view), new(shape, dtype), **settings)
         # The other layers are elementwise, and work in whatever memory order their largest input has.
         order, exactly = _leader(inputs).order, isinstance(layer, layers.Quantize)
         sources = [self._laid_out(each.spread(shape), order, exactly) for each in inputs]
-        return self._each_value(layer, sources, _new(shape, dtype, order))
+        return self._each_value(layer, sources, new(shape, dtype, order))
 
     def _pad(self, layer: layers.Pad, view: View) -> View:
         order, dtype = view.order, view.dtype
-        inside = target = _new(layer.output.shape, dtype, order)
+        inside = target = new(layer.output.shape, dtype, order)
         for axis, (before, _) in enumerate(layer.widths):
             inside = inside.selected(axis, slice(before, before + view.shape[axis]))
         line = [size if axis == order[-1] else 1 for axis, size in enumerate(target.shape)]
-        self._copy(_held(np.full(line, layer.value, dtype)).spread(target.shape), target)
+        self._copy(held(np.full(line, layer.value, dtype)).spread(target.shape), target)
         self._copy(view, inside)
         return target
 
     def _convolve(self, layer: Conv2d, view: View, target: View) -> View:
         self.products += layer.weights.size * math.prod(target.shape[1:])
         if layer.requantize and dense.suits(layer, view.shape):
-            settings = _rounding(layer.requantize) | {"table": _constant(dense.stream(layer, view.dtype))}
+            settings = _rounding(layer.requantize) | {"table": constant(dense.stream(layer, view.dtype))}
             return self._step(steps.DENSE, self._laid_out(view), target, depth=layer.outputs, **settings)
         assert view.strides
         image = plans.Image(view.shape, view.strides, view.dtype, view.buffer.space != INPUT)
@@ -205,11 +118,11 @@ class Program:
         tame, outlying = outliers.tamed(layer, view.dtype)
         self._convolve(tame, view, target)
         if outlying.size and (result := layer.requantize):
-            sums = _new((len(outlying), *target.shape[1:]), np.dtype(np.int32), _CHANNELS_LAST)
+            sums = new((len(outlying), *target.shape[1:]), np.dtype(np.int32), _CHANNELS_LAST)
             self._convolve(outliers.products(layer, outlying), view, sums)
             numbers = _rounding(result) | {"width": len(outlying), "depth": layer.outputs}
-            numbers["other"] = _constant(np.stack([outlying, layer.bias[outlying]], axis=1))
-            numbers["table"] = _constant(np.broadcast_to(result.scale, layer.outputs)[outlying])
+            numbers["other"] = constant(np.stack([outlying, layer.bias[outlying]], axis=1))
+            numbers["table"] = constant(np.broadcast_to(result.scale, layer.outputs)[outlying])
             self._step(steps.PATCH, sums, target, height=math.prod(target.shape[1:]), **numbers)
         return target
 
@@ -219,12 +132,12 @@ class Program:
         sizes = "depth", "height", "width", "out_height", "out_width"
         numbers |= zip(sizes, view.shape + layer.output.shape[1:], strict=True)
         source = self._laid_out(view, _CHANNELS_LAST)
-        target = _new(layer.output.shape, layer.output.dtype, _CHANNELS_LAST)
+        target = new(layer.output.shape, layer.output.dtype, _CHANNELS_LAST)
         if isinstance(layer, layers.MaxPool):
             return self._step(steps.MAX_POOL, source, target, **numbers)
-        numbers["table"] = _constant(layer.counts)
+        numbers["table"] = constant(layer.counts)
         if isinstance(layer, layers.FloatAverage):
-            room = _new(view.shape[:1], np.dtype(float))
+            room = new(view.shape[:1], np.dtype(float))
             return self._step(steps.FLOAT_AVERAGE, source, target, other=room, **numbers)
         numbers |= (
             _rounding(layer.result) | _meaning("source", view, layer.scaling) | {"offset": layer.offset}
@@ -235,7 +148,7 @@ class Program:
         a, b = sources[0], sources[-1]
 
         def spread(values: Any, dtype: type) -> View:
-            return self._laid_out(_constant(np.broadcast_to(values, a.shape).astype(dtype)), target.order)
+            return self._laid_out(constant(np.broadcast_to(values, a.shape).astype(dtype)), target.order)
 
         match layer:
             case layers.Add(scalings=(first, second)) | layers.Multiply(scalings=(first, second)):
@@ -250,10 +163,10 @@ class Program:
                 for name, view, zero, factor in zip(
                     ("source", "other"), sources, zeros, multipliers, strict=True
                 ):
-                    numbers |= {f"{name}_zero": zero + _raised(view.dtype), f"{name}_multiplier": factor}
+                    numbers |= {f"{name}_zero": zero + raised(view.dtype), f"{name}_multiplier": factor}
                 return self._step(steps.FIXED_ADD, a, target, other=b, shift=layer.shift, **numbers)
             case layers.Lookup(table=table):
-                return self._step(steps.LOOKUP, a, target, table=_held(table), entry_bytes=table.itemsize)
+                return self._step(steps.LOOKUP, a, target, table=held(table), entry_bytes=table.itemsize)
             case layers.Quantize(result=result, by_reciprocal=by_reciprocal):
                 factors = {"gain": 1 / result.scale, "scale": 1} if by_reciprocal else {"gain": 1}
                 return self._step(steps.QUANTIZE, a, target, **_rounding(result) | factors)
