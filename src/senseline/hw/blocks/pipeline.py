@@ -63,10 +63,8 @@ class Queue(wiring.Component):
             m.d.sync += self.written.eq(self.written + 1)
 
         waiting = self.written != self.fetched
-        oldest = Signal.like(self.o.payload, name="oldest", reset_less=True)
-        m.d.comb += self.o.payload.eq(oldest)
         with m.If(~self.o.valid | self.o.ready):
-            m.d.sync += [self.o.valid.eq(waiting), oldest.eq(read.data)]
+            m.d.sync += [self.o.valid.eq(waiting), self.o.payload.eq(read.data)]
             with m.If(waiting):
                 m.d.sync += self.fetched.eq(self.fetched + 1)
         m.d.sync += self.room.eq((self.written - self.fetched)[:-1] <= self.most_with_room)

@@ -38,6 +38,14 @@ class Stages:
             value = register
         return value
 
+    def pulsed(self, value: Value, name: str, clocks: int = 1) -> Value:
+        """Do what `delayed` does for a value that sets something off, and so must not outlast a reset."""
+        for _ in range(clocks):
+            register = Signal(value.shape(), name=f"{name}_{self.depth}")
+            self.m.d.sync += register.eq(value)
+            value = register
+        return value
+
     def register(self, **values: Any) -> list[Any]:
         """Move on by one clock, and return `values` as they are there."""
         self.depth += 1

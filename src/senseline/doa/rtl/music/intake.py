@@ -25,7 +25,7 @@ class Intake(wiring.Component):
     """Counts samples into snapshots, and steering vectors into a table.
 
     There are two tables. A new one is loaded beside the one in use, and takes over once it is whole, so the
-    snapshots under way keep theirs and the stream need not pause for them.
+    whole snapshots under way keep theirs and the stream need not pause for them.
 
     Members
     -------
@@ -38,7 +38,7 @@ class Intake(wiring.Component):
     released : In
         Pulses, for each table, when a snapshot has finished with it.
     error : Out
-        Pulses when a snapshot or a table is cut short, or a sample has no table yet. That is dropped.
+        Pulses as it drops a snapshot or a table that is cut short, or a sample that has no table yet.
 
     Steps
     -----

@@ -33,12 +33,13 @@ class Jacobi(wiring.Component):
 
     Steps
     -----
-    1. Find the rotations: from the rows, as they are stored.
-    2. Rotate the columns: into an array of registers.
-    3. Rotate the rows: as the array shifts out sideways, conjugated.
-    4. Rotate the eigenvectors: which start as the identity.
-    5. Last round? If not, go to step 1.
-    6. Send the results: through the array, which turns the eigenvectors into rows.
+    1. Load the matrix: an entry a clock.
+    2. Find the rotations: from each two rows, as they are written.
+    3. Rotate the columns: into an array of registers.
+    4. Rotate the rows: as the array shifts out sideways, conjugated.
+    5. Rotate the eigenvectors: which start as the identity.
+    6. Last round? If not, go to step 2.
+    7. Send the results: through the array, which turns the eigenvectors into rows.
     """
 
     def __init__(self, entry: Any, sensors: int) -> None:
@@ -69,7 +70,7 @@ class Jacobi(wiring.Component):
         turn = rotations.find(stages, diagonal[self._size - 2], diagonal[self._size - 1], coupling)
         with m.If(stages.valid):
             m.d.sync += coming.eq(Cat(coming.as_value()[TURN.size :], turn))
-        return coming, stages.delayed(paired, "paired", stages.depth - _HEAD_START), diagonal
+        return coming, stages.pulsed(paired, "paired", stages.depth - _HEAD_START), diagonal
 
     def _store(
         self, stages: Stages, now: Progress, write: Write, rotated: list[Any], tag: list[Value]
@@ -80,7 +81,8 @@ class Jacobi(wiring.Component):
         entry = self.i.payload.entry.as_value()
         loads = (self.i.valid & self.i.ready).replicate(size) & now.column
         loading = [stages.duplicate(now.loading, "loading") for _ in range(size)]
-        entry, loads, loaded_row = stages.delayed([entry, loads, now.place], "loaded")
+        entry, loaded_row = stages.delayed([entry, now.place], "loaded")
+        loads = stages.pulsed(loads, "loads")
         m.d.sync += write.row.eq(
             Cat(Mux(*each) for each in zip(loading, [entry] * size, rotated, strict=True))
         )
@@ -117,10 +119,10 @@ class Jacobi(wiring.Component):
 
         column = Signal(layout)
         stages = Stages(m, Const(1))
-        later = stages.keep([now.kind.as_value(), now.place, now.is_last], "tag")
+        later = stages.keep([now.place, now.is_last], "tag")
         source = fetch(stages, now, write, column)
         rotated = rotations.rotate(stages, list(source), list(turns))
-        tag = later()
+        tag = [stages.pulsed(now.kind.as_value(), "kind", stages.depth), *later()]
         m.d.comb += column.eq(Cat(transposer(stages, rotated, now.sideways)))
         coming, found, diagonal = self._store(stages, now, write, rotated, tag)
 
@@ -158,7 +160,7 @@ class Jacobi(wiring.Component):
     def _sequence(self, m: Module, now: Progress, found: Value, filled: Value, sent: Value) -> Value:
         """Drive the passes, and return when a round starts. `filled` comes a clock before the array is."""
         starts = Signal()
-        planned, kind = Signal(range(self._size // 2 + 1)), now.kind
+        planned, kind = Signal(range(self._size // 2 + 1), name="planned"), now.kind
         ends = now.place == self._size - 1
         next_place = now.place.eq(Mux(ends, 0, now.place + 1))
         m.d.sync += planned.eq(planned + found)

@@ -18,7 +18,7 @@ PASS = Word(
 
 
 class Progress(NamedTuple):
-    """The registers that say where a decomposition stands. The datapath follows them a clock later."""
+    """The registers that say where a decomposition stands. The datapath works from copies of them."""
 
     kind: Any  # This is the pass that feeds the rotators, if any.
     place: Signal

@@ -115,7 +115,7 @@ class Music(wiring.Component):
     o.last
         High with the last tag.
     frame_error : Out(1)
-        Pulses when a snapshot or a table is cut short, or a sample has no table yet. That is dropped.
+        Pulses as it drops a snapshot or a table that is cut short, or a sample that has no table yet.
 
     Steps
     -----

@@ -1,0 +1,53 @@
+"""A reset of one clock, at every point of a round of rotations. Most of the registers have none."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from senseline import hw
+from senseline.doa.rtl import MusicCore
+
+# This takes the place of the exported testbench's own driver, and keeps its vectors and its wires.
+RESETS = """
+    integer delay;
+    reg wrong = 0;
+    initial begin
+        for (delay = 200; delay < 256; delay = delay + 1) begin
+            restart(40);
+            repeat (delay) @(negedge aclk);
+            restart(1);
+            repeat (3000) if (checked < OUTPUTS / 2) @(negedge aclk);
+            if (checked < OUTPUTS / 2 || wrong) $display("FAIL after a reset at %0d", delay);
+        end
+        $display("DONE");
+        $finish;
+    end
+
+    task restart(input integer clocks);
+        begin
+            aresetn = 0;
+            repeat (clocks) @(negedge aclk);
+            aresetn = 1;
+        end
+    endtask
+
+    always @(posedge aclk) begin
+        m_axis_tready <= 1;
+        s_axis_tvalid <= aresetn && taken + (s_axis_tvalid && s_axis_tready) < INPUTS;
+        taken <= aresetn ? taken + (s_axis_tvalid && s_axis_tready) : 0;
+        checked <= aresetn ? checked + m_axis_tvalid : 0;
+        wrong <= aresetn && (wrong || m_axis_tvalid && got !== wanted);
+    end
+endmodule
+"""
+
+
+@pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
+def test_a_short_reset_leaves_nothing_behind(tmp_path):
+    hw.export(MusicCore(sensors=3, samples=4, points=4, region=2), tmp_path)
+    ports, core = (tmp_path / "senseline_music_tb.v").read_text().split("senseline_music core (")
+    (tmp_path / "resets.v").write_text(f"{ports}senseline_music core ({core.split(');')[0]});{RESETS}")
+    subprocess.run(["iverilog", "-o", "bench", "senseline_music.v", "resets.v"], cwd=tmp_path, check=True)
+    done = subprocess.run(["vvp", "bench"], cwd=tmp_path, check=True, capture_output=True, text=True)
+    assert ("DONE" in done.stdout, "FAIL" in done.stdout) == (True, False), done.stdout
