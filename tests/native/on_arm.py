@@ -25,6 +25,11 @@ def convolution():
         layer = conv.Conv2d(weights, padding=1, input_zero_point=5)
         x = rng.integers(0, 256, (2, channels, 7, 19), np.uint8).view(dtype)
         np.testing.assert_array_equal(layer(x), layer(x, backend="reference"))
+    for kernel, stride in ((3, 1), (3, 2), (5, 1)):
+        weights, result = rng.integers(-128, 128, (20, 1, kernel, kernel)), conv.Requantize(0.004, 9)
+        layer = conv.Conv2d(weights, stride=stride, padding=1, groups=20, requantize=result)
+        x = rng.integers(0, 256, (1, 20, 7, 9), np.uint8)
+        np.testing.assert_array_equal(layer(x), layer(x, backend="reference"))
 
 
 def music():

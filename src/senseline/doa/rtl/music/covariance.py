@@ -83,6 +83,7 @@ class Sums(Pipeline):
         parts = stages.multiply(
             [[(a.re, b.re), (a.im, b.im), (a.im, b.re), (a.re, b.im)] for a, b in pairs], "parts"
         )
+        [parts] = stages.register(parts=parts)  # The multipliers may lie far from their adders.
         [products] = stages.register(products=[[p + q, r - s] for p, q, r, s in parts])
 
         m.submodules.totals = totals = memory.Memory(

@@ -64,8 +64,8 @@ class Ranker(wiring.Component):
         entry = Word(
             value=(len(given.value), "An eigenvalue."), index=(range(sensors), "Its eigenvector's place.")
         )
-        ranked = [Signal(entry, name=f"ranked_{rank}") for rank in range(sensors)]
-        fresh = Signal(entry)
+        ranked = [Signal(entry, name=f"ranked_{rank}", reset_less=True) for rank in range(sensors)]
+        fresh = Signal(entry, reset_less=True)
         before = Signal(sensors)
         rank = Signal(range(sensors))
         weakest = Signal(range(sensors))
