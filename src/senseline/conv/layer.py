@@ -25,12 +25,12 @@ class Prepared(SetOnce, backends.BackendChoice):
 
     def __init__(self, needs: backends.Capability[Any], backend: str, threads: int | None) -> None:
         super().__init__(needs, backend, threads)
-        self._runners: dict[tuple[Any, ...], Any] = {}
+        self._runners: dict[tuple[Any, ...], Runner] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_runners": {}}
 
-    def _remember(self, key: tuple[Any, ...], runner: Any) -> Any:
+    def _remember(self, key: tuple[Any, ...], runner: Runner) -> Runner:
         if len(self._runners) >= _REMEMBERED:
             self._runners.clear()
         self._runners[key] = runner

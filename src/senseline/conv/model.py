@@ -90,7 +90,7 @@ class Model(Prepared):
         """Return the first `count` outputs, side by side."""
         array, key = self._converted(np.asarray(x)), (self._backend(backend), count)
         runner = self._runners.get(key) or self._prepare(*key)
-        return runner(array, self._threads(threads))
+        return runner(array, self.threads if threads is None else self._threads(threads))
 
     def __call__(self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None) -> np.ndarray:
         """Return the model's first output for a batch. A model that takes float32 takes any real numbers.

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from senseline.conv.cpu import arena, steps
-from senseline.conv.cpu.setup import Tables
+from senseline.conv.cpu.setup import Tables, raised
 from senseline.conv.cpu.steps import ARENA, CONSTANTS, INPUT, OUTPUT, SPACE_SHIFT, Step
 from senseline.conv.cpu.views import Buffer, View, runs
 from senseline.simd import Bytes, Int64s, addresses
@@ -19,11 +19,6 @@ class Code(NamedTuple):
     steps: Annotated[Any, Step.dtype]
     convolutions: Annotated[Any, np.uintp]
     constants: Bytes
-
-
-def raised(dtype: np.dtype) -> int:
-    """Return what is added to a tensor of `dtype` to hold it as unsigned bytes."""
-    return 128 * (dtype == np.int8)
 
 
 def constant(values: np.ndarray) -> View:

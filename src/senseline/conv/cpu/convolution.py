@@ -11,6 +11,7 @@ from senseline.conv.cpu.sharing import counters_of, runner
 from senseline.conv.interface import Runner
 from senseline.conv.layer import Conv2d
 from senseline.conv.layers import Tensor
+from senseline.conv.requantize import Requantize
 from senseline.simd import Bytes, bytes_of, kernel, stack, unpack
 from senseline.simd.counters import claim, finish, wait_for
 
@@ -65,14 +66,12 @@ def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
     if not (outlying.size and (result := layer.requantize)):
         return run
     products = convolution(outliers.products(layer, outlying), like)
-    bias, scale = (
-        np.broadcast_to(each, outputs)[outlying, None, None] for each in (layer.bias, result.scale)
-    )
+    bias, scale = (np.broadcast_to(each, outputs)[outlying] for each in (layer.bias, result.scale))
+    requantize = Requantize(scale, result.zero_point, result.dtype, limits=(result.low, result.high))
 
     def run_with_outliers(x: np.ndarray, threads: int | None) -> np.ndarray:
         out = run(x, threads)
-        with np.errstate(over="ignore"):
-            out[:, outlying] = result.rounded((products(x, threads) + bias).astype(np.float32) * scale)
+        out[:, outlying] = requantize(products(x, threads) + bias[:, None, None])
         return out
 
     return run_with_outliers

@@ -8,7 +8,7 @@ import numpy as np
 
 from senseline.conv.cpu.packing import WOVEN
 from senseline.conv.cpu.rounding import narrowed, narrowing, scaled
-from senseline.conv.cpu.setup import LANES, PIXEL_OFFSET, PIXELS
+from senseline.conv.cpu.setup import LANES, PIXEL_OFFSET, PIXELS, raised
 from senseline.conv.cpu.steps import Step
 from senseline.conv.layer import Conv2d
 from senseline.simd import (
@@ -43,7 +43,7 @@ def stream(layer: Conv2d, dtype: np.dtype) -> np.ndarray:
     lanes = np.add.outer(np.arange(0, layer.outputs, WIDTH), WOVEN).clip(max=layer.outputs - 1)
     weights = np.pad(layer.weights[:, :, 0, 0].astype(np.int8), ((0, 0), (0, -layer.inputs % 4)))
     parts = (
-        layer.folded_bias(128 * (dtype == np.int8) - PIXEL_OFFSET).astype(np.int32)[lanes],
+        layer.folded_bias(raised(dtype) - PIXEL_OFFSET).astype(np.int32)[lanes],
         weights.reshape(layer.outputs, -1, 4)[lanes].swapaxes(1, 2),
         np.broadcast_to(layer.requantize.scale, layer.outputs)[lanes],
     )

@@ -16,6 +16,7 @@ from senseline.conv.cpu.setup import (
     Run,
     Setup,
     Tables,
+    raised,
 )
 from senseline.conv.cpu.tiles import MOST_PIXELS
 from senseline.conv.layer import Conv2d
@@ -41,7 +42,7 @@ class Image(NamedTuple):
     @property
     def flip(self) -> int:
         """The bits to invert, for the kind of byte that the kernels multiply."""
-        return 128 * (self.dtype == np.int8 and not self.in_arena) ^ PIXEL_OFFSET
+        return (0 if self.in_arena else raised(self.dtype)) ^ PIXEL_OFFSET
 
     def has_strides(self, *wanted: int | None) -> bool:
         """Return whether the strides that are not None are as `wanted`, wherever an axis has any."""
@@ -105,7 +106,7 @@ def plan(layer: Conv2d, image: Image, to_arena: bool = False) -> tuple[Tables, i
         np.arange(band) * sliding.stride[0] * pitch, np.arange(out_width) * sliding.stride[1] * pixel
     )
 
-    unsigned = 128 * (image.dtype == np.int8)
+    unsigned = raised(image.dtype)
     setup = Setup.array(method=packed.method, layout=layout, flip=image.flip, across=across, band=band)
     setup[["channels", "height", "width"]] = image.shape
     setup[["channel_stride", "row_stride", "column_stride"]] = image.strides
@@ -115,11 +116,11 @@ def plan(layer: Conv2d, image: Image, to_arena: bool = False) -> tuple[Tables, i
     setup[["outputs", "out_height", "out_width"]] = layer.outputs, out_height, out_width
     setup[["strips", "quads"]] = len(packed.strips), len(steps) // 4
     if result and to_bytes:
-        raised = 128 * (result.dtype == np.int8)
+        offset = raised(result.dtype)
         setup[["zero_point", "low", "high"]] = tuple(
-            np.add((result.zero_point, result.low, result.high), raised)
+            np.add((result.zero_point, result.low, result.high), offset)
         )
-        setup[["requantized", "out_flip"]] = 1, 0 if to_arena else raised
+        setup[["requantized", "out_flip"]] = 1, 0 if to_arena else offset
     phases = np.arange(-(-out_width * channels // WIDTH)) % len(packed.lanes)
     tables = Tables(
         setup=setup,

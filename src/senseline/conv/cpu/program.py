@@ -11,8 +11,8 @@ import numpy as np
 
 from senseline.conv import layers
 from senseline.conv.cpu import dense, outliers, plans, steps
-from senseline.conv.cpu.assembler import Assembler, constant, held, new, raised
-from senseline.conv.cpu.setup import Tables
+from senseline.conv.cpu.assembler import Assembler, constant, held, new
+from senseline.conv.cpu.setup import Tables, raised
 from senseline.conv.cpu.steps import CONSTANTS, INPUT, OUTPUT
 from senseline.conv.cpu.views import Buffer, View
 from senseline.conv.layer import Conv2d

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
+
 from senseline.simd import FORMS, I8, I32, U8, Bytes, Floats, Int32s, Int64s, Record
 
 LANES = I32.lanes
@@ -14,6 +16,11 @@ END = -1
 STRIPS, DEPTHWISE, THREE_ROWS = range(3)
 #: A band of the image is read where it lies, or padded in one of three ways, which `padding` explains.
 IN_PLACE, COPIED, BLOCKED, TURNED = range(4)
+
+
+def raised(dtype: np.dtype) -> int:
+    """Return what is added to a tensor of `dtype` to hold it as unsigned bytes."""
+    return 128 * (dtype == np.int8)
 
 
 class Setup(Record):
