@@ -1,13 +1,17 @@
 """The block that gives a free-running datapath its stream handshake."""
 
+from functools import cached_property
 from typing import Any
 
-from amaranth.hdl import Module, Signal, Value
+from amaranth.hdl import Cat, Module, Signal, Value
 from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from senseline.hw.blocks.stages import Stages
+from senseline.hw.blocks.streams import register_for
+
+_SLICE_BITS = 24  # This fills whole memories of LUTs, which are 4 or 6 bits wide.
 
 
 class Queue(wiring.Component):
@@ -49,26 +53,81 @@ class Queue(wiring.Component):
         # `room` is a clock old, which makes two more words; and two may rest here at full rate.
         bits = ceil_log2(notice + 4 + reserve)
         self.most_with_room = 2**bits - notice - 2
-        self.storage = memory.Memory(shape=shape, depth=2**bits, init=[], attrs={"ram_style": "distributed"})
+        self.depth = 2**bits
         self.written = Signal(bits + 1)
         self.fetched = Signal(bits + 1)
 
+    def _memory(self, shape: Any) -> memory.Memory:
+        return memory.Memory(shape=shape, depth=self.depth, init=[], attrs={"ram_style": "distributed"})
+
+    @cached_property
+    def storage(self) -> memory.Memory:
+        """The memory of whole words."""
+        return self._memory(self.word.shape())
+
+    def _stored(self, m: Module, storage: memory.Memory, word: Any, written: Signal, fetched: Signal) -> Any:
+        """Write `word` to `storage` and count it in `written`. Return the word at `fetched`."""
+        write, read = storage.write_port(), storage.read_port(domain="comb")
+        m.d.comb += [write.addr.eq(written), write.data.eq(word), write.en.eq(self.write)]
+        m.d.comb += read.addr.eq(fetched)
+        with m.If(self.write):
+            m.d.sync += written.eq(written + 1)
+        return read.data
+
+    def _datapath(self, m: Module) -> tuple[Any, Any, list[Signal]]:
+        """Return the output's register, the oldest word, and the counters that move on when it is loaded."""
+        m.submodules.storage = self.storage
+        oldest = self._stored(m, self.storage, self.word, self.written, self.fetched)
+        return self.o.payload, oldest, [self.fetched]
+
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.storage = self.storage
-        write, read = self.storage.write_port(), self.storage.read_port(domain="comb")
-        m.d.comb += [write.addr.eq(self.written), write.data.eq(self.word), write.en.eq(self.write)]
-        m.d.comb += read.addr.eq(self.fetched)
-        with m.If(self.write):
-            m.d.sync += self.written.eq(self.written + 1)
-
+        output, oldest, counters = self._datapath(m)
         waiting = self.written != self.fetched
         with m.If(~self.o.valid | self.o.ready):
-            m.d.sync += [self.o.valid.eq(waiting), self.o.payload.eq(read.data)]
+            m.d.sync += [self.o.valid.eq(waiting), output.eq(oldest)]
             with m.If(waiting):
-                m.d.sync += self.fetched.eq(self.fetched + 1)
+                m.d.sync += [fetched.eq(fetched + 1) for fetched in counters]
         m.d.sync += self.room.eq((self.written - self.fetched)[:-1] <= self.most_with_room)
         return m
+
+
+class WideQueue(Queue):
+    """A queue for words of a hundred bits or more, which behaves like any other.
+
+    One address could not reach so many memories in a clock. So the word is cut into slices, and each slice
+    counts its own addresses, in step with the rest.
+
+    Members
+    -------
+    write : In
+        Stores `word`. It is never refused.
+    word : In
+        A result of the datapath.
+    room : Out
+        Whether the datapath may take more. It comes from a register.
+    o : Out(stream)
+        The words in order, from registers.
+
+    Steps
+    -----
+    1. Store each word: a slice to each small memory of LUTs.
+    2. Report the room: from the difference of two counters.
+    3. Output free? If not, stop.
+    4. Load the oldest word.
+    """
+
+    def _datapath(self, m: Module) -> tuple[Any, Any, list[Signal]]:
+        word, oldest, counters = Value.cast(self.word), [], [self.fetched]
+        for index, low in enumerate(range(0, len(word), _SLICE_BITS)):
+            part = word[low:][:_SLICE_BITS]
+            written, fetched = (Signal(range(self.depth), name=f"{each}_{index}") for each in ("to", "from"))
+            m.submodules[f"slice_{index}"] = storage = self._memory(len(part))
+            oldest.append(self._stored(m, storage, part, written, fetched))
+            counters.append(fetched)
+        with m.If(self.write):
+            m.d.sync += self.written.eq(self.written + 1)
+        return register_for(m, self.o.payload, "oldest"), Cat(oldest), counters
 
 
 class Pipeline(wiring.Component):
@@ -78,7 +137,8 @@ class Pipeline(wiring.Component):
     still take all the words under way. No path runs from one stream to the other within a clock.
     """
 
-    #: The `reserve` of its queue.
+    #: The kind of its queue, and the `reserve` of that.
+    queue_type: type[Queue] = Queue
     reserve = 0
 
     def __init__(self, i_shape: Any, o_shape: Any, **more: Any) -> None:
@@ -99,7 +159,7 @@ class Pipeline(wiring.Component):
         m.d.sync += write.eq(self.compute(stages, word, result))
         [result] = stages.register(result=result)
 
-        m.submodules.queue = self.queue = Queue(result.shape(), stages.depth + 1, self.reserve)
+        m.submodules.queue = self.queue = self.queue_type(result.shape(), stages.depth + 1, self.reserve)
         m.d.comb += [self.queue.write.eq(write), self.queue.word.eq(result), self.i.ready.eq(self.queue.room)]
         wiring.connect(m, self.queue.o, wiring.flipped(self.o))
         return m
@@ -121,8 +181,9 @@ class Slack(Pipeline):
     2. Queue it.
     """
 
-    def __init__(self, shape: Any) -> None:
+    def __init__(self, shape: Any, queue_type: type[Queue] = Queue) -> None:
         super().__init__(shape, shape)
+        self.queue_type = queue_type
 
     def compute(self, stages: Stages, word: Any, result: Any) -> Any:
         stages.m.d.comb += result.eq(word)

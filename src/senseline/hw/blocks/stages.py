@@ -28,20 +28,15 @@ class Stages:
             self._valid.append(later)
         return self._valid[self.depth]
 
-    def delayed(self, value: Any, name: str, clocks: int = 1) -> Any:
-        """Return `value` as it was `clocks` clocks ago. The position in the pipeline does not move."""
-        if isinstance(value, list):
-            return [self.delayed(item, name, clocks) for item in value]
-        for _ in range(clocks):
-            register = Signal(value.shape(), name=f"{name}_{self.depth}", reset_less=True)
-            self.m.d.sync += register.eq(value)
-            value = register
-        return value
+    def delayed(self, value: Any, name: str, clocks: int = 1, *, resets: bool = False) -> Any:
+        """Return `value` as it was `clocks` clocks ago. The position in the pipeline does not move.
 
-    def pulsed(self, value: Value, name: str, clocks: int = 1) -> Value:
-        """Do what `delayed` does for a value that sets something off, and so must not outlast a reset."""
+        A value that sets something off must not outlast a reset, and so needs `resets`.
+        """
+        if isinstance(value, list):
+            return [self.delayed(item, name, clocks, resets=resets) for item in value]
         for _ in range(clocks):
-            register = Signal(value.shape(), name=f"{name}_{self.depth}")
+            register = Signal(value.shape(), name=f"{name}_{self.depth}", reset_less=not resets)
             self.m.d.sync += register.eq(value)
             value = register
         return value

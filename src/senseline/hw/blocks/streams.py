@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth.hdl import Module
+from amaranth.hdl import Module, Signal
 from amaranth.lib import data, wiring
 
 
@@ -45,6 +45,13 @@ def placed(lanes: data.ArrayLayout, max_words: int, **more: tuple[Any, str]) -> 
         place=(place(max_words), "Where the pixels lie in the frame."),
         **more,
     )
+
+
+def register_for(m: Module, output: Any, name: str) -> Any:
+    """Return a register that drives `output` and has no reset, which data beside a `valid` does not need."""
+    register = Signal(output.shape(), name=name, reset_less=True)
+    m.d.comb += output.eq(register)
+    return register
 
 
 def chain(m: Module, source: Any, **blocks: Any) -> Any:

@@ -8,16 +8,19 @@ from amaranth.lib.wiring import In, Out
 
 from senseline.doa.rtl.music.model import DATA_BITS, DATA_UNIT
 from senseline.doa.rtl.music.words import CONTEXT, ENTRY, SAMPLE, complex_of, joined
-from senseline.hw.blocks.pipeline import Pipeline
+from senseline.hw.blocks.pipeline import Pipeline, WideQueue
 from senseline.hw.blocks.stages import Stages
-from senseline.hw.blocks.streams import Word
+from senseline.hw.blocks.streams import Word, register_for
 from senseline.hw.blocks.sums import Term, add_up
 
 _LUT_MEMORY = {"ram_style": "distributed"}
 
 
 class Deal:
-    """How the entries on and above the diagonal are dealt to `lanes` multipliers, step by step."""
+    """How the entries on and above the diagonal are dealt to `lanes` multipliers, step by step.
+
+    A lane takes neighbouring entries, so that its multiplexers choose among few sensors.
+    """
 
     def __init__(self, sensors: int, samples: int, lanes: int) -> None:
         self.sensors, self.lanes = sensors, lanes
@@ -29,8 +32,25 @@ class Deal:
 
     def of_lane(self, lane: int) -> list[tuple[int, int]]:
         """Return a lane's entry at each step. A spare step repeats one that is off the diagonal."""
-        own = self.entries[lane :: self.lanes]
-        return own + [(0, 1)] * (self.steps - len(own))
+        own = self.entries[lane * self.steps :][: self.steps]
+        return own + [(self.sensors - 2, self.sensors - 1)] * (self.steps - len(own))
+
+
+def _picked(stages: Stages, samples: Any, lanes: list[list[tuple[int, int]]], step: Value) -> list[list[Any]]:
+    """Return the two of the `samples` that each lane multiplies at a `step`.
+
+    The sensors are looked up a clock ahead, so that each multiplexer has a select register of its own.
+    """
+    later = stages.delayed([each.as_value() for each in samples], "samples")
+
+    def pick(sensors: tuple[int, ...]) -> Any:
+        used = sorted(set(sensors))
+        choice = stages.duplicate(Value.cast(Array(map(used.index, sensors))[step]), "choice")
+        return SAMPLE(Value.cast(Array(later[sensor] for sensor in used)[choice]))
+
+    pairs = [[pick(sensors) for sensors in zip(*lane, strict=True)] for lane in lanes]
+    stages.register()
+    return stages.register(pairs=pairs)[0]
 
 
 class Sums(Pipeline):
@@ -54,6 +74,8 @@ class Sums(Pipeline):
     4. Send the sums.
     """
 
+    queue_type = WideQueue
+
     def __init__(self, step: Any, deal: Deal) -> None:
         self._deal = deal
         sums = Word(
@@ -68,18 +90,11 @@ class Sums(Pipeline):
         m, deal, sample = stages.m, self._deal, word.word
         place, first = stages.keep(word.column, "step"), stages.keep(sample.first, "first")
         later = stages.keep([sample.context, sample.last, word.last], "tag")
-        lanes, sensors = (
-            [deal.of_lane(lane) for lane in range(deal.lanes)],
-            Array(each.as_value() for each in sample.data),
-        )
+        lanes = [deal.of_lane(lane) for lane in range(deal.lanes)]
         diagonal = stages.keep(
             [Array(Const(row == column) for row, column in lane)[word.column] for lane in lanes], "diagonal"
         )
-        picks = [
-            [Array(sensors[entry[side]] for entry in lane)[word.column] for side in range(2)]
-            for lane in lanes
-        ]
-        [pairs] = stages.register(pairs=[[SAMPLE(Value.cast(each)) for each in pair] for pair in picks])
+        pairs = _picked(stages, sample.data, lanes, word.column)
         parts = stages.multiply(
             [[(a.re, b.re), (a.im, b.im), (a.im, b.re), (a.re, b.im)] for a, b in pairs], "parts"
         )
@@ -146,35 +161,38 @@ class Unfolder(wiring.Component):
         super().__init__({"i": In(stream.Signature(sums)), "o": Out(stream.Signature(entry))})
 
     def elaborate(self, platform: Any) -> Module:
-        m, deal, given, out = Module(), self._deal, self.i.payload, self.o.payload
+        m, deal, given = Module(), self._deal, self.i.payload
+        out = register_for(m, self.o.payload, "entry")
         m.submodules.sums = sums = memory.Memory(
             shape=given.lanes.shape(), depth=deal.steps, init=[], attrs=_LUT_MEMORY
         )
         write = sums.write_port()
         read = sums.read_port(domain="comb")
-        trace = Signal.like(given.trace)
+        trace = Signal.like(given.trace, reset_less=True)
         index = Signal(range(deal.size**2))
         lane = Signal(range(deal.lanes + 1))
-        m.d.comb += [write.data.eq(given.lanes), write.en.eq(self.i.valid & self.i.ready)]
+        storing = Signal(init=1)  # This enables hundreds of registers, so it is not decoded from the phase.
+        m.d.comb += self.i.ready.eq(storing)
+        m.d.comb += [write.data.eq(given.lanes), write.en.eq(self.i.valid & storing)]
         m.d.sync += out.value.eq(Array([*(each.as_value() for each in read.data), Const(0)])[lane])
         with m.Switch(index):
             for row, column in ((row, column) for row in range(deal.size) for column in range(deal.size)):
                 entry = min(row, column), max(row, column)
-                step, place = (
-                    divmod(deal.entries.index(entry), deal.lanes)
+                place, step = (
+                    divmod(deal.entries.index(entry), deal.steps)
                     if entry in deal.entries
-                    else (0, deal.lanes)
+                    else (deal.lanes, 0)
                 )
                 with m.Case(row * deal.size + column):
                     m.d.sync += [read.addr.eq(step), lane.eq(place), out.conjugate.eq(row > column)]
 
         with m.FSM(name="phase"):
             with m.State("STORE"):
-                m.d.comb += self.i.ready.eq(1)
                 m.d.sync += [trace.eq(given.trace), out.context.eq(given.context), index.eq(0)]
                 with m.If(self.i.valid):
                     m.d.sync += write.addr.eq(Mux(given.last, 0, write.addr + 1))
                     with m.If(given.last):
+                        m.d.sync += storing.eq(0)
                         m.next = "MEASURE"
             with m.State("MEASURE"):
                 with m.If(trace.any()):
@@ -191,6 +209,7 @@ class Unfolder(wiring.Component):
                     m.d.sync += index.eq(index + 1)
                     m.next = "FIND"
                     with m.If(index == deal.size**2 - 1):
+                        m.d.sync += storing.eq(1)
                         m.next = "STORE"
         return m
 
@@ -213,6 +232,8 @@ class Scaler(Pipeline):
     1. Shift: by whole bytes, and then by bits.
     2. Round.
     """
+
+    queue_type = WideQueue
 
     def __init__(self, entry: Any, size: int) -> None:
         self.reserve = size**2 // 2

@@ -7,7 +7,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from senseline.doa.rtl.music.words import CONTEXT, channels, table_write
-from senseline.hw.blocks.streams import Word
+from senseline.hw.blocks.streams import Word, register_for
 
 
 def offered(sensors: int) -> Word:
@@ -62,7 +62,9 @@ class Intake(wiring.Component):
         )
 
     def elaborate(self, platform: Any) -> Module:
-        m, word, out = Module(), self.i.payload, self.o.payload
+        m, word = Module(), self.i.payload
+        out = register_for(m, self.o.payload, "sample")
+        write = register_for(m, self.write, "loaded")  # A write that outlasts a reset is never read.
         count = Signal(range(self._samples))
         point = Signal(range(self._points))
         bank = Signal()
@@ -80,14 +82,14 @@ class Intake(wiring.Component):
         m.d.comb += self.i.ready.eq(~self.o.valid & ~(word.load & spare_is_busy))
 
         place = Mux(word.first, 0, point)
-        m.d.sync += [self.write.vector.eq(word.data), self.write.point.eq(place), self.write.bank.eq(~bank)]
-        m.d.sync += [self.write.valid.eq(0), self.error.eq(0)]
+        m.d.sync += [write.vector.eq(word.data), write.point.eq(place), write.bank.eq(~bank)]
+        m.d.sync += [write.valid.eq(0), self.error.eq(0)]
         with m.If(self.o.ready):
             m.d.sync += self.o.valid.eq(0)
         with m.If(~self.o.valid):
             m.d.sync += out.data.eq(word.data)
         with m.If(self.i.valid & self.i.ready & word.load):
-            m.d.sync += [self.write.valid.eq(1), point.eq(place + 1), self.error.eq(word.first & point.any())]
+            m.d.sync += [write.valid.eq(1), point.eq(place + 1), self.error.eq(word.first & point.any())]
             with m.If(~word.first & (point == self._points - 1)):
                 m.d.sync += [point.eq(0), bank.eq(~bank), spare_is_busy.eq(1), has_table.eq(1)]
         with m.Elif(self.i.valid & self.i.ready):

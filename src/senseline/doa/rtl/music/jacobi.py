@@ -11,7 +11,7 @@ from senseline.doa.rtl.music.matrices import PASS, Progress, Write, fetch, trans
 from senseline.doa.rtl.music.model import DATA_BITS, DATA_UNIT, FACTOR_BITS, FACTOR_UNIT, sweeps
 from senseline.doa.rtl.music.words import CONTEXT, ENTRY, FACTOR, TURN
 from senseline.hw.blocks.stages import Stages
-from senseline.hw.blocks.streams import Word
+from senseline.hw.blocks.streams import Word, register_for
 
 #: A round starts this many clocks before its last rotation is found, while its first row is fetched.
 _HEAD_START = 2
@@ -70,7 +70,7 @@ class Jacobi(wiring.Component):
         turn = rotations.find(stages, diagonal[self._size - 2], diagonal[self._size - 1], coupling)
         with m.If(stages.valid):
             m.d.sync += coming.eq(Cat(coming.as_value()[TURN.size :], turn))
-        return coming, stages.pulsed(paired, "paired", stages.depth - _HEAD_START), diagonal
+        return coming, stages.delayed(paired, "paired", stages.depth - _HEAD_START, resets=True), diagonal
 
     def _store(
         self, stages: Stages, now: Progress, write: Write, rotated: list[Any], tag: list[Value]
@@ -82,7 +82,7 @@ class Jacobi(wiring.Component):
         loads = (self.i.valid & self.i.ready).replicate(size) & now.column
         loading = [stages.duplicate(now.loading, "loading") for _ in range(size)]
         entry, loaded_row = stages.delayed([entry, now.place], "loaded")
-        loads = stages.pulsed(loads, "loads")
+        loads = stages.delayed(loads, "loads", resets=True)
         m.d.sync += write.row.eq(
             Cat(Mux(*each) for each in zip(loading, [entry] * size, rotated, strict=True))
         )
@@ -122,7 +122,7 @@ class Jacobi(wiring.Component):
         later = stages.keep([now.place, now.is_last], "tag")
         source = fetch(stages, now, write, column)
         rotated = rotations.rotate(stages, list(source), list(turns))
-        tag = [stages.pulsed(now.kind.as_value(), "kind", stages.depth), *later()]
+        tag = [stages.delayed(now.kind.as_value(), "kind", stages.depth, resets=True), *later()]
         m.d.comb += column.eq(Cat(transposer(stages, rotated, now.sideways)))
         coming, found, diagonal = self._store(stages, now, write, rotated, tag)
 
@@ -148,10 +148,9 @@ class Jacobi(wiring.Component):
             for entry in column[: self._sensors]
             for part in (entry.re, entry.im)
         )
-        vector = Signal.like(out.vector, reset_less=True)
+        vector = register_for(m, out.vector, "vector")
         with m.If(passing):
             m.d.sync += [vector.eq(Cat(parts)), out.value.eq(Mux(value < 0, 0, value)), self.o.valid.eq(1)]
-        m.d.comb += out.vector.eq(vector)
         taken, is_last = self.o.valid & self.o.ready, index == self._sensors - 1
         with m.If(taken):
             m.d.sync += [self.o.valid.eq(0), index.eq(Mux(is_last, 0, index + 1))]

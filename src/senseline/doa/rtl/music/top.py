@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth.hdl import Cat, Module, Signal
+from amaranth.hdl import Cat, Module, ResetSignal, Signal
 from amaranth.lib import fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -13,7 +13,8 @@ from senseline.doa.rtl.music.spectrum import FIGURE, Projector, Ranker
 from senseline.doa.rtl.music.words import channels
 from senseline.doa.rtl.tags import TAG_BITS, Peaks
 from senseline.hw.blocks import streams
-from senseline.hw.blocks.pipeline import Slack
+from senseline.hw.blocks.pipeline import Slack, WideQueue
+from senseline.hw.blocks.resets import reset_late
 from senseline.hw.blocks.sweep import Sweep
 
 _RESULT = streams.beat(32, "float32, or uint16")
@@ -53,7 +54,7 @@ class Reporter(wiring.Component):
         m.d.comb += peaks.o.ready.eq(tags.w_rdy)
 
         # The queue has room for a whole spectrum's tags, so the scanner always takes a region at once.
-        region = peaks.i.payload
+        region = streams.register_for(m, peaks.i.payload, "region")
         gathered = Signal(range(self._region))
         tagging = Signal()
         m.d.sync += peaks.i.valid.eq(0)
@@ -135,14 +136,14 @@ class Music(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, core, word = Module(), self._core, self.i.payload
-        m.submodules.words = words = Slack(offered(core.sensors))
+        m.submodules.words = words = Slack(offered(core.sensors), WideQueue)
         m.d.comb += words.i.payload.eq(Cat(word.data, word.first, self.sources, self.threshold, self.load))
         m.d.comb += [words.i.valid.eq(self.i.valid), self.i.ready.eq(words.i.ready)]
         source, deal = words.o, Deal(core.sensors, core.samples, core.lanes)
 
         def then(name: str, block: Any) -> Any:
             nonlocal source
-            source = streams.chain(m, source, **{name: block})
+            source = streams.chain(m, source, **{name: reset_late(m, name, block)})
             return block
 
         intake = then("intake", Intake(core.sensors, core.samples, core.points))
@@ -154,8 +155,9 @@ class Music(wiring.Component):
         then("ranker", Ranker(source.payload.shape(), core.points))
         projector = then("projector", Projector(source.payload.shape(), core.points))
         then("reporter", Reporter(core.region, core.points // core.region))
-        then("results", Slack(_RESULT))
+        # The queues at the ports are reset on time. They are then empty and unready until the rest has been.
+        source = streams.chain(m, source, results=Slack(_RESULT))
         wiring.connect(m, source, wiring.flipped(self.o))
         m.d.comb += [projector.write.eq(intake.write), intake.released.eq(projector.released)]
-        m.d.comb += self.frame_error.eq(intake.error)
+        m.d.comb += self.frame_error.eq(intake.error & ~ResetSignal("intake"))
         return m

@@ -1,0 +1,20 @@
+"""Spreading a reset over a core that fills the chip."""
+
+from typing import Any
+
+from amaranth.hdl import ClockDomain, ClockSignal, DomainRenamer, Module, ResetSignal
+
+from senseline.hw.blocks.stages import Stages
+
+
+def reset_late(m: Module, name: str, block: Any) -> Any:
+    """Return `block` with a reset from a register of its own, which is `ResetSignal(name)` in `m`.
+
+    The reset then has two clocks to cross the chip. For a clock after it, the block still shows its old
+    outputs, which neighbours that were reset on time must ignore.
+    """
+    domain = ClockDomain(name, local=True)
+    m.domains += domain
+    late = Stages(m, ResetSignal()).duplicate(ResetSignal(), f"{name}_reset")
+    m.d.comb += [domain.clk.eq(ClockSignal()), domain.rst.eq(late)]
+    return DomainRenamer(name)(block)
