@@ -34,7 +34,9 @@ class Target(NamedTuple):
 
 
 #: With nextpnr's defaults, a design that needs the larger part is slower, and takes far longer to route.
-_FOR_LARGE = "--placer", "static", "--router", "router2"
+#: That router fails on some seeds unless the clock is on one of the package's clock pins.
+_FOR_LARGE = "--placer", "static", "--router", "router2", "--lpf", "clock.lpf", "--lpf-allow-unconstrained"
+_CLOCK_PIN = 'LOCATE COMP "clock" SITE "G2";\n'
 
 
 def _ecp5(size: int, *more: str, **capacity: int) -> Part:
@@ -135,6 +137,7 @@ def _harness(design: Design) -> str:
 def _fmax(design: Design, target: Target, part: Part, folder: Path, seed: int) -> float:
     tools.log.warning("senseline: placing and routing %s (up to half an hour)", design.core.name)
     (folder / "harness.v").write_text(_harness(design))
+    (folder / "clock.lpf").write_text(_CLOCK_PIN)
     tools.yosys(folder, "read_verilog design.v harness.v", f"{target.command} -top harness -json routed.json")
     goal = "--freq", str(GOAL_MHZ), "--timing-allow-fail", "--seed", str(seed)
     tools.yowasp(

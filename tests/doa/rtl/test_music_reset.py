@@ -1,4 +1,7 @@
-"""A reset of one clock, at every point of a round of rotations. Most of the registers have none."""
+"""A reset of one clock, at every point of a round of rotations and while results are on their way out.
+
+Most of the registers have none, and most blocks hear of it a clock late.
+"""
 
 import shutil
 import subprocess
@@ -10,19 +13,26 @@ from senseline.doa.rtl import MusicCore
 
 # This takes the place of the exported testbench's own driver, and keeps its vectors and its wires.
 RESETS = """
-    integer delay;
+    integer delay, answer;
     reg wrong = 0;
     initial begin
-        for (delay = 200; delay < 256; delay = delay + 1) begin
+        restart(40);
+        for (answer = 0; !m_axis_tvalid; answer = answer + 1) @(negedge aclk);
+        for (delay = 200; delay < 256; delay = delay + 1) interrupt;
+        for (delay = answer - 8; delay < answer + 16; delay = delay + 1) interrupt;
+        $display("DONE");
+        $finish;
+    end
+
+    task interrupt;
+        begin
             restart(40);
             repeat (delay) @(negedge aclk);
             restart(1);
             repeat (3000) if (checked < OUTPUTS / 2) @(negedge aclk);
             if (checked < OUTPUTS / 2 || wrong) $display("FAIL after a reset at %0d", delay);
         end
-        $display("DONE");
-        $finish;
-    end
+    endtask
 
     task restart(input integer clocks);
         begin
@@ -37,7 +47,7 @@ RESETS = """
         s_axis_tvalid <= aresetn && taken + (s_axis_tvalid && s_axis_tready) < INPUTS;
         taken <= aresetn ? taken + (s_axis_tvalid && s_axis_tready) : 0;
         checked <= aresetn ? checked + m_axis_tvalid : 0;
-        wrong <= aresetn && (wrong || m_axis_tvalid && got !== wanted);
+        wrong <= aresetn && (wrong || frame_error || m_axis_tvalid && got !== wanted);
     end
 endmodule
 """

@@ -42,15 +42,15 @@ def transposer(stages: Stages, row: list[Any], sideways: Value) -> list[Any]:
     """Return the first column, conjugated, of an array that takes `row` or else turns to the left.
 
     It moves on every clock, and each register hears only two neighbours, so it needs no enable or bus.
-    `sideways` comes a clock early, and each bit of the numbers has a duplicate of it.
+    `sideways` comes a clock early, and each row has a duplicate of it.
     """
     size = len(row)
-    turned = Cat(stages.duplicate(sideways, "sideways") for _ in range(DATA_BITS)).replicate(2 * size)
     array = [
         Signal(data.ArrayLayout(ENTRY, size), name=f"array_{each}", reset_less=True) for each in range(size)
     ]
     for held, below in zip(array, [*map(Value.cast, array[1:]), Cat(row)], strict=True):
-        stages.m.d.sync += held.eq(held.as_value().rotate_right(ENTRY.size) & turned | below & ~turned)
+        turned = held.as_value().rotate_right(ENTRY.size)
+        stages.m.d.sync += held.eq(Mux(stages.duplicate(sideways, "sideways"), turned, below))
     return [joined(held[0].re, -held[0].im, DATA_BITS) for held in array]
 
 
