@@ -9,7 +9,7 @@ import pytest
 from hardware import needs_verilator
 
 from senseline import hw
-from senseline.doa.rtl import PeaksCore
+from senseline.doa.rtl import MusicCore, PeaksCore
 from senseline.ownership import is_ours
 
 
@@ -53,3 +53,10 @@ def test_the_constraint_has_the_period_and_every_file_is_marked(tmp_path):
         hw.export(PeaksCore(), tmp_path)
     with pytest.raises(ValueError, match="clock_mhz"):
         hw.export(PeaksCore(), tmp_path, clock_mhz=0)
+
+
+@pytest.mark.parametrize(
+    ("core", "period"), [(PeaksCore(), "6.734"), (MusicCore(sensors=2, samples=1, points=8), "10.000")]
+)
+def test_the_default_constraint_is_one_that_the_core_reaches(tmp_path, core, period):
+    assert f"-period {period} " in hw.export(core, tmp_path)[5].read_text()

@@ -12,11 +12,14 @@ from senseline.catalogue import CORES
 from senseline.cli import options
 from senseline.cli.console import count, report, warn, working
 from senseline.cli.signatures import described, of_core, spread
-from senseline.hw.measurement import GOAL_MHZ
 from senseline.ownership import Guard
 
 app = typer.Typer(no_args_is_help=True, help="Generate, simulate and synthesise streaming hardware.")
 
+_Clock = Annotated[
+    float | None,
+    typer.Option("--clock-mhz", "--clock", help="The clock, in MHz.", show_default="the core's goal"),
+]
 _System = Annotated[
     int | None,
     typer.Option(help="Add the system wrapper: AXI4-Lite, and DMA streams of 32 or 64 bits.", metavar="BITS"),
@@ -54,9 +57,7 @@ def _export(
         str | None, typer.Option(help="The module's name.", show_default="senseline_CORE")
     ] = None,
     system: _System = None,
-    clock_mhz: Annotated[
-        float, typer.Option("--clock-mhz", "--clock", help="The clock that the constraint asks for, in MHz.")
-    ] = GOAL_MHZ,
+    clock_mhz: _Clock = None,
     sheet: Annotated[
         Literal["html", "md", "none"], options.choice("The format of the design document.", "--datasheet")
     ] = "html",
@@ -84,7 +85,7 @@ def _export(
 def _simulate(
     core: hw.Core,
     trial: partial[hw.Trial],
-    clock_mhz: Annotated[float, typer.Option("--clock-mhz", "--clock", help="The clock, in MHz.")] = GOAL_MHZ,
+    clock_mhz: _Clock = None,
     vcd: Annotated[Path | None, typer.Option(help="Save the ports' waveforms.", metavar="FILE")] = None,
     force: options.Force = False,
     as_json: options.Json = False,
@@ -100,7 +101,7 @@ def _simulate(
         f"  {run.cycles:,} cycles from the first word in to the last word out",
         f"  latency {run.latency_cycles:,} cycles, from the last word in to the last word out",
         f"  a frame every {run.cycles_per_frame:,} cycles: {run.frames_per_second:,.1f} frames/s at "
-        f"{clock_mhz:g} MHz",
+        f"{run.clock_mhz:g} MHz",
         *(f"  {name.replace('_', ' ')}: {value:.4g}" for name, value in figures.items()),
         *([f"Waveforms in {vcd}"] if vcd else []),
     ]

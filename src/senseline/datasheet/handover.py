@@ -15,7 +15,6 @@ from senseline.datasheet.registers import wrapper_section
 from senseline.datasheet.writing import check_name, save
 from senseline.files import PathLike
 from senseline.hw.design import module_name
-from senseline.hw.measurement import GOAL_MHZ
 
 
 def describe_import(name: str, parameters: dict[str, Any] | None = None) -> Document:
@@ -61,7 +60,7 @@ def export(
     *,
     module: str | None = None,
     system: int | None = None,
-    clock_mhz: float = GOAL_MHZ,
+    clock_mhz: float | None = None,
     kind: str | None = "html",
     force: bool = False,
 ) -> tuple[list[Path], list[str]]:

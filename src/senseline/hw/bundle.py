@@ -3,12 +3,10 @@
 from itertools import accumulate
 from pathlib import Path
 
-from senseline import arguments
 from senseline.files import PathLike, write_together
 from senseline.hw import packaging
 from senseline.hw.core import Beats, Core
 from senseline.hw.design import Design, elaborate, module_name
-from senseline.hw.measurement import GOAL_MHZ
 from senseline.hw.system import elaborate_system, system_module
 from senseline.hw.system.header import c_header
 from senseline.ownership import Guard
@@ -47,14 +45,14 @@ def export(
     *,
     module: str | None = None,
     system: int | None = None,
-    clock_mhz: float = GOAL_MHZ,
+    clock_mhz: float | None = None,
     force: bool = False,
 ) -> list[Path]:
     """Write `core` into `folder` as the Verilog `module`, and return the files.
 
     They are the design, its testbench, the testbench's two files of vectors, a FuseSoC description and a
-    constraint for a clock of `clock_mhz`. With `system`, which is 32 or 64, they go on with the system
-    wrapper for streams of that many bits, and the C header of its registers.
+    constraint for a clock of `clock_mhz`, by default the core's `goal_mhz`. With `system`, which is 32 or 64,
+    they go on with the system wrapper for streams of that many bits, and the C header of its registers.
 
     Raises
     ------
@@ -71,7 +69,7 @@ def export(
     >>> [path.name for path in hw.export(FastCore(), "rtl", module="corners")]
     ['corners.v', 'corners_tb.v', 'corners_in.mem', 'corners_out.mem', 'corners.core', 'corners.sdc']
     """
-    name, clock_mhz = module_name(core, module), arguments.real("clock_mhz", clock_mhz, 0.001, 100_000)
+    name, clock_mhz = module_name(core, module), core.checked_mhz(clock_mhz)
     wrapper = None if system is None else system_module(core, system, module)
     files = [name + end for end in (".v", "_tb.v", "_in.mem", "_out.mem", ".core", ".sdc")]
     paths = [Path(folder, file) for file in files + ([f"{wrapper}.v", f"{wrapper}.h"] if wrapper else [])]

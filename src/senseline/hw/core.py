@@ -9,6 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from senseline import arguments
+
+#: This is the pixel clock of 1080p60.
+VIDEO_MHZ = 148.5
+
 
 @dataclass(frozen=True, eq=False)
 class Beats:
@@ -143,6 +148,12 @@ class Core(ABC):
     name: ClassVar[str]
     #: Whether both streams are packets of 64-bit words, framed by ``tlast`` alone, and not video lines.
     takes_packets: ClassVar[bool] = False
+    #: The clock rate that its constraint and its frame rates assume by default.
+    goal_mhz: ClassVar[float] = VIDEO_MHZ
+
+    def checked_mhz(self, mhz: float | None) -> float:
+        """Check and return a clock rate. None stands for `goal_mhz`."""
+        return self.goal_mhz if mhz is None else arguments.real("clock_mhz", mhz, 0.001, 100_000)
 
     @property
     def max_idle_cycles(self) -> int:

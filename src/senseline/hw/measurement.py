@@ -6,9 +6,6 @@ from senseline.files import PathLike
 from senseline.hw.core import Beats, Core, Trial
 from senseline.hw.simulation import simulate
 
-#: The default clock rate, which is the pixel clock of 1080p60.
-GOAL_MHZ = 148.5
-
 
 @dataclass(frozen=True)
 class Measurement:
@@ -38,12 +35,13 @@ class Measurement:
 
 
 def measure(
-    core: Core, trial: Trial, *, clock_mhz: float = GOAL_MHZ, vcd: PathLike | None = None
+    core: Core, trial: Trial, *, clock_mhz: float | None = None, vcd: PathLike | None = None
 ) -> Measurement:
     """Simulate `core` on `trial`, and return its rate, its latency and the number of wrong words.
 
     The trial is sent twice, since only that shows the rate at which frames can follow each other. `clock_mhz`
-    converts clocks to frames per second, and `vcd` is a file for the ports' waveforms.
+    converts clocks to frames per second, and is by default the core's `goal_mhz`. `vcd` is a file for the
+    ports' waveforms.
 
     Raises
     ------
@@ -60,6 +58,7 @@ def measure(
     (0, 64000)
     """
     stimulus, expected = trial
+    clock_mhz = core.checked_mhz(clock_mhz)
     run = simulate(core, Beats.join([stimulus] * 2), vcd=vcd, clock_mhz=clock_mhz)
     began, ended = int(run.taken_at[0]), int(run.taken_at[len(stimulus) - 1])
     finished = int(run.sent_at[: len(expected)].max(initial=0))

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments
 from senseline.files import PathLike, atomic_write
 from senseline.hw import cxxrtl, tools
 from senseline.hw.core import Beats, Core
@@ -81,7 +80,7 @@ def simulate(
     offer: ArrayLike = True,
     accept: ArrayLike = True,
     vcd: PathLike | None = None,
-    clock_mhz: float = 148.5,
+    clock_mhz: float | None = None,
 ) -> Run:
     """Feed `stimulus` to the Verilog of `core`, from reset, and collect all that comes out.
 
@@ -90,7 +89,7 @@ def simulate(
     offer, accept
         Repeating patterns, by clock, of when the source may offer a word and the sink is ready.
     vcd
-        A file for the waveforms of the ports, at `clock_mhz`.
+        A file for the waveforms of the ports, at `clock_mhz` or else the core's `goal_mhz`.
 
     Raises
     ------
@@ -111,7 +110,7 @@ def simulate(
     0
     """
     # This is in picoseconds.
-    half_period = round(5e5 / arguments.real("clock_mhz", clock_mhz, 0.001, 100_000))
+    half_period = round(5e5 / core.checked_mhz(clock_mhz))
     design = elaborate(core)
     words, taken_at = design.rows(stimulus, design.driven), np.empty(len(stimulus), np.int64)
     offers, accepts = _pattern("offer", offer), _pattern("accept", accept)

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from senseline import arguments
 from senseline.hw import tools
-from senseline.hw.core import Core
+from senseline.hw.core import VIDEO_MHZ, Core
 from senseline.hw.design import Design, elaborate
-from senseline.hw.measurement import GOAL_MHZ
 from senseline.hw.system import elaborate_system
 
 
@@ -139,7 +138,7 @@ def _fmax(design: Design, target: Target, part: Part, folder: Path, seed: int) -
     (folder / "harness.v").write_text(_harness(design))
     (folder / "clock.lpf").write_text(_CLOCK_PIN)
     tools.yosys(folder, "read_verilog design.v harness.v", f"{target.command} -top harness -json routed.json")
-    goal = "--freq", str(GOAL_MHZ), "--timing-allow-fail", "--seed", str(seed)
+    goal = "--freq", str(VIDEO_MHZ), "--timing-allow-fail", "--seed", str(seed)
     tools.yowasp(
         "nextpnr_ecp5",
         folder,

@@ -20,6 +20,17 @@ RESETS = """
         for (answer = 0; !m_axis_tvalid; answer = answer + 1) @(negedge aclk);
         for (delay = 200; delay < 256; delay = delay + 1) interrupt;
         for (delay = answer - 8; delay < answer + 16; delay = delay + 1) interrupt;
+        // Samples that have no table make frame_error pulse, which must end with the reset.
+        for (delay = 10; delay < 14; delay = delay + 1) begin
+            force load = 0;
+            restart(40);
+            repeat (delay) @(negedge aclk);
+            if (!wrong) $display("FAIL: no frame_error to interrupt");
+            restart(1);
+            release load;
+            repeat (20) @(negedge aclk);
+            if (wrong) $display("FAIL: frame_error after a reset at %0d", delay);
+        end
         $display("DONE");
         $finish;
     end

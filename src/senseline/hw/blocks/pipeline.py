@@ -1,6 +1,5 @@
 """The block that gives a free-running datapath its stream handshake."""
 
-from functools import cached_property
 from typing import Any
 
 from amaranth.hdl import Cat, Module, Signal, Value
@@ -60,11 +59,6 @@ class Queue(wiring.Component):
     def _memory(self, shape: Any) -> memory.Memory:
         return memory.Memory(shape=shape, depth=self.depth, init=[], attrs={"ram_style": "distributed"})
 
-    @cached_property
-    def storage(self) -> memory.Memory:
-        """The memory of whole words."""
-        return self._memory(self.word.shape())
-
     def _stored(self, m: Module, storage: memory.Memory, word: Any, written: Signal, fetched: Signal) -> Any:
         """Write `word` to `storage` and count it in `written`. Return the word at `fetched`."""
         write, read = storage.write_port(), storage.read_port(domain="comb")
@@ -76,7 +70,7 @@ class Queue(wiring.Component):
 
     def _datapath(self, m: Module) -> tuple[Any, Any, list[Signal]]:
         """Return the output's register, the oldest word, and the counters that move on when it is loaded."""
-        m.submodules.storage = self.storage
+        m.submodules.storage = self.storage = self._memory(self.word.shape())
         oldest = self._stored(m, self.storage, self.word, self.written, self.fetched)
         return self.o.payload, oldest, [self.fetched]
 
@@ -93,7 +87,7 @@ class Queue(wiring.Component):
 
 
 class WideQueue(Queue):
-    """A queue for words of a hundred bits or more, which behaves like any other.
+    """A queue for very wide words, which behaves like any other.
 
     One address could not reach so many memories in a clock. So the word is cut into slices, and each slice
     counts its own addresses, in step with the rest.

@@ -11,7 +11,7 @@ def reset_late(m: Module, name: str, block: Any) -> Any:
     """Return `block` with a reset from a register of its own, which is `ResetSignal(name)` in `m`.
 
     The reset then has two clocks to cross the chip. For a clock after it, the block still shows its old
-    outputs, which neighbours that were reset on time must ignore.
+    outputs, so neighbours that were reset on time must neither take a word from it nor offer it one.
     """
     domain = ClockDomain(name, local=True)
     m.domains += domain

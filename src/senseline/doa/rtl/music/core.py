@@ -52,11 +52,12 @@ class MusicCore(Core):
     """
 
     name = "music"
+    goal_mhz = 100.0
     sensors: int = parameter(8, "Channels in each word: 2 to 16.")
     samples: int = parameter(128, "Samples of each channel in a snapshot, up to 65,536.")
     points: int = parameter(256, "Points of the grid, up to 16,384.")
     region: int = parameter(8, "Points in a region, which has one tag: 2 to 64.")
-    lanes: int = parameter(3, "Complex multipliers for the covariance, up to 136. More take samples faster.")
+    lanes: int = parameter(3, "Complex multipliers for the covariance: at most one for each of its sums.")
 
     def __post_init__(self) -> None:
         for name, low, high in (

@@ -44,8 +44,9 @@ class Intake(wiring.Component):
     -----
     1. A steering vector? If not, go to step 4.
     2. Wait: until no snapshot uses the spare table.
-    3. Write it: the last one swaps the tables. Then stop.
-    4. Pass the sample on.
+    3. Write it: the last one swaps the tables.
+    4. A sample, with a table in use? If not, stop.
+    5. Pass it on.
     """
 
     def __init__(self, sensors: int, samples: int, points: int) -> None:

@@ -93,6 +93,9 @@ class Music(wiring.Component):
     Three snapshots are under way at once: one is summed, one decomposed, and one has its spectrum made. Each
     takes a fixed number of clocks, whatever its samples. Either side may stall at any time.
 
+    There is one clock. Each inner block takes the reset from a register of its own, and so has its own names
+    for both ports, such as ``jacobi_clk``.
+
     Members
     -------
     i : In(stream)
@@ -159,5 +162,6 @@ class Music(wiring.Component):
         source = streams.chain(m, source, results=Slack(_RESULT))
         wiring.connect(m, source, wiring.flipped(self.o))
         m.d.comb += [projector.write.eq(intake.write), intake.released.eq(projector.released)]
+        # Until its own reset arrives, the intake may still report a fault from before.
         m.d.comb += self.frame_error.eq(intake.error & ~ResetSignal("intake"))
         return m

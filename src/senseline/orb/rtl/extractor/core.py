@@ -28,14 +28,16 @@ class OrbCore(Core):
 
     Steps
     -----
-    1. Detect: FAST corners that beat their neighbours in the same cell.
-    2. Choose: the host's quadtree keeps the level's quota.
-    3. Describe: moments, angle and 256 tests, for the chosen corners alone.
-    4. Last level? If so, stop.
-    5. Resize: which gives the next level. Then go to step 1.
+    1. First level? If so, go to step 3.
+    2. Resize: the level before.
+    3. Detect: FAST corners that beat their neighbours in the same cell.
+    4. Choose: the host's quadtree keeps the level's quota.
+    5. Describe: moments, angle and 256 tests, for the chosen corners alone.
+    6. Last level? If not, go to step 2.
     """
 
     name = "orb"
+    goal_mhz = 125.0
     takes_packets = True
     max_width: int = parameter(1024, "The widest image in pixels, which sizes the stores of rows.")
     max_height: int = parameter(2048, "The tallest image in pixels.")

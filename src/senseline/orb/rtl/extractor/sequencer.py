@@ -123,10 +123,8 @@ class Sequencer(wiring.Component):
     -----
     1. Read the header.
     2. Read the table: up to the packet's end.
-    3. Is the header valid? If not, go to step 6.
-    4. Scan the pixels.
-    5. Wait for the reply: and then stop.
-    6. Drop the pixels: and have the status word sent alone.
+    3. Scan the pixels: or drop them, if the header is not valid.
+    4. Wait for the reply: which is then the status word alone.
     """
 
     def __init__(self, max_width: int, max_height: int) -> None:
