@@ -1,5 +1,6 @@
 """The block that gives a free-running datapath its stream handshake."""
 
+from functools import cached_property
 from typing import Any
 
 from amaranth.hdl import Cat, Module, Signal, Value
@@ -56,6 +57,11 @@ class Queue(wiring.Component):
         self.written = Signal(bits + 1)
         self.fetched = Signal(bits + 1)
 
+    @cached_property
+    def storage(self) -> memory.Memory:
+        """The memory of whole words. It is made on demand, since a `WideQueue` has slices instead."""
+        return self._memory(self.word.shape())
+
     def _memory(self, shape: Any) -> memory.Memory:
         return memory.Memory(shape=shape, depth=self.depth, init=[], attrs={"ram_style": "distributed"})
 
@@ -70,7 +76,7 @@ class Queue(wiring.Component):
 
     def _datapath(self, m: Module) -> tuple[Any, Any, list[Signal]]:
         """Return the output's register, the oldest word, and the counters that move on when it is loaded."""
-        m.submodules.storage = self.storage = self._memory(self.word.shape())
+        m.submodules.storage = self.storage
         oldest = self._stored(m, self.storage, self.word, self.written, self.fetched)
         return self.o.payload, oldest, [self.fetched]
 
