@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import av
 import numpy as np
 import pytest
 import skimage.data
@@ -84,6 +83,8 @@ def python(*arguments, cwd=None, **environment):
 
 def write_video(path, frames, codec="ffv1", pixels="gray", rotation=0, rate=10):
     """Encode `frames`, by default losslessly."""
+    import av  # The kernels' tests also run on machines that have only the kernels' packages.
+
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=rate, options={"qmax": "2"})
         stream.height, stream.width = frames[0].shape[:2]

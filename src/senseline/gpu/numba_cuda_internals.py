@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
@@ -16,18 +17,18 @@ from numba.core.compiler_lock import global_compiler_lock
 
 @contextmanager
 def compiling_for(capability: tuple[int, int]) -> Iterator[None]:
-    """Let device functions be compiled with no GPU.
+    """Let device functions be compiled with no GPU, and with any NumPy.
 
     `compile_ptx` takes a compute capability, but for the functions that a kernel calls it asks the driver.
+    It also looks up `numpy.row_stack`, which NumPy 2.5 removed.
     """
-    dispatcher: Any = import_module("numba.cuda.dispatcher")
-    with global_compiler_lock:
-        original = dispatcher.get_current_device
-        dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=capability)
-        try:
-            yield
-        finally:
-            dispatcher.get_current_device = original
+    gpu = SimpleNamespace(compute_capability=capability)
+    with (
+        global_compiler_lock,
+        patch.object(import_module("numba.cuda.dispatcher"), "get_current_device", lambda: gpu),
+        patch.object(np, "row_stack", getattr(np, "row_stack", np.vstack), create=True),
+    ):
+        yield
 
 
 def with_entry_name(ptx: str, name: str) -> str:
