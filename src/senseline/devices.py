@@ -56,6 +56,13 @@ def contiguous(array: np.ndarray, dtype: Any = None) -> np.ndarray:
     return library(array).ascontiguousarray(array, dtype)
 
 
+def holds(array: np.ndarray, value: int) -> bool:
+    """Return whether `value` is in a 1-D array. From a GPU, only the answer is copied."""
+    if isinstance(array, np.ndarray) and len(array) < 64:  # A short list is quicker.
+        return value in array.tolist()
+    return bool((array == value).any())
+
+
 def to_host(array: Any) -> np.ndarray:
     """Return a NumPy or CuPy array as a NumPy array."""
     return array if isinstance(array, np.ndarray) else array.get()

@@ -89,7 +89,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
             return _wrap(getattr(self.memory, name))
         if name in {"view", "transpose"} or (name == "reshape" and self.flags.c_contiguous):
             return lambda *arguments: ndarray(getattr(self.memory, name)(*arguments))
-        if name in {"all", "any", "argmax", "astype", "copy", "reshape", "tolist"}:
+        if name in {"all", "any", "argmax", "astype", "copy", "reshape", "sum", "tolist"}:
             return _operation(getattr(self.memory, name))
         raise AttributeError(name)
 
@@ -98,6 +98,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, function, method, *arguments, out=()):
         return _operation(function)(*arguments, *out)
+
+    def __array_function__(self, function, types, arguments, options):
+        return _operation(function)(*arguments, **options)
 
     def __getitem__(self, index):
         if any(isinstance(each, ndarray) for each in (index if isinstance(index, tuple) else [index])):

@@ -14,7 +14,7 @@ from support import ARRAYS, full_size, noise, photo
 from senseline import conv, doa, orb
 
 pytestmark = [full_size, pytest.mark.usefixtures("cupy")]
-LINE = doa.Array.linear(4, 0.5)
+LINE, CIRCLE = doa.Array.linear(4, 0.5), doa.Array.circular(8, 0.6)
 FRAMES = np.stack([photo(120, 150), noise(120, 150), photo(150, 120).T, noise(120, 150, 1)])
 SNAPSHOTS = doa.simulate(LINE, [-20, 35], batch=40, seed=0)
 IMAGES = values((9, 3, 8, 8), np.uint8)
@@ -78,6 +78,28 @@ def test_music_and_convolution_stay_on_the_device(device, same):
     tags = doa.scan(device(spectra), backend="cuda")
     same(doa.find(device(spectra), tags, backend="cuda"), doa.find(spectra, doa.scan(spectra)))
     same(LAYER(device(IMAGES)), LAYER(IMAGES, backend="cpu"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"squelch": 12},
+        {"azimuths": np.arange(0, 60)},
+        {"sample_rate": 3e7},
+        {"array": CIRCLE, "squelch": 0},
+    ],
+    ids=" ".join,
+)
+def test_the_steps_after_the_kernel_keep_bearings_on_the_device(cupy, same, options):
+    music = doa.Music(**{"array": doa.Array.linear(8, 0.5)} | options, backend="cuda")
+    snapshots = doa.simulate(music.array, [-20, 35], [20, 5], batch=70, seed=0)
+    paths = music.array.steering([5, 18]).sum(axis=0)[:, None] * np.exp(0.4j * np.arange(snapshots.shape[2]))
+    snapshots[[2, 66]] = doa.simulate(music.array, [], batch=2, seed=1) + 9 * paths
+    found, expected = music(cupy.asarray(snapshots)), music(snapshots, backend="cpu")
+    assert "array" in options or expected.count[66] == 2
+    for name, within in (("count", 0), ("azimuth", 1e-3), ("snr_db", 0.05), ("unexplained", 0)):
+        same(getattr(found, name), getattr(expected, name), within)
 
 
 def test_views_of_any_layout_and_alignment(cupy, same):

@@ -185,38 +185,41 @@ class Music(Estimator):
 
     def _locate(self, batch: _Batch, backend: str | None, threads: int | None) -> Bearings:
         kernel = NARROWBAND.on(self._backend(backend)).bearings
-        raw = samples.analyse(kernel, *batch[:3], self._threads(threads))
-        found = raw if isinstance(raw.counts, np.ndarray) else Directions._make(map(devices.to_host, raw))
-        changed = self._corrected(batch, found)
+        found = samples.analyse(kernel, *batch[:3], self._threads(threads))
+        changed = self._retuned(batch, self._resolved(batch, found))
         located = found.counts if changed is found else np.isfinite(changed.values[:, 0, 0])
-        unexplained = devices.on_device_of(raw.counts, np.logical_and(found.signals, located == 0))
-        if changed is found and self.squelch is None and self._shown == slice(None):
-            return self._bearings(raw, unexplained)
-        return self._bearings(
-            Directions._make(devices.on_device_of(raw.counts, each) for each in self._cropped(changed)),
-            unexplained,
-        )
+        unexplained = np.logical_and(found.signals, located == 0)
+        if changed is not found or self.squelch is not None or self._shown != slice(None):
+            changed = self._cropped(changed)
+        devices.finish(unexplained)
+        return self._bearings(changed, unexplained)
 
-    def _corrected(self, batch: _Batch, found: Directions) -> Directions:
-        """Resolve coherent paths, and steer each signal at its own wavelength. Mostly neither is needed."""
+    def _resolved(self, batch: _Batch, found: Directions) -> Directions:
+        """Resolve coherent paths, or mostly return `found`. Only the doubtful snapshots leave a GPU."""
         resolvable = len(self.array) >= paths.LEAST_SENSORS and batch.samples >= LEAST_TO_COUNT
-        if resolvable and len(rows := paths.doubtful(found, len(self.array), batch.samples)):
-            chosen, values = samples.normalised(devices.to_host(batch.snapshots)[rows]), found.values.copy()
-            chosen = chosen - offsets(batch.plan, chosen)[..., None]
-            values[rows] = paths.resolve(
-                batch.plan, chosen @ chosen.conj().mT, values[rows], found.counts[rows]
-            )
-            found = found._replace(values=values)
+        if not (resolvable and len(rows := paths.doubtful(found, len(self.array), batch.samples))):
+            return found
+        chosen, lone, counts = (
+            devices.to_host(each[rows]) for each in (batch.snapshots, found.values, found.counts)
+        )
+        chosen, values = samples.normalised(chosen), found.values.copy()
+        chosen = chosen - offsets(batch.plan, chosen)[..., None]
+        resolved = paths.resolve(batch.plan, chosen @ chosen.conj().mT, lone, counts)
+        values[rows] = devices.on_device_of(values, resolved)
+        return found._replace(values=values)
+
+    def _retuned(self, batch: _Batch, found: Directions) -> Directions:
+        """Steer each signal at its own wavelength, or in a narrow band return `found`."""
         ratios = batch.ratios
-        if ratios is None and self._relative_band > _NARROW_BAND and found.counts.any():
+        if ratios is None and not (self._relative_band > _NARROW_BAND and found.counts.any()):
+            return found
+        values = devices.to_host(found.values)
+        if ratios is None:
             snapshots = devices.to_host(batch.snapshots)
             lags = batch.lags or retuning.Lags.of(snapshots, offsets(batch.plan, snapshots))
-            ratios = 1 + self._relative_band * retuning.cycles_per_sample(batch.plan, found.values, lags)
-        return (
-            found
-            if ratios is None
-            else found._replace(values=retuning.retuned(batch.plan, found.values, ratios))
-        )
+            ratios = 1 + self._relative_band * retuning.cycles_per_sample(batch.plan, values, lags)
+        values = retuning.retuned(batch.plan, values, ratios)
+        return found._replace(values=devices.on_device_of(found.values, values))
 
     def _of_covariances(self, covariance: ArrayLike, length: int, ratios: ArrayLike) -> _Batch:
         matrices, n = np.asarray(covariance), len(self.array)

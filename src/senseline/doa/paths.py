@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senseline import devices
 from senseline.doa.array import unit_vectors
 from senseline.doa.estimator import AZIMUTH, ELEVATION, FIT, SNR_DB
 from senseline.doa.interface import Directions
@@ -40,8 +41,8 @@ class _Pair(NamedTuple):
 
 
 def doubtful(found: Directions, size: int, samples: int) -> np.ndarray:
-    """Return the indices of the snapshots whose one signal may be two paths."""
-    if 1 not in found.counts.tolist() and 1 not in found.signals.tolist():  # Lists are quicker for a few.
+    """Return the indices of the snapshots whose one signal may be two paths, on any device."""
+    if not (devices.holds(found.counts, 1) or devices.holds(found.signals, 1)):
         return np.empty(0, int)
     noise = 10 ** (-found.values[:, SNR_DB, 0] / 10) / size
     by_noise = 8 * noise * (1 + noise) * size / samples

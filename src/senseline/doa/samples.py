@@ -81,8 +81,7 @@ def analyse(
         with np.errstate(over="ignore"):
             single = devices.contiguous(snapshots, np.complex64)
     results = kernel(plan, single, samples, threads)
-    counts = devices.to_host(results.counts)
-    if UNUSABLE not in (counts.tolist() if len(counts) < 64 else counts):  # A short list is quicker.
+    if not devices.holds(results.counts, UNUSABLE):
         return results
     on_host = devices.to_host(snapshots)
     require_finite(on_host)

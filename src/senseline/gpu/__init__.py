@@ -6,6 +6,7 @@ stand for device memory and a block is a single narrow warp.
 
 from senseline.gpu.language import (
     add_exactly,
+    as_complex,
     byte_permute,
     cos_sin_turns,
     device,
@@ -15,6 +16,10 @@ from senseline.gpu.language import (
     i32,
     i64,
     multiply_exactly,
+    quick_cos_sin_turns,
+    quick_reciprocal,
+    quick_reciprocal_sqrt,
+    quick_sqrt,
     round_to_int,
     u32,
     u64,
@@ -23,7 +28,7 @@ from senseline.gpu.language import (
 from senseline.gpu.launch import Kernel, Replay, blocks_for, kernel
 from senseline.gpu.memory import aligned, apply, current_gpu, empty, finish, portions, upload, upload_into
 from senseline.gpu.runtime import SIMULATED, cuda, require
-from senseline.gpu.teams import WARP, block_prefix, block_size, team_least, team_sum, team_sync
+from senseline.gpu.teams import WARP, block_prefix, block_size, team_exchange, team_least, team_sum, team_sync
 
 __all__ = [
     "SIMULATED",
@@ -33,6 +38,7 @@ __all__ = [
     "add_exactly",
     "aligned",
     "apply",
+    "as_complex",
     "block_prefix",
     "block_size",
     "blocks_for",
@@ -51,8 +57,13 @@ __all__ = [
     "kernel",
     "multiply_exactly",
     "portions",
+    "quick_cos_sin_turns",
+    "quick_reciprocal",
+    "quick_reciprocal_sqrt",
+    "quick_sqrt",
     "require",
     "round_to_int",
+    "team_exchange",
     "team_least",
     "team_sum",
     "team_sync",

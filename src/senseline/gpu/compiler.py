@@ -18,6 +18,7 @@ from senseline.gpu.runtime import cuda
 
 # Teams within a warp need its lanes to be scheduled independently, and CUDA 13 supports nothing older.
 _OLDEST = 75
+_REGISTERS = 65_536  # A multiprocessor has this many.
 _log = logging.getLogger("senseline")
 
 
@@ -28,6 +29,7 @@ class Source(NamedTuple):
     threads: int
     title: str
     constants: tuple[int, ...]  # These are the values that a closure was made with.
+    registers: int = 0  # Each thread keeps to this many, so that more blocks run at once. 0 sets no limit.
 
 
 def describe(argument: Any) -> Any:
@@ -50,8 +52,9 @@ def to_ptx(source: Source, signature: tuple[Any, ...], capability: int) -> str:
     """Return self-contained PTX for a compute `capability` such as 90. Its entry has the function's name."""
     types = tuple(map(_numba_type, signature))
     cc = divmod(capability, 10)
+    blocks = (_REGISTERS // (source.registers * source.threads),) if source.registers else ()
     with numba_cuda_internals.compiling_for(cc):
-        ptx, _ = cuda.compile_ptx(source.function, types, cc=cc, launch_bounds=source.threads)
+        ptx, _ = cuda.compile_ptx(source.function, types, cc=cc, launch_bounds=(source.threads, *blocks))
     return numba_cuda_internals.with_entry_name(ptx, source.function.__name__)
 
 

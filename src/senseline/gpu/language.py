@@ -35,6 +35,10 @@ round_to_int: Callable[[Any], int]
 #: Float32 operations that are never fused with another, as plain ``*`` and ``+`` may be.
 multiply_exactly: Callable[[Any, Any], Any]
 add_exactly: Callable[[Any, Any], Any]
+#: Float32 functions in one instruction each, which are good to about two units in the last place.
+quick_sqrt: Callable[[Any], Any]
+quick_reciprocal: Callable[[Any], Any]
+quick_reciprocal_sqrt: Callable[[Any], Any]
 
 
 def device(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -80,27 +84,47 @@ if SIMULATED:
     def unfused(a: Any, b: Any, c: Any) -> Any:
         return a * b + c
 
+    def as_complex(word: Any) -> Any:
+        return np.uint64(word).view(np.complex64)
+
+    def quick_reciprocal_sqrt(value: Any) -> Any:
+        return f32(1) / np.sqrt(value)
+
     multiply_exactly, add_exactly = np.multiply, np.add
+    quick_sqrt, quick_reciprocal, quick_cos_sin_turns = np.sqrt, np.reciprocal, cos_sin_turns
 
 else:
     i32, u32, i64, u64 = numba.int32, numba.uint32, numba.int64, numba.uint64
     round_to_int = cuda.libdevice.float2int_rn
     multiply_exactly, add_exactly = cuda.libdevice.fmul_rn, cuda.libdevice.fadd_rn
 
-    def _dp4a(typing_context: Any, unsigned: Any, signed: Any, total: Any) -> Any:
-        """Emit the dp4a instruction as inline assembly, since the kernel API has no name for it."""
+    def _instruction(text: str, kind: Any, operands: int) -> Any:
+        """Make a function of a PTX instruction that the kernel API has no name for. It takes a tuple."""
+        registers = ", ".join(f"${number}" for number in range(operands + 1))
+        constraints = "=" + ",".join(("f" if kind == numba.float32 else "r") * (operands + 1))
 
-        def emit(context: Any, builder: ir.IRBuilder, signature: Any, words: list[Any]) -> Any:
-            kind = ir.FunctionType(ir.IntType(32), [ir.IntType(32)] * 3)
-            return builder.asm(kind, "dp4a.u32.s32 $0, $1, $2, $3;", "=r,r,r,r", words, side_effect=False)
+        def emit(context: Any, builder: ir.IRBuilder, signature: Any, given: list[Any]) -> Any:
+            values = [builder.extract_value(given[0], number) for number in range(operands)]
+            function = ir.FunctionType(values[0].type, [value.type for value in values])
+            return builder.asm(function, f"{text} {registers};", constraints, values, side_effect=False)
 
-        return numba.int32(numba.int32, numba.int32, numba.int32), emit
+        def typed(typing_context: Any, values: Any) -> Any:
+            return kind(numba.types.UniTuple(kind, operands)), emit
 
-    _dot4 = import_module("numba.cuda.extending").intrinsic(_dp4a)
+        return import_module("numba.cuda.extending").intrinsic(typed)
+
+    def _approximation(name: str) -> Callable[[Any], Any]:
+        instruction = _instruction(f"{name}.approx.ftz.f32", numba.float32, 1)
+        return device(lambda value: instruction((f32(value),)))
+
+    _dot4 = _instruction("dp4a.u32.s32", numba.int32, 3)
+    quick_sqrt, quick_reciprocal, quick_reciprocal_sqrt, _quick_cos, _quick_sin = map(
+        _approximation, ("sqrt", "rcp", "rsqrt", "cos", "sin")
+    )
 
     @device
     def dot4(unsigned: Any, signed: Any, total: Any) -> int:
-        return _dot4(i32(unsigned), i32(signed), i32(total))
+        return _dot4((i32(unsigned), i32(signed), i32(total)))
 
     @device
     def byte_permute(low: Any, high: Any, selector: int) -> int:
@@ -110,6 +134,17 @@ else:
     def cos_sin_turns(turns: Any) -> tuple[Any, Any]:
         sin, cos = cuda.libdevice.sincospif(turns + turns)
         return cos, sin
+
+    @device
+    def quick_cos_sin_turns(turns: Any) -> tuple[Any, Any]:
+        """Return the cosine and sine to within 1e-6, in a sixth of the instructions."""
+        radians = f32(turns - cuda.libdevice.rintf(turns)) * f32(math.tau)
+        return _quick_cos(radians), _quick_sin(radians)
+
+    @device
+    def as_complex(word: Any) -> Any:
+        """Return the complex64 in a 64-bit word. From an array of complex64 it would take two loads."""
+        return complex(cuda.libdevice.int_as_float(i32(word)), cuda.libdevice.int_as_float(i32(word >> 32)))
 
     @device
     def unfused(a: Any, b: Any, c: Any) -> Any:

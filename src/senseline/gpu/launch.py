@@ -54,13 +54,14 @@ class Kernel(Generic[Arguments]):
 
 
 def kernel(
-    title: str, threads: int, constants: tuple[int, ...] = ()
+    title: str, threads: int, constants: tuple[int, ...] = (), registers: int = 0
 ) -> Callable[[Callable[Arguments, None]], Kernel[Arguments]]:
     """Make a kernel of `threads` to a block. `title` is announced when it is compiled.
 
     A closure gives all the `constants` that it was made with, which tell its cached code from the others'.
+    `registers` limits those of a thread.
     """
-    return lambda function: Kernel(compiler.Source(function, threads, title, constants))
+    return lambda function: Kernel(compiler.Source(function, threads, title, constants, registers))
 
 
 class Replay:

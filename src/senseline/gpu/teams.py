@@ -28,7 +28,7 @@ if SIMULATED:
         cuda.syncthreads()
 
     @device
-    def _exchange(value: Any, flip: int, team: int) -> Any:
+    def team_exchange(value: Any, flip: int, team: int) -> Any:
         _offered[cuda.threadIdx.x] = value
         cuda.syncthreads()
         value = _offered[cuda.threadIdx.x ^ flip]
@@ -47,7 +47,7 @@ else:
         cuda.syncwarp(_lanes(team))
 
     @device
-    def _exchange(value: Any, flip: int, team: int) -> Any:
+    def team_exchange(value: Any, flip: int, team: int) -> Any:
         """Return the `value` of the lane whose number differs in the bits of `flip`."""
         return cuda.shfl_xor_sync(_lanes(team), value, flip)
 
@@ -57,7 +57,7 @@ def team_sum(value: Any, kind: Any, team: int) -> Any:
     """Return the sum of the team's values, which are of the type `kind`."""
     for step in range(5):
         if 1 << step < team:
-            value = kind(value + _exchange(value, 1 << step, team))
+            value = kind(value + team_exchange(value, 1 << step, team))
     return value
 
 
@@ -66,7 +66,7 @@ def team_least(value: Any, index: int, team: int) -> tuple[Any, int]:
     """Return the least of the team's values, and the least int32 index that goes with it."""
     for step in range(5):
         if 1 << step < team:
-            other, its_index = _exchange(value, 1 << step, team), _exchange(index, 1 << step, team)
+            other, its_index = team_exchange(value, 1 << step, team), team_exchange(index, 1 << step, team)
             if other < value or (other == value and its_index < index):
                 value, index = other, its_index
     return value, index
@@ -78,7 +78,7 @@ def block_prefix(value: int, threads: int) -> tuple[int, int]:
     before, total = i32(0), i32(value)
     for step in range(5):
         if 1 << step < WARP:
-            other = _exchange(total, 1 << step, WARP)
+            other = team_exchange(total, 1 << step, WARP)
             before = i32(before + (other if cuda.threadIdx.x & 1 << step else 0))
             total = i32(total + other)
     if threads > WARP:

@@ -27,7 +27,9 @@ def clean(array, azimuths, samples=64):
     return array.steering(azimuths).T @ signals
 
 
-@pytest.mark.parametrize("sensors", [2, 5, 8, *(pytest.param(n, marks=full_size) for n in (9, 33, 64))])
+@pytest.mark.parametrize(
+    "sensors", [2, 5, 8, 9, *(pytest.param(n, marks=full_size) for n in (3, 16, 17, 33, 64))]
+)
 def test_sensors_around_the_size_of_a_team(sensors):
     array, truth = doa.Array.linear(sensors, 0.5), [-40, 5, 50][: sensors - 1]
     snapshots = doa.simulate(array, truth, 10, batch=min(BATCH, 200 // sensors), samples=131, seed=0)
@@ -46,7 +48,7 @@ def test_the_spectrum_is_the_energy_in_the_noise_subspace(truth):
 
 
 @full_size
-@pytest.mark.parametrize("samples", [1, 2, 15, 16, 17, 33, 20_001])
+@pytest.mark.parametrize("samples", [1, 2, 15, 16, 17, 33, 127, 128, 129, 20_001])
 def test_lengths_around_a_chunk(samples):
     assert checked(doa.Music(LINE, sources=1), clean(LINE, [33], samples)[:3], 1e-3).azimuth == pytest.approx(
         33

@@ -7,45 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from senseline.doa.cuda.layout import CHUNK, Setup
-from senseline.doa.cuda.numbers import ZERO, add_inner, scaled
+from senseline.doa.cuda.layout import Setup
+from senseline.doa.cuda.numbers import ZERO, scaled
 from senseline.doa.rules import LEAST_ENERGY, MOST_ENERGY
 from senseline.gpu import device, f32, f64, i32, team_sum, team_sync, u32, u64
-
-_PITCH = CHUNK + 1
-
-
-@device
-def correlate(
-    snapshot: np.ndarray,
-    offsets: np.ndarray,
-    pairs: np.ndarray,
-    buffer: np.ndarray,
-    totals: np.ndarray,
-    sensors: int,
-    lane: int,
-    team: int,
-) -> None:
-    """Sum the lane's entries: within a chunk in float32, and over the chunks in float64."""
-    entries, length = sensors * (sensors + 1) // 2, snapshot.shape[1]
-    for own in range(len(totals)):
-        totals[own] = 0
-    for start in range(0, length, CHUNK):
-        for turn in range((sensors * CHUNK + team - 1) // team):
-            sensor, sample = u32(turn * team + lane) // u32(CHUNK), u32(turn * team + lane) % u32(CHUNK)
-            if sensor < sensors:
-                inside = start + sample < length
-                buffer[u64(sensor * _PITCH + sample)] = (
-                    snapshot[sensor, u64(start + sample)] - offsets[sensor] if inside else ZERO
-                )
-        team_sync(team)
-        for own in range(len(totals)):
-            entry = u64(min(own * team + lane, entries - 1))
-            row, column, total = u32(pairs[entry, 0]) * _PITCH, u32(pairs[entry, 1]) * _PITCH, ZERO
-            for sample in range(CHUNK):
-                total = add_inner(total, buffer[u64(column + sample)], buffer[u64(row + sample)])
-            totals[own] += total
-        team_sync(team)
 
 
 @device

@@ -17,7 +17,7 @@ from senseline.doa.rules import (
     MOST_ALLOWANCE,
     STRAY_PROJECTION,
 )
-from senseline.gpu import cos_sin_turns, device, f32, i32, u64
+from senseline.gpu import device, f32, i32, quick_cos_sin_turns, u64
 
 _DECIBELS = np.float32(-10 / math.log(10))
 
@@ -63,7 +63,7 @@ def _snr_db(positions: np.ndarray, null: np.ndarray, powers: np.ndarray, signal:
                 + positions[sensor, 1] * null[Y]
                 + positions[sensor, 2] * null[Z]
             )
-            real, imaginary = cos_sin_turns(turns)
+            real, imaginary = quick_cos_sin_turns(turns)
             share = add_inner(share, signal.vectors[which, sensor], complex(real, imaginary))
         total += max(power(share) - stray, f32(0)) / max(powers[which] - noise, faintest)
     total = max(total, f32(n) / max(powers[signal.order[0]] - noise, faintest))

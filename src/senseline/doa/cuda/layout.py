@@ -15,6 +15,7 @@ CHUNK = 16
 NULL_FIELDS = 8
 _MOST_HELD, _HELD_PER_LANE = 1024, 192  # These bound the points of a spectrum that stays in shared memory.
 _BLOCK_BYTES, _BLOCK_THREADS = 32_768, 128
+_REGISTERS = 128
 
 
 class Axis(NamedTuple):
@@ -33,6 +34,7 @@ class Setup(NamedTuple):
     calibration: np.ndarray  # Each entry of the triangle is multiplied by one of these.
     opposites: np.ndarray  # This is empty without forward-backward averaging.
     # This is flat. It goes by runs of as many points as a team has lanes, then by sensor, then by lane.
+    # Each complex64 is a 64-bit word.
     steering: np.ndarray
     coordinates: np.ndarray  # These have the shape (points, 3).
     positions: np.ndarray  # These are in wavelengths.
@@ -58,15 +60,32 @@ class Shape(NamedTuple):
     sensors: int
     size: int
     held: int  # This many points of the spectrum are in shared memory, or 0 if it is in device memory.
+    rises: bool  # This says whether the grid has several elevations.
 
     @property
     def team(self) -> int:
         return min(1 << (self.sensors - 1).bit_length(), gpu.WARP)
 
     @property
+    def entries_each(self) -> int:
+        """The number of the covariance's entries that a lane owns."""
+        return gpu.blocks_for(self.sensors * (self.sensors + 1) // 2, self.team)
+
+    @property
+    def stages_samples(self) -> bool:
+        """Whether samples pass through shared memory, since the triangle is too large for registers."""
+        return self.sensors > 8
+
+    @property
+    def registers(self) -> int:
+        """The limit on a thread's registers. With many sensors, shared memory runs out first."""
+        return 0 if self.stages_samples else _REGISTERS
+
+    @property
     def buffer(self) -> int:
         """The number of complex values in the memory that holds first the samples and then the spectrum."""
-        return max(self.sensors * (CHUNK + 1), -(-self.held // 2))
+        # The spare values put the spectra of a warp's teams in different banks.
+        return max(self.sensors * (CHUNK + 1) * self.stages_samples, (self.held + self.team) // 2)
 
     @property
     def slots(self) -> int:
@@ -87,7 +106,10 @@ class Shape(NamedTuple):
 
 def shape(plan: Plan, keeps_spectrum: bool) -> Shape:
     """Return the shape for `plan`. Spectra are held in whole multiples, so that like grids share a kernel."""
-    points, bare = int(np.prod(plan.grid.shape)), Shape(len(plan.array), plan.size, 0)
+    points, bare = (
+        int(np.prod(plan.grid.shape)),
+        Shape(len(plan.array), plan.size, 0, len(plan.grid.elevations) > 1),
+    )
     if keeps_spectrum or points > min(_HELD_PER_LANE * bare.team, _MOST_HELD):
         return bare
     return bare._replace(held=-(-points // 128) * 128)
@@ -113,7 +135,7 @@ def _make(plan: Plan) -> Setup:
             _table(np.stack([rows, columns], axis=1), np.uint8),
             _table(1 / (plan.gains[rows] * plan.gains[columns].conj()), np.complex128),
             _table([] if plan.opposites is None else plan.opposites, np.uint8),
-            _table(steering.reshape(-1, team, plan.size).mT.ravel(), np.complex64),
+            _table(steering.reshape(-1, team, plan.size).mT.ravel(), np.complex64).view(np.uint64),
             _table(plan.phase_coordinates.reshape(-1, 3), np.float32),
             _table(plan.positions / wavelength, np.float32),
             _table([plan.ceiling(sources) for sources in range(plan.size)], np.float32),

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from senseline.gpu import device
+from senseline.gpu import device, f32, team_exchange
 
 ZERO: Any = np.complex64(0)
 
@@ -17,6 +17,17 @@ def scaled(z: Any, factor: Any) -> Any:
 @device
 def power(z: Any) -> Any:
     return z.real * z.real + z.imag * z.imag
+
+
+@device
+def add_power(total: Any, z: Any) -> Any:
+    return f32(total + z.real * z.real + z.imag * z.imag)
+
+
+@device
+def exchanged(z: Any, flip: int, team: int) -> Any:
+    """Return the `z` of the lane whose number differs in the bits of `flip`."""
+    return complex(team_exchange(f32(z.real), flip, team), team_exchange(f32(z.imag), flip, team))
 
 
 @device

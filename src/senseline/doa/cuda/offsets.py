@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from senseline.doa.cuda.layout import Setup
-from senseline.doa.cuda.numbers import ZERO, add_inner, power
+from senseline.doa.cuda.numbers import ZERO, add_inner, add_power, power
 from senseline.doa.rules import ALIKE_OFFSETS, BEACON_OVER_CHANCE, BEACON_OVER_EQUAL, LEAST_TO_COUNT
-from senseline.gpu import device, f32, f64, i32, team_least, team_sum, team_sync, u32, u64
+from senseline.gpu import as_complex, device, f32, f64, i32, team_least, team_sum, team_sync, u32, u64
+
+_RUN = 16
 
 
 @device
@@ -20,9 +22,29 @@ def _misfit(setup: Setup, means: np.ndarray, n: int, lane: int, team: int) -> An
         total, first = ZERO, (point - lane) * n + lane
         for sensor in range(n):
             calibrated = means[sensor] * setup.corrections[sensor]
-            total = add_inner(total, calibrated, setup.steering[u64(first + sensor * team)])
+            total = add_inner(total, calibrated, as_complex(setup.steering[u64(first + sensor * team)]))
         best, point = max(best, power(total)), u32(point + team)
     return f32(1) + team_least(-best, i32(0), team)[0] / (f32(n) * energy)
+
+
+@device
+def _channel_sums(channel: np.ndarray, lane: int, team: int) -> tuple[Any, Any, Any]:
+    """Return the sums of the lane's real parts, imaginary parts and powers, in float64."""
+    real, imaginary, energy, sample = f64(0), f64(0), f64(0), int(lane)
+    while sample + (_RUN - 1) * team < len(channel):  # A run has no branches, so its loads wait together.
+        # Differences from one sample sum exactly in a constant channel, which must come out silent.
+        pivot, differences, powers = as_complex(channel[u64(sample)]), ZERO, f32(0)
+        for step in range(_RUN):
+            value = as_complex(channel[u64(sample + step * team)])
+            differences, powers = differences + (value - pivot), add_power(powers, value)
+        real += _RUN * f64(pivot.real) + differences.real
+        imaginary += _RUN * f64(pivot.imag) + differences.imag
+        energy, sample = energy + powers, sample + _RUN * team
+    while sample < len(channel):
+        value = as_complex(channel[u64(sample)])
+        real, imaginary, energy = real + value.real, imaginary + value.imag, energy + power(value)
+        sample += team
+    return real, imaginary, energy
 
 
 @device
@@ -33,14 +55,11 @@ def find_offsets(
     length, energy = snapshot.shape[1], f64(0)
     is_offset = setup.removes_offset != 0 and length >= LEAST_TO_COUNT
     if is_offset:
-        total, squares = ZERO, f32(0)
+        total, squares, each = ZERO, f32(0), 1 / length
         for sensor in range(sensors):
-            real, imaginary = f64(0), f64(0)
-            for sample in range(lane, length, team):
-                value = snapshot[sensor, u64(sample)]
-                real, imaginary, energy = real + value.real, imaginary + value.imag, energy + power(value)
+            real, imaginary, own_energy = _channel_sums(snapshot[sensor], lane, team)
             real, imaginary = team_sum(real, f64, team), team_sum(imaginary, f64, team)
-            mean = complex(f32(real) / f32(length), f32(imaginary) / f32(length))
+            mean, energy = complex(f32(real * each), f32(imaginary * each)), energy + own_energy
             total, squares = total + mean, squares + power(mean)
             if lane == 0:
                 out[sensor] = mean

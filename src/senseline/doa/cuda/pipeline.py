@@ -8,11 +8,12 @@ import numpy as np
 
 from senseline import gpu
 from senseline.doa.cuda import layout
-from senseline.doa.cuda.covariance import correlate, prepare
-from senseline.doa.cuda.eigen import decompose
+from senseline.doa.cuda.covariance import prepare
+from senseline.doa.cuda.eigen import decomposer
 from senseline.doa.cuda.fitting import fits, next_count, report
 from senseline.doa.cuda.layout import NULL_FIELDS, Setup, Shape
 from senseline.doa.cuda.offsets import find_offsets
+from senseline.doa.cuda.products import correlator
 from senseline.doa.cuda.refine import choose, refine
 from senseline.doa.cuda.spectrum import Signal, candidates, null_spectrum
 from senseline.doa.cuda.subspace import count, rank
@@ -41,10 +42,10 @@ class _Mdl(NamedTuple):
 def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
     sensors, size, team, teams = shape.sensors, shape.size, shape.team, shape.teams
     buffer_size, pitch, slots = shape.buffer, sensors + 1, shape.slots
-    entries_each = gpu.blocks_for(sensors * (sensors + 1) // 2, team)
-    held = shape.held > 0
+    entries_each, held, rises = shape.entries_each, shape.held > 0, shape.rises
+    correlate, decompose = correlator(shape), decomposer(size, team)
 
-    @gpu.kernel(f"MUSIC for {sensors} sensors", teams * team, constants=shape)
+    @gpu.kernel(f"MUSIC for {sensors} sensors", teams * team, constants=shape, registers=shape.registers)
     def music(snapshots: np.ndarray, setup: Setup, mdl: Any, out: _Output) -> None:
         own, lane = u32(cuda.threadIdx.x) // u32(team), cuda.threadIdx.x & team - 1
         index = u64(cuda.blockIdx.x * teams + own)
@@ -62,11 +63,13 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
         offsets = cuda.shared.array((teams, sensors), np.uint64)[own].view(np.complex64)
 
         energy = find_offsets(setup, snapshots[index], offsets, sensors, size, lane, team)
-        correlate(snapshots[index], offsets, setup.pairs, buffer, totals, sensors, lane, team)
+        for entry in range(entries_each):
+            totals[entry] = 0
+        correlate(snapshots[index], offsets, setup.pairs, buffer, totals, lane)
         usable = prepare(setup, totals, LEAST_LEFT * energy, matrix, sensors, size, lane, team)
         proposed = sources = signals = reported = 0
         if usable:
-            decompose(matrix, powers, size, lane, team)
+            decompose(matrix, powers, lane)
             rank(powers, order, size, lane, team)
             proposed, sources = count(setup, mdl, powers, order, size)
             signals = next_count(powers, order, size, proposed, proposed + 1)
@@ -79,7 +82,7 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
                 break
             found = candidates(setup, spectrum, sources, chosen, lane, team)
             for slot in range(lane, found, team):
-                refine(setup, signal, chosen[u64(slot)], nulls[u64(slot)])
+                refine(setup, signal, chosen[u64(slot)], nulls[u64(slot)], rises)
             kept = choose(setup, nulls, found, sources, lane, team)
             if not setup.fitting or fits(setup, nulls, found, powers, signal, mdl.weight):
                 report(setup, nulls, found if values.shape[1] else 0, powers, signal, values, lane, team)
@@ -99,7 +102,8 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
 
 def _launch(plan: Plan, shape: Shape, snapshots: np.ndarray, samples: int, out: _Output) -> None:
     mdl = _Mdl(*map(np.float32, mdl_terms(samples)))
-    _kernel(shape)[gpu.blocks_for(len(snapshots), shape.teams)](snapshots, layout.setup(plan), mdl, out)
+    words = gpu.aligned(snapshots, np.uint64)
+    _kernel(shape)[gpu.blocks_for(len(words), shape.teams)](words, layout.setup(plan), mdl, out)
 
 
 def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:

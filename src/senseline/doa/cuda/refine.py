@@ -20,7 +20,7 @@ from senseline.doa.rules import (
     NEWTON_STEPS,
     UNSETTLED,
 )
-from senseline.gpu import cos_sin_turns, device, f32, i32, team_sum, team_sync, u32, u64
+from senseline.gpu import cos_sin_turns, device, f32, i32, quick_cos_sin_turns, team_sum, team_sync, u32, u64
 
 EMPTY = np.float32(np.inf)
 _RATE = np.float32(math.tau * math.radians(1))  # This converts turns per radian to radians per degree.
@@ -60,7 +60,7 @@ def _shape_at(
             x, y, z = positions[sensor, 0], positions[sensor, 1], positions[sensor, 2]
             outwards = cos * x + sin * y
             side, up = (cos * y - sin * x) * level * _RATE, (level * z - height * outwards) * _RATE
-            real, imaginary = cos_sin_turns(outwards * level + height * z)
+            real, imaginary = quick_cos_sin_turns(outwards * level + height * z)
             term = add_inner(ZERO, vector[sensor], complex(real, imaginary))
             value, by_side, by_up = value + term, by_side + scaled(term, side), by_up + scaled(term, up)
             by_side_side += scaled(term, side * side)
@@ -76,10 +76,10 @@ def _shape_at(
 
 
 @device
-def refine(setup: Setup, signal: Signal, point: int, null: np.ndarray) -> None:
+def refine(setup: Setup, signal: Signal, point: int, null: np.ndarray, rises: bool) -> None:
     """Descend from a grid point, and fill in the slot `null`. If it does not settle its depth is `EMPTY`."""
     around, above, size = setup.azimuth, setup.elevation, f32(len(setup.positions))
-    columns, rises = u32(len(around.starts)), above.step > f32(0)
+    columns = u32(len(around.starts))
     azimuth, elevation = around.starts[u32(point) % columns], above.starts[u32(point) // columns]
     depth, settled = EMPTY, False
     for _ in range(NEWTON_STEPS):
@@ -125,7 +125,7 @@ def _likeness(positions: np.ndarray, a: np.ndarray, b: np.ndarray) -> Any:
     """Return the squared cosine between two slots' steering vectors."""
     x, y, z, total = a[X] - b[X], a[Y] - b[Y], a[Z] - b[Z], ZERO
     for sensor in range(len(positions)):
-        real, imaginary = cos_sin_turns(
+        real, imaginary = quick_cos_sin_turns(
             positions[sensor, 0] * x + positions[sensor, 1] * y + positions[sensor, 2] * z
         )
         total += complex(real, imaginary)

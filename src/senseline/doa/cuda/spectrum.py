@@ -8,7 +8,7 @@ import numpy as np
 from senseline.doa.cuda.layout import Setup
 from senseline.doa.cuda.numbers import ZERO, add_inner, power
 from senseline.doa.rules import SAME_MINIMUM, SPARE_CANDIDATES
-from senseline.gpu import device, f32, i32, team_least, team_sync, u32, u64
+from senseline.gpu import as_complex, cuda, device, f32, i32, team_least, team_sync, u32, u64
 
 _NONE = 2**31 - 1
 
@@ -24,16 +24,19 @@ class Signal(NamedTuple):
 @device
 def null_spectrum(setup: Setup, signal: Signal, out: np.ndarray, n: int, lane: int, team: int) -> None:
     """Write the energy of each steering vector that lies outside the signal subspace."""
-    point = u32(lane)
-    while point < u32(len(setup.coordinates)):
-        remaining, first = f32(n), (point - lane) * n + lane
-        for source in range(signal.sources):
-            vector, total = signal.vectors[signal.order[u64(source)]], ZERO
+    points, point = u32(len(setup.coordinates)), u32(lane)
+    while point < points:
+        out[point], point = n, u32(point + team)
+    for source in range(signal.sources):  # In this order, a short eigenvector stays in registers.
+        vector, point, first = signal.vectors[signal.order[u64(source)]], u32(lane), int(lane)
+        while point < points:
+            total = ZERO
             for sensor in range(n):
-                total = add_inner(total, vector[sensor], setup.steering[u64(first + sensor * team)])
-            remaining -= power(total)
-        out[point] = max(remaining, f32(0))
-        point = u32(point + team)
+                total = add_inner(
+                    total, vector[sensor], as_complex(setup.steering[u64(first + sensor * team)])
+                )
+            out[point] = max(out[point] - power(total), f32(0))
+            point, first = u32(point + team), first + n * team
     team_sync(team)
 
 
@@ -80,6 +83,20 @@ def _is_new(coordinates: np.ndarray, point: int, chosen: np.ndarray, count: int)
 
 
 @device
+def _screen(setup: Setup, values: np.ndarray, gate: Any, lane: int, team: int) -> int:
+    """Return a bit for each of the lane's columns that may hold a minimum. The bits repeat every 32."""
+    columns, marks = i32(len(setup.azimuth.starts)), u32(0)
+    for row in range(len(setup.elevation.starts)):
+        start, column = i32(row * columns), i32(lane)
+        while column < columns:
+            left, right = i32(max(column - 1, 0)), i32(min(i32(column + 1), i32(columns - 1)))
+            beside = min(values[u32(start + left)], values[u32(start + right)])
+            dips = values[u32(start + column)] <= min(beside, gate)
+            marks, column = u32(marks | u32(dips) << (u32(column) // u32(team) & 31)), i32(column + team)
+    return marks
+
+
+@device
 def candidates(
     setup: Setup, values: np.ndarray, sources: int, chosen: np.ndarray, lane: int, team: int
 ) -> int:
@@ -89,19 +106,22 @@ def candidates(
         _least_in_row(values, 1, columns, lane, team) if setup.low_pole else f32(math.inf),
         _least_in_row(values, rows - 2, columns, lane, team) if setup.high_pole else f32(math.inf),
     )
+    marks = _screen(setup, values, setup.gates[u64(sources)], lane, team)
     for count in range(sources + SPARE_CANDIDATES):
-        lowest, best = setup.gates[u64(sources)], i32(_NONE)
-        for row in range(rows):
-            column = u32(lane)
+        lowest, best, unseen = setup.gates[u64(sources)], i32(_NONE), u32(marks)
+        while unseen:
+            column = u32(cuda.popc(u32(~unseen & unseen - 1)) * team + lane)
             while column < columns:
-                point = u32(row * columns + column)
-                if (
-                    values[point] < lowest
-                    and _is_minimum(setup, values, row, column, poles)
-                    and _is_new(setup.coordinates, point, chosen, count)
-                ):
-                    lowest, best = values[point], i32(point)
-                column = u32(column + team)
+                for row in range(rows):
+                    point = u32(row * columns + column)
+                    if (
+                        (values[point] < lowest or (values[point] == lowest and point < best < _NONE))
+                        and _is_minimum(setup, values, row, column, poles)
+                        and _is_new(setup.coordinates, point, chosen, count)
+                    ):
+                        lowest, best = values[point], i32(point)
+                column = u32(column + 32 * team)
+            unseen = u32(unseen & unseen - 1)
         best = team_least(lowest, best, team)[1]
         if best == _NONE:
             return count

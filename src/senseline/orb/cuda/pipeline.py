@@ -34,10 +34,10 @@ def _launch(plan: Layout, images: np.ndarray, mask: np.ndarray, work: Work, out:
 def _each_frame(plan: Layout, results: np.ndarray, frames: int) -> list[FeatureArrays]:
     """Return each frame's features as views of `results`. Fetching the counts waits for the launches."""
     *arrays, counts = plan.output(results, frames)
-    return [
-        FeatureArrays._make(array[frame, :n] for array in arrays)
-        for frame, n in enumerate(devices.to_host(counts).tolist())
-    ]
+    # CuPy takes far longer over an index of two parts than over a plain slice.
+    most, joined = plan.totals.nodes, [array.reshape(-1, *array.shape[2:]) for array in arrays]
+    rows = (slice(frame * most, frame * most + n) for frame, n in enumerate(devices.to_host(counts).tolist()))
+    return [FeatureArrays._make([array[own] for array in joined]) for own in rows]
 
 
 def extract_stack(images: np.ndarray, mask: np.ndarray | None, parameters: Parameters) -> list[FeatureArrays]:

@@ -1,0 +1,116 @@
+"""Summing the products of each pair of channels: within a run in float32, and over the runs in float64.
+
+Each lane ends with every `team`-th entry of the triangle. A snapshot's samples come as 64-bit words.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from senseline.doa.cuda.layout import CHUNK, Shape
+from senseline.doa.cuda.numbers import ZERO, add_inner, add_power, exchanged, scaled
+from senseline.gpu import as_complex, cuda, device, f32, team_sync, u32, u64
+
+_PITCH = CHUNK + 1
+
+#: It takes the snapshot, its offsets, the triangle's pairs, the team's buffer, the totals and the lane.
+Correlator = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int], None]
+
+
+def _in_registers(sensors: int, team: int, entries_each: int) -> Correlator:
+    """Make the form for few sensors. A lane sums the whole triangle for every `team`-th sample."""
+    padded, halvings = entries_each * team, team.bit_length() - 1
+
+    @device
+    def add_sample(snapshot: np.ndarray, sample: int, offsets: np.ndarray, sums: np.ndarray) -> None:
+        values = cuda.local.array(sensors, np.complex64)
+        for sensor in range(sensors):
+            values[sensor] = as_complex(snapshot[sensor, u64(sample)]) - offsets[sensor]
+        for row in range(sensors):
+            first = row * (row + 1) // 2
+            sums[first + row] = add_power(sums[first + row].real, values[row])
+            for column in range(sensors):  # Loops of a fixed length are the ones that get unrolled.
+                if column < row:
+                    sums[first + column] = add_inner(sums[first + column], values[column], values[row])
+
+    @device
+    def hand_over(sums: np.ndarray, step: int, lane: int) -> None:
+        """Halve the lane's sums, by giving its neighbour those that the neighbour will end with."""
+        for place in range(padded >> step + 1):
+            even, odd = sums[2 * place], sums[2 * place + 1]
+            kept, given = (odd, even) if lane >> step & 1 else (even, odd)
+            sums[place] = kept + exchanged(given, 1 << step, team)
+
+    @device
+    def correlate(
+        snapshot: np.ndarray,
+        offsets: np.ndarray,
+        pairs: np.ndarray,
+        buffer: np.ndarray,
+        totals: np.ndarray,
+        lane: int,
+    ) -> None:
+        sums, length = cuda.local.array(padded, np.complex64), snapshot.shape[1]
+        for start in range(0, length, CHUNK * team):
+            for entry in range(padded):
+                sums[entry] = ZERO
+            sample, stop = start + lane, min(start + CHUNK * team, length)
+            while sample < stop:
+                add_sample(snapshot, sample, offsets, sums)
+                sample += team
+            if halvings > 0:
+                hand_over(sums, 0, lane)
+            if halvings > 1:
+                hand_over(sums, 1, lane)
+            if halvings > 2:
+                hand_over(sums, 2, lane)
+            for own in range(entries_each):
+                totals[own] += sums[own]
+
+    return correlate
+
+
+def _in_shared_memory(sensors: int, team: int, entries_each: int) -> Correlator:
+    """Make the form for many sensors. The team holds a chunk, from which each lane sums its own entries."""
+    entries, across = sensors * (sensors + 1) // 2, min(team, CHUNK)
+    down = team // across
+
+    @device
+    def fetch(snapshot: np.ndarray, start: int, offsets: np.ndarray, buffer: np.ndarray, lane: int) -> None:
+        """Fill the buffer, with zeros past the end. With no branches, many loads can wait at once."""
+        last = snapshot.shape[1] - 1
+        for first in range(0, CHUNK, across):
+            sample = first + (lane & across - 1)
+            place, weight = u64(min(start + sample, last)), f32(start + sample <= last)
+            for top in range(0, sensors, down):
+                sensor = u64(min(top + u32(lane) // u32(across), sensors - 1))
+                value = as_complex(snapshot[sensor, place]) - offsets[sensor]
+                buffer[u64(sensor * _PITCH + sample)] = scaled(value, weight)
+
+    @device
+    def correlate(
+        snapshot: np.ndarray,
+        offsets: np.ndarray,
+        pairs: np.ndarray,
+        buffer: np.ndarray,
+        totals: np.ndarray,
+        lane: int,
+    ) -> None:
+        for start in range(0, snapshot.shape[1], CHUNK):
+            fetch(snapshot, start, offsets, buffer, lane)
+            team_sync(team)
+            for own in range(entries_each):
+                entry = u64(min(own * team + lane, entries - 1))
+                row, column, total = u32(pairs[entry, 0]) * _PITCH, u32(pairs[entry, 1]) * _PITCH, ZERO
+                for sample in range(CHUNK):
+                    total = add_inner(total, buffer[u64(column + sample)], buffer[u64(row + sample)])
+                totals[own] += total
+            team_sync(team)
+
+    return correlate
+
+
+def correlator(shape: Shape) -> Correlator:
+    """Return the device function that adds a snapshot's products to each lane's totals."""
+    form = _in_shared_memory if shape.stages_samples else _in_registers
+    return form(shape.sensors, shape.team, shape.entries_each)
