@@ -89,6 +89,27 @@ def test_offsets_beacons_coloured_noise_and_coherent_paths():
     assert checked(doa.Music(LINE), noise).count.tolist() == [0, 1, 0, 2]
 
 
+@full_size
+@pytest.mark.parametrize("sensors", [8, 9])
+def test_offsets_of_any_size_cost_a_weak_source_nothing(sensors):
+    array, rng = doa.Array.linear(sensors, 0.5), np.random.default_rng(0)
+    snapshots = doa.simulate(array, [-20, 35], [45, 5], batch=8, samples=300, seed=0)
+    sizes = np.array([0, 0.1, 0.55, 0.6, 1, 10, 100, 1000]) * snapshots.std()
+    snapshots += sizes[:, None, None] * np.exp(2j * np.pi * rng.random((8, sensors, 1)))
+    assert set(checked(doa.Music(array, remove_dc=True), snapshots).count) == {2}
+    for constant in rng.standard_normal((10, 2)).view(complex) * 1e6:
+        snapshots[0, 3] = constant
+        with pytest.raises(ValueError, match="channel 3 is silent"):
+            doa.Music(array, backend="cuda")(snapshots[0])
+
+
+@full_size
+def test_minima_on_a_grid_of_more_columns_than_the_screen_has_bits():
+    # The sources are 256 points apart, so they share a lane and a bit.
+    music = doa.Music(LINE, azimuths=np.linspace(-90, 90, 721))
+    assert set(checked(music, doa.simulate(LINE, [-64, 0, 64], 20, batch=BATCH, seed=0)).count) == {3}
+
+
 def test_a_circle_wraps():
     snapshots = doa.simulate(CIRCLE, [0.2, 200], 15, batch=BATCH, samples=32, seed=0)
     assert set(checked(doa.Music(CIRCLE, azimuths=np.arange(0, 360, 3)), snapshots).count) == {2}

@@ -32,6 +32,9 @@ _NEGLIGIBLE = np.float32(1e-15)
 _MOST_SWEEPS = 30
 _MOST_IN_REGISTERS = 16
 
+#: It takes the matrix and the lane, rotates every pair once, and says if any of the lane's was unsettled.
+_Sweep = Callable[[np.ndarray, int], bool]
+
 
 @device
 def _rotate(p: np.ndarray, q: np.ndarray) -> bool:
@@ -56,30 +59,27 @@ def _rotate(p: np.ndarray, q: np.ndarray) -> bool:
     return overlap > _NEARLY_DONE * _NEARLY_DONE * lengths
 
 
-def _in_shared_memory(n: int, team: int) -> Callable[[np.ndarray, int], None]:
+def _in_shared_memory(n: int, team: int) -> _Sweep:
     """Make the form for large matrices, whose columns stay in place and meet in a round-robin."""
     last = (n - 1) | 1  # The last column sits still while the others go round. For odd n it is a bye.
 
     @device
-    def orthogonalise(matrix: np.ndarray, lane: int) -> None:
-        halves = matrix[:, lane & 1 : n : 2]
-        for _ in range(_MOST_SWEEPS):
-            unsettled = False
-            for turn in range(last):
-                for each in range((last + team) // team):
-                    pair = i32(each * (team // 2) + (lane >> 1))
-                    p, q = i32(turn + pair), i32(turn - pair if pair else last)
-                    p, q = u32(p - last if p >= last else p), u32(q + last if q < 0 else q)
-                    if pair <= last // 2 and q < n:
-                        unsettled |= _rotate(halves[p], halves[q])
-                team_sync(team)
-            if not team_sum(i32(unsettled), i32, team):
-                break
+    def sweep(matrix: np.ndarray, lane: int) -> bool:
+        halves, unsettled = matrix[:, lane & 1 : n : 2], False
+        for turn in range(last):
+            for each in range((last + team) // team):
+                pair = i32(each * (team // 2) + (lane >> 1))
+                p, q = i32(turn + pair), i32(turn - pair if pair else last)
+                p, q = u32(p - last if p >= last else p), u32(q + last if q < 0 else q)
+                if pair <= last // 2 and q < n:
+                    unsettled |= _rotate(halves[p], halves[q])
+            team_sync(team)
+        return unsettled
 
-    return orthogonalise
+    return sweep
 
 
-def _in_registers(n: int, team: int) -> Callable[[np.ndarray, int], None]:
+def _in_registers(n: int, team: int) -> _Sweep:
     """Make the form for small matrices, padded with zeros to a power of two.
 
     Two lanes are a *seat*, which holds a staying column and a moving one. The moving columns visit every
@@ -89,50 +89,59 @@ def _in_registers(n: int, team: int) -> Callable[[np.ndarray, int], None]:
     width, rows = 1 << (n - 1).bit_length(), (n + 1) // 2
 
     @device
-    def orthogonalise(matrix: np.ndarray, lane: int) -> None:
+    def load(matrix: np.ndarray, column: int, lane: int, held: np.ndarray) -> None:
+        for step in range(rows):
+            row = u64(2 * step + (lane & 1))
+            held[step] = matrix[u64(column), row] if column < n and row < n else ZERO
+
+    @device
+    def store(matrix: np.ndarray, column: int, lane: int, held: np.ndarray) -> None:
+        for step in range(rows):
+            row = u64(2 * step + (lane & 1))
+            if lane < width and column < n and row < n:
+                matrix[u64(column), row] = held[step]
+
+    @device
+    def sweep(matrix: np.ndarray, lane: int) -> bool:
+        # Starting each sweep from the same seats saves a fifth of the sweeps.
         staying, moving = cuda.local.array(rows, np.complex64), cuda.local.array(rows, np.complex64)
-        p, q = i32(lane & width - 2), i32(lane & width - 2 | 1)  # These are the two columns' numbers.
-        for step in range(rows):
-            row = u64(2 * step + (lane & 1))
-            staying[step] = matrix[u64(p), row] if p < n and row < n else ZERO
-            moving[step] = matrix[u64(q), row] if q < n and row < n else ZERO
-
-        for _ in range(_MOST_SWEEPS):
-            unsettled, left = False, i32(width - 1)
-            while left:
-                unsettled |= _rotate(staying, moving)
-                flip = i32(2 * (left & -left))
-                if flip == 2 * left:
-                    flip = i32(left & -2)
-                    if lane & flip:
-                        p, q = q, p
-                        for step in range(rows):
-                            staying[step], moving[step] = moving[step], staying[step]
-                q, left = i32(team_exchange(q, flip, team)), i32(left - 1)
-                for step in range(rows):
-                    moving[step] = exchanged(moving[step], flip, team)
-            if not team_sum(i32(unsettled), i32, team):
-                break
-
-        for step in range(rows):
-            row = u64(2 * step + (lane & 1))
-            if lane < width and p < n and row < n:
-                matrix[u64(p), row] = staying[step]
-            if lane < width and q < n and row < n:
-                matrix[u64(q), row] = moving[step]
+        p = i32((lane & width - 1) >> 1)
+        q, unsettled, left = i32(p + width // 2), False, i32(width - 1)
+        load(matrix, p, lane, staying)
+        load(matrix, q, lane, moving)
         team_sync(team)
+        while True:
+            unsettled |= _rotate(staying, moving)
+            if left == 1:
+                break
+            flip = i32(2 * (left & -left))
+            if not left & left - 1:
+                flip = left
+                if lane & flip:
+                    p, q = q, p
+                    for step in range(rows):
+                        staying[step], moving[step] = moving[step], staying[step]
+            q, left = i32(team_exchange(q, flip, team)), i32(left - 1)
+            for step in range(rows):
+                moving[step] = exchanged(moving[step], flip, team)
+        store(matrix, p, lane, staying)
+        store(matrix, q, lane, moving)
+        team_sync(team)
+        return unsettled
 
-    return orthogonalise
+    return sweep
 
 
 def decomposer(n: int, team: int) -> Callable[[np.ndarray, np.ndarray, int], None]:
     """Return the device function for matrices of order `n`."""
-    orthogonalise = (_in_registers if n <= min(team, _MOST_IN_REGISTERS) else _in_shared_memory)(n, team)
+    sweep = (_in_registers if n <= min(team, _MOST_IN_REGISTERS) else _in_shared_memory)(n, team)
 
     @device
     def decompose(matrix: np.ndarray, powers: np.ndarray, lane: int) -> None:
         """Turn the first `n` columns into unit eigenvectors, and write their eigenvalues, in no order."""
-        orthogonalise(matrix, lane)
+        for _ in range(_MOST_SWEEPS):
+            if not team_sum(i32(sweep(matrix, lane)), i32, team):
+                break
         for index in range(lane, n, team):
             column, square = matrix[u64(index)], f32(0)
             for row in range(n):

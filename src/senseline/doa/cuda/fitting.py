@@ -48,8 +48,8 @@ def fits(
 
 
 @device
-def _snr_db(positions: np.ndarray, null: np.ndarray, powers: np.ndarray, signal: Signal) -> Any:
-    n, noise, total = len(positions), f32(0), f32(0)
+def _snr_db(positions: np.ndarray, null: np.ndarray, powers: np.ndarray, signal: Signal, n: int) -> Any:
+    noise, total = f32(0), f32(0)
     for index in range(signal.sources, n):
         noise += powers[signal.order[u64(index)]]
     noise = max(noise / f32(n - signal.sources), f32(LEAST_NOISE))
@@ -78,6 +78,7 @@ def report(
     powers: np.ndarray,
     signal: Signal,
     out: np.ndarray,
+    n: int,
     lane: int,
     team: int,
 ) -> None:
@@ -87,5 +88,5 @@ def report(
         if null[AZIMUTH] < EMPTY:
             place = u64(rank_of(nulls, slots, AZIMUTH, slot))
             out[0, place], out[1, place] = null[AZIMUTH], null[ELEVATION]
-            out[2, place] = _snr_db(setup.positions, null, powers, signal)
-            out[3, place] = min(f32(1) - null[DEPTH] / f32(len(setup.positions)), f32(1))
+            out[2, place] = _snr_db(setup.positions, null, powers, signal, n)
+            out[3, place] = min(f32(1) - null[DEPTH] / f32(n), f32(1))

@@ -14,7 +14,7 @@ CHUNK = 16
 #: This many floats are kept for each candidate.
 NULL_FIELDS = 8
 _MOST_HELD, _HELD_PER_LANE = 1024, 192  # These bound the points of a spectrum that stays in shared memory.
-_BLOCK_BYTES, _BLOCK_THREADS = 32_768, 128
+_BLOCK_BYTES, _BLOCK_THREADS = 36_864, 128
 _REGISTERS = 128
 
 
@@ -30,7 +30,9 @@ class Axis(NamedTuple):
 class Setup(NamedTuple):
     """Everything about a plan that does not need a kernel of its own."""
 
-    pairs: np.ndarray  # These are the row and column of each entry of the lower triangle, row by row.
+    # These are the row and column of each entry of the lower triangle, row by row. One more row follows,
+    # without its diagonal, for the channel of ones.
+    pairs: np.ndarray
     calibration: np.ndarray  # Each entry of the triangle is multiplied by one of these.
     opposites: np.ndarray  # This is empty without forward-backward averaging.
     # This is flat. It goes by runs of as many points as a team has lanes, then by sensor, then by lane.
@@ -68,8 +70,8 @@ class Shape(NamedTuple):
 
     @property
     def entries_each(self) -> int:
-        """The number of the covariance's entries that a lane owns."""
-        return gpu.blocks_for(self.sensors * (self.sensors + 1) // 2, self.team)
+        """The number of `Setup.pairs` that a lane owns."""
+        return gpu.blocks_for(self.sensors * (self.sensors + 3) // 2, self.team)
 
     @property
     def stages_samples(self) -> bool:
@@ -85,7 +87,7 @@ class Shape(NamedTuple):
     def buffer(self) -> int:
         """The number of complex values in the memory that holds first the samples and then the spectrum."""
         # The spare values put the spectra of a warp's teams in different banks.
-        return max(self.sensors * (CHUNK + 1) * self.stages_samples, (self.held + self.team) // 2)
+        return max((self.sensors + 1) * (CHUNK + 1) * self.stages_samples, (self.held + self.team) // 2)
 
     @property
     def slots(self) -> int:
@@ -95,7 +97,7 @@ class Shape(NamedTuple):
     def team_bytes(self) -> int:
         """The most bytes of shared memory that a team needs."""
         matrix, nulls = self.sensors * (self.sensors + 1), (NULL_FIELDS + 1) * self.slots
-        return 8 * (self.buffer + matrix + self.sensors) + 4 * nulls + 8 * self.size
+        return 8 * (self.buffer + matrix + 2 * self.sensors) + 4 * nulls + 8 * self.size
 
     @property
     def teams(self) -> int:
@@ -132,7 +134,7 @@ def _make(plan: Plan) -> Setup:
     steering = np.pad(steering, ((0, -len(steering) % team), (0, 0)))
     made = Setup._make(
         [
-            _table(np.stack([rows, columns], axis=1), np.uint8),
+            _table(np.stack(np.tril_indices(len(plan.array) + 1), axis=1)[:-1], np.uint8),
             _table(1 / (plan.gains[rows] * plan.gains[columns].conj()), np.complex128),
             _table([] if plan.opposites is None else plan.opposites, np.uint8),
             _table(steering.reshape(-1, team, plan.size).mT.ravel(), np.complex64).view(np.uint64),

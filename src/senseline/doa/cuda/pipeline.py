@@ -1,4 +1,7 @@
-"""The stages in order, in one launch. A team of lanes takes a snapshot from its samples to its bearings."""
+"""The stages in order, in one launch. A team of lanes takes a snapshot from its samples to its bearings.
+
+Results on the GPU are returned before they are complete, so that the caller's next launches overlap this one.
+"""
 
 import math
 from functools import cache
@@ -12,14 +15,13 @@ from senseline.doa.cuda.covariance import prepare
 from senseline.doa.cuda.eigen import decomposer
 from senseline.doa.cuda.fitting import fits, next_count, report
 from senseline.doa.cuda.layout import NULL_FIELDS, Setup, Shape
-from senseline.doa.cuda.offsets import find_offsets
-from senseline.doa.cuda.products import correlator
+from senseline.doa.cuda.offsets import centred_correlator
 from senseline.doa.cuda.refine import choose, refine
 from senseline.doa.cuda.spectrum import Signal, candidates, null_spectrum
 from senseline.doa.cuda.subspace import count, rank
 from senseline.doa.interface import Directions, Spectra
 from senseline.doa.plan import Plan
-from senseline.doa.rules import LEAST_LEFT, UNUSABLE, mdl_terms
+from senseline.doa.rules import UNUSABLE, mdl_terms
 from senseline.gpu import Kernel, cuda, team_sync, u32, u64
 
 _MOST = 2**30  # One launch takes at most this many snapshots.
@@ -43,7 +45,7 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
     sensors, size, team, teams = shape.sensors, shape.size, shape.team, shape.teams
     buffer_size, pitch, slots = shape.buffer, sensors + 1, shape.slots
     entries_each, held, rises = shape.entries_each, shape.held > 0, shape.rises
-    correlate, decompose = correlator(shape), decomposer(size, team)
+    sum_products, decompose = centred_correlator(shape), decomposer(size, team)
 
     @gpu.kernel(f"MUSIC for {sensors} sensors", teams * team, constants=shape, registers=shape.registers)
     def music(snapshots: np.ndarray, setup: Setup, mdl: Any, out: _Output) -> None:
@@ -61,12 +63,10 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
         nulls = cuda.shared.array((teams, slots, NULL_FIELDS), np.float32)[own]
         totals = cuda.local.array(entries_each, np.complex128)
         offsets = cuda.shared.array((teams, sensors), np.uint64)[own].view(np.complex64)
+        means = cuda.shared.array((teams, sensors), np.uint64)[own].view(np.complex64)
 
-        energy = find_offsets(setup, snapshots[index], offsets, sensors, size, lane, team)
-        for entry in range(entries_each):
-            totals[entry] = 0
-        correlate(snapshots[index], offsets, setup.pairs, buffer, totals, lane)
-        usable = prepare(setup, totals, LEAST_LEFT * energy, matrix, sensors, size, lane, team)
+        floor = sum_products(setup, snapshots[index], means, offsets, buffer, totals, lane)
+        usable = prepare(setup, totals, floor, matrix, sensors, size, lane, team)
         proposed = sources = signals = reported = 0
         if usable:
             decompose(matrix, powers, lane)
@@ -82,10 +82,12 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
                 break
             found = candidates(setup, spectrum, sources, chosen, lane, team)
             for slot in range(lane, found, team):
-                refine(setup, signal, chosen[u64(slot)], nulls[u64(slot)], rises)
-            kept = choose(setup, nulls, found, sources, lane, team)
+                refine(setup, signal, chosen[u64(slot)], nulls[u64(slot)], size, rises)
+            kept = choose(setup, nulls, found, sources, size, lane, team)
             if not setup.fitting or fits(setup, nulls, found, powers, signal, mdl.weight):
-                report(setup, nulls, found if values.shape[1] else 0, powers, signal, values, lane, team)
+                report(
+                    setup, nulls, found if values.shape[1] else 0, powers, signal, values, size, lane, team
+                )
                 reported = kept
                 break
             sources = next_count(powers, order, size, proposed, sources)
@@ -115,7 +117,9 @@ def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Sp
         _launch(plan, shape, part, samples, _Output(counts, signals, values.reshape(len(part), -1), nothing))
 
     return Spectra._make(
-        gpu.apply(launch, [snapshots], [((), np.int32), (plan.grid.shape, np.float32)], most=_MOST)
+        gpu.apply(
+            launch, [snapshots], [((), np.int32), (plan.grid.shape, np.float32)], most=_MOST, wait=False
+        )
     )
 
 
@@ -129,4 +133,4 @@ def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> D
         _launch(plan, shape, part, samples, _Output(counts, signals, spectra, values))
 
     results = [((), np.int32), ((), np.int32), ((4, plan.max_sources), np.float32)]
-    return Directions._make(gpu.apply(launch, [snapshots], results, 4 * outside, _MOST))
+    return Directions._make(gpu.apply(launch, [snapshots], results, 4 * outside, _MOST, wait=False))

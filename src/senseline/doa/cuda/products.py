@@ -1,6 +1,7 @@
 """Summing the products of each pair of channels: within a run in float32, and over the runs in float64.
 
-Each lane ends with every `team`-th entry of the triangle. A snapshot's samples come as 64-bit words.
+A last channel of ones gives the sums of the others. Each lane ends with every `team`-th entry of the
+triangle. A snapshot's samples come as 64-bit words.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from senseline.gpu import as_complex, cuda, device, f32, team_sync, u32, u64
 
 _PITCH = CHUNK + 1
 
-#: It takes the snapshot, its offsets, the triangle's pairs, the team's buffer, the totals and the lane.
+#: It takes the snapshot, offsets to subtract (or none), the triangle's pairs, a buffer, totals and the lane.
 Correlator = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int], None]
 
 
@@ -25,13 +26,17 @@ def _in_registers(sensors: int, team: int, entries_each: int) -> Correlator:
     def add_sample(snapshot: np.ndarray, sample: int, offsets: np.ndarray, sums: np.ndarray) -> None:
         values = cuda.local.array(sensors, np.complex64)
         for sensor in range(sensors):
-            values[sensor] = as_complex(snapshot[sensor, u64(sample)]) - offsets[sensor]
+            values[sensor] = as_complex(snapshot[sensor, u64(sample)])
+        if len(offsets):
+            for sensor in range(sensors):
+                values[sensor] -= offsets[sensor]
         for row in range(sensors):
             first = row * (row + 1) // 2
             sums[first + row] = add_power(sums[first + row].real, values[row])
             for column in range(sensors):  # Loops of a fixed length are the ones that get unrolled.
                 if column < row:
                     sums[first + column] = add_inner(sums[first + column], values[column], values[row])
+            sums[sensors * (sensors + 1) // 2 + row] += values[row].conjugate()
 
     @device
     def hand_over(sums: np.ndarray, step: int, lane: int) -> None:
@@ -72,7 +77,7 @@ def _in_registers(sensors: int, team: int, entries_each: int) -> Correlator:
 
 def _in_shared_memory(sensors: int, team: int, entries_each: int) -> Correlator:
     """Make the form for many sensors. The team holds a chunk, from which each lane sums its own entries."""
-    entries, across = sensors * (sensors + 1) // 2, min(team, CHUNK)
+    entries, across = sensors * (sensors + 3) // 2, min(team, CHUNK)
     down = team // across
 
     @device
@@ -84,8 +89,9 @@ def _in_shared_memory(sensors: int, team: int, entries_each: int) -> Correlator:
             place, weight = u64(min(start + sample, last)), f32(start + sample <= last)
             for top in range(0, sensors, down):
                 sensor = u64(min(top + u32(lane) // u32(across), sensors - 1))
-                value = as_complex(snapshot[sensor, place]) - offsets[sensor]
+                value = as_complex(snapshot[sensor, place]) - (offsets[sensor] if len(offsets) else ZERO)
                 buffer[u64(sensor * _PITCH + sample)] = scaled(value, weight)
+            buffer[u64(sensors * _PITCH + sample)] = weight
 
     @device
     def correlate(

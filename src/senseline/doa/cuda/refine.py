@@ -47,16 +47,16 @@ def _dot(a: Any, b: Any) -> Any:
 
 @device
 def _shape_at(
-    positions: np.ndarray, signal: Signal, azimuth: Any, elevation: Any, null: np.ndarray
+    positions: np.ndarray, signal: Signal, azimuth: Any, elevation: Any, null: np.ndarray, n: int
 ) -> tuple[Any, ...]:
     """Return the spectrum's value, and half of its azimuth slope, elevation slope and three curvatures."""
     (cos, sin), (level, height) = cos_sin_turns(azimuth * _TURNS), cos_sin_turns(elevation * _TURNS)
     null[X], null[Y], null[Z] = level * cos, level * sin, height
-    depth, slope, tilt, bend, twist, arch = f32(len(positions)), f32(0), f32(0), f32(0), f32(0), f32(0)
+    depth, slope, tilt, bend, twist, arch = f32(n), f32(0), f32(0), f32(0), f32(0), f32(0)
     for source in range(signal.sources):
         vector = signal.vectors[signal.order[u64(source)]]
         value = by_side = by_up = by_side_side = by_side_up = by_up_up = ZERO
-        for sensor in range(len(positions)):
+        for sensor in range(n):
             x, y, z = positions[sensor, 0], positions[sensor, 1], positions[sensor, 2]
             outwards = cos * x + sin * y
             side, up = (cos * y - sin * x) * level * _RATE, (level * z - height * outwards) * _RATE
@@ -76,15 +76,17 @@ def _shape_at(
 
 
 @device
-def refine(setup: Setup, signal: Signal, point: int, null: np.ndarray, rises: bool) -> None:
+def refine(setup: Setup, signal: Signal, point: int, null: np.ndarray, n: int, rises: bool) -> None:
     """Descend from a grid point, and fill in the slot `null`. If it does not settle its depth is `EMPTY`."""
-    around, above, size = setup.azimuth, setup.elevation, f32(len(setup.positions))
+    around, above, size = setup.azimuth, setup.elevation, f32(n)
     columns = u32(len(around.starts))
     azimuth, elevation = around.starts[u32(point) % columns], above.starts[u32(point) // columns]
     depth, settled = EMPTY, False
     for _ in range(NEWTON_STEPS):
         azimuth, elevation = _inside(azimuth, around), _inside(elevation, above) if rises else elevation
-        depth, slope, tilt, bend, twist, arch = _shape_at(setup.positions, signal, azimuth, elevation, null)
+        depth, slope, tilt, bend, twist, arch = _shape_at(
+            setup.positions, signal, azimuth, elevation, null, n
+        )
         settled = slope * slope < bend * (f32(UNSETTLED) * size)
         if rises:  # Elevation goes first, so that azimuth can allow for where its bounds stop it.
             coupling = twist / bend
@@ -121,19 +123,19 @@ def rank_of(nulls: np.ndarray, slots: int, field: int, slot: int) -> int:
 
 
 @device
-def _likeness(positions: np.ndarray, a: np.ndarray, b: np.ndarray) -> Any:
+def _likeness(positions: np.ndarray, a: np.ndarray, b: np.ndarray, n: int) -> Any:
     """Return the squared cosine between two slots' steering vectors."""
     x, y, z, total = a[X] - b[X], a[Y] - b[Y], a[Z] - b[Z], ZERO
-    for sensor in range(len(positions)):
+    for sensor in range(n):
         real, imaginary = quick_cos_sin_turns(
             positions[sensor, 0] * x + positions[sensor, 1] * y + positions[sensor, 2] * z
         )
         total += complex(real, imaginary)
-    return power(total) / f32(len(positions) * len(positions))
+    return power(total) / f32(n * n)
 
 
 @device
-def choose(setup: Setup, nulls: np.ndarray, slots: int, sources: int, lane: int, team: int) -> int:
+def choose(setup: Setup, nulls: np.ndarray, slots: int, sources: int, n: int, lane: int, team: int) -> int:
     """Empty the azimuths of all but the `sources` deepest distinct nulls, and return how many are left."""
     team_sync(team)
     for slot in range(lane, slots, team):
@@ -141,7 +143,7 @@ def choose(setup: Setup, nulls: np.ndarray, slots: int, sources: int, lane: int,
         null[_DISTINCT_DEPTH] = null[DEPTH]
         for other in range(slots):
             deeper = _comes_before(nulls, DEPTH, other, slot)
-            if deeper and _likeness(setup.positions, null, nulls[u64(other)]) > null[_LIMIT]:
+            if deeper and _likeness(setup.positions, null, nulls[u64(other)], n) > null[_LIMIT]:
                 null[_DISTINCT_DEPTH] = EMPTY
     team_sync(team)
 
