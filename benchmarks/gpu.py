@@ -73,6 +73,9 @@ def features(stack: np.ndarray, rate: float) -> None:
         f"{ratio:.0f}x one OpenCV core",
     )
 
+    [ours] = race(partial(extractor.batch, stack))
+    show(f"ORB, batch {FRAMES}, host to host", ours, floor, f"{1000 * FRAMES / ours:,.0f} frames/s")
+
     one, on_cpu = race(
         *(lambda name=name: [extractor(frame, backend=name) for frame in some] for name in ("cuda", "cpu"))
     )
@@ -107,8 +110,18 @@ def music(rate: float) -> None:
 
     ours, theirs = race(partial(estimator, on_device), to_its_end(with_pytorch))
     floor = (snapshots.nbytes + 2 * expected.azimuth.nbytes) / rate
-    speed = f"{SNAPSHOTS / ours / 1000:.1f} million/s"
-    show(f"MUSIC, 8x128x256, batch {SNAPSHOTS:,}", ours, floor, speed, f"{theirs / ours:.1f}x PyTorch")
+
+    def speed(milliseconds: float) -> str:
+        return f"{SNAPSHOTS / milliseconds / 1000:.1f} million/s"
+
+    show(f"MUSIC, 8x128x256, batch {SNAPSHOTS:,}", ours, floor, speed(ours), f"{theirs / ours:.1f}x PyTorch")
+    for title, call in (
+        ("with a large offset", partial(estimator, on_device + 10)),
+        ("with a squelch", partial(doa.Music(array, squelch=3, backend="cuda"), on_device)),
+        ("host to host", partial(estimator, snapshots)),
+    ):
+        [ours] = race(call)
+        show(f"MUSIC, {title}", ours, floor, speed(ours))
 
 
 def convolution(rate: float) -> None:

@@ -22,7 +22,7 @@ _FLOAT = {
     "add": "a + b", "sub": "a - b", "mul": "a * b", "div": "a / b", "fma": "std::fma(a, b, c)", "neg": "-a",
     "abs": "std::abs(a)", "min": "std::fmin(a, b)", "max": "std::fmax(a, b)", "sqrt": "std::sqrt(a)",
     "rcp": "T(1) / a", "rsqrt": "T(1) / std::sqrt(a)", "copysign": "std::copysign(b, a)",
-    "sin": "std::sin(a)", "cos": "std::cos(a)",
+    "sin": "std::sin(a)", "cos": "std::cos(a)", "ex2": "std::exp2(a)",
 }  # fmt: skip
 _COMPARE = {
     "eq": "a == b", "ne": "a < b || a > b", "lt": "a < b", "le": "a <= b", "gt": "a > b", "ge": "a >= b",

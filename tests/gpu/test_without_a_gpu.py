@@ -24,13 +24,12 @@ def test_the_kernels_pass_under_the_simulator_without_cupy(subject):
 @pytest.fixture(scope="module")
 def launched(cupy):
     """The source and signature of each kernel that the public calls launch."""
-    from senseline.gpu import Kernel, compiler
+    from senseline.gpu import Argument, Kernel
 
     found, launch = {}, Kernel._launch
 
     def record(kernel, grid, *arguments):
-        given = (np.int64(each) if isinstance(each, int) else each for each in arguments)
-        found[kernel._source] = tuple(map(compiler.describe, given))
+        found[kernel._source] = tuple(Argument.of(each).described for each in arguments)
         launch(kernel, grid, *arguments)
 
     with pytest.MonkeyPatch.context() as patch:
@@ -73,6 +72,22 @@ def test_machine_code_is_reused_unless_it_is_damaged(launched, monkeypatch, tmp_
     saved.write_bytes(saved.read_bytes()[:-40])
     assert compiler.machine_code(*kernel, 90).startswith(b"\x7fELF")
     assert caplog.text.count("compiling the scanner") == 2
+
+
+def test_kernels_compile_without_the_name_that_numpy_2_5_removed(cupy):
+    python(
+        "-c",
+        """
+import numba.np.arrayobj, numpy
+vars(numpy).pop("row_stack", None)
+from senseline.gpu import compiler
+def clear(values):
+    values[0] = 0
+signature = (compiler.describe(numpy.zeros(1)),)
+assert ".entry clear" in compiler.to_ptx(compiler.Source(clear, 32, "", ()), signature, 75)
+assert not hasattr(numpy, "row_stack")
+""",
+    )
 
 
 @pytest.mark.parametrize("missing", ["numba_cuda", "cupy", "a_gpu"])

@@ -35,11 +35,21 @@ class Directions(NamedTuple):
         How many eigenvalues stand apart from the noise, whether or not they have directions.
     values : (batch, 4, most sources) float32
         Their azimuths in ascending order, elevations, signal-to-noise ratios and fits, padded with NaN.
+    unexplained : (batch,) bool, optional
+        Whether there is a signal but no bearing.
+    plain
+        Whether the back end has seen that no snapshot is unusable or `paths.doubtful`.
+
+    Notes
+    -----
+    A GPU's kernel gives the last two, since finding them afterwards would take as long as it does.
     """
 
     counts: np.ndarray
     signals: np.ndarray
     values: np.ndarray
+    unexplained: np.ndarray | None = None
+    plain: bool = False
 
 
 class Measured(NamedTuple):

@@ -35,14 +35,6 @@ class _Batch(NamedTuple):
     ratios: np.ndarray | None = None
 
 
-class _Review(NamedTuple):
-    """Masks of the snapshots that need more than a back end's answer."""
-
-    unexplained: np.ndarray
-    doubtful: np.ndarray | None
-    any_doubtful: bool | np.bool  # On a GPU, this is known only when it is tested.
-
-
 class Music(Estimator):
     """Finds the directions of narrowband sources in snapshots of complex samples.
 
@@ -193,31 +185,22 @@ class Music(Estimator):
 
     def _locate(self, batch: _Batch, backend: str | None, threads: int | None) -> Bearings:
         kernel = NARROWBAND.on(self._backend(backend)).bearings
-        call = kernel, *batch[:3], self._threads(threads)
-        # A GPU is given the review while its kernel still runs.
-        first = samples.attempt(*call)
-        review = self._review(batch, first)
-        if (found := samples.mended(first, *call)) is not first:
-            review = self._review(batch, found)
-        changed = self._retuned(batch, self._resolved(batch, found, review))
-        unexplained = review.unexplained
+        found = samples.analyse(kernel, *batch[:3], self._threads(threads))
+        changed = self._retuned(batch, self._resolved(batch, found))
         if changed is not found:
             unexplained = np.logical_and(found.signals, ~np.isfinite(changed.values[:, 0, 0]))
+        elif (unexplained := found.unexplained) is None:
+            unexplained = np.logical_and(found.signals, found.counts == 0)
         if changed is not found or self.squelch is not None or self._shown != slice(None):
             changed = self._cropped(changed)
-        devices.finish(unexplained)
+            devices.finish(changed.counts)
         return self._bearings(changed, unexplained)
 
-    def _review(self, batch: _Batch, found: Directions) -> _Review:
-        doubtful = paths.doubtful(found, len(self.array), batch.samples)
-        unexplained = np.logical_and(found.signals, found.counts == 0)
-        return _Review(unexplained, doubtful, doubtful is not None and doubtful.any())
-
-    def _resolved(self, batch: _Batch, found: Directions, review: _Review) -> Directions:
+    def _resolved(self, batch: _Batch, found: Directions) -> Directions:
         """Resolve coherent paths, or mostly return `found`. Only the doubtful snapshots leave a GPU."""
-        if review.doubtful is None or not review.any_doubtful:
+        resolvable = len(self.array) >= paths.LEAST_SENSORS and batch.samples >= LEAST_TO_COUNT
+        if not (resolvable and len(rows := paths.doubtful(found, len(self.array), batch.samples))):
             return found
-        rows = np.flatnonzero(review.doubtful)
         chosen, lone, counts = (
             devices.to_host(each[rows]) for each in (batch.snapshots, found.values, found.counts)
         )

@@ -16,11 +16,10 @@ from senseline.doa.array import unit_vectors
 from senseline.doa.estimator import AZIMUTH, ELEVATION, FIT, SNR_DB
 from senseline.doa.interface import Directions
 from senseline.doa.plan import Plan
-from senseline.doa.rules import LEAST_NOISE, LEAST_TO_COUNT
+from senseline.doa.rules import LEAST_NOISE, fits_badly
 
-# With fewer sensors than this, some pair of directions fits any eigenvector exactly.
-_LEAST_SENSORS = 4
-_LEAST_MISFIT = 0.0005  # A lone source that leaves less than this share of the eigenvector is not in doubt.
+#: With fewer sensors than this, some pair of directions fits any eigenvector exactly.
+LEAST_SENSORS = 4
 _CHANCE = 0.002  # The errors of a calibration pass for a second path this often.
 _MOST_SHARE = 0.12  # However many sensors there are, a pair may leave no more of one direction's misfit.
 # Few calibrations are as bad as the first misfit. If a pair leaves under the second share of it, one of the
@@ -40,21 +39,12 @@ class _Pair(NamedTuple):
     residual: np.ndarray
 
 
-def doubtful(found: Directions, size: int, samples: int) -> np.ndarray | None:
-    """Return a mask of the snapshots whose one signal may be two paths, or None if it is plain that none is.
-
-    A GPU is not waited for.
-    """
-    if size < _LEAST_SENSORS or samples < LEAST_TO_COUNT:
-        return None
-    if not (
-        devices.on_gpu(found.counts) or devices.holds(found.counts, 1) or devices.holds(found.signals, 1)
-    ):
-        return None
-    noise = 10 ** (-found.values[:, SNR_DB, 0] / 10) / size
-    by_noise = 8 * noise * (1 + noise) * size / samples
-    misfits = 1 - found.values[:, FIT, 0] > np.maximum(by_noise, _LEAST_MISFIT)
-    return np.where(found.counts == 1, misfits, found.signals == 1)
+def doubtful(found: Directions, size: int, samples: int) -> np.ndarray:
+    """Return the indices of the snapshots whose one signal may be two paths, on any device."""
+    if found.plain or not (devices.holds(found.counts, 1) or devices.holds(found.signals, 1)):
+        return np.empty(0, int)
+    misfits = fits_badly(10 ** (-found.values[:, SNR_DB, 0] / 10), found.values[:, FIT, 0], size, samples)
+    return np.flatnonzero(np.where(found.counts == 1, misfits, found.signals == 1))
 
 
 def _steering(phases: np.ndarray, azimuth: np.ndarray, elevation: np.ndarray | float) -> np.ndarray:

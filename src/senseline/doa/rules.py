@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,8 @@ LONE_MISFIT, SHARED_MISFIT, CROWDED_MISFIT = 0.5, 0.2, 0.01
 FEW_SAMPLES, MOST_ALLOWANCE = 20, 0.2
 #: A steering vector's share in an eigenvector counts only beyond this many times its misfit.
 STRAY_PROJECTION = 3
+#: A lone source that leaves less than this share of its eigenvector is not in doubt.
+LEAST_MISFIT = 0.0005
 
 #: This many candidates are refined beyond the number of sources, since the grid's order of depth is rough.
 SPARE_CANDIDATES = 3
@@ -73,6 +76,12 @@ def mdl_terms(samples: int) -> tuple[float, float, float]:
     """
     weight = float(min(samples, 10**6))
     return weight, math.log(weight) / 2, 3e-7 * weight**0.5
+
+
+def fits_badly(noise_over_signal: Any, fit: Any, size: int, samples: Any) -> Any:
+    """Return whether a lone source fits worse than its noise explains. It takes numbers or arrays."""
+    noise = noise_over_signal / size
+    return (1 - fit > 8 * noise * (1 + noise) * size / samples) & (1 - fit > LEAST_MISFIT)
 
 
 def search_limits(axis: np.ndarray, closed: bool) -> tuple[np.ndarray, float, float, float]:

@@ -65,33 +65,23 @@ def normalised(values: np.ndarray) -> np.ndarray:
     return values * np.ldexp(1.0, np.clip(-np.frexp(peak)[1], -1000, 1000))
 
 
-def attempt(
+def analyse(
     kernel: Callable[[Plan, np.ndarray, int, int], Result],
     plan: Plan,
     snapshots: np.ndarray,
     samples: int,
     threads: int,
 ) -> Result:
-    """Run a back end's kernel, without waiting for a GPU. `samples` is how many each snapshot stands for."""
-    if snapshots.dtype != np.complex64 or not snapshots.flags.c_contiguous:
-        with np.errstate(over="ignore"):
-            snapshots = devices.contiguous(snapshots, np.complex64)
-    return kernel(plan, snapshots, samples, threads)
-
-
-def mended(
-    results: Result,
-    kernel: Callable[[Plan, np.ndarray, int, int], Result],
-    plan: Plan,
-    snapshots: np.ndarray,
-    samples: int,
-    threads: int,
-) -> Result:
-    """Return the complete `results` of an `attempt`, or if a snapshot was unusable, those of rescaled ones.
+    """Run a back end's kernel. `samples` is how many each snapshot stands for.
 
     The back end notices unusable snapshots as a side effect, so good ones pay for no checks.
     """
-    if not devices.holds(results.counts, UNUSABLE):
+    single = snapshots
+    if snapshots.dtype != np.complex64 or not snapshots.flags.c_contiguous:
+        with np.errstate(over="ignore"):
+            single = devices.contiguous(snapshots, np.complex64)
+    results = kernel(plan, single, samples, threads)
+    if (isinstance(results, Directions) and results.plain) or not devices.holds(results.counts, UNUSABLE):
         return results
     on_host = devices.to_host(snapshots)
     require_finite(on_host)
@@ -102,18 +92,6 @@ def mended(
     results = kernel(plan, devices.on_device_of(snapshots, scaled), samples, threads)
     counts = devices.to_host(results.counts).clip(0)  # Only silent snapshots can still be unusable.
     return results._replace(counts=devices.on_device_of(snapshots, counts))
-
-
-def analyse(
-    kernel: Callable[[Plan, np.ndarray, int, int], Result],
-    plan: Plan,
-    snapshots: np.ndarray,
-    samples: int,
-    threads: int,
-) -> Result:
-    """Run a back end's kernel, and return its results complete and `mended`."""
-    call = kernel, plan, snapshots, samples, threads
-    return mended(attempt(*call), *call)
 
 
 def cut(recording: np.ndarray, block: int) -> list[np.ndarray]:

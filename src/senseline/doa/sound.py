@@ -170,7 +170,10 @@ class SoundEstimator(Estimator, ABC):
             self._hear(Transforms(self._framing, self._bins, pieces, *how), blocks)
             for pieces, blocks in self._groups(audio, block)
         ]
-        found = Directions._make(map(np.concatenate, zip(*(each.directions for each in heard), strict=True)))
+        counts, signals, values = map(
+            np.concatenate, zip(*(each.directions[:3] for each in heard), strict=True)
+        )
+        found = Directions(counts, signals, values)
         spectra = np.concatenate([each.spectra for each in heard])
         return Analysis(
             self._bearings(self._cropped(found), np.zeros(len(spectra), bool)), self._on_grid(spectra)

@@ -17,6 +17,7 @@ from senseline.gpu.language import (
     i64,
     multiply_exactly,
     quick_cos_sin_turns,
+    quick_exp2,
     quick_reciprocal,
     quick_reciprocal_sqrt,
     quick_sqrt,
@@ -25,7 +26,7 @@ from senseline.gpu.language import (
     u64,
     unfused,
 )
-from senseline.gpu.launch import Kernel, Replay, blocks_for, kernel
+from senseline.gpu.launch import Argument, Kernel, Replay, blocks_for, kernel
 from senseline.gpu.memory import aligned, apply, current_gpu, empty, finish, portions, upload, upload_into
 from senseline.gpu.runtime import SIMULATED, cuda, require
 from senseline.gpu.teams import WARP, block_prefix, block_size, team_exchange, team_least, team_sum, team_sync
@@ -33,6 +34,7 @@ from senseline.gpu.teams import WARP, block_prefix, block_size, team_exchange, t
 __all__ = [
     "SIMULATED",
     "WARP",
+    "Argument",
     "Kernel",
     "Replay",
     "add_exactly",
@@ -58,6 +60,7 @@ __all__ = [
     "multiply_exactly",
     "portions",
     "quick_cos_sin_turns",
+    "quick_exp2",
     "quick_reciprocal",
     "quick_reciprocal_sqrt",
     "quick_sqrt",

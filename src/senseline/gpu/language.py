@@ -36,6 +36,7 @@ round_to_int: Callable[[Any], int]
 multiply_exactly: Callable[[Any, Any], Any]
 add_exactly: Callable[[Any, Any], Any]
 #: Float32 functions in one instruction each, which are good to about two units in the last place.
+quick_exp2: Callable[[Any], Any]
 quick_sqrt: Callable[[Any], Any]
 quick_reciprocal: Callable[[Any], Any]
 quick_reciprocal_sqrt: Callable[[Any], Any]
@@ -91,7 +92,12 @@ if SIMULATED:
         return f32(1) / np.sqrt(value)
 
     multiply_exactly, add_exactly = np.multiply, np.add
-    quick_sqrt, quick_reciprocal, quick_cos_sin_turns = np.sqrt, np.reciprocal, cos_sin_turns
+    quick_exp2, quick_sqrt, quick_reciprocal, quick_cos_sin_turns = (
+        np.exp2,
+        np.sqrt,
+        np.reciprocal,
+        cos_sin_turns,
+    )
 
 else:
     i32, u32, i64, u64 = numba.int32, numba.uint32, numba.int64, numba.uint64
@@ -118,8 +124,8 @@ else:
         return device(lambda value: instruction((f32(value),)))
 
     _dot4 = _instruction("dp4a.u32.s32", numba.int32, 3)
-    quick_sqrt, quick_reciprocal, quick_reciprocal_sqrt, _quick_cos, _quick_sin = map(
-        _approximation, ("sqrt", "rcp", "rsqrt", "cos", "sin")
+    quick_exp2, quick_sqrt, quick_reciprocal, quick_reciprocal_sqrt, _quick_cos, _quick_sin = map(
+        _approximation, ("ex2", "sqrt", "rcp", "rsqrt", "cos", "sin")
     )
 
     @device

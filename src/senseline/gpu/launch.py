@@ -21,10 +21,24 @@ def blocks_for(items: int, each: int) -> int:
     return -(-items // each)
 
 
+class Argument:
+    """A kernel's argument, taken apart for launching. Keeping one saves that work at every launch."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = np.int64(value) if isinstance(value, int) else value
+        self.described = compiler.describe(self.value)
+        self.parameters = numba_cuda_internals.parameters(self.value)
+
+    @classmethod
+    def of(cls, value: Any) -> "Argument":
+        return value if isinstance(value, cls) else cls(value)
+
+
 class Kernel(Generic[Arguments]):
     """A function that is launched as ``kernel[blocks](arguments)``, where `blocks` is a number or a pair.
 
     Arguments are device arrays, NumPy scalars, ints, which count as int64, and named tuples of the first two.
+    Any of them may be given as an `Argument`.
     """
 
     def __init__(self, source: compiler.Source) -> None:
@@ -34,23 +48,29 @@ class Kernel(Generic[Arguments]):
     def __getitem__(self, blocks: int | tuple[int, int]) -> Callable[Arguments, None]:
         return partial(self._launch, blocks if isinstance(blocks, tuple) else (blocks,))
 
-    def _launch(self, grid: tuple[int, ...], *arguments: Any) -> None:
+    def _launch(self, grid: tuple[int, ...], *given: Any) -> None:
         if 0 in grid:
             return
+        arguments = list(map(Argument.of, given))
         if SIMULATED:
             from senseline.gpu.simulator import simulate
 
             with _one_at_a_time:
-                simulate(partial(self._source.function, *arguments), grid, self._source.threads)
+                simulate(
+                    partial(self._source.function, *(each.value for each in arguments)),
+                    grid,
+                    self._source.threads,
+                )
             return
-        arguments = tuple(np.int64(each) if isinstance(each, int) else each for each in arguments)
-        gpu, signature = require().cuda.Device(), tuple(map(compiler.describe, arguments))
+        gpu, signature = require().cuda.Device(), tuple(each.described for each in arguments)
         if (key := (gpu.id, signature)) not in self._loaded:
             with _one_at_a_time:
                 module = require().cuda.Module()
                 module.load(compiler.machine_code(self._source, signature, int(gpu.compute_capability)))
                 self._loaded.setdefault(key, module.get_function(self._source.function.__name__))
-        self._loaded[key](grid, (self._source.threads,), numba_cuda_internals.parameters(arguments))
+        self._loaded[key](
+            grid, (self._source.threads,), [value for each in arguments for value in each.parameters]
+        )
 
 
 def kernel(

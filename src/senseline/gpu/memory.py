@@ -75,12 +75,11 @@ def apply(
     results: Sequence[tuple[tuple[int, ...], Any]],
     scratch: int = 0,
     most: int = _TALLEST_GRID,
-    wait: bool = True,
 ) -> tuple[np.ndarray, ...]:
     """Call ``launch(*inputs, *outputs)`` on portions of a batch, and return the outputs.
 
     They are in the same memory as the first input. `results` gives the shape and type of each output for one
-    item, which also needs `scratch` bytes. Without `wait`, outputs on the GPU may still be incomplete.
+    item, which also needs `scratch` bytes.
     """
     first = inputs[0]
     whole = tuple(devices.library(first).empty((len(first), *shape), dtype) for shape, dtype in results)
@@ -94,6 +93,5 @@ def apply(
         if moved:
             for output, array in zip(outputs, whole, strict=True):
                 output.get(out=array[part])
-    if wait:
-        finish()
+    finish()
     return whole

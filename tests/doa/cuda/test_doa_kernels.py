@@ -14,6 +14,7 @@ BATCH = 1 if SIMULATED else 60
 def checked(music, snapshots, within=0.01, against="reference", **options):
     ours, theirs = (music(snapshots, backend=backend, **options) for backend in ("cuda", against))
     np.testing.assert_array_equal(ours.count, theirs.count, strict=True)
+    np.testing.assert_array_equal(ours.unexplained, theirs.unexplained, strict=True)
     np.testing.assert_allclose(ours.azimuth, theirs.azimuth, atol=within, strict=True)
     np.testing.assert_allclose(ours.fit, theirs.fit, atol=1e-3, strict=True)
     np.testing.assert_allclose(ours.snr_db.clip(max=40), theirs.snr_db.clip(max=40), atol=0.5, strict=True)
@@ -108,6 +109,12 @@ def test_minima_on_a_grid_of_more_columns_than_the_screen_has_bits():
     # The sources are 256 points apart, so they share a lane and a bit.
     music = doa.Music(LINE, azimuths=np.linspace(-90, 90, 721))
     assert set(checked(music, doa.simulate(LINE, [-64, 0, 64], 20, batch=BATCH, seed=0)).count) == {3}
+
+
+def test_a_signal_that_fits_no_direction_is_unexplained():
+    phases = np.exp(1j * np.pi * np.arange(8) ** 2 / 8)[:, None]  # A chirp's fit is flat, and poor.
+    snapshots = doa.simulate(LINE, [0], 20, batch=2, seed=0) * np.stack([phases, phases**0])
+    assert checked(doa.Music(LINE), snapshots).unexplained.tolist() == [True, False]
 
 
 def test_a_circle_wraps():

@@ -16,10 +16,13 @@ from senseline.doa.rules import (
     LEAST_NOISE,
     MOST_ALLOWANCE,
     STRAY_PROJECTION,
+    fits_badly,
 )
-from senseline.gpu import device, f32, i32, quick_cos_sin_turns, u64
+from senseline.gpu import device, f32, i32, quick_cos_sin_turns, quick_exp2, u64
 
 _DECIBELS = np.float32(-10 / math.log(10))
+_DOUBLING = np.float32(10 * math.log10(2))  # This is in decibels.
+_fits_badly = device(fits_badly)
 
 
 @device
@@ -90,3 +93,11 @@ def report(
             out[0, place], out[1, place] = null[AZIMUTH], null[ELEVATION]
             out[2, place] = _snr_db(setup.positions, null, powers, signal, n)
             out[3, place] = min(f32(1) - null[DEPTH] / f32(n), f32(1))
+
+
+@device
+def is_doubtful(reported: np.ndarray, count: int, signals: int, sensors: int, samples: Any) -> bool:
+    """Return whether the snapshot may be one of `paths.doubtful`, given what `report` wrote."""
+    if count != 1:
+        return signals == 1
+    return _fits_badly(quick_exp2(-reported[2, 0] / _DOUBLING), reported[3, 0], sensors, samples)

@@ -1,5 +1,6 @@
 """A plan as tables and numbers that kernels read, and the shape of the team that takes one snapshot."""
 
+import math
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -109,7 +110,7 @@ class Shape(NamedTuple):
 def shape(plan: Plan, keeps_spectrum: bool) -> Shape:
     """Return the shape for `plan`. Spectra are held in whole multiples, so that like grids share a kernel."""
     points, bare = (
-        int(np.prod(plan.grid.shape)),
+        math.prod(plan.grid.shape),
         Shape(len(plan.array), plan.size, 0, len(plan.grid.elevations) > 1),
     )
     if keeps_spectrum or points > min(_HELD_PER_LANE * bare.team, _MOST_HELD):
@@ -157,10 +158,10 @@ def _make(plan: Plan) -> Setup:
     return made
 
 
-_made: WeakKeyDictionary[Plan, dict[int, Setup]] = WeakKeyDictionary()
+_made: WeakKeyDictionary[Plan, dict[int, gpu.Argument]] = WeakKeyDictionary()
 
 
-def setup(plan: Plan) -> Setup:
-    """Return the setup on the current GPU, which lasts as long as `plan`."""
+def setup(plan: Plan) -> Any:
+    """Return the `Setup` on the current GPU, as a kernel's argument, which lasts as long as `plan`."""
     by_gpu, number = _made.setdefault(plan, {}), gpu.current_gpu()
-    return by_gpu[number] if number in by_gpu else by_gpu.setdefault(number, _make(plan))
+    return by_gpu[number] if number in by_gpu else by_gpu.setdefault(number, gpu.Argument(_make(plan)))

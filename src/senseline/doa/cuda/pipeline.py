@@ -1,7 +1,4 @@
-"""The stages in order, in one launch. A team of lanes takes a snapshot from its samples to its bearings.
-
-Results on the GPU are returned before they are complete, so that the caller's next launches overlap this one.
-"""
+"""The stages in order, in one launch. A team of lanes takes a snapshot from its samples to its bearings."""
 
 import math
 from functools import cache
@@ -13,7 +10,7 @@ from senseline import gpu
 from senseline.doa.cuda import layout
 from senseline.doa.cuda.covariance import prepare
 from senseline.doa.cuda.eigen import decomposer
-from senseline.doa.cuda.fitting import fits, next_count, report
+from senseline.doa.cuda.fitting import fits, is_doubtful, next_count, report
 from senseline.doa.cuda.layout import NULL_FIELDS, Setup, Shape
 from senseline.doa.cuda.offsets import centred_correlator
 from senseline.doa.cuda.refine import choose, refine
@@ -32,6 +29,8 @@ class _Output(NamedTuple):
     signals: np.ndarray
     spectra: np.ndarray  # This is unused if the team holds its spectrum.
     bearings: np.ndarray  # This has no columns if only spectra are wanted.
+    unexplained: np.ndarray
+    notable: np.ndarray  # Its one element is set if any snapshot is unusable or doubtful.
 
 
 class _Mdl(NamedTuple):
@@ -41,14 +40,14 @@ class _Mdl(NamedTuple):
 
 
 @cache
-def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
+def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, np.float32, _Output]:
     sensors, size, team, teams = shape.sensors, shape.size, shape.team, shape.teams
     buffer_size, pitch, slots = shape.buffer, sensors + 1, shape.slots
     entries_each, held, rises = shape.entries_each, shape.held > 0, shape.rises
     sum_products, decompose = centred_correlator(shape), decomposer(size, team)
 
     @gpu.kernel(f"MUSIC for {sensors} sensors", teams * team, constants=shape, registers=shape.registers)
-    def music(snapshots: np.ndarray, setup: Setup, mdl: Any, out: _Output) -> None:
+    def music(snapshots: np.ndarray, setup: Setup, mdl: Any, samples: np.float32, out: _Output) -> None:
         own, lane = u32(cuda.threadIdx.x) // u32(team), cuda.threadIdx.x & team - 1
         index = u64(cuda.blockIdx.x * teams + own)
         if index >= u64(len(snapshots)):
@@ -95,9 +94,12 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
         for place in range(reported + lane, values.shape[1], team):
             for row in range(4):
                 values[row, u64(place)] = math.nan
+        team_sync(team)
         if lane == 0:
             out.counts[index] = (reported if values.shape[1] else sources) if usable else UNUSABLE
-            out.signals[index] = signals
+            out.signals[index], out.unexplained[index] = signals, signals > 0 and reported == 0
+            if not usable or is_doubtful(values, reported, signals, sensors, samples):
+                out.notable[0] = True
 
     return music
 
@@ -105,7 +107,9 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, _Output]:
 def _launch(plan: Plan, shape: Shape, snapshots: np.ndarray, samples: int, out: _Output) -> None:
     mdl = _Mdl(*map(np.float32, mdl_terms(samples)))
     words = gpu.aligned(snapshots, np.uint64)
-    _kernel(shape)[gpu.blocks_for(len(words), shape.teams)](words, layout.setup(plan), mdl, out)
+    _kernel(shape)[gpu.blocks_for(len(words), shape.teams)](
+        words, layout.setup(plan), mdl, np.float32(samples), out
+    )
 
 
 def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
@@ -114,23 +118,26 @@ def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Sp
 
     def launch(part: np.ndarray, counts: np.ndarray, values: np.ndarray) -> None:
         signals, nothing = gpu.empty(len(part), np.int32), gpu.empty((len(part), 4, 0), np.float32)
-        _launch(plan, shape, part, samples, _Output(counts, signals, values.reshape(len(part), -1), nothing))
+        unread = gpu.empty(len(part), bool), gpu.empty(1, bool)
+        out = _Output(counts, signals, values.reshape(len(part), -1), nothing, *unread)
+        _launch(plan, shape, part, samples, out)
 
     return Spectra._make(
-        gpu.apply(
-            launch, [snapshots], [((), np.int32), (plan.grid.shape, np.float32)], most=_MOST, wait=False
-        )
+        gpu.apply(launch, [snapshots], [((), np.int32), (plan.grid.shape, np.float32)], most=_MOST)
     )
 
 
 def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
     """Return the bearings in each snapshot."""
-    shape = layout.shape(plan, keeps_spectrum=False)
+    shape, notable = layout.shape(plan, keeps_spectrum=False), gpu.require().zeros(1, bool)
     outside = 0 if shape.held else math.prod(plan.grid.shape)
 
-    def launch(part: np.ndarray, counts: np.ndarray, signals: np.ndarray, values: np.ndarray) -> None:
+    def launch(
+        part: np.ndarray, counts: np.ndarray, signals: np.ndarray, values: np.ndarray, unexplained: np.ndarray
+    ) -> None:
         spectra = gpu.empty((len(part), outside), np.float32)
-        _launch(plan, shape, part, samples, _Output(counts, signals, spectra, values))
+        _launch(plan, shape, part, samples, _Output(counts, signals, spectra, values, unexplained, notable))
 
-    results = [((), np.int32), ((), np.int32), ((4, plan.max_sources), np.float32)]
-    return Directions._make(gpu.apply(launch, [snapshots], results, 4 * outside, _MOST, wait=False))
+    results = [((), np.int32), ((), np.int32), ((4, plan.max_sources), np.float32), ((), bool)]
+    arrays = gpu.apply(launch, [snapshots], results, 4 * outside, _MOST)
+    return Directions._make([*arrays, not notable])
