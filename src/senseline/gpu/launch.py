@@ -25,7 +25,7 @@ class Argument:
     """A kernel's argument, taken apart for launching. Keeping one saves that work at every launch."""
 
     def __init__(self, value: Any) -> None:
-        self.value = np.int64(value) if isinstance(value, int) else value
+        self.value: Any = np.int64(value) if isinstance(value, int) else value
         self.described = compiler.describe(self.value)
         self.parameters = numba_cuda_internals.parameters(self.value)
 

@@ -86,6 +86,9 @@ def apply(
     moved = [] if devices.on_gpu(first) or SIMULATED else [*inputs, *whole]
     each = scratch + sum(math.prod(array.shape[1:]) * array.itemsize for array in moved)
     for part in portions(len(first), each, most):
+        if not moved and part == slice(0, len(first)):  # Each slice of a CuPy array takes microseconds.
+            launch(*map(upload, inputs), *whole)
+            break
         outputs: list[Any] = [
             empty(array[part].shape, array.dtype) if moved else array[part] for array in whole
         ]

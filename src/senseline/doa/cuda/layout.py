@@ -10,13 +10,10 @@ from senseline import gpu
 from senseline.doa.plan import Plan
 from senseline.doa.rules import SPARE_CANDIDATES, search_limits
 
-#: A team holds this many samples at a time. Their rows are one longer, which spreads them over the banks.
-CHUNK = 16
 #: This many floats are kept for each candidate.
 NULL_FIELDS = 8
 _MOST_HELD, _HELD_PER_LANE = 1024, 192  # These bound the points of a spectrum that stays in shared memory.
 _BLOCK_BYTES, _BLOCK_THREADS = 36_864, 128
-_REGISTERS = 128
 
 
 class Axis(NamedTuple):
@@ -51,10 +48,14 @@ class Setup(NamedTuple):
     max_sources: np.int32
     counting: np.int32
     fitting: np.int32
-    removes_offset: np.int32
     closed: np.int32
     low_pole: np.int32
     high_pole: np.int32
+
+
+def team_for(sensors: int) -> int:
+    """Return the number of lanes that take one snapshot."""
+    return min(1 << (sensors - 1).bit_length(), gpu.WARP)
 
 
 class Shape(NamedTuple):
@@ -67,28 +68,12 @@ class Shape(NamedTuple):
 
     @property
     def team(self) -> int:
-        return min(1 << (self.sensors - 1).bit_length(), gpu.WARP)
+        return team_for(self.sensors)
 
     @property
-    def entries_each(self) -> int:
-        """The number of `Setup.pairs` that a lane owns."""
-        return gpu.blocks_for(self.sensors * (self.sensors + 3) // 2, self.team)
-
-    @property
-    def stages_samples(self) -> bool:
-        """Whether samples pass through shared memory, since the triangle is too large for registers."""
-        return self.sensors > 8
-
-    @property
-    def registers(self) -> int:
-        """The limit on a thread's registers. With many sensors, shared memory runs out first."""
-        return 0 if self.stages_samples else _REGISTERS
-
-    @property
-    def buffer(self) -> int:
-        """The number of complex values in the memory that holds first the samples and then the spectrum."""
-        # The spare values put the spectra of a warp's teams in different banks.
-        return max((self.sensors + 1) * (CHUNK + 1) * self.stages_samples, (self.held + self.team) // 2)
+    def spectrum(self) -> int:
+        """The floats for a spectrum. The spare ones put those of a warp's teams in different banks."""
+        return self.held + self.team
 
     @property
     def slots(self) -> int:
@@ -98,7 +83,7 @@ class Shape(NamedTuple):
     def team_bytes(self) -> int:
         """The most bytes of shared memory that a team needs."""
         matrix, nulls = self.sensors * (self.sensors + 1), (NULL_FIELDS + 1) * self.slots
-        return 8 * (self.buffer + matrix + 2 * self.sensors) + 4 * nulls + 8 * self.size
+        return 8 * matrix + 4 * (self.spectrum + nulls) + 8 * self.size
 
     @property
     def teams(self) -> int:
@@ -131,7 +116,7 @@ def _make(plan: Plan) -> Setup:
     [wavelength], grid = plan.wavelengths, plan.grid
     rows, columns = np.tril_indices(len(plan.array))
     poles = (abs(grid.elevations[[0, -1]]) == 90) & (len(grid.elevations) > 1)
-    steering, team = plan.steering(wavelength).reshape(-1, plan.size), shape(plan, True).team
+    steering, team = plan.steering(wavelength).reshape(-1, plan.size), team_for(len(plan.array))
     steering = np.pad(steering, ((0, -len(steering) % team), (0, 0)))
     made = Setup._make(
         [
@@ -150,7 +135,7 @@ def _make(plan: Plan) -> Setup:
             np.float32(plan.beacon_misfit),
             *map(
                 np.int32,
-                (plan.max_sources, plan.counting, plan.fitting, plan.removes_offset, grid.closed, *poles),
+                (plan.max_sources, plan.counting, plan.fitting, grid.closed, *poles),
             ),
         ]
     )
@@ -161,7 +146,7 @@ def _make(plan: Plan) -> Setup:
 _made: WeakKeyDictionary[Plan, dict[int, gpu.Argument]] = WeakKeyDictionary()
 
 
-def setup(plan: Plan) -> Any:
+def setup(plan: Plan) -> gpu.Argument:
     """Return the `Setup` on the current GPU, as a kernel's argument, which lasts as long as `plan`."""
     by_gpu, number = _made.setdefault(plan, {}), gpu.current_gpu()
     return by_gpu[number] if number in by_gpu else by_gpu.setdefault(number, gpu.Argument(_make(plan)))

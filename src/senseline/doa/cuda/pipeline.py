@@ -1,4 +1,4 @@
-"""The stages in order, in one launch. A team of lanes takes a snapshot from its samples to its bearings."""
+"""The stages in order. After `sums`, one launch has a team of lanes take each snapshot to its bearings."""
 
 import math
 from functools import cache
@@ -12,15 +12,17 @@ from senseline.doa.cuda.covariance import prepare
 from senseline.doa.cuda.eigen import decomposer
 from senseline.doa.cuda.fitting import fits, is_doubtful, next_count, report
 from senseline.doa.cuda.layout import NULL_FIELDS, Setup, Shape
-from senseline.doa.cuda.offsets import centred_correlator
+from senseline.doa.cuda.offsets import keep_beacon
 from senseline.doa.cuda.refine import choose, refine
 from senseline.doa.cuda.spectrum import Signal, candidates, null_spectrum
 from senseline.doa.cuda.subspace import count, rank
+from senseline.doa.cuda.sums import summed
 from senseline.doa.interface import Directions, Spectra
 from senseline.doa.plan import Plan
-from senseline.doa.rules import UNUSABLE, mdl_terms
+from senseline.doa.rules import LEAST_TO_COUNT, UNUSABLE, mdl_terms
 from senseline.gpu import Kernel, cuda, team_sync, u32, u64
 
+_REGISTERS = 80
 _MOST = 2**30  # One launch takes at most this many snapshots.
 
 
@@ -33,6 +35,11 @@ class _Output(NamedTuple):
     notable: np.ndarray  # Its one element is set if any snapshot is unusable or doubtful.
 
 
+class _Lengths(NamedTuple):
+    centred: np.int64  # This is a snapshot's length if its means were taken out of its sums, or else 0.
+    samples: np.float32  # This is how many samples it stands for.
+
+
 class _Mdl(NamedTuple):
     weight: np.float32
     penalty: np.float32
@@ -40,31 +47,35 @@ class _Mdl(NamedTuple):
 
 
 @cache
-def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, np.float32, _Output]:
+def _kernel(shape: Shape) -> Kernel[np.ndarray, Any, Any, _Lengths, _Output]:
     sensors, size, team, teams = shape.sensors, shape.size, shape.team, shape.teams
-    buffer_size, pitch, slots = shape.buffer, sensors + 1, shape.slots
-    entries_each, held, rises = shape.entries_each, shape.held > 0, shape.rises
-    sum_products, decompose = centred_correlator(shape), decomposer(size, team)
+    spectrum_size, pitch, slots = shape.spectrum, sensors + 1, shape.slots
+    entries_each, held, rises = (
+        gpu.blocks_for(sensors * (sensors + 1) // 2, team),
+        shape.held > 0,
+        shape.rises,
+    )
+    decompose = decomposer(size, team)
 
-    @gpu.kernel(f"MUSIC for {sensors} sensors", teams * team, constants=shape, registers=shape.registers)
-    def music(snapshots: np.ndarray, setup: Setup, mdl: Any, samples: np.float32, out: _Output) -> None:
+    @gpu.kernel(
+        f"MUSIC for {sensors} sensors", teams * team, constants=shape, registers=_REGISTERS * (sensors <= 8)
+    )
+    def music(sums: np.ndarray, setup: Setup, mdl: Any, lengths: _Lengths, out: _Output) -> None:
         own, lane = u32(cuda.threadIdx.x) // u32(team), cuda.threadIdx.x & team - 1
         index = u64(cuda.blockIdx.x * teams + own)
-        if index >= u64(len(snapshots)):
+        if index >= u64(len(sums)):
             return
         # The memory is declared as 64-bit words, whose alignment lets a complex number move in one
         # instruction.
-        buffer = cuda.shared.array((teams, buffer_size), np.uint64)[own].view(np.complex64)
         matrix = cuda.shared.array((teams, sensors, pitch), np.uint64)[own].view(np.complex64)
+        buffer = cuda.shared.array((teams, spectrum_size), np.float32)[own]
         powers = cuda.shared.array((teams, size), np.float32)[own]
         order = cuda.shared.array((teams, size), np.uint8)[own]
         chosen = cuda.shared.array((teams, slots), np.uint32)[own]
         nulls = cuda.shared.array((teams, slots, NULL_FIELDS), np.float32)[own]
         totals = cuda.local.array(entries_each, np.complex128)
-        offsets = cuda.shared.array((teams, sensors), np.uint64)[own].view(np.complex64)
-        means = cuda.shared.array((teams, sensors), np.uint64)[own].view(np.complex64)
 
-        floor = sum_products(setup, snapshots[index], means, offsets, buffer, totals, lane)
+        floor = keep_beacon(setup, sums[index], int(lengths.centred), totals, sensors, size, lane, team)
         usable = prepare(setup, totals, floor, matrix, sensors, size, lane, team)
         proposed = sources = signals = reported = 0
         if usable:
@@ -73,7 +84,7 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, np.float32, _Output]
             proposed, sources = count(setup, mdl, powers, order, size)
             signals = next_count(powers, order, size, proposed, proposed + 1)
         sources = signals if setup.fitting else sources
-        spectrum, values = buffer.view(np.float32) if held else out.spectra[index], out.bearings[index]
+        spectrum, values = buffer if held else out.spectra[index], out.bearings[index]
         while True:  # Each turn tries one count, and the last leaves its spectrum.
             signal = Signal(matrix, order, sources)
             null_spectrum(setup, signal, spectrum, size, lane, team)
@@ -98,18 +109,27 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Setup, Any, np.float32, _Output]
         if lane == 0:
             out.counts[index] = (reported if values.shape[1] else sources) if usable else UNUSABLE
             out.signals[index], out.unexplained[index] = signals, signals > 0 and reported == 0
-            if not usable or is_doubtful(values, reported, signals, sensors, samples):
+            if not usable or is_doubtful(values, reported, signals, sensors, lengths.samples):
                 out.notable[0] = True
 
     return music
 
 
-def _launch(plan: Plan, shape: Shape, snapshots: np.ndarray, samples: int, out: _Output) -> None:
-    mdl = _Mdl(*map(np.float32, mdl_terms(samples)))
-    words = gpu.aligned(snapshots, np.uint64)
-    _kernel(shape)[gpu.blocks_for(len(words), shape.teams)](
-        words, layout.setup(plan), mdl, np.float32(samples), out
-    )
+def _start(plan: Plan, snapshots: np.ndarray, samples: int) -> tuple[np.ndarray, _Lengths]:
+    """Launch the first kernel. It needs little preparing, and runs while the second one's is done."""
+    length = snapshots.shape[2]
+    centres = plan.removes_offset and length >= LEAST_TO_COUNT
+    sums = summed(snapshots, layout.setup(plan).value.pairs, centres)
+    return sums, _Lengths(np.int64(length * centres), np.float32(samples))
+
+
+def _finish(plan: Plan, shape: Shape, sums: np.ndarray, lengths: _Lengths, out: _Output) -> None:
+    mdl, setup = _Mdl(*map(np.float32, mdl_terms(int(lengths.samples)))), layout.setup(plan)
+    _kernel(shape)[gpu.blocks_for(len(sums), shape.teams)](sums, setup, mdl, lengths, out)
+
+
+def _sums_bytes(plan: Plan) -> int:
+    return 4 * len(plan.array) * (len(plan.array) + 3)
 
 
 def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
@@ -117,27 +137,30 @@ def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Sp
     shape = layout.shape(plan, keeps_spectrum=True)
 
     def launch(part: np.ndarray, counts: np.ndarray, values: np.ndarray) -> None:
+        started = _start(plan, part, samples)
         signals, nothing = gpu.empty(len(part), np.int32), gpu.empty((len(part), 4, 0), np.float32)
         unread = gpu.empty(len(part), bool), gpu.empty(1, bool)
-        out = _Output(counts, signals, values.reshape(len(part), -1), nothing, *unread)
-        _launch(plan, shape, part, samples, out)
+        _finish(
+            plan, shape, *started, _Output(counts, signals, values.reshape(len(part), -1), nothing, *unread)
+        )
 
-    return Spectra._make(
-        gpu.apply(launch, [snapshots], [((), np.int32), (plan.grid.shape, np.float32)], most=_MOST)
-    )
+    results = [((), np.int32), (plan.grid.shape, np.float32)]
+    return Spectra._make(gpu.apply(launch, [snapshots], results, _sums_bytes(plan), _MOST))
 
 
 def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
     """Return the bearings in each snapshot."""
-    shape, notable = layout.shape(plan, keeps_spectrum=False), gpu.require().zeros(1, bool)
+    shape, notable = layout.shape(plan, keeps_spectrum=False), []
     outside = 0 if shape.held else math.prod(plan.grid.shape)
 
     def launch(
         part: np.ndarray, counts: np.ndarray, signals: np.ndarray, values: np.ndarray, unexplained: np.ndarray
     ) -> None:
+        started = _start(plan, part, samples)
         spectra = gpu.empty((len(part), outside), np.float32)
-        _launch(plan, shape, part, samples, _Output(counts, signals, spectra, values, unexplained, notable))
+        notable.append(gpu.require().zeros(1, bool))
+        _finish(plan, shape, *started, _Output(counts, signals, spectra, values, unexplained, notable[-1]))
 
     results = [((), np.int32), ((), np.int32), ((4, plan.max_sources), np.float32), ((), bool)]
-    arrays = gpu.apply(launch, [snapshots], results, 4 * outside, _MOST)
-    return Directions._make([*arrays, not notable])
+    arrays = gpu.apply(launch, [snapshots], results, _sums_bytes(plan) + 4 * outside, _MOST)
+    return Directions._make([*arrays, not any(notable)])

@@ -8,14 +8,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from senseline.doa.cuda.layout import CHUNK, Shape
 from senseline.doa.cuda.numbers import ZERO, add_inner, add_power, exchanged, scaled
-from senseline.gpu import as_complex, cuda, device, f32, team_sync, u32, u64
+from senseline.gpu import as_complex, block_size, cuda, device, f32, team_sync, u32, u64
 
-_PITCH = CHUNK + 1
+# A lane sums this many samples in float32. Rows of them are one longer, which spreads them over the banks.
+_CHUNK = 16
+_PITCH = _CHUNK + 1
+_MOST_IN_REGISTERS = 8
+THREADS = block_size(128)
 
-#: It takes the snapshot, offsets to subtract (or none), the triangle's pairs, a buffer, totals and the lane.
-Correlator = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int], None]
+#: It takes the snapshot, offsets to subtract (or none), the triangle's pairs, the totals and the lane.
+Correlator = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int], None]
 
 
 def _in_registers(sensors: int, team: int, entries_each: int) -> Correlator:
@@ -48,18 +51,13 @@ def _in_registers(sensors: int, team: int, entries_each: int) -> Correlator:
 
     @device
     def correlate(
-        snapshot: np.ndarray,
-        offsets: np.ndarray,
-        pairs: np.ndarray,
-        buffer: np.ndarray,
-        totals: np.ndarray,
-        lane: int,
+        snapshot: np.ndarray, offsets: np.ndarray, pairs: np.ndarray, totals: np.ndarray, lane: int
     ) -> None:
         sums, length = cuda.local.array(padded, np.complex64), snapshot.shape[1]
-        for start in range(0, length, CHUNK * team):
+        for start in range(0, length, _CHUNK * team):
             for entry in range(padded):
                 sums[entry] = ZERO
-            sample, stop = start + lane, min(start + CHUNK * team, length)
+            sample, stop = start + lane, min(start + _CHUNK * team, length)
             while sample < stop:
                 add_sample(snapshot, sample, offsets, sums)
                 sample += team
@@ -77,14 +75,14 @@ def _in_registers(sensors: int, team: int, entries_each: int) -> Correlator:
 
 def _in_shared_memory(sensors: int, team: int, entries_each: int) -> Correlator:
     """Make the form for many sensors. The team holds a chunk, from which each lane sums its own entries."""
-    entries, across = sensors * (sensors + 3) // 2, min(team, CHUNK)
-    down = team // across
+    entries, across = sensors * (sensors + 3) // 2, min(team, _CHUNK)
+    down, teams, held = team // across, THREADS // team, (sensors + 1) * _PITCH
 
     @device
     def fetch(snapshot: np.ndarray, start: int, offsets: np.ndarray, buffer: np.ndarray, lane: int) -> None:
         """Fill the buffer, with zeros past the end. With no branches, many loads can wait at once."""
         last = snapshot.shape[1] - 1
-        for first in range(0, CHUNK, across):
+        for first in range(0, _CHUNK, across):
             sample = first + (lane & across - 1)
             place, weight = u64(min(start + sample, last)), f32(start + sample <= last)
             for top in range(0, sensors, down):
@@ -95,20 +93,17 @@ def _in_shared_memory(sensors: int, team: int, entries_each: int) -> Correlator:
 
     @device
     def correlate(
-        snapshot: np.ndarray,
-        offsets: np.ndarray,
-        pairs: np.ndarray,
-        buffer: np.ndarray,
-        totals: np.ndarray,
-        lane: int,
+        snapshot: np.ndarray, offsets: np.ndarray, pairs: np.ndarray, totals: np.ndarray, lane: int
     ) -> None:
-        for start in range(0, snapshot.shape[1], CHUNK):
+        buffers = cuda.shared.array((teams, held), np.uint64)
+        buffer = buffers[u32(cuda.threadIdx.x) // u32(team)].view(np.complex64)
+        for start in range(0, snapshot.shape[1], _CHUNK):
             fetch(snapshot, start, offsets, buffer, lane)
             team_sync(team)
             for own in range(entries_each):
                 entry = u64(min(own * team + lane, entries - 1))
                 row, column, total = u32(pairs[entry, 0]) * _PITCH, u32(pairs[entry, 1]) * _PITCH, ZERO
-                for sample in range(CHUNK):
+                for sample in range(_CHUNK):
                     total = add_inner(total, buffer[u64(column + sample)], buffer[u64(row + sample)])
                 totals[own] += total
             team_sync(team)
@@ -116,7 +111,8 @@ def _in_shared_memory(sensors: int, team: int, entries_each: int) -> Correlator:
     return correlate
 
 
-def correlator(shape: Shape) -> Correlator:
+def correlator(sensors: int, team: int, entries_each: int) -> Correlator:
     """Return the device function that adds a snapshot's products to each lane's totals."""
-    form = _in_shared_memory if shape.stages_samples else _in_registers
-    return form(shape.sensors, shape.team, shape.entries_each)
+    return (_in_registers if sensors <= _MOST_IN_REGISTERS else _in_shared_memory)(
+        sensors, team, entries_each
+    )
