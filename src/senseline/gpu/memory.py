@@ -75,26 +75,30 @@ def apply(
     results: Sequence[tuple[tuple[int, ...], Any]],
     scratch: int = 0,
     most: int = _TALLEST_GRID,
+    start: Callable[..., Sequence[Any]] = lambda *inputs: inputs,
 ) -> tuple[np.ndarray, ...]:
-    """Call ``launch(*inputs, *outputs)`` on portions of a batch, and return the outputs.
+    """Call ``launch(*start(*inputs), *outputs)`` on portions of a batch, and return the outputs.
 
     They are in the same memory as the first input. `results` gives the shape and type of each output for one
-    item, which also needs `scratch` bytes.
+    item, which also needs `scratch` bytes. What `start` launches runs while the outputs are being allocated.
     """
-    first = inputs[0]
-    whole = tuple(devices.library(first).empty((len(first), *shape), dtype) for shape, dtype in results)
-    moved = [] if devices.on_gpu(first) or SIMULATED else [*inputs, *whole]
-    each = scratch + sum(math.prod(array.shape[1:]) * array.itemsize for array in moved)
-    for part in portions(len(first), each, most):
-        if not moved and part == slice(0, len(first)):  # Each slice of a CuPy array takes microseconds.
-            launch(*map(upload, inputs), *whole)
-            break
-        outputs: list[Any] = [
-            empty(array[part].shape, array.dtype) if moved else array[part] for array in whole
-        ]
-        launch(*(upload(array[part]) for array in inputs), *outputs)
-        if moved:
-            for output, array in zip(outputs, whole, strict=True):
-                output.get(out=array[part])
+    count, library = len(inputs[0]), devices.library(inputs[0])
+    moves, each = library is np and not SIMULATED, scratch
+    if moves:
+        each += sum(math.prod(array.shape[1:]) * array.itemsize for array in inputs)
+        each += sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in results)
+    parts = list(portions(count, each, most))
+    at_once = len(parts) == 1 and not moves
+    started = start(*map(upload, inputs)) if at_once else ()
+    whole = tuple(library.empty((count, *shape), dtype) for shape, dtype in results)
+    if at_once:
+        launch(*started, *whole)
+    else:
+        for part in parts:
+            outputs: list[Any] = [empty(a[part].shape, a.dtype) if moves else a[part] for a in whole]
+            launch(*start(*(upload(array[part]) for array in inputs)), *outputs)
+            if moves:
+                for output, array in zip(outputs, whole, strict=True):
+                    output.get(out=array[part])
     finish()
     return whole

@@ -49,7 +49,7 @@ def test_the_spectrum_is_the_energy_in_the_noise_subspace(truth):
 
 
 @full_size
-@pytest.mark.parametrize("samples", [1, 2, 15, 16, 17, 33, 127, 128, 129, 20_001])
+@pytest.mark.parametrize("samples", [1, 2, 8, 9, 15, 16, 17, 33, 127, 128, 129, 20_001])
 def test_lengths_around_a_chunk(samples):
     assert checked(doa.Music(LINE, sources=1), clean(LINE, [33], samples)[:3], 1e-3).azimuth == pytest.approx(
         33

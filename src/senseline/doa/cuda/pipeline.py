@@ -1,7 +1,8 @@
 """The stages in order. After `sums`, one launch has a team of lanes take each snapshot to its bearings."""
 
 import math
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,10 +57,9 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Any, Any, _Lengths, _Output]:
         shape.rises,
     )
     decompose = decomposer(size, team)
+    registers = _REGISTERS if sensors <= 8 else 0  # With more sensors, shared memory runs out first.
 
-    @gpu.kernel(
-        f"MUSIC for {sensors} sensors", teams * team, constants=shape, registers=_REGISTERS * (sensors <= 8)
-    )
+    @gpu.kernel(f"MUSIC for {sensors} sensors", teams * team, constants=shape, registers=registers)
     def music(sums: np.ndarray, setup: Setup, mdl: Any, lengths: _Lengths, out: _Output) -> None:
         own, lane = u32(cuda.threadIdx.x) // u32(team), cuda.threadIdx.x & team - 1
         index = u64(cuda.blockIdx.x * teams + own)
@@ -115,7 +115,7 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Any, Any, _Lengths, _Output]:
     return music
 
 
-def _start(plan: Plan, snapshots: np.ndarray, samples: int) -> tuple[np.ndarray, _Lengths]:
+def _start(plan: Plan, samples: int, snapshots: np.ndarray) -> tuple[np.ndarray, _Lengths]:
     """Launch the first kernel. It needs little preparing, and runs while the second one's is done."""
     length = snapshots.shape[2]
     centres = plan.removes_offset and length >= LEAST_TO_COUNT
@@ -128,39 +128,43 @@ def _finish(plan: Plan, shape: Shape, sums: np.ndarray, lengths: _Lengths, out: 
     _kernel(shape)[gpu.blocks_for(len(sums), shape.teams)](sums, setup, mdl, lengths, out)
 
 
-def _sums_bytes(plan: Plan) -> int:
-    return 4 * len(plan.array) * (len(plan.array) + 3)
+def _apply(
+    launch: Callable[..., None],
+    plan: Plan,
+    snapshots: np.ndarray,
+    samples: int,
+    results: Sequence[tuple[tuple[int, ...], Any]],
+    scratch: int = 0,
+) -> tuple[np.ndarray, ...]:
+    sums = 4 * len(plan.array) * (len(plan.array) + 3)
+    return gpu.apply(launch, [snapshots], results, scratch + sums, _MOST, partial(_start, plan, samples))
 
 
 def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
     """Return the size of each snapshot's signal subspace, and its null spectrum."""
     shape = layout.shape(plan, keeps_spectrum=True)
 
-    def launch(part: np.ndarray, counts: np.ndarray, values: np.ndarray) -> None:
-        started = _start(plan, part, samples)
-        signals, nothing = gpu.empty(len(part), np.int32), gpu.empty((len(part), 4, 0), np.float32)
-        unread = gpu.empty(len(part), bool), gpu.empty(1, bool)
-        _finish(
-            plan, shape, *started, _Output(counts, signals, values.reshape(len(part), -1), nothing, *unread)
-        )
+    def launch(sums: np.ndarray, lengths: _Lengths, counts: np.ndarray, values: np.ndarray) -> None:
+        signals, nothing = gpu.empty(len(sums), np.int32), gpu.empty((len(sums), 4, 0), np.float32)
+        unread = gpu.empty(len(sums), bool), gpu.empty(1, bool)
+        out = _Output(counts, signals, values.reshape(len(sums), -1), nothing, *unread)
+        _finish(plan, shape, sums, lengths, out)
 
     results = [((), np.int32), (plan.grid.shape, np.float32)]
-    return Spectra._make(gpu.apply(launch, [snapshots], results, _sums_bytes(plan), _MOST))
+    return Spectra._make(_apply(launch, plan, snapshots, samples, results))
 
 
 def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
     """Return the bearings in each snapshot."""
-    shape, notable = layout.shape(plan, keeps_spectrum=False), []
+    shape, plain = layout.shape(plan, keeps_spectrum=False), []
     outside = 0 if shape.held else math.prod(plan.grid.shape)
 
     def launch(
-        part: np.ndarray, counts: np.ndarray, signals: np.ndarray, values: np.ndarray, unexplained: np.ndarray
+        sums: np.ndarray, lengths: _Lengths, counts: np.ndarray, signals: np.ndarray, *rest: np.ndarray
     ) -> None:
-        started = _start(plan, part, samples)
-        spectra = gpu.empty((len(part), outside), np.float32)
-        notable.append(gpu.require().zeros(1, bool))
-        _finish(plan, shape, *started, _Output(counts, signals, spectra, values, unexplained, notable[-1]))
+        spectra, notable = gpu.empty((len(sums), outside), np.float32), gpu.require().zeros(1, bool)
+        _finish(plan, shape, sums, lengths, _Output._make([counts, signals, spectra, *rest, notable]))
+        plain.append(not notable)
 
     results = [((), np.int32), ((), np.int32), ((4, plan.max_sources), np.float32), ((), bool)]
-    arrays = gpu.apply(launch, [snapshots], results, _sums_bytes(plan) + 4 * outside, _MOST)
-    return Directions._make([*arrays, not any(notable)])
+    return Directions._make([*_apply(launch, plan, snapshots, samples, results, 4 * outside), all(plain)])

@@ -26,10 +26,12 @@ def _in_registers(sensors: int, team: int, entries_each: int) -> Correlator:
     padded, halvings = entries_each * team, team.bit_length() - 1
 
     @device
-    def add_sample(snapshot: np.ndarray, sample: int, offsets: np.ndarray, sums: np.ndarray) -> None:
-        values = cuda.local.array(sensors, np.complex64)
+    def load(snapshot: np.ndarray, sample: int, values: np.ndarray) -> None:
         for sensor in range(sensors):
             values[sensor] = as_complex(snapshot[sensor, u64(sample)])
+
+    @device
+    def add_products(values: np.ndarray, offsets: np.ndarray, sums: np.ndarray) -> None:
         if len(offsets):
             for sensor in range(sensors):
                 values[sensor] -= offsets[sensor]
@@ -54,13 +56,20 @@ def _in_registers(sensors: int, team: int, entries_each: int) -> Correlator:
         snapshot: np.ndarray, offsets: np.ndarray, pairs: np.ndarray, totals: np.ndarray, lane: int
     ) -> None:
         sums, length = cuda.local.array(padded, np.complex64), snapshot.shape[1]
+        first, second = cuda.local.array(sensors, np.complex64), cuda.local.array(sensors, np.complex64)
         for start in range(0, length, _CHUNK * team):
             for entry in range(padded):
                 sums[entry] = ZERO
             sample, stop = start + lane, min(start + _CHUNK * team, length)
-            while sample < stop:
-                add_sample(snapshot, sample, offsets, sums)
-                sample += team
+            while sample + team < stop:  # Two samples at a time keep enough loads waiting to fill the bus.
+                load(snapshot, sample, first)
+                load(snapshot, sample + team, second)
+                add_products(first, offsets, sums)
+                add_products(second, offsets, sums)
+                sample += 2 * team
+            if sample < stop:
+                load(snapshot, sample, first)
+                add_products(first, offsets, sums)
             if halvings > 0:
                 hand_over(sums, 0, lane)
             if halvings > 1:

@@ -27,15 +27,20 @@ def null_spectrum(setup: Setup, signal: Signal, out: np.ndarray, n: int, lane: i
     points, point = u32(len(setup.coordinates)), u32(lane)
     while point < points:
         out[point], point = n, u32(point + team)
-    for source in range(signal.sources):  # In this order, a short eigenvector stays in registers.
-        vector, point, first = signal.vectors[signal.order[u64(source)]], u32(lane), int(lane)
+    # Sources go in twos, which share each load. In this order, short eigenvectors stay in registers.
+    for source in range(0, signal.sources, 2):
+        other, paired = min(source + 1, signal.sources - 1), f32(source + 1 < signal.sources)
+        vectors = signal.vectors[signal.order[u64(source)]], signal.vectors[signal.order[u64(other)]]
+        point, first = u32(lane), int(lane)
         while point < points:
-            total = ZERO
+            one = two = ZERO
             for sensor in range(n):
-                total = add_inner(
-                    total, vector[sensor], as_complex(setup.steering[u64(first + sensor * team)])
+                steering = as_complex(setup.steering[u64(first + sensor * team)])
+                one, two = (
+                    add_inner(one, vectors[0][sensor], steering),
+                    add_inner(two, vectors[1][sensor], steering),
                 )
-            out[point] = max(out[point] - power(total), f32(0))
+            out[point] = max(out[point] - power(one) - paired * power(two), f32(0))
             point, first = u32(point + team), first + n * team
     team_sync(team)
 
