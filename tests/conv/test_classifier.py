@@ -76,6 +76,18 @@ def test_real_numbers_for_an_integer_input_are_quantised(tmp_path):
         np.testing.assert_allclose(seen(conv.Classifier(network, given)), PICTURE / 255, atol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize(
+    ("ends", "name"), [((0, 0.9), 1), ((-0.85, 0.8), 2), ((-2.118, 2.2), 3), ((-3, 3), 3)]
+)
+def test_real_numbers_are_quantised_even_if_the_range_is_not_quite_theirs(tmp_path, ends, name, dtype):
+    given = conv.preprocessing.USUAL[name]
+    classifier = conv.Classifier(model(tmp_path, *calibrated(*ends, dtype), integers=True), given)
+    expected = ((PICTURE / given.divide - given.mean) / given.std).clip(*ends)
+    np.testing.assert_allclose(seen(classifier), expected, atol=(ends[1] - ends[0]) / 255)
+    assert classifier.is_plausible
+
+
 @pytest.mark.parametrize("path", outside("conv/*.onnx"))
 def test_trained_networks_are_right_by_default(path):
     sample, classifier = np.load(path.with_name("cifar10-sample.npz")), conv.Classifier(conv.load(path))

@@ -119,6 +119,22 @@ def test_tables(tmp_path, seed):
     compare(tmp_path, g, outputs, count=12)
 
 
+@pytest.mark.parametrize("dtype", [I8, U8])
+@pytest.mark.parametrize("ratio", [1 / 3, 0.25, 2 / 3, 4.25, 0.02])
+def test_tables_that_xnnpack_leaves_to_litert(tmp_path, dtype, ratio):
+    lowest, other = np.iinfo(dtype).min, U8 if dtype == I8 else I8
+    g, scale = Flatbuffer((256,), dtype, 0.1, lowest + 128), 0.1 / ratio
+    outputs = [
+        g.add("RELU6" if ratio > 0.1 else "RELU", [0], g.tensor((1, 256), dtype, scale, lowest)),
+        g.add("RELU", [0], g.tensor((1, 256), dtype, scale, lowest + 3)),
+        g.add("LEAKY_RELU", [0], g.tensor((1, 256), dtype, scale, lowest + 28), "LeakyRelu", alpha=0.0009),
+        g.add("QUANTIZE", [0], g.tensor((1, 256), other, scale, np.iinfo(other).min + 100)),
+    ]
+    if dtype == I8:
+        outputs.append(g.add("ABS", [0], g.tensor((1, 256), dtype, scale, lowest)))
+    compare(tmp_path, g, outputs, count=12)
+
+
 @pytest.mark.parametrize("operator", ["AVERAGE_POOL_2D", "MAX_POOL_2D"])
 @pytest.mark.parametrize(("same", "side", "activation"), [(1, 2, 0), (1, 3, 3), (0, 4, 1), (0, 6, 0)])
 def test_pooling(tmp_path, operator, same, side, activation):

@@ -100,6 +100,10 @@ CASES = {
         g.HardSwish(g.Sub(g.Exp(g.Mul(x, values(7, I8) / F(700))), F(1.2)))
     ),
     "rows times a matrix": lambda g, x: g.Add(g.MatMul(x, weights(g, (7, 9), 1)), np.arange(9, dtype=F)),
+    "the greatest of floats": lambda g, x: g.MaxPool(
+        g.PRelu(x, np.linspace(-1, 1, 6, dtype=F)[:, None, None]), kernel_shape=[2, 2]
+    ),
+    "the tanh of floats": lambda g, x: g.Tanh(g.Mul(x, np.linspace(-0.4, 0.3, 7, dtype=F))),
     "the greatest of a falling function": lambda g, x: g.GlobalMaxPool(g.Mul(x, F(-0.3))),
 }
 

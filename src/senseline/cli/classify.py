@@ -35,7 +35,7 @@ def command(
     fit: Annotated[
         Literal["stretch", "crop"], options.choice("Stretch an image to the model's size, or crop it.")
     ] = "stretch",
-    backend: options.Backend = "cpu",
+    backend: options.HostBackend = "cpu",
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:

@@ -102,7 +102,10 @@ def _simulate(
         f"  latency {run.latency_cycles:,} cycles, from the last word in to the last word out",
         f"  a frame every {run.cycles_per_frame:,} cycles: {run.frames_per_second:,.1f} frames/s at "
         f"{run.clock_mhz:g} MHz",
-        *(f"  {name.replace('_', ' ')}: {value:.4g}" for name, value in figures.items()),
+        *(
+            f"  {name.replace('_', ' ')}: {value:{'.1%' if name.endswith('busy') else '.4g'}}"
+            for name, value in figures.items()
+        ),
         *([f"Waveforms in {vcd}"] if vcd else []),
     ]
     document = {**_describe(core), "equals_reference": not wrong, **asdict(run), **figures, "vcd": vcd}

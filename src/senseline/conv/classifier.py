@@ -87,16 +87,22 @@ class Classifier:
         self._size, self._bgr, self._fit = (width, height), bgr, fit
         self._quantiser = Quantiser.of(model)
         self.preprocessing = preprocessing or self._recognised()
-        self._table = self._input_values(self.preprocessing.table(self.channels))
+        self._scaled = self.preprocessing.table(self.channels)
+        self._table = self._input_values(self._scaled)
 
     @property
     def is_plausible(self) -> bool:
         """Whether prepared pictures span between a quarter and twice the range that the model takes."""
         if not (quantiser := self._quantiser):
             return True
-        if self._table.dtype.kind != "f":
+        if self._table.dtype.kind != "f" and not self._is_real(self._scaled):
             return int(self._table.max()) - int(self._table.min()) > 255 / 4
-        return 1 / 4 < np.ptp(quantiser.input_of(self._extremes(self._table))) / np.ptp(quantiser.range) < 2
+        return (
+            1 / 4
+            < np.ptp(quantiser.input_of(self._extremes(self._scaled.astype(np.float32))))
+            / np.ptp(quantiser.range)
+            < 2
+        )
 
     def _arranged(self, images: np.ndarray) -> np.ndarray:
         """Return channels-last `images` with their axes in the model's order."""
@@ -124,15 +130,16 @@ class Classifier:
             f"{found}; say how it was trained with --divide, --mean and --std (in Python, a Preprocessing)"
         )
 
-    def _input_values(self, table: np.ndarray) -> np.ndarray:
-        """Return `table` in the type of the model's input.
+    def _is_real(self, table: np.ndarray) -> bool:
+        """Return whether `table` holds the real numbers that an integer input stands for."""
+        return self._quantiser is not None and (self._fits(table) or self._quantiser.is_nearer_reals(table))
 
-        For an integer input, the table is quantised if it fits the real range that the integers stand for.
-        """
+    def _input_values(self, table: np.ndarray) -> np.ndarray:
+        """Return `table` in the type of the model's input, quantised if need be."""
         dtype = self.model.input.dtype
         if dtype.kind == "f":
             return table.astype(dtype)
-        if self._quantiser and self._fits(table):
+        if self._quantiser and self._is_real(table):
             return self._quantiser.integers(table).astype(dtype)
         values, limits = np.rint(table), np.iinfo(dtype)
         if values.min() < limits.min or values.max() > limits.max:

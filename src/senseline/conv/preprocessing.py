@@ -117,6 +117,15 @@ class Quantiser(NamedTuple):
         beyond = ((self.range - ends) * (-1, 1) / (ends[1] - ends[0] or 1) for ends in readings)
         return any(((excess >= -_MOST_SHORT) & (excess <= _MOST_BEYOND)).all() for excess in beyond)
 
+    def is_nearer_reals(self, table: np.ndarray) -> bool:
+        """Return whether `table` covers the range of real numbers better than that of the integers."""
+        limits, ends = np.iinfo(self.dtype), (table.min(), table.max())
+
+        def overlap(low: float, high: float) -> float:
+            return (min(high, ends[1]) - max(low, ends[0])) / (max(high, ends[1]) - min(low, ends[0]))
+
+        return overlap(*self.range) > overlap(limits.min, limits.max)
+
     def integers(self, table: np.ndarray) -> np.ndarray:
         """Quantise a table of `Preprocessing`, for a model that takes integers."""
         limits = np.iinfo(self.dtype)

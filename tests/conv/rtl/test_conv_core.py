@@ -107,3 +107,9 @@ def test_the_back_end():
     np.testing.assert_array_equal(layer(x, backend="rtl"), layer(x), strict=True)
     with pytest.raises(ValueError, match="8-bit input"):
         layer(x.astype(np.int16), backend="rtl")
+
+
+def test_a_batch_with_its_channels_last_is_told_to_turn():
+    core = ConvCore(layer=conv.Conv2d(values((2, 3, 1, 1), np.int8)), height=4, width=5)
+    with pytest.raises(ValueError, match=r"uint8 \(batch, 3, 4, 5\), not .* put the channels first"):
+        core.trial(values((2, 4, 5, 3), np.uint8))

@@ -28,9 +28,10 @@ def _lower(graph: Graph, shape: Sequence[int] | None, outputs: list[Slot]) -> Ne
     if len(graph.inputs) != 1:
         raise ValueError(f"the model has {len(graph.inputs)} inputs, and only one is supported")
     [source], needed, build = graph.inputs, _needed(graph, outputs), Builder()
-    missing = {
-        node.operator: f"node {node.output.name!r}" for node in needed if node.operator not in _OPERATORS
-    }
+    missing: dict[str, str] = {}
+    for node in needed:
+        if node.operator not in _OPERATORS:
+            missing.setdefault(node.operator, f"node {node.output.name!r}")
     refuse_missing(missing, ["replace what is missing, or convert the model only up to there"])
     stated = [
         0 if source.is_open and source.is_open[axis] else size for axis, size in enumerate(source.shape)
@@ -64,7 +65,8 @@ def lower(path: Path, shape: Sequence[int] | None, count: int | None) -> Network
     try:
         graph = nodes.read(path.read_bytes())
     except (ValueError, *_DAMAGE) as error:
-        raise ValueError(f"cannot read {path} as a LiteRT model, or it is damaged: {error}") from error
+        reason = "it may be cut short" if isinstance(error, struct.error) else error
+        raise ValueError(f"cannot read {path} as a LiteRT model, or it is damaged: {reason}") from error
     try:
         return _lower(graph, shape, graph.outputs[:count])
     except ValueError as error:

@@ -45,7 +45,7 @@ def _transpose(build: Builder, node: Node) -> Tensor:
 def _concatenate(build: Builder, node: Node) -> Tensor:
     scalings = {slot.scaling for slot in (*node.inputs, node.output) if slot.dtype != FLOAT}
     if len(scalings) > 1 or node.option("FusedActivationFunction"):
-        raise Unsupported("it rescales or clips its inputs")
+        raise Unsupported("it rescales or clips its inputs; convert the model to int8, where none does")
     parts = operands(build, node)
     return build.joined(parts, axis_of(node.option("Axis"), parts[0].shape))
 

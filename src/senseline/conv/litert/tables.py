@@ -31,11 +31,45 @@ def _gelu(node: Node) -> np.ndarray:
     return _by_floats(partial(functions.gelu, approximate=b"tanh" * node.option("Approximate")), node)
 
 
+def _up(values: np.ndarray) -> np.ndarray:
+    """Round with ties upwards."""
+    return np.floor(values + 0.5)
+
+
+def _fixed_point(values: np.ndarray, factor: float, rounded: functions.Function = _away) -> np.ndarray:
+    """Multiply as LiteRT's own kernels do: by a fraction of 31 bits, then by a power of two."""
+    fraction, exponent = math.frexp(factor)
+    products = (values << min(max(exponent, 0), 22)) * math.floor(fraction * 2**31 + 0.5) + 2**30 >> 31
+    return rounded(products * 2.0 ** min(exponent, 0))
+
+
+def _ratio(node: Node) -> float:
+    """Return the input's scale over the result's, in float64. In float32 it would make false ties."""
+    return float(node.inputs[0].scaling.scale) / float(node.output.scaling.scale)
+
+
+def _clipped(low: float, high: float, node: Node) -> np.ndarray:
+    limits = _away(np.array([low, high], np.float32) / node.output.scaling.scale)
+    return _fixed_point(_centred(node), _ratio(node)).clip(*limits)
+
+
 def rescaled(node: Node) -> np.ndarray:
-    """Change the scale, or apply LEAKY_RELU, with factors of eight fractional bits and halves rounded up."""
+    """Change the scale, or apply LEAKY_RELU.
+
+    XNNPACK has factors of eight fractional bits, and rounds halves up. It declines a change of type, and a
+    factor that it cannot hold.
+    """
     slope = np.float32(node.option("Alpha") if node.operator == "LEAKY_RELU" else 1)
-    x, ratio = _centred(node), node.inputs[0].scaling.scale / node.output.scaling.scale
-    return np.floor(x * np.rint(256 * np.where(x < 0, ratio * slope, ratio)) / 256 + 0.5)
+    x, ratio = _centred(node), _ratio(node)
+    factors = np.float32(ratio) * np.where(x < 0, slope, np.float32(1))
+    if node.inputs[0].dtype == node.output.dtype and all(
+        2**-8 <= abs(np.float32(ratio) * each) <= 2**7 for each in (1, slope)
+    ):
+        return _up(x * np.rint(256 * factors) / 256)
+    if node.operator == "QUANTIZE":
+        return _fixed_point(x, ratio, _up)
+    below = node.inputs[0].scaling.scale * slope / node.output.scaling.scale
+    return np.where(x < 0, _fixed_point(x, float(below)), _fixed_point(x, ratio))
 
 
 def _times(values: np.ndarray, factor: np.float32) -> tuple[np.ndarray, int]:
@@ -57,19 +91,19 @@ def _hard_swish(node: Node) -> np.ndarray:
 
 
 _FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "ABS": np.abs,
     "ELU": functions.elu,
     "EXP": functions.exp,
     "LOGISTIC": functions.sigmoid,
-    "RELU": lambda x: x.clip(0),
-    "RELU6": lambda x: x.clip(0, 6),
-    "RELU_0_TO_1": lambda x: x.clip(0, 1),
-    "RELU_N1_TO_1": lambda x: x.clip(-1, 1),
     "TANH": functions.tanh,
 }
 TABLES: dict[str, Callable[[Node], np.ndarray]] = {
     **{name: partial(_by_floats, function) for name, function in _FUNCTIONS.items()},
+    "ABS": lambda node: _fixed_point(abs(_centred(node)), _ratio(node)),
     "GELU": _gelu,
     "HARD_SWISH": _hard_swish,
     "LEAKY_RELU": rescaled,
+    "RELU": partial(_clipped, 0, np.inf),
+    "RELU6": partial(_clipped, 0, 6),
+    "RELU_0_TO_1": partial(_clipped, 0, 1),
+    "RELU_N1_TO_1": partial(_clipped, -1, 1),
 }

@@ -50,8 +50,9 @@ def function(name: str, build: Builder, attributes: Attributes, *inputs: Any) ->
     if name in _OF_FLOATS:
         return _OF_FLOATS[name](build, build.floats(inputs[0]), **attributes)
     raise Unsupported(
-        "it is supported only on one quantised tensor, with constants of one number; quantise its input, or "
-        "cut the model there with onnx.utils.extract_model"
+        "it is supported only on one quantised tensor, with constants of one number; name it and the "
+        "operator before it in quantize_static's op_types_to_quantize, or cut the model there with "
+        "onnx.utils.extract_model"
     )
 
 
@@ -156,6 +157,11 @@ def _sigmoid(build: Builder, x: Tensor) -> Tensor:
     return _on_floats("divide", build, np.ones((), np.float32), below)
 
 
+def _tanh(build: Builder, x: Tensor) -> Tensor:
+    doubled = build.adjusted(_sigmoid(build, build.adjusted(x, "multiply", 2)), "multiply", 2)
+    return build.adjusted(doubled, "subtract", 1)
+
+
 def _hard_sigmoid(build: Builder, x: Tensor, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
     return build.clipped(build.adjusted(build.adjusted(x, "multiply", alpha), "add", beta), 0, 1)
 
@@ -171,6 +177,7 @@ _OF_FLOATS: dict[str, Callable[..., Tensor]] = {
     "HardSwish": lambda build, x: _on_floats("multiply", build, x, _hard_sigmoid(build, x, 1 / 6)),
     "LeakyRelu": _leaky_relu,
     "Sigmoid": _sigmoid,
+    "Tanh": _tanh,
 }
 
 

@@ -20,7 +20,8 @@ _REMEDIES = {
     **dict.fromkeys(
         ["DynamicQuantizeLinear", "ConvInteger", "MatMulInteger", "DynamicQuantizeMatMul"], QUANTISE
     ),
-    "BatchNormalization": "fold BatchNormalization away, as onnxruntime's quant_pre_process does",
+    "BatchNormalization": "fold BatchNormalization into a convolution just before it, as onnxruntime's "
+    "quant_pre_process does, or else write it as Mul and Add",
 }
 #: The operators that are evaluated at load if their inputs are constants. Exporters use them to work out
 #: shapes and to prepare weights.

@@ -73,9 +73,14 @@ def max_pool(build: Builder, attributes: Attributes, x: Any) -> Value:
 
     def pool(tensor: Tensor) -> Tensor:
         if tensor.dtype not in BYTES:
-            raise Unsupported(f"{name!r} pools values that are not quantised; {QUANTISE}")
+            raise Unsupported(
+                f"the pooling {name!r} is between floats, and only bytes are pooled; give quantize_static "
+                "extra_options={'ForceQuantizeNoInputCheck': True}"
+            )
         return build.add(layers.MaxPool, [tensor], shape, tensor.dtype, window)
 
+    if isinstance(x, Tensor) and x.dtype == FLOAT:  # Any quantiser that follows can go before the pooling.
+        x = Pending(x.shape, partial(build.quantized, floats := x), lambda: floats)
     # Only a function that never falls keeps the greatest value greatest.
     falls = isinstance(x, Mapped) and not (np.diff(x.table) >= 0).all()
     return build.moved(build.pending(x) if falls else x, pool)

@@ -49,7 +49,11 @@ class ConvCore(LayerCore):
         """Return (batch, channels, height, width) frames as the core's input, with its expected output."""
         x, wanted = np.asarray(images), (self.layer.inputs, *self.size)
         if x.shape[1:] != wanted or x.dtype != self.dtype or not len(x):
-            raise ValueError(f"the core takes a batch of {self.dtype} {wanted}, not {x.dtype} {x.shape}")
+            turned = x.shape[1:] == (*self.size, wanted[0]) != wanted
+            raise ValueError(
+                f"the core takes {self.dtype} (batch, {', '.join(map(str, wanted))}), not {x.dtype} {x.shape}"
+                + "; put the channels first, with transpose(0, 3, 1, 2)" * turned
+            )
         return Trial(
             Beats.frames(self.words(x)), Beats.frames(self.words(self.layer(x, backend="reference")))
         )
