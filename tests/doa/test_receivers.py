@@ -199,3 +199,12 @@ def test_a_scene_needs_a_rate_and_a_carrier(tmp_path):
         doa.simulate_audio(ARRAYS["line4"], [0], sample_rate=0)
     with pytest.raises(ValueError, match="carrier"):
         doa.simulate_recording(tmp_path / "a.sigmf-meta", "line:4:0.5wl", [0], carrier=0)
+
+
+def test_resolved_paths_are_steered_at_their_own_frequency_whatever_else_is_in_the_batch():
+    line = doa.Array.linear(7, 0.5)
+    music, tone = doa.Music(line, sample_rate=3e7), np.exp(0.6j * np.pi * np.arange(128))
+    paths = 10 * line.steering([-40, 30]).sum(axis=0)[:, None] * tone + doa.simulate(line, [], seed=0)
+    expected = np.degrees(np.arcsin(np.sin(np.radians([-40, 30])) / 1.03))
+    for batch in (paths, np.concatenate([paths, doa.simulate(line, [10], seed=1)])):
+        np.testing.assert_allclose(music(batch).azimuth[0, :2], expected, atol=0.1)

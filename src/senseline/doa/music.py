@@ -35,6 +35,11 @@ class _Batch(NamedTuple):
     ratios: np.ndarray | None = None
 
 
+def _located(found: Directions) -> np.ndarray:
+    """Return whether each snapshot has a bearing. Once paths are resolved, only the values tell."""
+    return np.isfinite(found.values[:, 0, 0])
+
+
 class Music(Estimator):
     """Finds the directions of narrowband sources in snapshots of complex samples.
 
@@ -188,7 +193,7 @@ class Music(Estimator):
         found = samples.analyse(kernel, *batch[:3], self._threads(threads))
         changed = self._retuned(batch, self._resolved(batch, found))
         if changed is not found:
-            unexplained = np.logical_and(found.signals, ~np.isfinite(changed.values[:, 0, 0]))
+            unexplained = np.logical_and(found.signals, ~_located(changed))
         elif (unexplained := found.unexplained) is None:
             unexplained = np.logical_and(found.signals, found.counts == 0)
         if changed is not found or self.squelch is not None or self._shown != slice(None):
@@ -213,7 +218,7 @@ class Music(Estimator):
     def _retuned(self, batch: _Batch, found: Directions) -> Directions:
         """Steer each signal at its own wavelength, or in a narrow band return `found`."""
         ratios = batch.ratios
-        if ratios is None and not (self._relative_band > _NARROW_BAND and found.counts.any()):
+        if ratios is None and not (self._relative_band > _NARROW_BAND and _located(found).any()):
             return found
         values = devices.to_host(found.values)
         if ratios is None:
@@ -223,8 +228,11 @@ class Music(Estimator):
         values = retuning.retuned(batch.plan, values, ratios)
         return found._replace(values=devices.on_device_of(found.values, values))
 
-    def _of_covariances(self, covariance: ArrayLike, length: int, ratios: ArrayLike) -> _Batch:
-        matrices, n = np.asarray(covariance), len(self.array)
+    def _of_covariances(
+        self, covariance: ArrayLike, length: int, ratios: ArrayLike, backend: str | None
+    ) -> _Batch:
+        given = devices.asarray(covariance, self._backend(backend))
+        matrices, n = devices.to_host(given), len(self.array)
         if matrices.ndim not in (2, 3) or matrices.shape[-2:] != (n, n) or matrices.dtype.kind not in "uifc":
             raise ValueError(f"covariances must be ({n}, {n}) or (batch, {n}, {n}), not {matrices.shape}")
         matrices = matrices.astype(complex).reshape(-1, n, n)
@@ -239,7 +247,9 @@ class Music(Estimator):
         if ratios.shape not in {(), (1,), (len(matrices),)} or not ((ratios > 0) & (ratios < np.inf)).all():
             raise ValueError("frequency_ratio must be one positive number, or one for each covariance")
         by_matrix = np.broadcast_to(ratios, len(matrices))[:, None]
-        return _Batch(self._plan_for_sums, as_snapshots(matrices), length, None, by_matrix)
+        return _Batch(
+            self._plan_for_sums, devices.on_device_of(given, as_snapshots(matrices)), length, None, by_matrix
+        )
 
     def __call__(
         self,
@@ -291,7 +301,9 @@ class Music(Estimator):
         ValueError
             If a matrix has the wrong shape, or is not finite and Hermitian, or if a ratio is not positive.
         """
-        return self._locate(self._of_covariances(covariance, samples, frequency_ratio), backend, threads)
+        return self._locate(
+            self._of_covariances(covariance, samples, frequency_ratio, backend), backend, threads
+        )
 
     def spectrum(
         self,
@@ -326,7 +338,7 @@ class Music(Estimator):
 
     def spectrum_of_covariance(self, covariance: ArrayLike, samples: int = 512) -> np.ndarray:
         """Return the null spectra of covariances, which are as for `from_covariance`."""
-        return self._spectra(self._of_covariances(covariance, samples, 1), None, None).values
+        return self._spectra(self._of_covariances(covariance, samples, 1, None), None, None).values
 
     def offsets(self, snapshots: np.ndarray) -> np.ndarray:
         """Return the (batch, sensors) constant offsets that are subtracted from a batch of snapshots."""

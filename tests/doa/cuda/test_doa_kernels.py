@@ -37,7 +37,7 @@ def test_sensors_around_the_size_of_a_team(sensors):
     assert set(checked(doa.Music(array), snapshots, 2e-4).count) == {len(truth)}
 
 
-@pytest.mark.parametrize("truth", [[], [-20, 35]])
+@pytest.mark.parametrize("truth", [[], [20], [-20, 35]])
 def test_the_spectrum_is_the_energy_in_the_noise_subspace(truth):
     snapshots, music = doa.simulate(LINE, truth, 10, batch=BATCH, seed=0), doa.Music(LINE, backend="cuda")
     noise_space = np.linalg.svd(snapshots - snapshots.astype(complex).mean(axis=2, keepdims=True))[0][

@@ -85,19 +85,18 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Any, Any, _Lengths, _Output]:
             signals = next_count(powers, order, size, proposed, proposed + 1)
         sources = signals if setup.fitting else sources
         spectrum, values = buffer if held else out.spectra[index], out.bearings[index]
+        wants_bearings = values.shape[1] > 0
         while True:  # Each turn tries one count, and the last leaves its spectrum.
             signal = Signal(matrix, order, sources)
             null_spectrum(setup, signal, spectrum, size, lane, team)
-            if not (sources and (setup.fitting or values.shape[1])):
+            if not (sources and (setup.fitting or wants_bearings)):
                 break
             found = candidates(setup, spectrum, sources, chosen, lane, team)
             for slot in range(lane, found, team):
                 refine(setup, signal, chosen[u64(slot)], nulls[u64(slot)], size, rises)
             kept = choose(setup, nulls, found, sources, size, lane, team)
             if not setup.fitting or fits(setup, nulls, found, powers, signal, mdl.weight):
-                report(
-                    setup, nulls, found if values.shape[1] else 0, powers, signal, values, size, lane, team
-                )
+                report(setup, nulls, found if wants_bearings else 0, powers, signal, values, size, lane, team)
                 reported = kept
                 break
             sources = next_count(powers, order, size, proposed, sources)
@@ -107,9 +106,11 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Any, Any, _Lengths, _Output]:
                 values[row, u64(place)] = math.nan
         team_sync(team)
         if lane == 0:
-            out.counts[index] = (reported if values.shape[1] else sources) if usable else UNUSABLE
+            out.counts[index] = (reported if wants_bearings else sources) if usable else UNUSABLE
             out.signals[index], out.unexplained[index] = signals, signals > 0 and reported == 0
-            if not usable or is_doubtful(values, reported, signals, sensors, lengths.samples):
+            if wants_bearings and (
+                not usable or is_doubtful(values, reported, signals, sensors, lengths.samples)
+            ):
                 out.notable[0] = True
 
     return music
