@@ -87,8 +87,8 @@ def write_video(path, frames, codec="ffv1", pixels="gray", rotation=0, rate=10):
 
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=rate, options={"qmax": "2"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixels
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = pixels
         if rotation:
             stream.set_display_rotation(rotation)
         for frame in frames:

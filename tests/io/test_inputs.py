@@ -125,6 +125,14 @@ def test_every_display_matrix(tmp_path, turns, mirrored):
     np.testing.assert_array_equal([frame[y, x] for frame in io.read_frames(tmp_path / "a.mov")], FRAMES[:2])
 
 
+def test_a_videos_tags_may_be_in_any_encoding(tmp_path):
+    write_video(tmp_path / "a.avi", FRAMES)
+    whole = (tmp_path / "a.avi").read_bytes()
+    assert b"Lavf" in whole
+    (tmp_path / "a.avi").write_bytes(whole.replace(b"Lavf", "Café".encode("latin-1")))
+    np.testing.assert_array_equal(list(io.read_frames(tmp_path / "a.avi")), FRAMES)
+
+
 def test_damaged_h264_is_an_error_on_any_number_of_threads(tmp_path):
     write_video(
         tmp_path / "a.mp4", [frame // 2 + noise(96, 128) // 16 for frame in FRAMES], "libx264", "yuv420p"
@@ -134,7 +142,7 @@ def test_damaged_h264_is_an_error_on_any_number_of_threads(tmp_path):
         (tmp_path / "b.mp4").write_bytes(whole[:at] + bytes(512) + whole[at + 512 :])
         try:
             with av.open(tmp_path / "b.mp4") as file:
-                file.streams.video[0].thread_count = 1
+                file.streams.video[0].codec_context.thread_count = 1
                 if not any(frame.is_corrupt for frame in file.decode(video=0)):
                     continue
         except av.FFmpegError:

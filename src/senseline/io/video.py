@@ -149,8 +149,12 @@ def read_video(path: PathLike, depth: Depth, threads: int) -> Iterator[tuple[int
             ) from error
         # An absolute path is never taken for a URL, and a playlist inside the file may not name one either.
         options = {"protocol_whitelist": "file", "flv_full_metadata": "1"}
+        # Tags may be in any encoding. From version 19, PyAV allows for that without being asked.
+        lenient: dict[str, Any] = (
+            {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+        )
         with (
-            av.open(str(Path(path).absolute()), options=options, metadata_errors="replace") as container,
+            av.open(str(Path(path).absolute()), options=options, **lenient) as container,
             Path(path).open("rb") as file,
         ):
             reformatter, orientation = av.video.reformatter.VideoReformatter(), 0
