@@ -73,7 +73,7 @@ class Unsigned(Elaboratable):
         self.pin = Signal()
 
     def elaborate(self, platform):
-        m, clear = Module(), Signal()
+        m, clear = Module(), Signal(name="clear")
         m.submodules.counter = counter = Counter(clear)
         m.submodules.queue = queue = fifo.SyncFIFO(width=4, depth=4)
         m.submodules.driver = Instance("OBUF", i_I=queue.r_data[0], o_O=self.pin)

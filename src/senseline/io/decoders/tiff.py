@@ -27,7 +27,7 @@ def _full_size(tiff: Any) -> Iterator[Any]:
     """
     first = tiff.pages.first
     # Its further pages are unmarked.
-    is_slide = tiff.is_svs or tiff.is_ndpi or tiff.is_bif or tiff.is_philips
+    is_slide = first.is_svs or tiff.is_ndpi or tiff.is_bif or tiff.is_philips
     if is_slide or (first.is_reduced and not (first.subifds or first.is_dng or tiff.pages.is_multipage)):
         yield first
         return
