@@ -155,7 +155,7 @@ class Pipeline(wiring.Component):
         m = Module()
         stages = Stages(m, self.i.valid & self.i.ready)
         [word] = stages.register(word=self.i.payload)
-        result, write = Signal.like(self.o.payload, name="result"), Signal()
+        result, write = Signal.like(self.o.payload, name="result"), Signal(name="write")
         m.d.sync += write.eq(self.compute(stages, word, result))
         [result] = stages.register(result=result)
 

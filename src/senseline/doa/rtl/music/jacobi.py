@@ -139,7 +139,7 @@ class Jacobi(wiring.Component):
 
         While it is `showing` them, the one at `place` is in `column` a clock later.
         """
-        out, index = self.o.payload, Signal(range(self._sensors))
+        out, index = self.o.payload, Signal(range(self._sensors), name="index")
         value = Array(list(diagonal))[index]
         passing = Signal()
         m.d.sync += passing.eq(showing & ~self.o.valid & (place == index))
