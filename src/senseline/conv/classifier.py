@@ -87,22 +87,19 @@ class Classifier:
         self._size, self._bgr, self._fit = (width, height), bgr, fit
         self._quantiser = Quantiser.of(model)
         self.preprocessing = preprocessing or self._recognised()
-        self._scaled = self.preprocessing.table(self.channels)
-        self._table = self._input_values(self._scaled)
+        table = self.preprocessing.table(self.channels)
+        self._reals = table if self._is_real(table) else None
+        self._table = self._input_values(table)
 
     @property
     def is_plausible(self) -> bool:
         """Whether prepared pictures span between a quarter and twice the range that the model takes."""
         if not (quantiser := self._quantiser):
             return True
-        if self._table.dtype.kind != "f" and not self._is_real(self._scaled):
+        if self._reals is None:
             return int(self._table.max()) - int(self._table.min()) > 255 / 4
-        return (
-            1 / 4
-            < np.ptp(quantiser.input_of(self._extremes(self._scaled.astype(np.float32))))
-            / np.ptp(quantiser.range)
-            < 2
-        )
+        seen = quantiser.input_of(self._extremes(self._reals.astype(np.float32)))
+        return 1 / 4 < np.ptp(seen) / np.ptp(quantiser.range) < 2
 
     def _arranged(self, images: np.ndarray) -> np.ndarray:
         """Return channels-last `images` with their axes in the model's order."""
@@ -131,7 +128,9 @@ class Classifier:
         )
 
     def _is_real(self, table: np.ndarray) -> bool:
-        """Return whether `table` holds the real numbers that an integer input stands for."""
+        """Return whether `table` holds real numbers, and not the very integers that the model takes."""
+        if self.model.input.dtype.kind == "f":
+            return True
         return self._quantiser is not None and (self._fits(table) or self._quantiser.is_nearer_reals(table))
 
     def _input_values(self, table: np.ndarray) -> np.ndarray:
@@ -139,7 +138,7 @@ class Classifier:
         dtype = self.model.input.dtype
         if dtype.kind == "f":
             return table.astype(dtype)
-        if self._quantiser and self._is_real(table):
+        if self._quantiser and self._reals is not None:
             return self._quantiser.integers(table).astype(dtype)
         values, limits = np.rint(table), np.iinfo(dtype)
         if values.min() < limits.min or values.max() > limits.max:

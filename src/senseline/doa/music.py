@@ -192,10 +192,8 @@ class Music(Estimator):
         kernel = NARROWBAND.on(self._backend(backend)).bearings
         found = samples.analyse(kernel, *batch[:3], self._threads(threads))
         changed = self._retuned(batch, self._resolved(batch, found))
-        if changed is not found:
-            unexplained = np.logical_and(found.signals, ~_located(changed))
-        elif (unexplained := found.unexplained) is None:
-            unexplained = np.logical_and(found.signals, found.counts == 0)
+        if (unexplained := changed.unexplained) is None:
+            unexplained = np.logical_and(changed.signals, ~_located(changed))
         if changed is not found or self.squelch is not None or self._shown != slice(None):
             changed = self._cropped(changed)
             devices.finish(changed.counts)
@@ -213,7 +211,7 @@ class Music(Estimator):
         chosen = chosen - offsets(batch.plan, chosen)[..., None]
         resolved = paths.resolve(batch.plan, chosen @ chosen.conj().mT, lone, counts)
         values[rows] = devices.on_device_of(values, resolved)
-        return found._replace(values=values)
+        return Directions(found.counts, found.signals, values)
 
     def _retuned(self, batch: _Batch, found: Directions) -> Directions:
         """Steer each signal at its own wavelength, or in a narrow band return `found`."""
@@ -226,7 +224,7 @@ class Music(Estimator):
             lags = batch.lags or retuning.Lags.of(snapshots, offsets(batch.plan, snapshots))
             ratios = 1 + self._relative_band * retuning.cycles_per_sample(batch.plan, values, lags)
         values = retuning.retuned(batch.plan, values, ratios)
-        return found._replace(values=devices.on_device_of(found.values, values))
+        return Directions(found.counts, found.signals, devices.on_device_of(found.values, values))
 
     def _of_covariances(
         self, covariance: ArrayLike, length: int, ratios: ArrayLike, backend: str | None

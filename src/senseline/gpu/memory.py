@@ -88,6 +88,7 @@ def apply(
         each += sum(math.prod(array.shape[1:]) * array.itemsize for array in inputs)
         each += sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in results)
     parts = list(portions(count, each, most))
+    # The usual call is one portion, already on the GPU. Slicing would take a share of its time.
     at_once = len(parts) == 1 and not moves
     started = start(*map(upload, inputs)) if at_once else ()
     whole = tuple(library.empty((count, *shape), dtype) for shape, dtype in results)

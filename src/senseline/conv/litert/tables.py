@@ -61,11 +61,9 @@ def rescaled(node: Node) -> np.ndarray:
     """
     slope = np.float32(node.option("Alpha") if node.operator == "LEAKY_RELU" else 1)
     x, ratio = _centred(node), _ratio(node)
-    factors = np.float32(ratio) * np.where(x < 0, slope, np.float32(1))
-    if node.inputs[0].dtype == node.output.dtype and all(
-        2**-8 <= abs(np.float32(ratio) * each) <= 2**7 for each in (1, slope)
-    ):
-        return _up(x * np.rint(256 * factors) / 256)
+    factors = np.float32(ratio) * np.array([slope, 1], np.float32)
+    if node.inputs[0].dtype == node.output.dtype and all(2**-8 <= abs(each) <= 2**7 for each in factors):
+        return _up(x * np.rint(256 * np.where(x < 0, *factors)) / 256)
     if node.operator == "QUANTIZE":
         return _fixed_point(x, ratio, _up)
     below = node.inputs[0].scaling.scale * slope / node.output.scaling.scale

@@ -79,11 +79,11 @@ def max_pool(build: Builder, attributes: Attributes, x: Any) -> Value:
             )
         return build.add(layers.MaxPool, [tensor], shape, tensor.dtype, window)
 
-    if isinstance(x, Tensor) and x.dtype == FLOAT:  # Any quantiser that follows can go before the pooling.
-        x = Pending(x.shape, partial(build.quantized, floats := x), lambda: floats)
-    # Only a function that never falls keeps the greatest value greatest.
+    # Only a function that never falls keeps the greatest value greatest. A quantiser is one, so one that
+    # follows can go before the pooling.
     falls = isinstance(x, Mapped) and not (np.diff(x.table) >= 0).all()
-    return build.moved(build.pending(x) if falls else x, pool)
+    is_float = isinstance(x, Tensor) and x.dtype == FLOAT
+    return build.moved(build.pending(x) if falls or is_float else x, pool)
 
 
 @windows.on_lines_too

@@ -122,16 +122,24 @@ class Builder(builder.Builder):
     def quantized(self, value: Value, result: Requantize) -> Tensor:
         """Emit the layers that quantise `value` by the scale, zero point and limits of `result`."""
         if not isinstance(value, Real | Mapped | Pending):
-            tensor = self.floats(value)
-            return self.add(layers.Quantize, [tensor], tensor.shape, result.dtype, result)
+            return self.pending(self.floats(value)).quantized(result)
         value = self.pending(value)
         low, high = result.rounded(np.array(value.limits, np.float32) / result.scale).tolist()
         return value.quantized(Requantize(result.scale, result.zero_point, result.dtype, limits=(low, high)))
 
-    def pending(self, value: Real | Mapped | Pending) -> Pending:
-        """Return `value` as a `Pending`. A lookup table takes a function of bytes to any scale."""
+    def pending(self, value: Tensor | Real | Mapped | Pending) -> Pending:
+        """Return `value` as a `Pending`. A tensor must be of floats.
+
+        A lookup table takes a function of bytes to any scale.
+        """
         if isinstance(value, Pending):
             return value
+        if isinstance(value, Tensor):
+            return Pending(
+                value.shape,
+                lambda to: self.add(layers.Quantize, [value], value.shape, to.dtype, to),
+                lambda: value,
+            )
         tensor, reals = mapped(value)
 
         def quantized(result: Requantize) -> Tensor:

@@ -23,7 +23,7 @@ from senseline.doa.plan import Plan
 from senseline.doa.rules import LEAST_TO_COUNT, UNUSABLE, mdl_terms
 from senseline.gpu import Kernel, cuda, team_sync, u32, u64
 
-_REGISTERS = 80
+_REGISTERS = 80  # This lets as many blocks run at once as shared memory does.
 _MOST = 2**30  # One launch takes at most this many snapshots.
 
 
@@ -45,6 +45,13 @@ class _Mdl(NamedTuple):
     weight: np.float32
     penalty: np.float32
     loading: np.float32
+
+
+class _Input(NamedTuple):
+    sums: np.ndarray
+    setup: gpu.Argument
+    mdl: _Mdl
+    lengths: _Lengths
 
 
 @cache
@@ -116,17 +123,17 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Any, Any, _Lengths, _Output]:
     return music
 
 
-def _start(plan: Plan, samples: int, snapshots: np.ndarray) -> tuple[np.ndarray, _Lengths]:
+def _start(plan: Plan, samples: int, snapshots: np.ndarray) -> tuple[_Input]:
     """Launch the first kernel. It needs little preparing, and runs while the second one's is done."""
-    length = snapshots.shape[2]
+    setup, length = layout.setup(plan), snapshots.shape[2]
     centres = plan.removes_offset and length >= LEAST_TO_COUNT
-    sums = summed(snapshots, layout.setup(plan).value.pairs, centres)
-    return sums, _Lengths(np.int64(length * centres), np.float32(samples))
+    sums = summed(snapshots, setup.value.pairs, centres)
+    mdl = _Mdl(*map(np.float32, mdl_terms(samples)))
+    return (_Input(sums, setup, mdl, _Lengths(np.int64(length * centres), np.float32(samples))),)
 
 
-def _finish(plan: Plan, shape: Shape, sums: np.ndarray, lengths: _Lengths, out: _Output) -> None:
-    mdl, setup = _Mdl(*map(np.float32, mdl_terms(int(lengths.samples)))), layout.setup(plan)
-    _kernel(shape)[gpu.blocks_for(len(sums), shape.teams)](sums, setup, mdl, lengths, out)
+def _finish(shape: Shape, given: _Input, out: _Output) -> None:
+    _kernel(shape)[gpu.blocks_for(len(given.sums), shape.teams)](*given, out)
 
 
 def _apply(
@@ -145,11 +152,11 @@ def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Sp
     """Return the size of each snapshot's signal subspace, and its null spectrum."""
     shape = layout.shape(plan, keeps_spectrum=True)
 
-    def launch(sums: np.ndarray, lengths: _Lengths, counts: np.ndarray, values: np.ndarray) -> None:
-        signals, nothing = gpu.empty(len(sums), np.int32), gpu.empty((len(sums), 4, 0), np.float32)
-        unread = gpu.empty(len(sums), bool), gpu.empty(1, bool)
-        out = _Output(counts, signals, values.reshape(len(sums), -1), nothing, *unread)
-        _finish(plan, shape, sums, lengths, out)
+    def launch(given: _Input, counts: np.ndarray, values: np.ndarray) -> None:
+        batch = len(counts)
+        signals, nothing = gpu.empty(batch, np.int32), gpu.empty((batch, 4, 0), np.float32)
+        unread = gpu.empty(batch, bool), gpu.empty(1, bool)
+        _finish(shape, given, _Output(counts, signals, values.reshape(batch, -1), nothing, *unread))
 
     results = [((), np.int32), (plan.grid.shape, np.float32)]
     return Spectra._make(_apply(launch, plan, snapshots, samples, results))
@@ -161,10 +168,10 @@ def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> D
     outside = 0 if shape.held else math.prod(plan.grid.shape)
 
     def launch(
-        sums: np.ndarray, lengths: _Lengths, counts: np.ndarray, signals: np.ndarray, *rest: np.ndarray
+        given: _Input, counts: np.ndarray, signals: np.ndarray, values: np.ndarray, unexplained: np.ndarray
     ) -> None:
-        spectra, notable = gpu.empty((len(sums), outside), np.float32), gpu.require().zeros(1, bool)
-        _finish(plan, shape, sums, lengths, _Output._make([counts, signals, spectra, *rest, notable]))
+        spectra, notable = gpu.empty((len(counts), outside), np.float32), gpu.require().zeros(1, bool)
+        _finish(shape, given, _Output(counts, signals, spectra, values, unexplained, notable))
         plain.append(not notable)
 
     results = [((), np.int32), ((), np.int32), ((4, plan.max_sources), np.float32), ((), bool)]

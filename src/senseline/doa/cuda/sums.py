@@ -14,7 +14,7 @@ from senseline.doa.cuda.numbers import ZERO, add_inner, power, scaled
 from senseline.doa.cuda.products import THREADS, correlator
 from senseline.gpu import Kernel, cuda, device, f64, i32, team_sum, team_sync, u32, u64
 
-_REGISTERS = 168  # With fewer, the sums for 8 sensors spill to memory.
+_REGISTERS = 168  # With fewer, much of the sums for 8 sensors spills to memory.
 _LARGE = 0.25  # A mean is large if it has more than this share of its channel's energy.
 
 
