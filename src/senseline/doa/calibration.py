@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from senseline import arguments, io, parallel
 from senseline.doa import samples as checks
 from senseline.doa.array import Array
-from senseline.doa.interface import COVARIANCES
+from senseline.doa.interface import COVARIANCES, on_host
 from senseline.doa.pooling import Pool
 from senseline.doa.rules import ALIKE_OFFSETS, LEAST_TO_COUNT
 from senseline.files import PathLike, atomic_write
@@ -71,7 +71,7 @@ def calibrate(
     wavelength
         In metres.
     backend, threads
-        They are only checked, since the sums are taken in double precision on the host.
+        As for `Music`. The sums are always taken on the host.
 
     Raises
     ------
@@ -89,27 +89,24 @@ def calibrate(
     [40.0, -70.0, 10.0]
     """
     COVARIANCES.find(backend)
-    parallel.thread_count(threads)
     direction = arguments.real("azimuth", azimuth, -721, 720), arguments.real("elevation", elevation, -91, 90)
-    pool = Pool(len(array))
+    pool = Pool(len(array), COVARIANCES.on(on_host(backend)), parallel.thread_count(threads))
     for piece in samples if isinstance(samples, Iterator) else [samples]:
         batch = checks.batch("samples", piece, len(array))
         if batch.dtype.kind != "c":
             raise ValueError(
                 "calibration needs complex samples; a microphone's phase depends on the frequency"
             )
-        checks.require_finite(batch)
-        if len(batch):
-            pool.add(np.hstack(list(batch)))
-    if pool.samples < LEAST_TO_COUNT:
-        raise ValueError(f"calibration needs at least {LEAST_TO_COUNT} samples, not {pool.samples}")
-    mean, [centred] = pool.mean, pool.about(pool.mean).same
-    checks.require_live(pool.about(0 * mean).same.diagonal(axis1=1, axis2=2)[..., None])
-    response = _lone_source(centred, pool.samples)
+        pool.add(batch)
+    count, mean, centred = pool.moments
+    if count < LEAST_TO_COUNT:
+        raise ValueError(f"calibration needs at least {LEAST_TO_COUNT} samples, not {count}")
+    checks.require_live(pool.moments.about(0).diagonal()[None, :, None])
+    response = _lone_source(centred, count)
     steady = np.vdot(mean, mean).real
     # With nothing else to hear, a strong mean that differs between the channels is a beacon on the carrier.
     is_beacon = (
-        steady > np.trace(centred).real / pool.samples
+        steady > np.trace(centred).real / count
         and abs(mean.sum()) ** 2 < (1 - ALIKE_OFFSETS) * len(mean) * steady
     )
     if response is None and not is_beacon:

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 from senseline import arguments
 from senseline.doa import occupancy, samples
 from senseline.doa.bearings import Analysis, Bearings
-from senseline.doa.estimator import AZIMUTH, ELEVATION, SNR_DB
-from senseline.doa.interface import COVARIANCES, WIDEBAND
+from senseline.doa.interface import AZIMUTH, COVARIANCES, ELEVATION, SNR_DB, WIDEBAND
 from senseline.doa.music import Music
 from senseline.doa.retuning import nulling_weights
 from senseline.doa.rules import LEAST_ENERGY, MOST_ENERGY

@@ -30,6 +30,14 @@ class Grid:
     def shape(self) -> tuple[int, int]:
         return len(self.elevations), len(self.azimuths)
 
+    @property
+    def middle(self) -> float:
+        return float(self.azimuths[0] + self.azimuths[-1]) / 2
+
+    @property
+    def half_span(self) -> float:
+        return float(self.azimuths[-1] - self.azimuths[0]) / 2
+
     def directions(self) -> np.ndarray:
         """Return the (elevations, azimuths, 3) unit vectors."""
         return unit_vectors(self.azimuths, self.elevations[:, None])

@@ -1,7 +1,7 @@
 """The kernels that a back end of direction finding offers, and their results.
 
-The public functions check all arguments first, so a kernel trusts them. Snapshots are contiguous complex64 of
-the shape (batch, sensors, samples), and `samples` says how many samples each stands for.
+The public functions check all arguments first, so a kernel trusts them. Snapshots are complex64 of the shape
+(batch, sensors, samples), in which each channel's samples are contiguous.
 """
 
 from collections.abc import Callable, Iterable
@@ -13,15 +13,64 @@ from senseline.backends import Capability
 from senseline.doa.onsets import Ballot
 from senseline.doa.plan import Plan
 
+AZIMUTH, ELEVATION, SNR_DB, FIT = range(4)  # These are the rows of `Directions.values`.
+
+
+class Batch(NamedTuple):
+    """What MUSIC is run on.
+
+    Attributes
+    ----------
+    values
+        The snapshots, or if `is_summed` their (batch, sensors, sensors) covariances at any scale.
+    samples
+        How many each has, or sums.
+    ratios : (batch,) float32, optional
+        Each one's frequency over the carrier, if that is known.
+    pairs : (batch, sensors, 2, pairs) complex64, optional
+        Successive samples of those that were summed, less their offsets, to measure frequencies from.
+    """
+
+    values: np.ndarray
+    samples: int
+    is_summed: bool = False
+    ratios: np.ndarray | None = None
+    pairs: np.ndarray | None = None
+
+    def is_retuned(self, plan: Plan) -> bool:
+        """Return whether the bearings are corrected for their signals' frequencies."""
+        if self.is_summed:
+            return self.ratios is not None or self.pairs is not None
+        return plan.relative_band > 0
+
+
+class Moments(NamedTuple):
+    """A number of samples, each channel's mean, and the sums of the products about those, as complex128."""
+
+    samples: int
+    mean: np.ndarray
+    sums: np.ndarray
+
+    @property
+    def energy(self) -> float:
+        """The sum of the samples' squared magnitudes."""
+        return float(self.sums.trace().real) + self.samples * float(np.vdot(self.mean, self.mean).real)
+
+    def about(self, centre: np.ndarray | float) -> np.ndarray:
+        """Return the sums of the products of the samples less `centre`."""
+        shift = self.mean - centre
+        return self.sums + self.samples * np.outer(shift, shift.conj())
+
 
 class Spectra(NamedTuple):
     """The size of each snapshot's signal subspace, and its (elevations, azimuths) null spectrum.
 
-    The count of a snapshot that cannot be used is `rules.UNUSABLE`.
+    The count of a snapshot that cannot be used is `rules.UNUSABLE`. `all_usable` is as in `Directions`.
     """
 
     counts: np.ndarray
     values: np.ndarray
+    all_usable: bool = False
 
 
 class Directions(NamedTuple):
@@ -35,21 +84,17 @@ class Directions(NamedTuple):
         How many eigenvalues stand apart from the noise, whether or not they have directions.
     values : (batch, 4, most sources) float32
         Their azimuths in ascending order, elevations, signal-to-noise ratios and fits, padded with NaN.
-    unexplained : (batch,) bool, optional
-        Whether there is a signal but no bearing.
-    plain
-        Whether the back end has seen that no snapshot is unusable or `paths.doubtful`.
-
-    Notes
-    -----
-    A GPU's kernel gives the last two, since finding them afterwards would take as long as it does.
+    unexplained : (batch,) bool
+        Whether there is a signal that fits no direction, be that inside the reported sector or not.
+    all_usable
+        Whether the back end has seen that no snapshot is unusable, which spares the caller a look.
     """
 
     counts: np.ndarray
     signals: np.ndarray
     values: np.ndarray
-    unexplained: np.ndarray | None = None
-    plain: bool = False
+    unexplained: np.ndarray
+    all_usable: bool = False
 
 
 class Measured(NamedTuple):
@@ -82,26 +127,29 @@ class Fused(NamedTuple):
 
 
 class Covariances(Protocol):
-    """A back end that correlates every sensor with every other, giving a matrix for each snapshot."""
+    """A back end that correlates every sensor with every other: for each snapshot, or for all together."""
 
     def correlate(self, snapshots: np.ndarray, threads: int) -> np.ndarray: ...
+    def moments(self, snapshots: np.ndarray, threads: int) -> Moments: ...
 
 
 class Narrowband(Protocol):
-    """A back end that runs MUSIC on snapshots, as far as the spectrum or all the way."""
+    """A back end that runs MUSIC on a batch, as far as the spectrum or all the way."""
 
-    def spectra(self, plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra: ...
-    def bearings(self, plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions: ...
+    def spectra(self, plan: Plan, batch: Batch, threads: int) -> Spectra: ...
+    def bearings(self, plan: Plan, batch: Batch, threads: int) -> Directions: ...
 
 
 class Reading(Protocol):
-    """A back end that does the host's share for hardware: preparing samples, and reading spectra."""
+    """A back end that does the host's share for a device: preparing samples, and the last stages."""
 
     def conditioned(self, plan: Plan, snapshot: np.ndarray) -> np.ndarray | None: ...
     def read_spectra(self, plan: Plan, measured: Iterable[Measured], batch: int, samples: int) -> Spectra: ...
     def read_bearings(
         self, plan: Plan, measured: Iterable[Measured], batch: int, samples: int
     ) -> Directions: ...
+    def reviewed(self, plan: Plan, batch: Batch, found: Directions) -> Directions: ...
+    def corrected(self, plan: Plan, batch: Batch, found: Directions) -> Directions: ...
 
 
 class Wideband(Protocol):
@@ -116,10 +164,8 @@ class Wideband(Protocol):
     def fuse(
         self,
         plan: Plan,
-        bins: np.ndarray,
         counts: np.ndarray,
         spectra: np.ndarray,
-        floors: np.ndarray,
         most: int,
         by_median: bool,
         agreement: float,
@@ -144,3 +190,8 @@ NARROWBAND = Capability[Narrowband](Narrowband, "doa.Music")
 READING = Capability[Reading](Reading, "reading of spectra")
 WIDEBAND = Capability[Wideband](Wideband, "doa.WidebandMusic or doa.Talkers")
 TAGGING = Capability[Tagging](Tagging, "doa.scan and doa.find")
+
+
+def on_host(backend: str) -> str:
+    """Return the back end that does what `backend` leaves to the host, such as transforms and pooling."""
+    return "reference" if backend == "reference" else "cpu"

@@ -1,43 +1,34 @@
 """MUSIC for narrowband signals."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import arguments, devices
-from senseline.doa import grid, paths, plan, retuning, samples
+from senseline.doa import grid, plan, samples
 from senseline.doa.array import Array
 from senseline.doa.bearings import Analysis, Bearings
 from senseline.doa.estimator import Estimator
 from senseline.doa.geometry import SPEED_OF_LIGHT
-from senseline.doa.interface import NARROWBAND, Directions, Spectra
+from senseline.doa.interface import COVARIANCES, NARROWBAND, Batch, on_host
 from senseline.doa.offsets import offsets
-from senseline.doa.pooling import Pool, as_snapshots
+from senseline.doa.pooling import Pool
+from senseline.doa.retuning import NARROW_BAND
 from senseline.doa.rules import LEAST_TO_COUNT
 from senseline.doa.samples import Samples
 
-_NARROW_BAND = 1e-3  # In a band under this share of the carrier, no bearing moves by a tenth of a degree.
 
-
-class _Batch(NamedTuple):
-    """Snapshots for a back end with their `plan`, and how many `samples` each stands for.
-
-    Snapshots that stand for sums come with the `lags` or the frequency `ratios` that they no longer show.
-    """
-
-    plan: plan.Plan
-    snapshots: np.ndarray
-    samples: int
-    lags: retuning.Lags | None = None
-    ratios: np.ndarray | None = None
-
-
-def _located(found: Directions) -> np.ndarray:
-    """Return whether each snapshot has a bearing. Once paths are resolved, only the values tell."""
-    return np.isfinite(found.values[:, 0, 0])
+def _ratios(given: ArrayLike, count: int) -> np.ndarray | None:
+    """Check the frequency ratios of `count` covariances. None means that all are on the carrier."""
+    if isinstance(given, int | float) and 0 < given < math.inf:
+        return None if given == 1 else np.full(count, given, np.float32)
+    ratios = np.asarray(given, float)
+    if ratios.shape not in {(), (1,), (count,)} or not ((ratios > 0) & (ratios < np.inf)).all():
+        raise ValueError("frequency_ratio must be one positive number, or one for each covariance")
+    return np.full(count, ratios, np.float32)
 
 
 class Music(Estimator):
@@ -84,8 +75,7 @@ class Music(Estimator):
     2. Run the back end: from each snapshot to its bearings.
     3. All usable? If so, go to step 5.
     4. Rescale and run again: or name the channel that is silent or not finite.
-    5. Look again at lone sources: one that fits badly may be two coherent paths.
-    6. Return the bearings: corrected for frequency, cropped to the grid and the squelch, and padded with NaN.
+    5. Return the bearings: padded with NaN.
 
     Raises
     ------
@@ -140,13 +130,20 @@ class Music(Estimator):
         self.array, self.sources, self.gains = array, sources, made.gains.copy()
         self.least_samples = max(made.size, LEAST_TO_COUNT) if sources is None else 1
         rate = 0 if sample_rate is None else arguments.real("sample_rate", sample_rate, 0, 1e15)
-        self._relative_band = rate * self.wavelength / SPEED_OF_LIGHT
+        band = rate * self.wavelength / SPEED_OF_LIGHT
         searched, self._shown = made.grid, slice(None)
         if sources is None and azimuths is not None:
             searched, self._shown = grid.field_of_view(made.grid, array, self.wavelength)
-        self._plan_for_sums = replace(made, grid=searched, fitting=sources is None)
-        removes_offset = remove_dc is None or bool(remove_dc)
-        self._plan = replace(self._plan_for_sums, removes_offset=removes_offset, keeps_beacons=not remove_dc)
+        self._plan = replace(
+            made,
+            grid=searched,
+            fitting=sources is None,
+            removes_offset=remove_dc is None or bool(remove_dc),
+            keeps_beacons=not remove_dc,
+            sector=None if searched is made.grid else made.grid,
+            squelch=self.squelch,
+            relative_band=band if band > NARROW_BAND else 0,
+        )
 
     def _checked(self, snapshots: Samples, backend: str) -> np.ndarray:
         array = samples.batch("snapshots", snapshots, len(self._plan.gains), backend)
@@ -157,12 +154,13 @@ class Music(Estimator):
             )
         return array
 
-    def _batch(self, snapshots: Samples, pool: bool, backend: str | None) -> _Batch:
-        backend = self._backend(backend)
-        if pool:
-            return self._pooled(snapshots if isinstance(snapshots, Iterator) else [snapshots], backend)
+    def _batch(self, snapshots: Samples, pool: bool, backend: str, threads: int) -> Batch:
+        if pool and isinstance(snapshots, Iterator):
+            return self._pooled(snapshots, backend, threads)
         array = self._checked(snapshots, backend)
-        return _Batch(self._plan, array, self._enough(array.shape[2]))
+        if pool and len(array) != 1:
+            return self._pooled([array], backend, threads)
+        return Batch(array, self._enough(array.shape[2]))
 
     def _enough(self, length: int) -> int:
         if length < self.least_samples:
@@ -172,82 +170,30 @@ class Music(Estimator):
             )
         return length
 
-    def _pooled(self, pieces: Iterable[ArrayLike], backend: str) -> _Batch:
-        """Sum all the pieces on the host. The one snapshot that results goes to where the last piece was."""
-        pool, last = Pool(len(self.array)), np.empty(0)
+    def _pooled(self, pieces: Iterable[ArrayLike], backend: str, threads: int) -> Batch:
+        """Sum all the pieces on the host. The sums go to where the last piece was."""
+        kernels, last = COVARIANCES.on(on_host(backend)), np.empty(0)
+        pool = Pool(len(self.array), kernels, threads, keeps_pairs=self._plan.relative_band > 0)
         for last in (self._checked(piece, backend) for piece in pieces):
-            samples.require_finite(array := devices.to_host(last))
-            if len(array):
-                pool.add(array.transpose(1, 0, 2).reshape(array.shape[1], -1))
-        lags = pool.centred(self._plan)
-        snapshot = devices.on_device_of(last, as_snapshots(lags.same))
-        return _Batch(self._plan_for_sums, snapshot, self._enough(pool.samples), lags)
+            pool.add(devices.to_host(last))
+        batch = pool.batch(self._plan)
+        self._enough(batch.samples)
+        return batch._replace(values=devices.on_device_of(last, batch.values))
 
-    def _spectra(self, batch: _Batch, backend: str | None, threads: int | None) -> Spectra:
-        kernel = NARROWBAND.on(self._backend(backend)).spectra
-        found = samples.analyse(kernel, *batch[:3], self._threads(threads))
-        return Spectra(found.counts, self._on_grid(found.values[..., self._shown]))
-
-    def _locate(self, batch: _Batch, backend: str | None, threads: int | None) -> Bearings:
-        kernel = NARROWBAND.on(self._backend(backend)).bearings
-        found = samples.analyse(kernel, *batch[:3], self._threads(threads))
-        changed = self._retuned(batch, self._resolved(batch, found))
-        if (unexplained := changed.unexplained) is None:
-            unexplained = np.logical_and(changed.signals, ~_located(changed))
-        if changed is not found or self.squelch is not None or self._shown != slice(None):
-            changed = self._cropped(changed)
-            devices.finish(changed.counts)
-        return self._bearings(changed, unexplained)
-
-    def _resolved(self, batch: _Batch, found: Directions) -> Directions:
-        """Resolve coherent paths, or mostly return `found`. Only the doubtful snapshots leave a GPU."""
-        resolvable = len(self.array) >= paths.LEAST_SENSORS and batch.samples >= LEAST_TO_COUNT
-        if not (resolvable and len(rows := paths.doubtful(found, len(self.array), batch.samples))):
-            return found
-        chosen, lone, counts = (
-            devices.to_host(each[rows]) for each in (batch.snapshots, found.values, found.counts)
-        )
-        chosen, values = samples.normalised(chosen), found.values.copy()
-        chosen = chosen - offsets(batch.plan, chosen)[..., None]
-        resolved = paths.resolve(batch.plan, chosen @ chosen.conj().mT, lone, counts)
-        values[rows] = devices.on_device_of(values, resolved)
-        return Directions(found.counts, found.signals, values)
-
-    def _retuned(self, batch: _Batch, found: Directions) -> Directions:
-        """Steer each signal at its own wavelength, or in a narrow band return `found`."""
-        ratios = batch.ratios
-        if ratios is None and not (self._relative_band > _NARROW_BAND and _located(found).any()):
-            return found
-        values = devices.to_host(found.values)
-        if ratios is None:
-            snapshots = devices.to_host(batch.snapshots)
-            lags = batch.lags or retuning.Lags.of(snapshots, offsets(batch.plan, snapshots))
-            ratios = 1 + self._relative_band * retuning.cycles_per_sample(batch.plan, values, lags)
-        values = retuning.retuned(batch.plan, values, ratios)
-        return Directions(found.counts, found.signals, devices.on_device_of(found.values, values))
-
-    def _of_covariances(
-        self, covariance: ArrayLike, length: int, ratios: ArrayLike, backend: str | None
-    ) -> _Batch:
-        given = devices.asarray(covariance, self._backend(backend))
-        matrices, n = devices.to_host(given), len(self.array)
+    def _of_covariances(self, covariance: ArrayLike, length: int, ratios: ArrayLike, backend: str) -> Batch:
+        matrices, n = devices.asarray(covariance, backend), len(self._plan.gains)
         if matrices.ndim not in (2, 3) or matrices.shape[-2:] != (n, n) or matrices.dtype.kind not in "uifc":
             raise ValueError(f"covariances must be ({n}, {n}) or (batch, {n}, {n}), not {matrices.shape}")
-        matrices = matrices.astype(complex).reshape(-1, n, n)
-        samples.require_finite(matrices, "covariance")
-        matrices = samples.normalised(matrices)
-        if (abs(matrices - matrices.conj().mT) > 1e-3).any() or (
-            matrices.diagonal(axis1=1, axis2=2).real < 0
-        ).any():
-            raise ValueError("a covariance must be Hermitian, as x @ x.conj().T is, with no negative power")
+        matrices = matrices if matrices.ndim == 3 else matrices[None]
         length = self._enough(arguments.integer("samples", length, 1, 2**63))
-        ratios = np.asarray(ratios, float)
-        if ratios.shape not in {(), (1,), (len(matrices),)} or not ((ratios > 0) & (ratios < np.inf)).all():
-            raise ValueError("frequency_ratio must be one positive number, or one for each covariance")
-        by_matrix = np.broadcast_to(ratios, len(matrices))[:, None]
-        return _Batch(
-            self._plan_for_sums, devices.on_device_of(given, as_snapshots(matrices)), length, None, by_matrix
-        )
+        return Batch(matrices, length, True, _ratios(ratios, len(matrices)))
+
+    def _spectra(self, batch: Batch, backend: str, threads: int) -> np.ndarray:
+        found = samples.analyse(NARROWBAND.on(backend).spectra, self._plan, batch, threads)
+        return self._on_grid(found.values[..., self._shown])
+
+    def _locate(self, batch: Batch, backend: str, threads: int) -> Bearings:
+        return self._bearings(samples.analyse(NARROWBAND.on(backend).bearings, self._plan, batch, threads))
 
     def __call__(
         self,
@@ -272,7 +218,8 @@ class Music(Estimator):
             If the samples are not complex and finite, have the wrong shape or are too few, or if one channel
             is silent.
         """
-        return self._locate(self._batch(snapshots, pool, backend), backend, threads)
+        backend, threads = self._backend(backend), self._threads(threads)
+        return self._locate(self._batch(snapshots, pool, backend, threads), backend, threads)
 
     def from_covariance(
         self,
@@ -299,9 +246,9 @@ class Music(Estimator):
         ValueError
             If a matrix has the wrong shape, or is not finite and Hermitian, or if a ratio is not positive.
         """
-        return self._locate(
-            self._of_covariances(covariance, samples, frequency_ratio, backend), backend, threads
-        )
+        backend = self._backend(backend)
+        batch = self._of_covariances(covariance, samples, frequency_ratio, backend)
+        return self._locate(batch, backend, self._threads(threads))
 
     def spectrum(
         self,
@@ -316,7 +263,8 @@ class Music(Estimator):
         It is each direction's energy in the noise subspace: 0 at a source, and at most the number
         of sensors, which it equals everywhere if there is no source.
         """
-        return self._spectra(self._batch(snapshots, pool, backend), backend, threads).values
+        backend, threads = self._backend(backend), self._threads(threads)
+        return self._spectra(self._batch(snapshots, pool, backend, threads), backend, threads)
 
     def count_signals(
         self,
@@ -331,12 +279,14 @@ class Music(Estimator):
 
     def analyse_pooled(self, pieces: Iterable[ArrayLike]) -> Analysis:
         """Return the bearings and the spectrum of `pieces` as one snapshot, in one pass over them."""
-        batch = self._batch(iter(pieces), True, None)
-        return Analysis(self._locate(batch, None, None), self._spectra(batch, None, None).values)
+        how = self.backend, self._threads(None)
+        batch = self._pooled(pieces, *how)
+        return Analysis(self._locate(batch, *how), self._spectra(batch, *how))
 
     def spectrum_of_covariance(self, covariance: ArrayLike, samples: int = 512) -> np.ndarray:
         """Return the null spectra of covariances, which are as for `from_covariance`."""
-        return self._spectra(self._of_covariances(covariance, samples, 1, None), None, None).values
+        batch = self._of_covariances(covariance, samples, 1, self.backend)
+        return self._spectra(batch, self.backend, self._threads(None))
 
     def offsets(self, snapshots: np.ndarray) -> np.ndarray:
         """Return the (batch, sensors) constant offsets that are subtracted from a batch of snapshots."""

@@ -1,126 +1,109 @@
-"""Telling two coherent paths from one source between them.
+"""The rules for multipath, which back ends share.
 
-A signal and its reflection share one eigenvector, which is a weighted sum of their two steering vectors.
-MUSIC gives that eigenvector the one direction which fits it best, and that may lie between the two. So where
-a lone source fits worse than its noise explains, a pair of directions is fitted to the eigenvector. This is
-rare enough, and the same for all back ends, to run on the host.
+A signal and its reflection are *coherent*: they share one eigenvector, which is a weighted sum of their two
+steering vectors. MUSIC gives that eigenvector the one direction which fits it best, and that may lie between
+the two. So where a single source fits worse than its noise explains, two paths are fitted to the eigenvector.
+No real array is calibrated perfectly, so that happens to most strong sources.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from senseline import devices
-from senseline.doa.array import unit_vectors
-from senseline.doa.estimator import AZIMUTH, ELEVATION, FIT, SNR_DB
-from senseline.doa.interface import Directions
 from senseline.doa.plan import Plan
-from senseline.doa.rules import LEAST_NOISE, fits_badly
 
 #: With fewer sensors than this, some pair of directions fits any eigenvector exactly.
 LEAST_SENSORS = 4
+#: A single source that leaves less than this share of its eigenvector is not in doubt.
+LEAST_MISFIT = 0.0005
+#: Few calibrations are as bad as the first misfit. If a pair leaves under the second share of it, the
+#: stronger of the pair is a better bearing than the one direction is.
+GROSS_MISFIT, GROSS_SHARE = 0.1, 0.04
+#: A second path with less than this of the first one's power barely moves its bearing.
+WEAKEST = 0.1
+#: Two paths whose steering vectors overlap by more than this are one.
+MOST_ALIKE = 0.9
+#: This much is taken as the least difference of two steering vectors, so that their amplitudes stay finite.
+LEAST_UNLIKE = 1e-4
+#: One of a pair captures at least this share of what the best single direction does.
+LEADING = 0.25
+#: A plane wave replaces a grossly ill-fitting direction if it leaves under this share of that one's misfit.
+WAVE_SHARE = 0.25
+#: A wave's horizontal part is between these. Under the first it has no clear azimuth, and the second allows
+#: for an array whose size is given too small.
+LEAST_LEVEL, MOST_LEVEL = 0.2, 1.25
+#: These are the numbers of Gauss-Newton steps for a pair of paths, and for one plane wave.
+PAIR_STEPS, WAVE_STEPS = 6, 4
+
 _CHANCE = 0.002  # The errors of a calibration pass for a second path this often.
 _MOST_SHARE = 0.12  # However many sensors there are, a pair may leave no more of one direction's misfit.
-# Few calibrations are as bad as the first misfit. If a pair leaves under the second share of it, one of the
-# pair is a better bearing than the one direction is.
-_GROSS_MISFIT, _GROSS_SHARE = 0.1, 0.04
-_WEAKEST = 0.1  # A second path with less than this of the first one's power barely moves its bearing.
-_MOST_ALIKE = 0.9
-_POINTS_PER_BEAM, _MOST_POINTS, _STEPS = 5, 256, 6
-_AT_A_TIME = 1 << 21  # This bounds the number of pairs in memory.
+_POINTS_PER_BEAM, _MOST_POINTS, _MOST_SLANTS = 5, 256, 16
 
 
-class _Pair(NamedTuple):
-    """Each eigenvector's two (batch, 2) azimuths and powers, and the share of it that they leave."""
+class Search(NamedTuple):
+    """Where and how to look for a pair of paths. It uses the whole array, whatever is averaged.
 
-    azimuths: np.ndarray
-    powers: np.ndarray
-    residual: np.ndarray
-
-
-def doubtful(found: Directions, size: int, samples: int) -> np.ndarray:
-    """Return the indices of the snapshots whose one signal may be two paths, on any device."""
-    if found.plain or not (devices.holds(found.counts, 1) or devices.holds(found.signals, 1)):
-        return np.empty(0, int)
-    misfits = fits_badly(10 ** (-found.values[:, SNR_DB, 0] / 10), found.values[:, FIT, 0], size, samples)
-    return np.flatnonzero(np.where(found.counts == 1, misfits, found.signals == 1))
-
-
-def _steering(phases: np.ndarray, azimuth: np.ndarray, elevation: np.ndarray | float) -> np.ndarray:
-    return np.exp(1j * unit_vectors(azimuth, elevation) @ phases.T) / math.sqrt(len(phases))
-
-
-def _best_on_grid(grid: np.ndarray, steering: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Return the two of the `grid`'s azimuths whose unit steering vectors capture the most of each vector."""
-    first, second = np.nonzero(np.triu(abs(overlaps := steering.conj() @ steering.T) ** 2 < _MOST_ALIKE))
-    if not len(first):
-        return np.tile(grid[[0, -1]], (len(vectors), 1))
-    overlap = overlaps[first, second].astype(np.complex64)
-    shares = (vectors @ steering.conj().T).astype(np.complex64)
-    powers, cross = abs(shares) ** 2, (shares[:, first].conj() * overlap * shares[:, second]).real
-    best = ((powers[:, first] + powers[:, second] - 2 * cross) / (1 - abs(overlap) ** 2)).argmax(axis=1)
-    return grid[np.stack([first[best], second[best]], axis=1)]
-
-
-def _fit_pair(plan: Plan, phases: np.ndarray, vectors: np.ndarray, elevation: float) -> _Pair:
-    """Search a coarse grid of pairs, then descend by Gauss and Newton's method."""
-    low = plan.grid.azimuths[0]
-    high = plan.grid.azimuths[0] + 360 if plan.grid.closed else plan.grid.azimuths[-1]
-    beams = math.radians(high - low) * max(plan.array.aperture / plan.wavelengths[0], 1)
-    grid, step = np.linspace(
-        low, high, min(math.ceil(_POINTS_PER_BEAM * beams) + 2, _MOST_POINTS), retstep=True
-    )
-    parts = np.array_split(vectors, len(vectors) * len(grid) ** 2 // _AT_A_TIME + 1)
-    azimuths = np.concatenate(
-        [_best_on_grid(grid, _steering(phases, grid, elevation), part) for part in parts]
-    )
-    for remaining in reversed(range(_STEPS + 1)):
-        basis = _steering(phases, azimuths, elevation).mT
-        solver = np.linalg.inv(basis.conj().mT @ basis + 1e-9 * np.eye(2)) @ basis.conj().mT
-        amplitudes = solver @ vectors[..., None]
-        residual = vectors[..., None] - basis @ amplitudes
-        if remaining:
-            rates = np.radians(unit_vectors(azimuths + 90) @ phases.T).mT * math.cos(math.radians(elevation))
-            slopes = 1j * rates * basis * amplitudes.mT
-            slopes -= basis @ (solver @ slopes)
-            normal = (slopes.conj().mT @ slopes).real + 1e-12 * np.eye(2)
-            azimuths = azimuths + np.linalg.solve(normal, (slopes.conj().mT @ residual).real)[..., 0].clip(
-                -step, step
-            )
-            azimuths = azimuths if plan.grid.closed else azimuths.clip(low, high)
-    distinct = abs(np.vecdot(basis[..., 0], basis[..., 1])) ** 2 < _MOST_ALIKE
-    return _Pair(
-        azimuths, abs(amplitudes[..., 0]) ** 2, np.where(distinct, (abs(residual) ** 2).sum(axis=(1, 2)), 1)
-    )
-
-
-def resolve(plan: Plan, covariances: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Return the doubtful snapshots' `values`, with those that are two paths replaced.
-
-    Both paths are given if they fit the eigenvector far better than chance. If they fit it less well than
-    that, but no calibration could explain the misfit of one direction, the stronger path alone is given.
+    Attributes
+    ----------
+    positions
+        The sensors' positions from their centre, in wavelengths.
+    azimuths, step
+        The coarse grid and its spacing, in degrees.
+    elevation
+        That of the paths, if the signal has no bearing yet.
+    low, high
+        The bounds of a path's azimuth.
+    margin
+        The greatest share of one path's misfit that a pair may leave.
+    slants : (slants, 2)
+        The horizontal and the vertical part of the plane waves that are tried at each azimuth. A line has
+        none, since every plane wave looks to it like one of the searched directions.
+    to_wave : (3, sensors)
+        Takes errors of phase to the change of direction that explains them best.
     """
-    n, phases = len(plan.array), 2 * np.pi / plan.wavelengths[0] * plan.array.positions
-    powers, vectors = np.linalg.eigh(covariances / np.outer(plan.gains, plan.gains.conj()))
-    noise = np.maximum(powers[:, :-1].mean(axis=1), LEAST_NOISE * powers[:, -1])
-    snr, lone = np.maximum(powers[:, -1] / noise - 1, LEAST_NOISE) / n, values[:, :, 0].astype(float)
-    misfit = (
-        1 - abs(np.vecdot(_steering(phases, lone[:, AZIMUTH], lone[:, ELEVATION]), vectors[..., -1])) ** 2
+
+    positions: np.ndarray
+    azimuths: np.ndarray
+    step: float
+    elevation: float
+    low: float
+    high: float
+    margin: float
+    slants: np.ndarray
+    to_wave: np.ndarray
+
+
+def _slants(aperture: float) -> np.ndarray:
+    levels = np.linspace(LEAST_LEVEL, 1.1, min(math.ceil(3 * aperture) + 2, _MOST_SLANTS))
+    return np.stack([levels, np.sqrt((1 - levels**2).clip(0))], axis=1)
+
+
+def search_of(plan: Plan) -> Search | None:
+    """Return the search for `plan`, or None if it resolves no multipath."""
+    array, grid, wavelength = plan.array, plan.grid, plan.wavelengths[0]
+    if len(array) < LEAST_SENSORS or len(plan.wavelengths) > 1:
+        return None
+    first = grid.azimuths[0]
+    span = 360 if grid.closed else grid.azimuths[-1] - first
+    beams = math.radians(span) * max(array.aperture / wavelength, 1)
+    points = min(math.ceil(_POINTS_PER_BEAM * beams) + 1, _MOST_POINTS)
+    positions = (array.positions - array.positions.mean(axis=0)) / wavelength
+    low, high = (-1e6, 1e6) if grid.closed else (first, first + span)
+    return Search(
+        positions,
+        first + (np.arange(points) + 0.5) * span / points,
+        span / points,
+        grid.elevations[abs(grid.elevations).argmin()],
+        low,
+        high,
+        min(_CHANCE ** (1 / (len(array) - 3)), _MOST_SHARE),
+        _slants(array.aperture / wavelength) if plan.broadside is None else np.empty((0, 2)),
+        np.linalg.pinv(math.tau * positions, rtol=0.01),
     )
-    misfit, elevations = np.where(counts == 1, misfit, _GROSS_MISFIT), np.nan_to_num(lone[:, ELEVATION])
-    values, weakest = values.copy(), _CHANCE ** (1 / (n - 3))
-    for elevation in np.unique(elevations):
-        rows = np.flatnonzero(elevations == elevation)
-        pair = _fit_pair(plan, phases, vectors[rows, :, -1], elevation)
-        share = pair.residual / misfit[rows]
-        comparable = pair.powers.min(axis=1) > _WEAKEST * pair.powers.max(axis=1)
-        both = comparable & (share < min(weakest, _MOST_SHARE))
-        one = comparable & (counts[rows] == 1) & (misfit[rows] > _GROSS_MISFIT) & (share < _GROSS_SHARE)
-        levels, fit = 10 * np.log10(pair.powers.clip(1e-30) * snr[rows, None]), 1 - pair.residual[:, None]
-        paths = np.stack(np.broadcast_arrays(pair.azimuths, elevation, levels, fit), axis=1)
-        paths = np.take_along_axis(paths, np.argsort(-pair.powers)[:, None], 2)[..., : values.shape[2]]
-        paths[~both, :, 1:] = np.nan
-        values[rows[both | one]] = np.nan
-        values[rows[both | one], :, : paths.shape[2]] = paths[both | one]
-    return values
+
+
+def fits_badly(noise_over_signal: Any, fit: Any, sensors: int, samples: Any) -> Any:
+    """Return whether a single source fits worse than its noise explains. It takes numbers or vectors."""
+    noise, misfit = noise_over_signal / sensors, -fit + 1
+    return (misfit > noise * (noise + 1) * (8 * sensors / samples)) & (misfit > LEAST_MISFIT)

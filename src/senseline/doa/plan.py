@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from senseline import arguments
 from senseline.doa import grid
 from senseline.doa.array import Array
+from senseline.doa.grid import Grid
 from senseline.doa.rules import CROWDED_MISFIT, LONE_MISFIT, RANK_FLOOR, SHARED_MISFIT
 
 _MOST_TABLE_ENTRIES = 2**26
@@ -44,10 +45,16 @@ class Plan:
         Whether each channel's mean is subtracted.
     keeps_beacons
         Whether a mean that fits a direction is left in.
+    sector
+        The part of the grid whose bearings are reported, or None for all of it.
+    squelch
+        Bearings with a signal-to-noise ratio under this many decibels are dropped.
+    relative_band
+        The sample rate over the carrier, or 0 if no signal's frequency is measured.
     """
 
     array: Array
-    grid: grid.Grid
+    grid: Grid
     wavelengths: np.ndarray
     gains: np.ndarray
     subarrays: int
@@ -59,6 +66,19 @@ class Plan:
     overflow: int = 0
     removes_offset: bool = False
     keeps_beacons: bool = True
+    sector: Grid | None = None
+    squelch: float | None = None
+    relative_band: float = 0
+
+    @cached_property
+    def reported(self) -> Grid:
+        """The grid to which bearings are cropped."""
+        return self.sector or self.grid
+
+    @cached_property
+    def keeping_offsets(self) -> "Plan":
+        """The same plan, for snapshots that stand in for covariances."""
+        return replace(self, removes_offset=False)
 
     @cached_property
     def size(self) -> int:
@@ -109,10 +129,21 @@ class Plan:
         return Array(self.positions).steering(self.grid.azimuths, self.grid.elevations[:, None], wavelength)
 
     @cached_property
-    def phase_coordinates(self) -> np.ndarray:
-        """A point in space for each of the grid's, such that distances are r.m.s. differences of phase."""
+    def phase_spread(self) -> np.ndarray:
+        """The 3 x 3 matrix that takes directions to points whose distances are r.m.s. phase differences."""
         spread = np.linalg.qr(np.pad(self.positions, ((0, 1), (0, 0))), mode="r") / self.size**0.5
-        return 2 * np.pi / self.wavelengths[0] * self.grid.directions() @ spread.T
+        return 2 * np.pi / self.wavelengths[0] * spread
+
+    @cached_property
+    def phase_coordinates(self) -> np.ndarray:
+        """That point for each of the grid's."""
+        return self.grid.directions() @ self.phase_spread.T
+
+    @cached_property
+    def inertia(self) -> np.ndarray:
+        """The 3 x 3 sums of the products of the sensors' coordinates about their centre, at a trace of 1."""
+        centred = self.array.positions - self.array.positions.mean(axis=0)
+        return centred.T @ centred / (centred**2).sum()
 
 
 def checked_gains(gains: ArrayLike | None, sensors: int) -> np.ndarray:

@@ -1,53 +1,65 @@
-"""Summing any number of samples in flat memory, and handing the sums to a back end."""
+"""Summing any number of samples in flat memory, as one long snapshot."""
 
 import numpy as np
 
+from senseline.doa import retuning, samples
+from senseline.doa.interface import Batch, Covariances, Moments
 from senseline.doa.offsets import offset_of
 from senseline.doa.plan import Plan
-from senseline.doa.retuning import Lags
-
-
-def as_snapshots(covariances: np.ndarray) -> np.ndarray:
-    """Return square snapshots that have the given (batch, sensors, sensors) covariances, for a back end."""
-    powers, vectors = np.linalg.eigh(covariances)
-    live = covariances.diagonal(axis1=1, axis2=2)[..., None] != 0  # A dead channel stays exactly so.
-    return np.ascontiguousarray(vectors * np.sqrt(powers.clip(0))[:, None] * live)
+from senseline.doa.rules import LEAST_ENERGY, MOST_ENERGY
 
 
 class Pool:
-    """The sums of (sensors, samples) pieces of one long snapshot."""
+    """The `moments` of all the pieces so far, at some scale, and a share of their pairs of samples."""
 
-    def __init__(self, sensors: int) -> None:
-        self.samples = 0
-        # The first sample is taken off all the others, so that a large offset costs no precision.
-        self._origin, self._total = np.zeros((2, sensors), complex)
-        self._products, self._lagged = np.zeros((2, sensors, sensors), complex)
+    def __init__(self, sensors: int, kernels: Covariances, threads: int, keeps_pairs: bool = False) -> None:
+        self.moments = Moments(0, np.zeros(sensors, complex), np.zeros((sensors, sensors), complex))
+        self._kernels, self._threads, self._keeps_pairs = kernels, threads, keeps_pairs
+        self._scale = 1.0  # Every sample is multiplied by this, which the first that are not silent set.
+        self._pairs, self._pair_count, self._thinning = list[np.ndarray](), 0, 1
 
-    def add(self, piece: np.ndarray) -> None:
-        """Take in the next piece."""
-        if not self.samples:
-            self._origin = piece[:, 0].astype(complex)
-        shifted = piece - self._origin[:, None]
-        conjugate = shifted.conj().T
-        self._total += shifted.sum(axis=1)
-        self._products += shifted @ conjugate
-        self._lagged += shifted[:, 1:] @ conjugate[:-1]
-        self.samples += piece.shape[1]
+    def add(self, snapshots: np.ndarray) -> None:
+        """Take in (batch, sensors, samples) more."""
+        if not len(snapshots):
+            return
+        scale, part = 1.0, self._kernels.moments(samples.single(snapshots), self._threads)
+        if not LEAST_ENERGY < part.energy < MOST_ENERGY:
+            samples.require_finite(snapshots)
+            scale = float(samples.scale_for(snapshots, axis=None).item())
+            part = self._kernels.moments(samples.single(snapshots * np.float64(scale)), self._threads)
+        if not self.moments.energy:
+            self._scale = scale
+        self._merge(part, self._scale / scale if part.energy else 0)
+        if self._keeps_pairs:
+            self._keep_pairs(snapshots)
 
-    @property
-    def mean(self) -> np.ndarray:
-        """The mean of each channel."""
-        if not self.samples:
+    def _merge(self, part: Moments, factor: float) -> None:
+        """Add sums that were taken about another mean, by the rule of Chan, Golub and LeVeque (1979)."""
+        count, mean, sums = self.moments
+        step, share = factor * part.mean - mean, part.samples / (count + part.samples)
+        between = count * share * np.outer(step, step.conj())
+        self.moments = Moments(
+            count + part.samples, mean + share * step, sums + factor * factor * part.sums + between
+        )
+
+    def _keep_pairs(self, snapshots: np.ndarray) -> None:
+        batch, _, length = snapshots.shape
+        stride = retuning.stride_for(batch * length) * self._thinning
+        pairs = retuning.pairs_of(snapshots[:: stride // length + 1], stride)
+        self._pairs.append(np.concatenate(pairs, axis=2) * np.float64(self._scale))
+        self._pair_count += self._pairs[-1].shape[2]
+        while self._pair_count > retuning.MOST_PAIRS:
+            self._pairs = [np.concatenate(self._pairs, axis=2)[..., ::2].copy()]
+            self._pair_count, self._thinning = self._pairs[0].shape[2], 2 * self._thinning
+
+    def batch(self, plan: Plan) -> Batch:
+        """Return the sums as a batch of one, with any offset of the receiver's removed."""
+        moments = self.moments
+        if not moments.samples:
             raise ValueError("there are no samples to pool")
-        return self._origin + self._total / self.samples
-
-    def about(self, centre: np.ndarray) -> Lags:
-        """Return the sums of the products of the samples less `centre`, as a batch of one."""
-        shift, rest = self.mean - centre, self._total / self.samples
-        change = self.samples * (np.outer(shift, shift.conj()) - np.outer(rest, rest.conj()))
-        return Lags((self._products + change)[None], (self._lagged + change)[None])
-
-    def centred(self, plan: Plan) -> Lags:
-        """Return the sums of the products of the samples, with any offset of the receiver's removed."""
-        energy = np.trace(self.about(0 * self.mean).same[0]).real
-        return self.about(offset_of(plan, self.mean, energy, self.samples))
+        offset = offset_of(plan, moments.mean, moments.energy, moments.samples)
+        sums, pairs = moments.about(offset), None
+        if self._keeps_pairs:
+            centred = np.concatenate(self._pairs, axis=2) - offset[:, None, None]
+            pairs = np.ascontiguousarray(centred * samples.scale_for(centred, axis=None), np.complex64)[None]
+        return Batch(sums[None], moments.samples, is_summed=True, pairs=pairs)

@@ -2,7 +2,6 @@
 
 import math
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,8 @@ import numpy as np
 UNUSABLE = -1
 #: Within this range of a snapshot's total energy, float32 products lose nothing that matters.
 LEAST_ENERGY, MOST_ENERGY = 1e-20, 1e36
+#: A given covariance may stray this far from being Hermitian, in units of coherence, and be used as it is.
+ASYMMETRY = 2e-4
 
 #: With fewer samples than this, or fewer than sensors, MDL finds sources in noise. No mean is removed either.
 LEAST_TO_COUNT = 16
@@ -29,15 +30,27 @@ RANK_FLOOR = 2e-6
 LEAST_NOISE = 1e-7
 #: The step down to the noise must be this many times the spread of the noise's own eigenvalues.
 GAP_IN_WHITE_NOISE, GAP_IN_COLOURED_NOISE = 1.0, 3.0
+#: An eigenvalue is clear of any coupled noise at this many times the next, or the second times the least.
+CLEAR_OF_NEXT, CLEAR_OF_LEAST = 2.5, 6.0
+#: Otherwise its step must be this many times the noise's spread, beyond the standard errors of the second.
+OVER_FLAT_NOISE, SAMPLING_SPREAD = 5.0, 3.0
+#: Two eigenvalues can be level by chance, so several sources over them need a step of this ratio too.
+CLEAR_OF_TWO = 1.5
 #: These bound the misfit of a lone source, of each of several equal ones, and of those leaving one dimension.
-LONE_MISFIT, SHARED_MISFIT, CROWDED_MISFIT = 0.5, 0.2, 0.01
+LONE_MISFIT, SHARED_MISFIT, CROWDED_MISFIT = 0.5, 0.3, 0.01
 #: In N samples noise alone spoils a weak source's fit, so its amplitude counts as at least the first of these
 #: over N, up to the second.
 FEW_SAMPLES, MOST_ALLOWANCE = 20, 0.2
 #: A steering vector's share in an eigenvector counts only beyond this many times its misfit.
 STRAY_PROJECTION = 3
-#: A lone source that leaves less than this share of its eigenvector is not in doubt.
-LEAST_MISFIT = 0.0005
+
+# These tell a scattered source from two point sources.
+#: Neighbours' phases differ by less than these, in mean square radians: about 0.25 and 0.4 of a beam.
+NARROW_SCATTER, WIDE_SCATTER = 0.16, 0.4
+#: The cosine between neighbours' directions is over this, however wide the beam.
+SCATTER_COSINE = math.cos(math.radians(20))
+#: A pair is believed if a scattered source's third eigenvalue would have this signal-to-noise ratio.
+POINT_SOURCES = 10
 
 #: This many candidates are refined beyond the number of sources, since the grid's order of depth is rough.
 SPARE_CANDIDATES = 3
@@ -55,6 +68,8 @@ EDGE_HANDICAP = 1e-4
 EDGE_MARGIN = 0.01
 #: A null within this many degrees of an edge counts as held back by it.
 NEAR_EDGE = 0.1
+#: A bearing this many degrees outside a sector is still reported, so that one on its edge is steady.
+SECTOR_MARGIN = 0.5
 
 # The rest apply to wideband signals.
 #: A bin below this fraction of the strongest holds only the window's leakage, and gets no vote.
@@ -78,10 +93,11 @@ def mdl_terms(samples: int) -> tuple[float, float, float]:
     return weight, math.log(weight) / 2, 3e-7 * weight**0.5
 
 
-def fits_badly(noise_over_signal: Any, fit: Any, size: int, samples: Any) -> Any:
-    """Return whether a lone source fits worse than its noise explains. It takes numbers or arrays."""
-    noise = noise_over_signal / size
-    return (1 - fit > 8 * noise * (1 + noise) * size / samples) & (1 - fit > LEAST_MISFIT)
+def least_step(sources: int, noises: int) -> float:
+    """Return the ratio by which `sources` must step down to `noises` eigenvalues, however flat those are."""
+    if sources == 1 or noises > 2:
+        return 1.0
+    return CLEAR_OF_TWO if noises == 2 else CLEAR_OF_NEXT
 
 
 def search_limits(axis: np.ndarray, closed: bool) -> tuple[np.ndarray, float, float, float]:

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import devices
-from senseline.doa.interface import Directions, Spectra
+from senseline.doa.interface import Batch, Directions, Spectra
 from senseline.doa.plan import Plan
-from senseline.doa.rules import LEAST_TO_COUNT, UNUSABLE
+from senseline.doa.rules import ASYMMETRY, LEAST_ENERGY, LEAST_TO_COUNT, MOST_ENERGY, UNUSABLE
 
 Samples = ArrayLike | Iterator[ArrayLike]
 Result = TypeVar("Result", Spectra, Directions)
+_SINGLE = np.dtype(np.complex64)
 
 
 class BadSamples(ValueError):
@@ -59,39 +60,85 @@ def require_live(values: np.ndarray, noun: str = "snapshot") -> None:
         raise BadSamples(f"{_first(dead, noun)} is silent while others are not; leave that sensor out")
 
 
-def normalised(values: np.ndarray) -> np.ndarray:
-    """Return each finite snapshot, scaled by a power of two to a peak near 1."""
-    peak = np.maximum(abs(values.real), abs(values.imag)).max(axis=(1, 2), keepdims=True)
-    return values * np.ldexp(1.0, np.clip(-np.frexp(peak)[1], -1000, 1000))
+def scale_for(values: np.ndarray, axis: tuple[int, int] | None = (1, 2)) -> np.ndarray:
+    """Return the power of two that brings each finite snapshot, or with no `axis` all, to a peak near 1."""
+    peak = np.maximum(abs(values.real), abs(values.imag)).max(axis=axis, keepdims=True, initial=0)
+    return np.ldexp(1.0, np.clip(-np.frexp(peak)[1], -1000, 1000))
 
 
-def analyse(
-    kernel: Callable[[Plan, np.ndarray, int, int], Result],
-    plan: Plan,
-    snapshots: np.ndarray,
-    samples: int,
-    threads: int,
-) -> Result:
-    """Run a back end's kernel. `samples` is how many each snapshot stands for.
+def single(values: np.ndarray) -> np.ndarray:
+    """Return `values` as complex64 with contiguous rows. What is out of range becomes infinite or zero."""
+    spacing, stride, step = values.strides
+    if values.dtype == _SINGLE and step == 8 and not (spacing | stride) % 8:
+        return values
+    with np.errstate(over="ignore"):
+        return devices.contiguous(values, _SINGLE)
+
+
+def are_covariances(matrices: np.ndarray) -> np.ndarray:
+    """Return the mask of the (..., sensors, sensors) `matrices` that a back end can use as they are.
+
+    They are Hermitian and in range, no channel is silent, and no two are more than fully coherent.
+    """
+    with np.errstate(all="ignore"):
+        precise = matrices.astype(complex)
+        powers = precise.diagonal(axis1=-2, axis2=-1).real
+        products, total = powers[..., None] * powers[..., None, :], powers.sum(axis=-1)
+        is_sound = abs(precise - precise.conj().mT) ** 2 < ASYMMETRY**2 * products
+        is_sound &= abs(precise) ** 2 < (1 + ASYMMETRY) * products
+        return is_sound.all(axis=(-2, -1)) & (total > LEAST_ENERGY) & (total < MOST_ENERGY)
+
+
+def _roots(matrices: np.ndarray) -> np.ndarray:
+    """Return square snapshots whose covariances are the nearest to Hermitian `matrices`."""
+    powers, vectors = np.linalg.eigh(matrices)
+    live = matrices.diagonal(axis1=1, axis2=2)[..., None] != 0  # A dead channel stays exactly so.
+    return vectors * np.sqrt(powers.clip(0))[:, None] * live
+
+
+def as_snapshots(plan: Plan, batch: Batch) -> tuple[Plan, np.ndarray]:
+    """Return a batch as contiguous snapshots with their plan, for a back end that takes no covariances."""
+    if not batch.is_summed:
+        return plan, devices.contiguous(batch.values)
+    matrices = devices.to_host(batch.values).astype(complex)
+    matrices[~are_covariances(matrices)] = 0
+    roots = np.ascontiguousarray(_roots(matrices), _SINGLE)
+    return plan.keeping_offsets, devices.on_device_of(batch.values, roots)
+
+
+def _mended_snapshots(plan: Plan, snapshots: np.ndarray) -> np.ndarray:
+    require_finite(snapshots)
+    require_live(snapshots)
+    if plan.removes_offset and snapshots.shape[2] >= LEAST_TO_COUNT:
+        require_live(snapshots != snapshots[..., :1])  # A channel that holds only its offset is silent too.
+    return snapshots * scale_for(snapshots)
+
+
+def _mended_covariances(matrices: np.ndarray) -> np.ndarray:
+    require_finite(matrices, "covariance")
+    matrices = matrices * scale_for(matrices).astype(complex)
+    powers = matrices.diagonal(axis1=1, axis2=2).real
+    if (abs(matrices - matrices.conj().mT) > 1e-3).any() or (powers < 0).any():
+        raise ValueError("a covariance must be Hermitian, as x @ x.conj().T is, with no negative power")
+    require_live(roots := _roots(matrices))
+    return np.where(are_covariances(matrices)[:, None, None], matrices, roots @ roots.conj().mT)
+
+
+def analyse(kernel: Callable[[Plan, Batch, int], Result], plan: Plan, batch: Batch, threads: int) -> Result:
+    """Run a back end's kernel, on values of any type and scale.
 
     The back end notices unusable snapshots as a side effect, so good ones pay for no checks.
     """
-    single = snapshots
-    if snapshots.dtype != np.complex64 or not snapshots.flags.c_contiguous:
-        with np.errstate(over="ignore"):
-            single = devices.contiguous(snapshots, np.complex64)
-    results = kernel(plan, single, samples, threads)
-    if (isinstance(results, Directions) and results.plain) or not devices.holds(results.counts, UNUSABLE):
+    given = batch.values
+    values = single(given)
+    results = kernel(plan, batch if values is given else Batch(values, *batch[1:]), threads)
+    if results.all_usable or not devices.holds(results.counts, UNUSABLE):
         return results
-    on_host = devices.to_host(snapshots)
-    require_finite(on_host)
-    require_live(on_host)
-    if plan.removes_offset and on_host.shape[2] >= LEAST_TO_COUNT:
-        require_live(on_host != on_host[..., :1])  # A channel that holds only its offset is silent too.
-    scaled = np.ascontiguousarray(normalised(on_host), np.complex64)
-    results = kernel(plan, devices.on_device_of(snapshots, scaled), samples, threads)
+    on_host = devices.to_host(given)
+    mended = _mended_covariances(on_host) if batch.is_summed else _mended_snapshots(plan, on_host)
+    results = kernel(plan, batch._replace(values=devices.on_device_of(given, single(mended))), threads)
     counts = devices.to_host(results.counts).clip(0)  # Only silent snapshots can still be unusable.
-    return results._replace(counts=devices.on_device_of(snapshots, counts))
+    return results._replace(counts=devices.on_device_of(given, counts))
 
 
 def cut(recording: np.ndarray, block: int) -> list[np.ndarray]:

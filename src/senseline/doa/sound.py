@@ -12,6 +12,7 @@ from senseline import arguments
 from senseline.doa import samples
 from senseline.doa.array import Array
 from senseline.doa.bearings import Analysis, Bearings
+from senseline.doa.cropping import cropped
 from senseline.doa.estimator import Estimator
 from senseline.doa.interface import WIDEBAND, Directions
 from senseline.doa.samples import Samples
@@ -170,14 +171,11 @@ class SoundEstimator(Estimator, ABC):
             self._hear(Transforms(self._framing, self._bins, pieces, *how), blocks)
             for pieces, blocks in self._groups(audio, block)
         ]
-        counts, signals, values = map(
-            np.concatenate, zip(*(each.directions[:3] for each in heard), strict=True)
-        )
-        found = Directions(counts, signals, values)
+        fields = zip(*(each.directions[:4] for each in heard), strict=True)
+        counts, signals, values, unexplained = map(np.concatenate, fields)
+        found = cropped(Directions(counts, signals, values, unexplained), self._grid, self.squelch)
         spectra = np.concatenate([each.spectra for each in heard])
-        return Analysis(
-            self._bearings(self._cropped(found), np.zeros(len(spectra), bool)), self._on_grid(spectra)
-        )
+        return Analysis(self._bearings(found), self._on_grid(spectra))
 
     def __call__(
         self,

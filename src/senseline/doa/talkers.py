@@ -9,8 +9,7 @@ from senseline import arguments
 from senseline.doa import direct_sound, grid, onsets, plan
 from senseline.doa.array import Array
 from senseline.doa.direct_sound import DirectSound
-from senseline.doa.estimator import AZIMUTH, ELEVATION, FIT, SNR_DB
-from senseline.doa.interface import COVARIANCES, WIDEBAND, Directions
+from senseline.doa.interface import AZIMUTH, COVARIANCES, ELEVATION, FIT, SNR_DB, WIDEBAND, Directions
 from senseline.doa.sound import SPEED_OF_SOUND, Framing, Heard, SoundEstimator, Transforms
 from senseline.doa.tally import Tally
 from senseline.doa.wideband import BAND, WidebandMusic
@@ -189,4 +188,4 @@ class Talkers(SoundEstimator):
             found = steady.directions.values[..., : values.shape[2]]
             values[rest, :, : found.shape[2]], spectra[rest] = found, steady.spectra
         counts = np.isfinite(values[:, AZIMUTH]).sum(axis=1, dtype=np.int32)
-        return Heard(Directions(counts, counts, values), spectra)
+        return Heard(Directions(counts, counts, values, np.zeros(blocks, bool)), spectra)

@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike
 from senseline.doa import direct_sound, plan, rules, samples
 from senseline.doa.array import Array
 from senseline.doa.direct_sound import DirectSound
-from senseline.doa.estimator import AZIMUTH
-from senseline.doa.interface import COVARIANCES, NARROWBAND, WIDEBAND, Directions
-from senseline.doa.pooling import as_snapshots
+from senseline.doa.interface import AZIMUTH, COVARIANCES, NARROWBAND, WIDEBAND, Batch, Directions
 from senseline.doa.sound import SPEED_OF_SOUND, Framing, Heard, SoundEstimator, Transforms
 
 #: The frequencies that are used by default, in hertz. Speech has most of its energy there.
@@ -129,36 +127,24 @@ class WidebandMusic(SoundEstimator):
 
     def _hear(self, transforms: Transforms, blocks: int) -> Heard:
         sums: np.ndarray = np.zeros((), np.complex64)
-        pieces, snapshots = 0, np.empty(0)
         for bins in transforms:
-            snapshots, pieces = bins.reshape(-1, *bins.shape[2:]), pieces + 1
+            snapshots = bins.reshape(-1, *bins.shape[2:])
             sums = sums + COVARIANCES.on(transforms.backend).correlate(snapshots, transforms.threads)
-        sums = sums.reshape(blocks, -1, *sums.shape[1:])
-        return self.hear_sums(sums, transforms, slice(None), snapshots if pieces == 1 else None)
+        return self.hear_sums(sums.reshape(blocks, -1, *sums.shape[1:]), transforms, slice(None))
 
-    def hear_sums(
-        self,
-        sums: np.ndarray,
-        transforms: Transforms,
-        chosen: np.ndarray | slice,
-        snapshots: np.ndarray | None = None,
-    ) -> Heard:
-        """Return the bearings in the `chosen` blocks, from their (blocks, bins, sensors, sensors) `sums`.
-
-        The bins' own `snapshots`, if they are at hand, spare turning the sums back into some.
-        """
-        snapshots = as_snapshots(sums.reshape(-1, *sums.shape[2:])) if snapshots is None else snapshots
-        bins = np.ascontiguousarray(snapshots, np.complex64)
+    def hear_sums(self, sums: np.ndarray, transforms: Transforms, chosen: np.ndarray | slice) -> Heard:
+        """Return the bearings in the `chosen` blocks, from their (blocks, bins, sensors, sensors) `sums`."""
+        batch = Batch(sums.reshape(-1, *sums.shape[2:]), transforms.frames, is_summed=True)
         kernel = NARROWBAND.on(transforms.backend).spectra
-        counts, nulls = samples.analyse(kernel, self._plan, bins, transforms.frames, transforms.threads)
-        sums, floors = sums.astype(np.complex64, copy=False), transforms.floors[chosen]
+        counts, nulls, _ = samples.analyse(kernel, self._plan, batch, transforms.threads)
         energy = np.trace(sums, axis1=2, axis2=3).real
-        counts = counts * ~_skirts(energy).ravel()
+        floors = np.maximum(transforms.floors[chosen], rules.LEAKAGE * energy.max(axis=1))
+        counts = counts.reshape(energy.shape) * ((energy > floors[:, None]) & ~_skirts(energy))
 
         def fused(votes: np.ndarray, agreement: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             """Return the bearings' values and spectra, and the blocks whose source fills the band."""
             azimuth, elevation, spectra = WIDEBAND.on(transforms.backend).fuse(
-                self._plan, bins, votes, nulls, floors, self._reported, self._counts_sources, agreement
+                self._plan, votes, nulls, self._reported, self._counts_sources, agreement
             )
             terms = self._direct.fitted(sums, azimuth, elevation)
             over_the_band, in_one_bin = direct_sound.heard(terms, transforms.frames)
@@ -169,13 +155,11 @@ class WidebandMusic(SoundEstimator):
             values = np.where(heard[:, None], values, np.float32(np.nan))
             return values, spectra * heard.any(axis=1)[:, None, None], over_the_band.sum(axis=1) > 0
 
-        values, spectra, is_broad = fused(
-            (counts.reshape(energy.shape) * self._is_voting).ravel(), rules.LEAST_AGREEMENT
-        )
+        values, spectra, is_broad = fused(counts * self._is_voting, rules.LEAST_AGREEMENT)
         # A tone's few bins are outvoted by those of a room's noise, so they get a vote of their own.
         if not is_broad.all() and (tones := _tones(energy) & ~is_broad[:, None]).any():
-            of_tones, their_spectra, _ = fused(counts * tones.ravel(), 0)
+            of_tones, their_spectra, _ = fused(counts * tones, 0)
             better = np.isfinite(of_tones[:, AZIMUTH]).any(axis=1)
             values[better], spectra[better] = of_tones[better], their_spectra[better]
         found = np.isfinite(values[:, AZIMUTH]).sum(axis=1, dtype=np.int32)
-        return Heard(Directions(found, found, values), spectra)
+        return Heard(Directions(found, found, values, np.zeros(len(found), bool)), spectra)

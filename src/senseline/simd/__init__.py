@@ -35,7 +35,7 @@ from senseline.simd.bundles import (
     raise_to,
     unpack,
 )
-from senseline.simd.floats import absolute, cos_sin_turns, fma, log, round_to_int, sqrt, to_float
+from senseline.simd.floats import absolute, atan2_turns, cos_sin_turns, fma, log, round_to_int, sqrt, to_float
 from senseline.simd.jit import anywhere, inline, kernel, routine, unchecked
 from senseline.simd.memory import (
     SPILL,
@@ -59,16 +59,19 @@ from senseline.simd.memory import (
 from senseline.simd.records import Record
 from senseline.simd.shuffles import (
     add_pairs,
+    even_lanes,
     interleave_high,
     interleave_low,
     lookup,
     lookup_across,
     narrow,
+    odd_lanes,
     pack,
     pack_clipped,
     round_off,
     splat,
     swap_pairs,
+    total_blocks,
     total_pairs,
     truncate,
     untangle,
@@ -112,6 +115,7 @@ __all__ = [
     "addresses",
     "anywhere",
     "append_lanes",
+    "atan2_turns",
     "bits",
     "blend_pairs",
     "bytes_of",
@@ -119,6 +123,7 @@ __all__ = [
     "dot_pairs",
     "dot_quads",
     "equal",
+    "even_lanes",
     "fetch_add",
     "fma",
     "grade",
@@ -139,6 +144,7 @@ __all__ = [
     "minimum",
     "multiply_high",
     "narrow",
+    "odd_lanes",
     "pack",
     "pack_clipped",
     "pair_lane",
@@ -164,6 +170,7 @@ __all__ = [
     "swap_pairs",
     "to_float",
     "total",
+    "total_blocks",
     "total_pairs",
     "truncate",
     "unchecked",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from senseline.simd.arithmetic import select
+from senseline.simd.arithmetic import maximum, minimum, select
 from senseline.simd.jit import inline
 from senseline.simd.operations import Emitter, Operand, alike, define, operation
 from senseline.simd.shuffles import splat, view
@@ -63,6 +63,8 @@ _SINE, _COSINE = (
     )
     for top in (11, 12)
 )
+_ARCTANGENT = Table(np.array([(-1) ** n / (2 * n + 1) / math.tau for n in reversed(range(8))], np.float32))
+_HALFWAY = math.tan(math.tau / 16)  # This slope lies between an axis and the diagonal.
 _ROOT_HALF = int(np.float32(0.5**0.5).view(np.int32))
 _LN_2 = math.log(2)
 
@@ -89,3 +91,19 @@ def cos_sin_turns(turns: Vector) -> tuple[Vector, Vector]:
         cos, sin = fma(cos, rest * rest, _COSINE[term + 1]), fma(sin, rest * rest, _SINE[term])
     odd = (halves & 1) > 0
     return select(odd, -cos, cos), select(odd, -sin, sin) * rest
+
+
+@inline
+def atan2_turns(y: Vector, x: Vector) -> Vector:
+    """Return the angle of each point (x, y) in whole turns, from -0.5 to 0.5, to about 3e-8."""
+    low, high = minimum(absolute(x), absolute(y)), maximum(absolute(x), absolute(y))
+    # The series is taken about the nearer of an axis and the diagonal.
+    is_diagonal = low > high * _HALFWAY
+    tangent = select(is_diagonal, low - high, low) / maximum(select(is_diagonal, low + high, high), 1e-37)
+    series = splat(F32, 0)
+    for term in range(8):
+        series = fma(series, tangent * tangent, _ARCTANGENT[term])
+    turns = fma(series, tangent, select(is_diagonal, splat(F32, 0.125), 0))
+    turns = select(absolute(y) > absolute(x), -turns + 0.25, turns)
+    turns = select(x < 0, -turns + 0.5, turns)
+    return select(y < 0, -turns, turns)

@@ -9,7 +9,7 @@ from numba import types
 
 from senseline.simd.operations import Emitter, Operand, alike, operation, resized
 from senseline.simd.target import FORMS
-from senseline.simd.types import I16, I32, U8, Vector, VectorType
+from senseline.simd.types import F32, I16, I32, U8, Vector, VectorType
 
 
 @operation(lambda kind, value: kind.instance_type, Vector)
@@ -86,6 +86,34 @@ def interleave_low(emit: Emitter, a: Operand, b: Operand) -> Any:
 def interleave_high(emit: Emitter, a: Operand, b: Operand) -> Any:
     """Return the upper halves of each block of `a` and `b`, in alternate lanes."""
     return _interleave(emit, a, b, 1)
+
+
+def _deinterleave(emit: Emitter, a: Operand, b: Operand, first: int) -> Any:
+    seconds = 0, a.kind.lanes
+    lanes = (lane + second for block in _blocks(a.kind) for second in seconds for lane in block[first::2])
+    return emit.shuffle(a.value, b.value, lanes)
+
+
+@operation(alike, Vector)
+def even_lanes(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """Return in each block the even lanes of that block of `a`, then of `b`. This undoes interleaving."""
+    return _deinterleave(emit, a, b, 0)
+
+
+@operation(alike, Vector)
+def odd_lanes(emit: Emitter, a: Operand, b: Operand) -> Any:
+    """Return in each block the odd lanes of that block of `a`, then of `b`."""
+    return _deinterleave(emit, a, b, 1)
+
+
+@operation(lambda a: VectorType(a.dtype, 4) if a == F32 else None, Vector)
+def total_blocks(emit: Emitter, a: Operand) -> Any:
+    """Return the sum of the blocks of float32 lanes, as a vector of only four."""
+    total = a.value
+    while (half := total.type.count // 2) >= 4:
+        low, high = (emit.shuffle(total, total, range(first, first + half)) for first in (0, half))
+        total = emit.builder.fadd(low, high)
+    return total
 
 
 def _widened(a: VectorType) -> VectorType:

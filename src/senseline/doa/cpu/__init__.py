@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from senseline.doa.cpu.covariance import correlate
 from senseline.doa.cpu.fusion import fuse
 from senseline.doa.cpu.onsets import count_votes, vote
 from senseline.doa.cpu.pipeline import bearings, spectra
 from senseline.doa.cpu.stft import spectrogram, stft
+from senseline.doa.cpu.summing import correlate, moments
 from senseline.doa.cpu.tags import find, scan
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "count_votes",
     "find",
     "fuse",
+    "moments",
     "scan",
     "spectra",
     "spectrogram",

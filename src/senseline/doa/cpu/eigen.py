@@ -1,7 +1,8 @@
 """Eigenvalues and eigenvectors of Hermitian matrices, one in each lane.
 
 Householder reflections make a matrix tridiagonal, phases make that real, and shifted QR steps
-make it diagonal. Only the eigenvectors that are wanted are carried back.
+make it diagonal. The steps' rotations are only noted down, and just the eigenvectors that are wanted are
+carried back through them.
 """
 
 from typing import NamedTuple
@@ -22,12 +23,25 @@ from senseline.doa.cpu.lanes import (
     put_complex,
     scaled,
 )
-from senseline.simd import F32, Floats, Pointer, Vector, absolute, fma, inline, routine, select, splat, sqrt
+from senseline.simd import (
+    F32,
+    Floats,
+    Int32s,
+    Pointer,
+    Vector,
+    absolute,
+    fma,
+    inline,
+    routine,
+    select,
+    splat,
+    sqrt,
+)
 
 # These bounds are absolute, since the trace is 1.
 _NEGLIGIBLE = 3e-8
 _TINY = 1e-12  # This stands in for zero, so that no lane needs a branch of its own.
-_MOST_STEPS = 40
+_MOST_STEPS = 30
 
 
 class Eigen(NamedTuple):
@@ -39,12 +53,14 @@ class Eigen(NamedTuple):
     phases: Floats  # These are complex.
     values: Floats  # These are the diagonal, and in the end the eigenvalues.
     subdiagonal: Floats
-    turns: Floats  # Row i is eigenvector i of the real matrix.
+    turns: Floats  # These are the cosine and sine of each rotation in turn.
+    steps: Int32s  # Entry i is the number of steps that ended at row i, and entry 0 the number of rotations.
 
 
 def sizes(n: int) -> Eigen:
     """Return the sizes of the scratch memory for matrices of order `n`."""
-    return Eigen(*(LANES * count for count in (2 * n * n, 2 * n * n, 2 * n, 2 * n, n, n, n * n)))
+    vectors = 2 * n * n, 2 * n * n, 2 * n, 2 * n, n, n, _MOST_STEPS * n * (n - 1)
+    return Eigen._make([*(LANES * count for count in vectors), n])
 
 
 @inline
@@ -97,7 +113,7 @@ def _tridiagonalise(work: Eigen, n: int) -> None:
 
 
 @inline
-def _qr_step(work: Eigen, n: int, last: int, active: Vector) -> None:
+def _qr_step(work: Eigen, last: int, active: Vector, turns: Pointer) -> None:
     """Take a step on rows 0 to `last`, in the `active` lanes only, so that no snapshot affects another.
 
     The shift is subtracted outright. An implicit one would be lost in lanes whose matrix has split.
@@ -120,12 +136,7 @@ def _qr_step(work: Eigen, n: int, last: int, active: Vector) -> None:
         pivot = fma(cos, following, -(sin * carried))
         value = fma(sin, fma(cos, carried, sin * following), kept) + shift
         put(values, i, select(active, value, get(values, i)))
-
-        c, s = select(active, cos, 1), select(active, sin, 0)
-        for offset in range(i * n, (i + 1) * n):
-            upper, lower = get(work.turns, offset), get(work.turns, offset + n)
-            put(work.turns, offset, fma(c, upper, s * lower))
-            put(work.turns, offset + n, fma(c, lower, -(s * upper)))
+        put_complex(turns, i, (select(active, cos, 1), select(active, sin, 0)))
     put(subdiagonal, last - 1, select(active, sin * pivot, link))
     put(values, last, select(active, fma(cos, pivot, shift), corner))
 
@@ -134,20 +145,38 @@ def _qr_step(work: Eigen, n: int, last: int, active: Vector) -> None:
 def decompose(work: Eigen, n: int) -> None:
     """Find the eigenvalues of `work.matrix`, in no order."""
     _tridiagonalise(work, n)
-    for i in range(n):
-        for j in range(n):
-            put(work.turns, i * n + j, splat(F32, i == j))
+    rotations = 0
     for last in range(n - 1, 0, -1):
+        work.steps[last] = 0
         for _ in range(_MOST_STEPS):
             active = absolute(get(work.subdiagonal, last - 1)) > _NEGLIGIBLE
             if not any_lane(active):
                 break
-            _qr_step(work, n, last, active)
+            _qr_step(work, last, active, work.turns + 2 * rotations * LANES)
+            work.steps[last] += 1
+            rotations += last
+    work.steps[0] = rotations
+
+
+@inline
+def _rotate_back(work: Eigen, n: int, vector: Pointer) -> None:
+    """Undo the QR steps on the real parts of `vector`."""
+    rotation = work.steps[0]
+    for last in range(1, n):
+        for _ in range(work.steps[last]):
+            lower = get(vector, 2 * last)
+            for i in range(last - 1, -1, -1):
+                rotation -= 1
+                (cos, sin), upper = get_complex(work.turns, rotation), get(vector, 2 * i)
+                put(vector, 2 * i + 2, fma(cos, lower, sin * upper))
+                lower = fma(-sin, lower, cos * upper)
+            put(vector, 0, lower)
 
 
 @routine
 def carry_back(work: Eigen, n: int, vector: Pointer) -> None:
-    """Turn a real eigenvector, held in the real parts of `vector`, into that of the original matrix."""
+    """Turn an eigenvector of the diagonal matrix, in the real parts of `vector`, into the original's."""
+    _rotate_back(work, n, vector)
     for i in range(n):
         put_complex(vector, i, scaled(get_complex(work.phases, i), get(vector, 2 * i)))
     for k in range(n - 2, -1, -1):

@@ -2,16 +2,21 @@
 
 import math
 
-from senseline.doa.cpu.lanes import LANES, get, inner, power, put
+from senseline.doa.cpu.lanes import LANES, any_lane, get, inner, power, put
 from senseline.doa.cpu.refine import EMPTY, Nulls
 from senseline.doa.cpu.setup import Setup
 from senseline.doa.rules import (
+    CLEAR_OF_LEAST,
+    CLEAR_OF_NEXT,
     FEW_SAMPLES,
     GAP_IN_COLOURED_NOISE,
     GAP_IN_WHITE_NOISE,
     LEAST_NOISE,
     MOST_ALLOWANCE,
+    OVER_FLAT_NOISE,
+    SAMPLING_SPREAD,
     STRAY_PROJECTION,
+    least_step,
 )
 from senseline.simd import (
     F32,
@@ -19,46 +24,52 @@ from senseline.simd import (
     Vector,
     equal,
     inline,
-    log,
     maximum,
     minimum,
     routine,
     select,
     splat,
-    sqrt,
 )
 
-_DECIBELS = -10 / math.log(10)
+_least_step = inline(least_step)
 
 
-@inline
-def next_count(powers: Pointer, size: int, proposed: Vector, below: Vector) -> Vector:
-    """Return the greatest count under `below` at which the descending eigenvalues step down, or else 0."""
-    found, least = splat(F32, 0), get(powers, size - 1)
-    for count in range(1, size):
+@routine
+def list_counts(powers: Pointer, size: int, proposed: Vector, samples: float, fewer: Pointer) -> Vector:
+    """Return the greatest count up to the `proposed` one at which the eigenvalues step down, or else 0.
+
+    Entry k of `fewer` gets the greatest such count under k.
+    """
+    found, noise, least = splat(F32, 0), splat(F32, 0), get(powers, size - 1)
+    for count in range(size - 1, 0, -1):
+        noise += get(powers, count)
+        put(fewer, count, noise)  # Until it is overwritten below, it holds the sum of the noise.
+    count = 1
+    while any_lane(proposed > count - 1):
+        last, first_noise, noises = get(powers, count - 1), get(powers, count), size - count
+        step, spread = last - first_noise, first_noise - least
         factor = select(proposed > count, splat(F32, GAP_IN_COLOURED_NOISE), GAP_IN_WHITE_NOISE)
-        first_noise = get(powers, count)
-        steps_down = get(powers, count - 1) - first_noise > factor * (first_noise - least)
-        found = select(steps_down & (below > count), splat(F32, count), found)
+        is_clear = last > minimum(first_noise * CLEAR_OF_NEXT, least * CLEAR_OF_LEAST)
+        chance = get(fewer, count) * (SAMPLING_SPREAD * math.sqrt((noises - 1) / samples) / noises)
+        is_flat = step > (spread - chance) * OVER_FLAT_NOISE
+        is_flat &= last > first_noise * _least_step(count, noises)
+        steps_down = (proposed > count - 1) & (step > factor * spread) & (is_clear | is_flat)
+        put(fewer, count, found)
+        found, count = select(steps_down, splat(F32, count), found), count + 1
     return found
 
 
 @inline
-def fits(
-    nulls: Nulls,
-    slots: int,
-    powers: Pointer,
-    most_depths: Pointer,
-    size: int,
-    sources: Vector,
-    samples: float,
-) -> Vector:
-    """Return the mask of the lanes that have as many deep enough nulls as `sources`."""
-    weakest, limit, deep = splat(F32, 0), splat(F32, 0), splat(F32, 0)
-    for count in range(1, size):
-        weakest = select(equal(sources, count), get(powers, count - 1), weakest)
-        limit = select(equal(sources, count), splat(F32, most_depths[count]), limit)
-    limit *= maximum(sqrt(weakest / get(powers, 0)), min(FEW_SAMPLES / samples, MOST_ALLOWANCE))
+def depth_limit(powers: Pointer, most_depths: Pointer, sources: int, samples: float) -> float:
+    """Return the depth under which that many nulls must lie, in the lane that `powers` points into."""
+    amplitude = math.sqrt(powers[(sources - 1) * LANES] / powers[0])
+    return most_depths[sources] * max(amplitude, min(FEW_SAMPLES / samples, MOST_ALLOWANCE))
+
+
+@inline
+def fits(nulls: Nulls, slots: int, limit: Vector, sources: Vector) -> Vector:
+    """Return the mask of the lanes that have as many nulls under the `limit` as `sources`."""
+    deep = splat(F32, 0)
     for slot in range(slots):
         deep = select((get(nulls.azimuth, slot) < EMPTY) & (get(nulls.depth, slot) < limit), deep + 1, deep)
     return equal(deep, sources)
@@ -68,7 +79,7 @@ def fits(
 def measure(
     nulls: Nulls, slots: int, signal: Pointer, most: int, powers: Pointer, sources: Vector, setup: Setup
 ) -> None:
-    """Write the signal-to-noise ratio of each slot's source in decibels."""
+    """Write the signal-to-noise ratio of each slot's source."""
     n, noise, dimensions = setup.size, splat(F32, 0), splat(F32, setup.size) - sources
     for index in range(n):
         noise = select(sources > index, noise, noise + get(powers, index))
@@ -81,4 +92,4 @@ def measure(
             share = maximum(power(inner(signal + 2 * source * n * LANES, steering, 0, n)) - stray, 0)
             total += share / maximum(get(powers, source) - noise, faintest)
         total = maximum(total, splat(F32, n) / maximum(get(powers, 0) - noise, faintest))
-        put(nulls.snr_db, slot, log(noise * total) * _DECIBELS)
+        put(nulls.snr, slot, splat(F32, 1) / (noise * total))

@@ -4,27 +4,21 @@ import math
 
 import numpy as np
 
-from senseline.doa.cpu.lanes import LANES
 from senseline.doa.cpu.layout import Tables, Work, layout
 from senseline.doa.cpu.setup import Setup
 from senseline.doa.cpu.spectrum import Search, candidates, first_point
 from senseline.doa.interface import Fused
 from senseline.doa.plan import Plan
-from senseline.doa.rules import LEAKAGE, LEAST_HEIGHT, SOFTENING
+from senseline.doa.rules import LEAST_HEIGHT, SOFTENING
 from senseline.simd import (
-    F32,
     Pointer,
-    fma,
     inline,
     kernel,
-    load_first,
     pointer,
     recast,
     routine,
     scratch,
-    splat,
     stack,
-    store,
     unpack,
 )
 
@@ -37,26 +31,6 @@ def _least(values: Pointer, count: int) -> np.float32:
         least = min(least, recast(values, np.int32)[index])
     room[0] = least
     return recast(room, np.float32)[0]
-
-
-@routine
-def _silence_faint(
-    bins: Pointer, length: int, count: int, floor: float, counts: Pointer, energies: Pointer
-) -> None:
-    """Zero the counts of bins that are too faint to vote."""
-    lanes = stack(np.float32, LANES)
-    for index in range(count):
-        squares = splat(F32, 0)
-        for offset in range(0, length, LANES):
-            values = load_first(bins + index * length + offset, length - offset)
-            squares = fma(values, values, squares)
-        store(lanes, squares)
-        energies[index] = 0
-        for lane in range(LANES):
-            energies[index] += lanes[lane]
-        floor = max(floor, LEAKAGE * energies[index])
-    for index in range(count):
-        counts[index] *= energies[index] > floor
 
 
 @routine
@@ -142,10 +116,8 @@ def _peaks(
 
 @kernel("wideband fusion")
 def _fuse(
-    bins: np.ndarray,
     counts: np.ndarray,
     spectra: np.ndarray,
-    floors: np.ndarray,
     by_median: bool,
     agreement: float,
     setups: np.ndarray,
@@ -155,13 +127,9 @@ def _fuse(
     fused: np.ndarray,
 ) -> None:
     setup, table, work = pointer(setups)[0], unpack(Tables, tables), unpack(Work, memory)
-    for block in range(len(floors)):
-        first, out = block * setup.wavelengths, pointer(fused[block])
-        votes, values = pointer(counts) + first, recast(pointer(bins[first]), np.float32)
-        _silence_faint(
-            values, 2 * bins[first].size, setup.wavelengths, pointer(floors)[block], votes, work.totals
-        )
-        usual = _vote(pointer(spectra[first]), votes, agreement, setup, work.totals, out)
+    for block in range(len(counts)):
+        nulls, out = pointer(spectra[block * setup.wavelengths]), pointer(fused[block])
+        usual = _vote(nulls, pointer(counts[block]), agreement, setup, work.totals, out)
         azimuths, elevations = pointer(angles[0, block]), pointer(angles[1, block])
         for index in range(angles.shape[2]):
             azimuths[index] = elevations[index] = np.nan
@@ -171,20 +139,13 @@ def _fuse(
 
 
 def fuse(
-    plan: Plan,
-    bins: np.ndarray,
-    counts: np.ndarray,
-    spectra: np.ndarray,
-    floors: np.ndarray,
-    most: int,
-    by_median: bool,
-    agreement: float,
+    plan: Plan, counts: np.ndarray, spectra: np.ndarray, most: int, by_median: bool, agreement: float
 ) -> Fused:
     """Return the azimuths and elevations of each block's bearings, and its spectrum."""
-    known, blocks = layout(plan), len(floors)
+    known, blocks = layout(plan), len(counts)
     angles = np.empty((2, blocks, most), np.float32)
     fused = np.empty((blocks, *plan.grid.shape), np.float32)
     memory = scratch.take(known.sizes)[1]
     tables = known.setup, known.table_addresses, memory
-    _fuse(bins, counts, spectra, floors, by_median, float(agreement), *tables, angles, fused)
+    _fuse(counts, spectra, by_median, float(agreement), *tables, angles, fused)
     return Fused(angles[0], angles[1], fused)

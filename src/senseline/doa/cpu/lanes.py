@@ -1,8 +1,29 @@
 """Arrays of real and complex vectors. In most stages, each lane belongs to a different snapshot."""
 
-from senseline.simd import F32, Pointer, Vector, bits, fma, inline, load, splat, store
+import numpy as np
+
+from senseline.simd import (
+    F32,
+    I64,
+    Pointer,
+    Table,
+    Vector,
+    bits,
+    fma,
+    inline,
+    load,
+    maximum,
+    minimum,
+    recast,
+    round_to_int,
+    splat,
+    store,
+    to_float,
+    view,
+)
 
 LANES = F32.lanes
+LANE_NUMBERS = Table(np.arange(LANES, dtype=np.float32))
 Complex = tuple[Vector, Vector]
 
 
@@ -28,6 +49,29 @@ def put_complex(array: Pointer, index: int, value: Complex) -> None:
 
 
 @inline
+def lane_complex(array: Pointer, index: int) -> Complex:
+    """Return in every lane the entry of the one lane that `array` points into."""
+    return splat(F32, array[2 * index * LANES]), splat(F32, array[(2 * index + 1) * LANES])
+
+
+@inline
+def repeated_complex(number: Pointer) -> Vector:
+    """Return one complex64 in every pair of lanes."""
+    return view(splat(I64, recast(number, np.int64)[0]), F32)
+
+
+@inline
+def clip(value: Vector, low: float, high: float) -> Vector:
+    return minimum(maximum(value, low), high)
+
+
+@inline
+def nearest(value: Vector) -> Vector:
+    """Return the nearest whole numbers."""
+    return to_float(round_to_int(value), F32)
+
+
+@inline
 def zero() -> Complex:
     return splat(F32, 0), splat(F32, 0)
 
@@ -35,6 +79,11 @@ def zero() -> Complex:
 @inline
 def conjugate(a: Complex) -> Complex:
     return a[0], -a[1]
+
+
+@inline
+def negated(a: Complex) -> Complex:
+    return -a[0], -a[1]
 
 
 @inline

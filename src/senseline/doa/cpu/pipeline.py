@@ -1,74 +1,146 @@
 """The stages in order, for a vector of snapshots at a time, in one call of compiled code."""
 
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from senseline import parallel
-from senseline.doa.cpu.covariance import SAMPLES_PER_THREAD, TILE, assemble, sum_tiles
+from senseline.doa.cpu import found as bearings_found
+from senseline.doa.cpu.covariance import Mixing, assemble, deal, is_covariance, usable_lanes
 from senseline.doa.cpu.eigen import decompose
-from senseline.doa.cpu.fitting import fits, measure, next_count
+from senseline.doa.cpu.fitting import list_counts
 from senseline.doa.cpu.lanes import LANES, any_lane, put
 from senseline.doa.cpu.layout import Tables, Work, layout
-from senseline.doa.cpu.offsets import find_offsets
-from senseline.doa.cpu.refine import EMPTY, Nulls, choose, refine
+from senseline.doa.cpu.locating import locate
+from senseline.doa.cpu.offsets import keep_beacon
+from senseline.doa.cpu.paths import doubtful_lanes, resolve_paths
+from senseline.doa.cpu.products import MEANS, RUN, Run, matrix_start, row_pitch
+from senseline.doa.cpu.retuning import aim_beams, correlate_beams, find_ratios, pairs_in, retune
+from senseline.doa.cpu.scatter import merge_scatter
 from senseline.doa.cpu.setup import Setup
-from senseline.doa.cpu.spectrum import candidates, first_point, null_spectrum
+from senseline.doa.cpu.spectrum import first_point, null_spectrum
 from senseline.doa.cpu.subspace import count, signal_space, sort_powers
-from senseline.doa.interface import Directions, Spectra
+from senseline.doa.cpu.summing import (
+    BLOCK,
+    NO_RECORDS,
+    Source,
+    find_record,
+    records_of,
+    source_of,
+    threads_for,
+)
+from senseline.doa.interface import Batch, Directions, Spectra
 from senseline.doa.plan import Plan
-from senseline.doa.rules import LEAST_LEFT, MOST_ENERGY, SPARE_CANDIDATES, UNUSABLE, mdl_terms
+from senseline.doa.rules import LEAST_LEFT, LEAST_TO_COUNT, MOST_ENERGY, UNUSABLE, mdl_terms
 from senseline.simd import (
     F32,
     Pointer,
     Vector,
     bits,
     equal,
+    fetch_add,
+    inline,
     kernel,
     load,
+    load_first,
     pointer,
     recast,
     routine,
     scratch,
-    select,
     splat,
     store,
+    unchecked,
     unpack,
 )
 from senseline.simd.counters import claim, finish, wait_for
 
-_NOTHING = np.empty((0, 0, 0), np.float32)
+_NO_FLAGS = np.empty(0, bool)
+_NO_RATIOS, _NO_PAIRS = np.empty(0, np.float32), np.empty((0, 0, 0, 0), np.complex64)
 # A vector of snapshots may have this many floats, if two are to fit the second-level cache.
 _MOST_FETCHED = 80_000
 
 
+class _Given(NamedTuple):
+    """A `Batch`, with the records of any snapshots that have been summed already."""
+
+    source: Source
+    is_summed: bool
+    records: np.ndarray
+    ratios: np.ndarray
+    pairs: np.ndarray
+
+
 @routine
-def _decompose(
-    snapshots: Pointer, ahead: Pointer, lanes: int, length: int, work: Work, table: Tables, setup: Setup
+def _take_in(
+    given: _Given, first: int, lanes: int, ahead: int, work: Work, table: Tables, setup: Setup
 ) -> Vector:
-    """Decompose the covariances of `lanes` snapshots, and return 1 in the lanes of those that are usable."""
-    put(work.floors, 0, splat(F32, 0))
-    if lanes < LANES:
-        for index in range(setup.sums):
-            put(work.sums, index, splat(F32, 0))
+    """Put each snapshot's sums in its lane, and return 1 in the lanes of those that are usable."""
+    source, n, record = given.source, setup.sensors, work.summing.record
+    centres = setup.removes_offset > 0 and source.length >= LEAST_TO_COUNT
+    store(work.floors, splat(F32, np.inf))
     for lane in range(lanes):
-        start = lane * setup.sensors * length
-        energy = find_offsets(
-            snapshots + start,
-            length,
-            table.corrections,
-            table.steering,
-            work.signal,
-            work.search,
-            setup,
-            work.offsets,
-        )
-        work.floors[lane] = LEAST_LEFT * energy if energy < MOST_ENERGY else np.inf
-        sum_tiles(snapshots + start, work.offsets, setup.sensors, length, ahead + start, work.tiles)
-        for index in range(setup.sums):
-            work.sums[index * LANES + lane] = work.tiles[index]
-    usable = assemble(work.sums, load(work.floors), table.mixing, setup, work.eigen.matrix)
-    decompose(work.eigen, setup.size)
-    sort_powers(work.eigen, setup.size, work.powers)
-    return usable
+        if given.is_summed:
+            matrix, pitch = source.start + (first + lane) * source.spacing, source.stride
+            work.floors[lane] = 0 if is_covariance(matrix, pitch, n) else np.inf
+        else:
+            matrix, pitch = record + matrix_start(n), row_pitch(n)
+            find_record(source, given.records, first + lane, ahead + lane, centres, work.summing)
+            energy = keep_beacon(record, work, table, setup) if centres else 0.0
+            work.floors[lane] = LEAST_LEFT * energy if energy < MOST_ENERGY else np.inf
+        deal(matrix, pitch, n, work.sums + lane)
+        for index in range(2 * n if setup.band else 0):
+            work.beams.offsets[2 * lane * n + index] = 0 if given.is_summed else record[MEANS + index]
+    return usable_lanes(work.sums, load(work.floors), n)
+
+
+@inline
+def _decompose(wanted: Vector, mixing: Mixing, work: Work) -> None:
+    assemble(work.sums, wanted, mixing, work.eigen.matrix)
+    decompose(work.eigen, mixing.shape[0])
+    sort_powers(work.eigen, mixing.shape[0], work.powers)
+
+
+@routine
+def _review(columns: int, signals: Vector, samples: float, work: Work, table: Tables, setup: Setup) -> int:
+    """Merge scattered sources and resolve multipath. Return the columns that may now hold bearings."""
+    if setup.fitting and columns > 1:
+        merge_scatter(work.found, columns, signals, table.spread, work.groups)
+    if not setup.blocks or samples < LEAST_TO_COUNT:
+        return columns
+    doubtful = doubtful_lanes(work.found, columns, signals, setup.sensors, samples)
+    if not any_lane(doubtful > 0):
+        return columns
+    if setup.averages:  # Averaging makes errors of calibration look more like a second path.
+        _decompose(doubtful, table.unaveraged, work)
+    signal_space(work.eigen, setup.sensors, doubtful, work.signal)
+    resolve_paths(work.found, columns, doubtful, work.signal, work.powers, table.paths, work.paths, setup)
+    return max(columns, min(setup.max_sources, 2))
+
+
+@routine
+def _correct(
+    given: _Given, first: int, lanes: int, columns: int, work: Work, table: Tables, setup: Setup
+) -> None:
+    """Move the bearings to their signals' frequencies, if those are given or can be measured."""
+    source, n, beams = given.source, setup.sensors, work.beams
+    if given.ratios.size:
+        for column in range(columns):
+            put(beams.ratios, column, load_first(pointer(given.ratios) + first, lanes))
+    elif given.pairs.size if given.is_summed else setup.band:
+        aim_beams(work.found, columns, table.paths.positions, table.gains, n, beams)
+        for lane in range(lanes):
+            if given.is_summed:
+                lag = given.pairs.shape[3]
+                samples = Run(recast(pointer(given.pairs[first + lane]), np.float32), 4 * lag, 2 * lag)
+            else:
+                snapshot = Run(source.start + (first + lane) * source.spacing, source.stride, source.length)
+                samples, lag = pairs_in(snapshot, n, beams.pairs)
+            correlate_beams(work.found, columns, lane, samples, lag, n, beams)
+        find_ratios(columns, setup.band, beams)
+    else:
+        return
+    retune(work.found, columns, beams.ratios, table.inertia, setup)
 
 
 @routine
@@ -80,169 +152,124 @@ def _write_spectrum(steering: Pointer, lane: int, work: Work, setup: Setup, out:
             out[row * setup.columns + column] = spectrum[row * setup.pitch + column]
 
 
-@routine
-def _fill_slots(lanes: int, ahead: Pointer, length: int, work: Work, table: Tables, setup: Setup) -> int:
-    """Put each lane's candidates into slots, and return the number of slots."""
-    nulls, slots, spectrum = work.nulls, 0, first_point(work.search, setup)
-    # This many channels were fetched while the tiles were summed.
-    fetched = min(setup.sums // TILE, setup.sensors)
-    for lane in range(lanes):
-        sources = int(work.pending[lane])
-        if sources < 1:
-            continue
-        rest, wanted = ahead + (lane * setup.sensors + fetched) * length, (setup.sensors - fetched) * length
-        null_spectrum(table.steering, work.signal + lane, sources, setup, spectrum, rest, wanted)
-        gate = (setup.gate if sources > 1 else setup.lone_gate) * (setup.size - sources)
-        for slot in range(
-            candidates(work.search, table.coordinates, sources + SPARE_CANDIDATES, gate, setup)
-        ):
-            if slot == slots:
-                put(nulls.azimuth, slot, splat(F32, 0))
-                put(nulls.elevation, slot, splat(F32, 0))
-                put(nulls.depth, slot, splat(F32, EMPTY))
-                slots += 1
-            offset, start = slot * LANES + lane, table.starts + 2 * work.search.places[slot]
-            nulls.azimuth[offset], nulls.elevation[offset], nulls.depth[offset] = start[0], start[1], 0
-    return slots
-
-
-@routine
-def _write_bearings(lane: int, slots: int, nulls: Nulls, setup: Setup, out: Pointer) -> int:
-    """Write a lane's rows of `Directions.values`, and return the number of its bearings."""
-    found, pitch = 0, setup.max_sources
-    for offset in range(lane, slots * LANES, LANES):
-        if nulls.azimuth[offset] < EMPTY:
-            column = out + int(nulls.order[offset])
-            column[0] = nulls.azimuth[offset]
-            column[pitch] = nulls.elevation[offset]
-            column[2 * pitch] = nulls.snr_db[offset]
-            column[3 * pitch] = min(1 - nulls.depth[offset] / setup.size, 1)
-            found += 1
-    return found
-
-
-@routine
-def _locate(
-    lanes: int,
-    ahead: Pointer,
-    length: int,
-    samples: float,
-    proposed: Vector,
-    work: Work,
-    table: Tables,
-    setup: Setup,
-    counts: Pointer,
-    out: Pointer,
-    pitch: int,
-) -> None:
-    """Try each lane's counts until one fits, and write its bearings to `out`, `pitch` floats from the next's.
-
-    `work.sources` comes with the first counts to try, and is left with those that are believed.
-    """
-    n, sources = setup.size, load(work.sources)
-    for index in range(lanes * pitch):
-        out[index] = np.nan
-    pending = sources
-    while any_lane(pending > 0):
-        most = signal_space(work.eigen, n, pending, work.signal)
-        store(work.pending, pending)
-        slots = _fill_slots(lanes, ahead, length, work, table, setup)
-        refine(work.nulls, slots, work.signal, most, table.positions, setup)
-        choose(work.nulls, slots, pending, setup)
-        measure(work.nulls, slots, work.signal, most, work.powers, pending, setup)
-        done = pending > 0
-        if setup.fitting:
-            done &= fits(work.nulls, slots, work.powers, table.most_depths, n, pending, samples)
-        for lane in range(lanes if pitch else 0):
-            if bits(done) >> lane & 1:
-                counts[lane] = _write_bearings(lane, slots, work.nulls, setup, out + lane * pitch)
-        following = select(done, splat(F32, 0), next_count(work.powers, n, proposed, pending))
-        sources, pending = select(done | equal(pending, 0), sources, following), following
-    store(work.sources, sources)
-
-
-@kernel("MUSIC")
+@kernel("MUSIC", strided=True)
 def _analyse(
-    snapshots: np.ndarray,
+    values: np.ndarray,
+    is_summed: bool,
+    records: np.ndarray,
+    ratios: np.ndarray,
+    pairs: np.ndarray,
     mdl: tuple[float, float, float],
     setups: np.ndarray,
     tables: np.ndarray,
     memory: np.ndarray,
     counts: np.ndarray,
-    bearings: np.ndarray,
-    spectra: np.ndarray,
+    signals_out: np.ndarray,
+    unexplained: np.ndarray,
+    out: np.ndarray,
     counters: np.ndarray,
     waits: bool,
-) -> None:
-    """Write the snapshots' counts and `spectra`, or if that is empty, their `bearings`.
+) -> bool:
+    """Write the snapshots' bearings to `out`, or if nothing can be `unexplained`, their spectra.
 
-    `counts` has a second row, for the signals. Threads claim the snapshots as `parallel.share` describes.
+    Threads claim the snapshots as `parallel.share` describes. Return whether all of them were usable.
     """
     setup, table, work = pointer(setups)[0], unpack(Tables, tables), unpack(Work, memory)
-    total, length = len(snapshots), 2 * snapshots.shape[2]
-    shared = pointer(counters)
-    values, size = recast(pointer(snapshots), np.float32), setup.sensors * length
+    source, total, shared, samples = source_of(values), len(values), pointer(counters), mdl[0]
+    given = _Given(source, is_summed, records, ratios, pairs)
+    fetches = source.length <= RUN and LANES * 2 * source.sensors * source.length <= _MOST_FETCHED
     first = claim(shared, LANES)
     while first < total:
         # The next snapshots are claimed early, so that memory can deliver them during the arithmetic.
-        following = claim(shared, LANES) if LANES * size <= _MOST_FETCHED else -1
-        ahead = values + size * (following if 0 <= following < total else first)
-        lanes, out = min(LANES, total - first), pointer(counts) + first
-        usable = _decompose(values + first * size, ahead, lanes, length, work, table, setup)
+        following = claim(shared, LANES) if fetches and total > LANES else -1
+        lanes, ahead = min(LANES, total - first), following if 0 <= following < total else first + 1
+        upcoming = Source(
+            source.start + ahead * source.spacing, *source[1:4], source.length * (following > 0)
+        )
+
+        usable = _take_in(given, first, lanes, ahead, work, table, setup)
+        _decompose(usable, table.mixing, work)
         proposed, sources = count(work.powers, setup, mdl)
-        signals = next_count(work.powers, setup.size, proposed, proposed + 1)
+        signals = list_counts(work.powers, setup.size, proposed, samples, work.fewer)
         store(work.sources, (signals if setup.fitting else sources) * usable)
-        store(work.signals, select(usable > 0, signals, UNUSABLE))
-        for lane in range(lanes):
-            out[lane], out[total + lane] = min(int(work.signals[lane]), 0), max(int(work.signals[lane]), 0)
-        if setup.fitting or bearings.size:
-            pitch = bearings.shape[1] * bearings.shape[2]
-            values_out = pointer(bearings) + first * pitch
-            _locate(lanes, ahead, length, mdl[0], proposed, work, table, setup, out, values_out, pitch)
-        if spectra.size:
+        store(work.signals, signals)
+        columns = 0
+        if setup.fitting or unexplained.size:
+            columns = locate(upcoming, samples, work, table, setup)
+
+        if unexplained.size:
+            columns = _review(columns, signals, samples, work, table, setup)
+            is_unexplained = bits((signals > 0) & equal(bearings_found.count_of(work.found, columns), 0))
+            _correct(given, first, lanes, columns, work, table, setup)
+            bearings_found.crop(work.found, columns, setup)
+            for lane in range(lanes):
+                rows = pointer(out[first + lane])
+                pointer(counts)[first + lane] = bearings_found.write(
+                    work.found, columns, lane, out.shape[2], rows
+                )
+                pointer(signals_out)[first + lane] = work.signals[lane]
+                recast(pointer(unexplained), np.uint8)[first + lane] = is_unexplained >> lane & 1
+        else:
             signal_space(work.eigen, setup.size, load(work.sources), work.signal)
             for lane in range(lanes):
                 steering = table.steering + (first + lane) % setup.wavelengths * setup.table_size
-                _write_spectrum(steering, lane, work, setup, pointer(spectra[first + lane]))
-                out[lane] += int(work.sources[lane])
+                _write_spectrum(steering, lane, work, setup, pointer(out[first + lane]))
+                pointer(counts)[first + lane] = work.sources[lane]
+        for lane in range(lanes):
+            if not bits(usable > 0) >> lane & 1:
+                pointer(counts)[first + lane] = UNUSABLE
+                fetch_add(shared + 2, 1)
         finish(shared, lanes)
         first = following if following >= 0 else claim(shared, LANES)
     if waits:
         wait_for(shared, total)
+    return shared[2] == 0
+
+
+def _first_call(*arguments: Any) -> bool:
+    """Call the kernel, and let later calls skip the check of their types, which a single snapshot would feel."""
+    global _call
+    all_usable = _analyse(*arguments)
+    _call = unchecked(_analyse)
+    return all_usable
+
+
+_call: Callable[..., bool] = _first_call
 
 
 def _run(
-    plan: Plan, snapshots: np.ndarray, samples: int, threads: int, angles: np.ndarray, spectra: np.ndarray
-) -> np.ndarray:
-    known, mdl, counts = layout(plan), mdl_terms(samples), np.empty((2, len(snapshots)), np.int32)
+    plan: Plan, batch: Batch, threads: int, results: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+) -> bool:
+    values, samples, is_summed, ratios, pairs = batch
+    known, records = layout(plan), NO_RECORDS
+    threads = threads_for(values, threads) if threads > 1 else 1
+    # Too few snapshots to give each thread a vector of them are shared out in blocks, as long ones are.
+    longest = RUN if threads > 1 and len(values) < LANES * threads else BLOCK
+    if samples > longest and not is_summed and len(values):
+        records = records_of(values, len(values), plan.removes_offset, threads)
+    ratios, pairs = _NO_RATIOS if ratios is None else ratios, _NO_PAIRS if pairs is None else pairs
+    mdl, setup, tables = mdl_terms(samples), known.setup, known.table_addresses
 
-    def job(counters: np.ndarray, waits: bool) -> None:
+    def job(counters: np.ndarray, waits: bool) -> bool:
         memory = scratch.take(known.sizes)[1]
-        _analyse(
-            snapshots,
-            mdl,
-            known.setup,
-            known.table_addresses,
-            memory,
-            counts,
-            angles,
-            spectra,
-            counters,
-            waits,
+        return _call(
+            values, is_summed, records, ratios, pairs, mdl, setup, tables, memory, *results, counters, waits
         )
 
-    parallel.share(job, min(threads, snapshots.size // SAMPLES_PER_THREAD) if len(snapshots) > LANES else 1)
-    return counts
+    return parallel.share(job, threads if len(values) > LANES else 1)
 
 
-def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
+def spectra(plan: Plan, batch: Batch, threads: int) -> Spectra:
     """Return the size of each snapshot's signal subspace, and its null spectrum."""
-    values = np.empty((len(snapshots), *plan.grid.shape), np.float32)
-    return Spectra(_run(plan, snapshots, samples, threads, _NOTHING, values)[0], values)
+    size = len(batch.values)
+    counts, values = np.empty(size, np.int32), np.empty((size, *plan.grid.shape), np.float32)
+    return Spectra(counts, values, _run(plan, batch, threads, (counts, counts, _NO_FLAGS, values)))
 
 
-def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
+def bearings(plan: Plan, batch: Batch, threads: int) -> Directions:
     """Return the bearings in each snapshot."""
-    values = np.empty((len(snapshots), 4, plan.max_sources), np.float32)
-    counts = _run(plan, snapshots, samples, threads, values, _NOTHING)
-    return Directions(counts[0], counts[1], values)
+    size = len(batch.values)
+    counts, signals, unexplained = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, bool)
+    values = np.empty((size, 4, plan.max_sources), np.float32)
+    all_usable = _run(plan, batch, threads, (counts, signals, unexplained, values))
+    return Directions(counts, signals, values, unexplained, all_usable)

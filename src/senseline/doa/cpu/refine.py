@@ -1,12 +1,13 @@
 """Refining grid minima into bearings, by the reference's rules. A *slot* holds one candidate of each lane."""
 
-import math
 from typing import NamedTuple
 
+from senseline.doa.cpu.directions import steer_with_rates
 from senseline.doa.cpu.lanes import (
     LANES,
     add_dot,
     add_scaled,
+    clip,
     conjugate,
     get,
     get_complex,
@@ -14,7 +15,6 @@ from senseline.doa.cpu.lanes import (
     power,
     product,
     put,
-    put_complex,
     zero,
 )
 from senseline.doa.cpu.setup import Setup
@@ -35,12 +35,10 @@ from senseline.simd import (
     Floats,
     Pointer,
     Vector,
-    cos_sin_turns,
     equal,
     fma,
     inline,
     maximum,
-    minimum,
     routine,
     select,
     splat,
@@ -48,7 +46,6 @@ from senseline.simd import (
 
 #: A slot that holds nothing has this depth, and in the end this azimuth.
 EMPTY = 2.0**100
-_RATE = math.tau * math.radians(1)  # This converts turns per radian to radians per degree.
 
 
 class Nulls(NamedTuple):
@@ -59,7 +56,7 @@ class Nulls(NamedTuple):
     depth: Floats
     limit: Floats  # This limits the likeness to a deeper null.
     order: Floats
-    snr_db: Floats
+    snr: Floats
     steering: Floats  # This has a complex number for each slot and sensor.
     sideways: Floats  # This is how fast each sensor's phase changes with azimuth.
     upwards: Floats
@@ -68,23 +65,6 @@ class Nulls(NamedTuple):
 def sizes(plan: Plan) -> Nulls:
     slots, sensors = (plan.max_sources + SPARE_CANDIDATES) * LANES, plan.size * LANES
     return Nulls(slots, slots, slots, slots, slots, slots, 2 * slots * plan.size, sensors, sensors)
-
-
-@inline
-def _clip(value: Vector, low: float, high: float) -> Vector:
-    return minimum(maximum(value, low), high)
-
-
-@inline
-def _steer(work: Nulls, positions: Pointer, n: int, azimuth: Vector, elevation: Vector, out: Pointer) -> None:
-    """Write the steering vector and its rates. `positions` are in wavelengths."""
-    (cos, sin), (level, height) = cos_sin_turns(azimuth * (1 / 360)), cos_sin_turns(elevation * (1 / 360))
-    for sensor in range(n):
-        x, y, z = positions[3 * sensor], positions[3 * sensor + 1], positions[3 * sensor + 2]
-        outwards = fma(cos, x, sin * y)
-        put_complex(out, sensor, cos_sin_turns(fma(outwards, level, height * z)))
-        put(work.sideways, sensor, fma(cos, y, -sin * x) * (level * _RATE))
-        put(work.upwards, sensor, fma(level, z, -height * outwards) * _RATE)
 
 
 @routine
@@ -112,11 +92,11 @@ def newton_step(
 ) -> Vector:
     """Move a slot's candidates, and note how they compare with others. Return their depths, or `EMPTY`."""
     n, steering = setup.size, work.steering + 2 * slot * setup.size * LANES
-    azimuth = _clip(get(work.azimuth, slot), setup.left + EDGE_MARGIN, setup.right - EDGE_MARGIN)
+    azimuth = clip(get(work.azimuth, slot), setup.left + EDGE_MARGIN, setup.right - EDGE_MARGIN)
     elevation = get(work.elevation, slot)
     if setup.rows > 1:
-        elevation = _clip(elevation, setup.bottom + EDGE_MARGIN, setup.top - EDGE_MARGIN)
-    _steer(work, positions, n, azimuth, elevation, steering)
+        elevation = clip(elevation, setup.bottom + EDGE_MARGIN, setup.top - EDGE_MARGIN)
+    steer_with_rates(positions, n, azimuth, elevation, steering, work.sideways, work.upwards)
 
     depth, slope, bend = _shape(signal, sources, n, steering, work.sideways, work.sideways)
     bend = maximum(bend, 1e-20)
@@ -126,12 +106,12 @@ def newton_step(
         twist = _shape(signal, sources, n, steering, work.sideways, work.upwards)[2]
         coupling = twist / bend
         wanted = (coupling * slope - tilt) / maximum(arch - coupling * twist, 1e-20)
-        risen = _clip(elevation + _clip(wanted, -setup.up, setup.up), setup.bottom, setup.top)
+        risen = clip(elevation + clip(wanted, -setup.up, setup.up), setup.bottom, setup.top)
         slope, elevation = fma(twist, risen - elevation, slope), risen
         limit = select(
             (risen > setup.bottom + NEAR_EDGE) & (risen < setup.top - NEAR_EDGE), limit, ALIKE_AT_EDGE
         )
-    azimuth = _clip(azimuth - _clip(slope / bend, -setup.across, setup.across), setup.left, setup.right)
+    azimuth = clip(azimuth - clip(slope / bend, -setup.across, setup.across), setup.left, setup.right)
 
     put(work.azimuth, slot, azimuth)
     put(work.elevation, slot, elevation)

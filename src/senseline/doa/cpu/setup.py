@@ -13,8 +13,7 @@ class Setup(Record):
     fitting: int
     overflow: int
     removes_offset: int
-    sums: int  # A covariance's tiles have this many real sums.
-    terms: int  # This many sums go into each entry.
+    averages: int
     rows: int
     columns: int
     pitch: int
@@ -25,6 +24,7 @@ class Setup(Record):
     floor: float
     beacon_misfit: float
     lone_gate: float
+    slack: float  # Refining lowers the root of a minimum's depth by less than this.
     start: float  # This is the first azimuth.
     # These bound the search in azimuth and then in elevation, each with its longest step.
     left: float
@@ -33,3 +33,20 @@ class Setup(Record):
     bottom: float
     top: float
     up: float
+    # These are the `paths.Search`, with no blocks if there is none.
+    points: int
+    blocks: int
+    slants: int
+    step: float
+    elevation: float
+    low: float
+    high: float
+    margin: float
+    # These are for the correction of frequency.
+    band: float
+    is_line: int
+    broadside: float
+    # A reported azimuth lies within `reach` of `middle`. That is negative if the grid goes all the way round.
+    middle: float
+    reach: float
+    squelch: float

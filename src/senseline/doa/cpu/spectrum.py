@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.doa.cpu.lanes import LANES, add_dot, add_product, get_complex, zero
+from senseline.doa.cpu.lanes import LANES, add_dot, add_product, get_complex, lane_complex, zero
 from senseline.doa.cpu.setup import Setup
 from senseline.doa.plan import Plan
 from senseline.doa.rules import SAME_MINIMUM, SPARE_CANDIDATES
@@ -85,8 +85,7 @@ def null_spectrum(
             for source in range(sources):
                 a = b = c = d = zero()
                 for sensor in range(n):
-                    address = signal + 2 * (source * n + sensor) * LANES
-                    weight = (splat(F32, address[0]), splat(F32, address[LANES]))
+                    weight = lane_complex(signal, source * n + sensor)
                     responses = steering + 2 * sensor * BLOCK
                     prefetch(ahead + min(fetched, wanted))
                     fetched += LANES
@@ -122,6 +121,12 @@ def _offer(search: Search, coordinates: Pointer, count: int, room: int, place: i
     return count
 
 
+@inline
+def _is_lowest(depth: float, below: Pointer, above: Pointer) -> bool:
+    """Return whether a point is above none of its neighbours in the rows on either side."""
+    return depth <= min(below[-1], below[0], below[1], above[-1], above[0], above[1])
+
+
 @routine
 def candidates(search: Search, coordinates: Pointer, room: int, gate: float, setup: Setup) -> int:
     """List up to `room` of the deepest distinct minima under `gate` in `search.places`, and count them."""
@@ -136,19 +141,18 @@ def candidates(search: Search, coordinates: Pointer, room: int, gate: float, set
         if setup.rows > 1 and (south or north):  # A pole has a whole row for neighbours.
             for column in range(columns):
                 ceiling = min(ceiling, line[column + (setup.pitch if south else -setup.pitch)])
-        for left in range(0, columns, LANES):
-            address = line + left
-            lowest = minimum(minimum(load(address - 1), load(address + 1)), ceiling)
-            if setup.rows > 1:
-                for near in (
-                    address - setup.pitch * (row > 0),
-                    address + setup.pitch * (row < setup.rows - 1),
-                ):
-                    lowest = minimum(minimum(lowest, load(near)), minimum(load(near - 1), load(near + 1)))
-            found += append_lanes(search.minima + found, bits(load(address) <= lowest), left)
+        for left in range(0, columns, BLOCK):
+            mask = 0
+            for offset in range(0, BLOCK, LANES):
+                address = line + left + offset
+                lowest = minimum(minimum(load(address - 1), load(address + 1)), ceiling)
+                mask |= bits(load(address) <= lowest) << offset
+            found += append_lanes(search.minima + found, mask, left)
+        below, above = line - setup.pitch * (row > 0), line + setup.pitch * (row < setup.rows - 1)
         for index in range(found):
             column = search.minima[index]
-            if column < columns:
-                place = row * columns + column
-                count = _offer(search, coordinates, count, room, place, line[column])
+            if column < columns and (
+                setup.rows == 1 or _is_lowest(line[column], below + column, above + column)
+            ):
+                count = _offer(search, coordinates, count, room, row * columns + column, line[column])
     return count

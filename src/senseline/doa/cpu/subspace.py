@@ -31,11 +31,11 @@ def rank(values: Pointer, count: int, index: int) -> Vector:
 
 
 @inline
-def _pick(values: Pointer, stride: int, ranks: Pointer, count: int, wanted: int) -> Vector:
-    """Return the one whose rank is `wanted`, among `count` values that lie `stride` apart."""
+def _pick(values: Pointer, ranks: Pointer, count: int, wanted: int) -> Vector:
+    """Return the one whose rank is `wanted`, among `count` values."""
     value = splat(F32, 0)
     for index in range(count):
-        value = select(equal(get(ranks, index), wanted), get(values, index * stride), value)
+        value = select(equal(get(ranks, index), wanted), get(values, index), value)
     return value
 
 
@@ -45,7 +45,7 @@ def sort_powers(work: Eigen, n: int, powers: Pointer) -> None:
     for index in range(n):
         put(work.subdiagonal, index, rank(work.values, n, index))
     for index in range(n):
-        put(powers, index, _pick(work.values, 1, work.subdiagonal, n, n - 1 - index))
+        put(powers, index, maximum(_pick(work.values, work.subdiagonal, n, n - 1 - index), 0))
 
 
 @routine
@@ -56,10 +56,10 @@ def count(powers: Pointer, setup: Setup, mdl: tuple[float, float, float]) -> tup
         most = select(get(powers, index) > setup.floor, most + 1, most)
     weight, penalty, loading = mdl
     # In units of the least eigenvalue, the logarithms of noise are small, and lose little in cancelling.
-    unit = splat(F32, 1) / (maximum(get(powers, n - 1), 0) + loading)
+    unit = splat(F32, 1) / (get(powers, n - 1) + loading)
     total, logs, shortest = splat(F32, 0), splat(F32, 0), splat(F32, 1e30)
     for noise in range(1, n + 1):
-        value = (maximum(get(powers, n - noise), 0) + loading) * unit
+        value = (get(powers, n - noise) + loading) * unit
         total, logs = total + value, logs + log(value)
         spread = fma(log(total / noise), noise, -logs)
         length = fma(spread, weight, penalty * (n - noise) * (n + noise))
@@ -77,8 +77,19 @@ def signal_space(work: Eigen, n: int, sources: Vector, signal: Pointer) -> int:
     while any_lane(sources > most):
         vector = signal + 2 * most * n * LANES
         for i in range(n):
-            entry = _pick(work.turns + i * LANES, n, work.subdiagonal, n, n - 1 - most)
-            put(vector, 2 * i, select(sources > most, entry, 0))
+            is_wanted = equal(get(work.subdiagonal, i), n - 1 - most) & (sources > most)
+            put(vector, 2 * i, select(is_wanted, splat(F32, 1), 0))
         carry_back(work, n, vector)
+        most += 1
+    return most
+
+
+@inline
+def narrow_signal_space(signal: Pointer, n: int, sources: Vector) -> int:
+    """Zero the eigenvectors past each lane's count, which has fallen, and return the greatest count."""
+    most = 0
+    while any_lane(sources > most):
+        for part in range(2 * most * n, 2 * (most + 1) * n):
+            put(signal, part, select(sources > most, get(signal, part), 0))
         most += 1
     return most

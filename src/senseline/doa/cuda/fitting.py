@@ -7,34 +7,55 @@ import numpy as np
 
 from senseline.doa.cuda.layout import Setup
 from senseline.doa.cuda.numbers import ZERO, add_inner, power
-from senseline.doa.cuda.refine import AZIMUTH, DEPTH, ELEVATION, EMPTY, X, Y, Z, rank_of
+from senseline.doa.cuda.refine import AZIMUTH, DEPTH, ELEVATION, EMPTY, X, Y, Z, likeness, rank_of
 from senseline.doa.cuda.spectrum import Signal
+from senseline.doa.paths import fits_badly
 from senseline.doa.rules import (
+    CLEAR_OF_LEAST,
+    CLEAR_OF_NEXT,
     FEW_SAMPLES,
     GAP_IN_COLOURED_NOISE,
     GAP_IN_WHITE_NOISE,
     LEAST_NOISE,
     MOST_ALLOWANCE,
+    OVER_FLAT_NOISE,
+    SAMPLING_SPREAD,
+    SCATTER_COSINE,
     STRAY_PROJECTION,
-    fits_badly,
+    WIDE_SCATTER,
+    least_step,
 )
 from senseline.gpu import device, f32, i32, quick_cos_sin_turns, quick_exp2, u64
 
 _DECIBELS = np.float32(-10 / math.log(10))
 _DOUBLING = np.float32(10 * math.log10(2))  # This is in decibels.
-_fits_badly = device(fits_badly)
+_fits_badly, _least_step = device(fits_badly), device(least_step)
 
 
 @device
-def next_count(powers: np.ndarray, order: np.ndarray, n: int, proposed: int, below: int) -> int:
+def _steps_down(powers: np.ndarray, order: np.ndarray, n: int, count: int, factor: Any, samples: Any) -> bool:
+    last, first_noise, least = powers[order[u64(count - 1)]], powers[order[u64(count)]], powers[order[n - 1]]
+    step, spread, noises = last - first_noise, first_noise - least, n - count
+    if not step > factor * spread:
+        return False
+    if last > min(f32(CLEAR_OF_NEXT) * first_noise, f32(CLEAR_OF_LEAST) * least):
+        return True
+    total = f32(0)
+    for index in range(count, n):
+        total += powers[order[u64(index)]]
+    chance = f32(SAMPLING_SPREAD) * total / f32(noises) * f32(math.sqrt(f32(noises - 1) / samples))
+    is_flat = step > f32(OVER_FLAT_NOISE) * (spread - chance)
+    return is_flat and last > f32(_least_step(count, noises)) * first_noise
+
+
+@device
+def next_count(powers: np.ndarray, order: np.ndarray, n: int, proposed: int, below: int, samples: Any) -> int:
     """Return the greatest count under `below` at which the eigenvalues step down, or else 0."""
-    found = 0
-    for count in range(1, below):
+    for count in range(below - 1, 0, -1):
         factor = f32(GAP_IN_COLOURED_NOISE) if proposed > count else f32(GAP_IN_WHITE_NOISE)
-        first_noise = powers[order[u64(count)]]
-        if powers[order[u64(count - 1)]] - first_noise > factor * (first_noise - powers[order[n - 1]]):
-            found = count
-    return found
+        if _steps_down(powers, order, n, count, factor, samples):
+            return count
+    return 0
 
 
 @device
@@ -96,8 +117,21 @@ def report(
 
 
 @device
-def is_doubtful(reported: np.ndarray, count: int, signals: int, sensors: int, samples: Any) -> bool:
-    """Return whether the snapshot may be one of `paths.doubtful`, given what `report` wrote."""
+def may_be_multipath(reported: np.ndarray, count: int, signals: int, sensors: int, samples: Any) -> bool:
+    """Return whether the snapshot's one signal may be two paths, given what `report` wrote."""
     if count != 1:
         return signals == 1
     return _fits_badly(quick_exp2(-reported[2, 0] / _DOUBLING), reported[3, 0], sensors, samples)
+
+
+@device
+def may_be_scattered(positions: np.ndarray, nulls: np.ndarray, slots: int, n: int) -> bool:
+    """Return whether two chosen nulls may be neighbours. Their likeness is at least 1 less their distance."""
+    for slot in range(slots):
+        for other in range(slot):
+            a, b = nulls[u64(slot)], nulls[u64(other)]
+            cosine = a[X] * b[X] + a[Y] * b[Y] + a[Z] * b[Z]
+            are_near = a[AZIMUTH] < EMPTY and b[AZIMUTH] < EMPTY and cosine > f32(SCATTER_COSINE)
+            if are_near and likeness(positions, a, b, n) > f32(1 - WIDE_SCATTER):
+                return True
+    return False

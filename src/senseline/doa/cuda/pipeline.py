@@ -7,20 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from senseline import gpu
+from senseline import devices, gpu
 from senseline.doa.cuda import layout
 from senseline.doa.cuda.covariance import prepare
 from senseline.doa.cuda.eigen import decomposer
-from senseline.doa.cuda.fitting import fits, is_doubtful, next_count, report
+from senseline.doa.cuda.fitting import fits, may_be_multipath, may_be_scattered, next_count, report
 from senseline.doa.cuda.layout import NULL_FIELDS, Setup, Shape
 from senseline.doa.cuda.offsets import keep_beacon
 from senseline.doa.cuda.refine import choose, refine
 from senseline.doa.cuda.spectrum import Signal, candidates, null_spectrum
 from senseline.doa.cuda.subspace import count, rank
 from senseline.doa.cuda.sums import summed
-from senseline.doa.interface import Directions, Spectra
+from senseline.doa.interface import NARROWBAND, READING, Batch, Directions, Spectra
+from senseline.doa.paths import LEAST_SENSORS
 from senseline.doa.plan import Plan
 from senseline.doa.rules import LEAST_TO_COUNT, UNUSABLE, mdl_terms
+from senseline.doa.samples import as_snapshots
 from senseline.gpu import Kernel, cuda, team_sync, u32, u64
 
 _REGISTERS = 80  # This lets as many blocks run at once as shared memory does.
@@ -33,6 +35,7 @@ class _Output(NamedTuple):
     spectra: np.ndarray  # This is unused if the team holds its spectrum.
     bearings: np.ndarray  # This has no columns if only spectra are wanted.
     unexplained: np.ndarray
+    doubtful: np.ndarray  # This says whether a snapshot may hold multipath or a scattered source.
     notable: np.ndarray  # Its one element is set if any snapshot is unusable or doubtful.
 
 
@@ -84,12 +87,12 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Any, Any, _Lengths, _Output]:
 
         floor = keep_beacon(setup, sums[index], int(lengths.centred), totals, sensors, size, lane, team)
         usable = prepare(setup, totals, floor, matrix, sensors, size, lane, team)
-        proposed = sources = signals = reported = 0
+        proposed = sources = signals = reported = found = 0
         if usable:
             decompose(matrix, powers, lane)
             rank(powers, order, size, lane, team)
             proposed, sources = count(setup, mdl, powers, order, size)
-            signals = next_count(powers, order, size, proposed, proposed + 1)
+            signals = next_count(powers, order, size, proposed, proposed + 1, mdl.weight)
         sources = signals if setup.fitting else sources
         spectrum, values = buffer if held else out.spectra[index], out.bearings[index]
         wants_bearings = values.shape[1] > 0
@@ -106,7 +109,7 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Any, Any, _Lengths, _Output]:
                 report(setup, nulls, found if wants_bearings else 0, powers, signal, values, size, lane, team)
                 reported = kept
                 break
-            sources = next_count(powers, order, size, proposed, sources)
+            sources = next_count(powers, order, size, proposed, sources, mdl.weight)
             team_sync(team)
         for place in range(reported + lane, values.shape[1], team):
             for row in range(4):
@@ -115,9 +118,13 @@ def _kernel(shape: Shape) -> Kernel[np.ndarray, Any, Any, _Lengths, _Output]:
         if lane == 0:
             out.counts[index] = (reported if wants_bearings else sources) if usable else UNUSABLE
             out.signals[index], out.unexplained[index] = signals, signals > 0 and reported == 0
-            if wants_bearings and (
-                not usable or is_doubtful(values, reported, signals, sensors, lengths.samples)
-            ):
+            is_doubtful = False
+            if wants_bearings and setup.fitting and reported > 1:
+                is_doubtful = may_be_scattered(setup.positions, nulls, found, size)
+            elif wants_bearings and sensors >= LEAST_SENSORS:
+                is_doubtful = may_be_multipath(values, reported, signals, sensors, lengths.samples)
+            out.doubtful[index] = is_doubtful
+            if is_doubtful or not usable:
                 out.notable[0] = True
 
     return music
@@ -148,31 +155,52 @@ def _apply(
     return gpu.apply(launch, [snapshots], results, scratch + sums, _MOST, partial(_start, plan, samples))
 
 
-def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
+def spectra(plan: Plan, batch: Batch, threads: int) -> Spectra:
     """Return the size of each snapshot's signal subspace, and its null spectrum."""
     shape = layout.shape(plan, keeps_spectrum=True)
 
     def launch(given: _Input, counts: np.ndarray, values: np.ndarray) -> None:
-        batch = len(counts)
-        signals, nothing = gpu.empty(batch, np.int32), gpu.empty((batch, 4, 0), np.float32)
-        unread = gpu.empty(batch, bool), gpu.empty(1, bool)
-        _finish(shape, given, _Output(counts, signals, values.reshape(batch, -1), nothing, *unread))
+        size = len(counts)
+        signals, nothing = gpu.empty(size, np.int32), gpu.empty((size, 4, 0), np.float32)
+        unread = gpu.empty(size, bool), gpu.empty(size, bool), gpu.empty(1, bool)
+        _finish(shape, given, _Output(counts, signals, values.reshape(size, -1), nothing, *unread))
 
     results = [((), np.int32), (plan.grid.shape, np.float32)]
-    return Spectra._make(_apply(launch, plan, snapshots, samples, results))
+    counts, values = _apply(launch, *as_snapshots(plan, batch), batch.samples, results)
+    return Spectra(counts, values)
 
 
-def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
-    """Return the bearings in each snapshot."""
-    shape, plain = layout.shape(plan, keeps_spectrum=False), []
+def _redo_on_host(plan: Plan, batch: Batch, rows: np.ndarray, found: Directions, threads: int) -> None:
+    """Replace some `rows` of the results by those of the processor, which has the stages that we lack."""
+    on_host = devices.to_host(rows)
+    ratios, pairs = (None if each is None else each[on_host] for each in (batch.ratios, batch.pairs))
+    values = np.ascontiguousarray(devices.to_host(batch.values[rows]))
+    again = NARROWBAND.on("cpu").bearings(
+        plan, batch._replace(values=values, ratios=ratios, pairs=pairs), threads
+    )
+    for ours, theirs in zip(found[:4], again[:4], strict=True):
+        ours[rows] = devices.on_device_of(ours, theirs)
+
+
+def bearings(plan: Plan, batch: Batch, threads: int) -> Directions:
+    """Return the bearings in each snapshot. Only the doubtful ones leave the GPU, unless they are retuned."""
+    shape, notable = layout.shape(plan, keeps_spectrum=False), []
     outside = 0 if shape.held else math.prod(plan.grid.shape)
 
     def launch(
-        given: _Input, counts: np.ndarray, signals: np.ndarray, values: np.ndarray, unexplained: np.ndarray
+        given: _Input, counts: np.ndarray, signals: np.ndarray, values: np.ndarray, *flags: np.ndarray
     ) -> None:
-        spectra, notable = gpu.empty((len(counts), outside), np.float32), gpu.require().zeros(1, bool)
-        _finish(shape, given, _Output(counts, signals, spectra, values, unexplained, notable))
-        plain.append(not notable)
+        spectra, any_flag = gpu.empty((len(counts), outside), np.float32), gpu.require().zeros(1, bool)
+        _finish(shape, given, _Output._make([counts, signals, spectra, values, *flags, any_flag]))
+        notable.append(bool(any_flag))
 
-    results = [((), np.int32), ((), np.int32), ((4, plan.max_sources), np.float32), ((), bool)]
-    return Directions._make([*_apply(launch, plan, snapshots, samples, results, 4 * outside), all(plain)])
+    results = [((), np.int32), ((), np.int32), ((4, plan.max_sources), np.float32), ((), bool), ((), bool)]
+    *fields, doubtful = _apply(launch, *as_snapshots(plan, batch), batch.samples, results, 4 * outside)
+    found = Directions._make([*fields, not any(notable)])
+    if is_corrected := batch.is_retuned(plan) or plan.sector is not None or plan.squelch is not None:
+        found = READING.on("reference").corrected(plan, batch, found)
+    if any(notable) and len(rows := np.flatnonzero(doubtful)):
+        _redo_on_host(plan, batch, rows, found, threads)
+    if is_corrected or any(notable):
+        devices.finish(found.counts)
+    return found

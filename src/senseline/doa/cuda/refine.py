@@ -123,7 +123,7 @@ def rank_of(nulls: np.ndarray, slots: int, field: int, slot: int) -> int:
 
 
 @device
-def _likeness(positions: np.ndarray, a: np.ndarray, b: np.ndarray, n: int) -> Any:
+def likeness(positions: np.ndarray, a: np.ndarray, b: np.ndarray, n: int) -> Any:
     """Return the squared cosine between two slots' steering vectors."""
     x, y, z, total = a[X] - b[X], a[Y] - b[Y], a[Z] - b[Z], ZERO
     for sensor in range(n):
@@ -143,7 +143,7 @@ def choose(setup: Setup, nulls: np.ndarray, slots: int, sources: int, n: int, la
         null[_DISTINCT_DEPTH] = null[DEPTH]
         for other in range(slots):
             deeper = _comes_before(nulls, DEPTH, other, slot)
-            if deeper and _likeness(setup.positions, null, nulls[u64(other)], n) > null[_LIMIT]:
+            if deeper and likeness(setup.positions, null, nulls[u64(other)], n) > null[_LIMIT]:
                 null[_DISTINCT_DEPTH] = EMPTY
     team_sync(team)
 

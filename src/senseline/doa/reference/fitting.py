@@ -5,16 +5,21 @@ import numpy as np
 from senseline.doa.plan import Plan
 from senseline.doa.reference.refine import Null
 from senseline.doa.rules import (
+    CLEAR_OF_LEAST,
+    CLEAR_OF_NEXT,
     FEW_SAMPLES,
     GAP_IN_COLOURED_NOISE,
     GAP_IN_WHITE_NOISE,
     LEAST_NOISE,
     MOST_ALLOWANCE,
+    OVER_FLAT_NOISE,
+    SAMPLING_SPREAD,
     STRAY_PROJECTION,
+    least_step,
 )
 
 
-def plausible_counts(powers: np.ndarray, proposed: int) -> list[int]:
+def plausible_counts(powers: np.ndarray, proposed: int, samples: int) -> list[int]:
     """List the counts, up to the one that MDL proposes, at which the eigenvalues step down.
 
     MDL counts all that is not white noise, which includes uneven, coupled and band-limited noise. Such noise
@@ -26,6 +31,8 @@ def plausible_counts(powers: np.ndarray, proposed: int) -> list[int]:
         The eigenvalues, in descending order.
     proposed
         MDL's count.
+    samples
+        How many the snapshot has.
 
     Returns
     -------
@@ -36,11 +43,19 @@ def plausible_counts(powers: np.ndarray, proposed: int) -> list[int]:
     -----
     1. Take the step: from the last eigenvalue of the sources to the first of the noise.
     2. Compare it: with the spread of the noise's eigenvalues. Under MDL's count it must be three times that.
+    3. Is it a large step? If so, stop.
+    4. Require flat noise: coupling leaves a slope, whose top is no source. Sampling explains some spread.
     """
 
     def steps_down(count: int) -> bool:
-        factor = GAP_IN_WHITE_NOISE if count == proposed else GAP_IN_COLOURED_NOISE
-        return bool(powers[count - 1] - powers[count] > factor * (powers[count] - powers[-1]))
+        last, noise = powers[count - 1], powers[count:]
+        step, spread = last - noise[0], noise[0] - noise[-1]
+        if not step > spread * (GAP_IN_WHITE_NOISE if count == proposed else GAP_IN_COLOURED_NOISE):
+            return False
+        if last > min(CLEAR_OF_NEXT * noise[0], CLEAR_OF_LEAST * noise[-1]):
+            return True
+        chance = SAMPLING_SPREAD * noise.mean() * np.sqrt((len(noise) - 1) / samples)
+        return step > OVER_FLAT_NOISE * (spread - chance) and last > least_step(count, len(noise)) * noise[0]
 
     return list(filter(steps_down, range(proposed, 0, -1)))
 

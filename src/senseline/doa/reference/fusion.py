@@ -7,7 +7,7 @@ import numpy as np
 from senseline.doa.interface import Fused
 from senseline.doa.plan import Plan
 from senseline.doa.reference.spectrum import distinct_minima
-from senseline.doa.rules import LEAKAGE, LEAST_HEIGHT, SOFTENING
+from senseline.doa.rules import LEAST_HEIGHT, SOFTENING
 
 
 def _vote(plan: Plan, counts: np.ndarray, spectra: np.ndarray, agreement: float) -> np.ndarray:
@@ -54,27 +54,18 @@ def _peaks(plan: Plan, spectrum: np.ndarray, usual: int, most: int) -> np.ndarra
 
 
 def fuse(
-    plan: Plan,
-    bins: np.ndarray,
-    counts: np.ndarray,
-    spectra: np.ndarray,
-    floors: np.ndarray,
-    most: int,
-    by_median: bool,
-    agreement: float,
+    plan: Plan, counts: np.ndarray, spectra: np.ndarray, most: int, by_median: bool, agreement: float
 ) -> Fused:
     """Return the azimuths and elevations of each block's bearings, and its spectrum.
 
-    Bins with less energy than their block's floor do not vote. A block has up to `most` bearings; or
-    if `by_median`, up to the median count of those that do. They must dip together by `agreement` standard
+    The (blocks, bins) `counts` are 0 for the bins that do not vote. A block has up to `most` bearings; or if
+    `by_median`, up to the median count of those that do. They must dip together by `agreement` standard
     deviations.
     """
-    angles = np.full((2, len(floors), most), np.nan, np.float32)
-    fused = np.empty((len(floors), *plan.grid.shape), np.float32)
-    for block, rows in enumerate(np.arange(len(bins)).reshape(len(floors), -1)):
-        energies = (abs(bins[rows].astype(complex)) ** 2).sum(axis=(1, 2))
-        votes = counts[rows] * (energies > max(floors[block], LEAKAGE * energies.max()))
-        fused[block] = _vote(plan, votes, spectra[rows], agreement)
+    angles = np.full((2, len(counts), most), np.nan, np.float32)
+    fused = np.empty((len(counts), *plan.grid.shape), np.float32)
+    for block, (votes, nulls) in enumerate(zip(counts, np.split(spectra, len(counts)), strict=True)):
+        fused[block] = _vote(plan, votes, nulls, agreement)
         if fused[block].any():
             usual = statistics.median_low(votes[votes > 0].tolist())
             pairs = _peaks(plan, fused[block], min(usual, most), usual if by_median else most)

@@ -14,18 +14,22 @@ Steps
 5. List its deep minima.
 6. Refine each: by Newton's method, free of the grid.
 7. Do they fit the count? A count that the user gives is trusted. If not, go to step 3.
-8. Report the deepest: those that are distinct, by ascending azimuth, each with its power and its fit.
+8. Keep the deepest: those that are distinct, each with its power and its fit.
+9. Merge the neighbours: a scattered source is one bearing.
+10. Test for multipath: a single source that fits poorly may be two coherent paths.
+11. Report the bearings: each at its own frequency, within the grid, over the squelch, by ascending azimuth.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from senseline.doa.interface import Directions, Spectra
+from senseline.doa.interface import Batch, Directions, Spectra
 from senseline.doa.plan import Plan
 from senseline.doa.reference.covariance import covariance
 from senseline.doa.reference.reading import Split, bearings_of, spectra_of
 from senseline.doa.reference.refine import Null, refine
+from senseline.doa.reference.review import reviewed
 from senseline.doa.reference.spectrum import null_spectrum
 from senseline.doa.reference.subspace import count, decompose
 
@@ -48,19 +52,19 @@ class _Decomposed:
         return abs(self._vectors[:sources].conj() @ null.steering) ** 2
 
 
-def _splits(plan: Plan, snapshots: np.ndarray, samples: int) -> Iterator[tuple[int, Split]]:
+def _splits(plan: Plan, batch: Batch) -> Iterator[tuple[int, Split]]:
     for first, wavelength in enumerate(plan.wavelengths):
         steering = plan.steering(wavelength)
-        for index in range(first, len(snapshots), len(plan.wavelengths)):
-            if (matrix := covariance(plan, snapshots[index])) is not None:
-                yield index, _Decomposed(plan, steering, matrix, samples)
+        for index in range(first, len(batch.values), len(plan.wavelengths)):
+            if (matrix := covariance(plan, batch.values[index], batch.is_summed)) is not None:
+                yield index, _Decomposed(plan, steering, matrix, batch.samples)
 
 
-def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
+def spectra(plan: Plan, batch: Batch, threads: int) -> Spectra:
     """Return the size of each snapshot's signal subspace, and its null spectrum."""
-    return spectra_of(plan, _splits(plan, snapshots, samples), len(snapshots), samples)
+    return spectra_of(plan, _splits(plan, batch), len(batch.values), batch.samples)
 
 
-def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
+def bearings(plan: Plan, batch: Batch, threads: int) -> Directions:
     """Return the bearings in each snapshot."""
-    return bearings_of(plan, _splits(plan, snapshots, samples), len(snapshots), samples)
+    return reviewed(plan, batch, bearings_of(plan, _splits(plan, batch), len(batch.values), batch.samples))

@@ -39,7 +39,7 @@ def _sources(plan: Plan, split: Split, samples: int) -> int:
     """Return the size of the signal subspace."""
     if not plan.fitting:
         return subspace_size(plan, split.powers, split.proposed)
-    for sources in plausible_counts(split.powers, split.proposed):
+    for sources in plausible_counts(split.powers, split.proposed, samples):
         if fits(plan, split.powers, _nulls(plan, split, sources), sources, samples):
             return sources
     return 0
@@ -68,5 +68,5 @@ def bearings_of(plan: Plan, splits: Iterable[tuple[int, Split]], batch: int, sam
             strength = snr_db(split.powers, split.projections(sources, null), null)
             values[place, :, column] = around[which], null.elevation, strength, fit
         counts[place] = len(nulls)
-        signals[place] = max(plausible_counts(split.powers, split.proposed), default=0)
-    return Directions(counts, signals, values)
+        signals[place] = max(plausible_counts(split.powers, split.proposed, samples), default=0)
+    return Directions(counts, signals, values, (signals > 0) & (counts == 0))

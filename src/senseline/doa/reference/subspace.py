@@ -74,4 +74,4 @@ def decompose(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     2. Sort them: by descending eigenvalue.
     """
     powers, vectors = np.linalg.eigh(covariance)
-    return powers[::-1], vectors.T[::-1]
+    return powers[::-1].clip(0), vectors.T[::-1]

@@ -6,10 +6,11 @@ from functools import cache, partial
 import numpy as np
 
 from senseline import hw
-from senseline.doa.interface import READING, Directions, Measured, Spectra
+from senseline.doa.interface import READING, Batch, Directions, Measured, Spectra
 from senseline.doa.plan import Plan
 from senseline.doa.rtl.music import core as music
 from senseline.doa.rtl.music.core import MusicCore
+from senseline.doa.samples import as_snapshots
 
 #: Eigenvalues are good to about a millionth of the trace, so those under this share count as equal.
 _ROUNDING = 1e-5
@@ -52,11 +53,13 @@ def _measured(plan: Plan, snapshots: np.ndarray) -> Iterator[Measured]:
             yield from _run(plan, list(usable), np.stack(list(usable.values())), wavelength)
 
 
-def spectra(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Spectra:
+def spectra(plan: Plan, batch: Batch, threads: int) -> Spectra:
     """Return the size of each snapshot's signal subspace, and its null spectrum."""
-    return READING.on("reference").read_spectra(plan, _measured(plan, snapshots), len(snapshots), samples)
+    measured = _measured(*as_snapshots(plan, batch))
+    return READING.on("reference").read_spectra(plan, measured, len(batch.values), batch.samples)
 
 
-def bearings(plan: Plan, snapshots: np.ndarray, samples: int, threads: int) -> Directions:
+def bearings(plan: Plan, batch: Batch, threads: int) -> Directions:
     """Return the bearings in each snapshot. They come from the spectrum, which has no blind regions."""
-    return READING.on("reference").read_bearings(plan, _measured(plan, snapshots), len(snapshots), samples)
+    host, measured = READING.on("reference"), _measured(*as_snapshots(plan, batch))
+    return host.reviewed(plan, batch, host.read_bearings(plan, measured, len(batch.values), batch.samples))

@@ -1,0 +1,55 @@
+"""The stages that follow the search of the spectrum, in order."""
+
+import numpy as np
+
+from senseline import devices
+from senseline.doa import paths, retuning
+from senseline.doa.cropping import cropped
+from senseline.doa.interface import Batch, Directions
+from senseline.doa.offsets import offsets
+from senseline.doa.plan import Plan
+from senseline.doa.reference.covariance import calibrated
+from senseline.doa.reference.paths import is_doubtful, resolve_paths
+from senseline.doa.reference.retuning import frequency_ratios, retuned
+from senseline.doa.reference.scatter import merge_scatter
+from senseline.doa.rules import LEAST_TO_COUNT, UNUSABLE
+
+
+def _ratios(plan: Plan, batch: Batch, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the frequencies of the bearings in some `rows` of a batch, over the carrier."""
+    if batch.ratios is not None:
+        return batch.ratios[rows, None]
+    if batch.pairs is not None:
+        return frequency_ratios(plan, values, batch.pairs[rows])
+    snapshots = devices.to_host(batch.values)[rows]
+    pairs = retuning.pairs_of(snapshots, retuning.stride_for(batch.samples))
+    return frequency_ratios(plan, values, pairs - offsets(plan, snapshots)[..., None, None])
+
+
+def corrected(plan: Plan, batch: Batch, found: Directions) -> Directions:
+    """Return the bearings at their own frequencies, cropped and in order, on the device that they are on."""
+    if batch.is_retuned(plan):
+        values, counts = devices.to_host(found.values).copy(), devices.to_host(found.counts)
+        if len(rows := np.flatnonzero(counts > 0)):
+            used = values[rows, :, : counts.max()]
+            values[rows, :, : counts.max()] = retuned(plan, used, _ratios(plan, batch, rows, used))
+        found = found._replace(values=devices.on_device_of(found.values, values))
+    return cropped(found, plan.reported, plan.squelch)
+
+
+def reviewed(plan: Plan, batch: Batch, found: Directions) -> Directions:
+    """Return the final bearings, given those that were `found` in the spectra."""
+    search = paths.search_of(plan) if batch.samples >= LEAST_TO_COUNT else None
+    counts, values = found.counts.copy(), np.full_like(found.values, np.nan)
+    for place in np.flatnonzero(counts != UNUSABLE):
+        bearings = found.values[place, :, : counts[place]].astype(float)
+        if plan.fitting and counts[place] > 1:
+            bearings = merge_scatter(plan, bearings, found.signals[place])
+        if search and is_doubtful(bearings, found.signals[place], len(plan.array), batch.samples):
+            matrix = calibrated(plan, batch.values[place], batch.is_summed)
+            assert matrix is not None
+            bearings = resolve_paths(search, matrix, bearings)[:, : plan.max_sources]
+        counts[place] = bearings.shape[1]
+        values[place, :, : counts[place]] = bearings
+    unexplained = (found.signals > 0) & (counts == 0)
+    return corrected(plan, batch, Directions(counts, found.signals, values, unexplained))
