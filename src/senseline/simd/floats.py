@@ -86,11 +86,11 @@ def cos_sin_turns(turns: Vector) -> tuple[Vector, Vector]:
     """Return the cosine and sine of float32 angles given in whole turns, to about 2e-7."""
     halves = round_to_int(turns + turns)
     rest = fma(to_float(halves, F32), -0.5, turns)
-    cos, sin = splat(F32, _COSINE[0]), splat(F32, 0)
-    for term in range(6):
+    cos, sin = fma(rest * rest, _COSINE[0], _COSINE[1]), splat(F32, _SINE[0])
+    for term in range(1, 6):
         cos, sin = fma(cos, rest * rest, _COSINE[term + 1]), fma(sin, rest * rest, _SINE[term])
-    odd = (halves & 1) > 0
-    return select(odd, -cos, cos), select(odd, -sin, sin) * rest
+    sign = halves << 31  # Each half turn negates both.
+    return view(view(cos, I32) ^ sign, F32), sin * view(view(rest, I32) ^ sign, F32)
 
 
 @inline

@@ -9,7 +9,7 @@ Direction = tuple[Vector, Vector, Vector]
 _RATE = math.tau * math.radians(1)  # This converts turns per radian to radians per degree.
 
 
-@routine
+@inline
 def cos_sin(degrees: Vector) -> tuple[Vector, Vector]:
     return cos_sin_turns(degrees * (1 / 360))
 
@@ -20,7 +20,7 @@ def angle_of(y: Vector, x: Vector) -> Vector:
     return atan2_turns(y, x) * 360
 
 
-@inline
+@routine
 def unit_vector(azimuth: Vector, elevation: Vector) -> Direction:
     (cos, sin), (level, height) = cos_sin(azimuth), cos_sin(elevation)
     return cos * level, sin * level, height
@@ -54,21 +54,25 @@ def steer(positions: Pointer, n: int, direction: Direction, out: Pointer) -> Non
         put_complex(out, sensor, cos_sin_turns(along(positions + 3 * sensor, direction)))
 
 
-@routine
+@inline
 def steer_with_rates(
     positions: Pointer,
     n: int,
     azimuth: Vector,
-    elevation: Vector,
+    elevation: tuple[Vector, Vector],
     out: Pointer,
     sideways: Pointer,
-    upwards: Pointer,
+    upwards: Pointer | None,
 ) -> None:
-    """Write the steering vector, and the radians that each phase turns for a degree of either angle."""
-    (cos, sin), (level, height) = cos_sin_turns(azimuth * (1 / 360)), cos_sin_turns(elevation * (1 / 360))
+    """Write the steering vector, and the radians that each phase turns for a degree of either angle.
+
+    The `elevation` is given by its cosine and sine.
+    """
+    (cos, sin), (level, height) = cos_sin(azimuth), elevation
     for sensor in range(n):
         x, y, z = positions[3 * sensor], positions[3 * sensor + 1], positions[3 * sensor + 2]
         outwards = fma(cos, x, sin * y)
         put_complex(out, sensor, cos_sin_turns(fma(outwards, level, height * z)))
         put(sideways, sensor, fma(cos, y, -sin * x) * (level * _RATE))
-        put(upwards, sensor, fma(level, z, -height * outwards) * _RATE)
+        if upwards is not None:
+            put(upwards, sensor, fma(level, z, -height * outwards) * _RATE)

@@ -22,6 +22,7 @@ from senseline.doa.cpu.lanes import (
     put,
     put_complex,
     scaled,
+    zero,
 )
 from senseline.simd import (
     F32,
@@ -68,12 +69,13 @@ def _reflect(matrix: Pointer, v: Pointer, w: Pointer, first: int, n: int) -> Non
     """Apply the reflection `v` on both sides of the matrix from row and column `first`."""
     for i in range(first, n):
         vi = get_complex(v, i)
-        total = scaled(vi, get(matrix, 2 * (i * n + i)))
+        # The row's product with v is summed in two parts, so that no sum waits for itself.
+        total, turned = scaled(vi, get(matrix, 2 * (i * n + i))), zero()
         for j in range(first, i):
-            entry = get_complex(matrix, i * n + j)
-            total = add_product(total, entry, get_complex(v, j))
+            entry, vj = get_complex(matrix, i * n + j), get_complex(v, j)
+            total, turned = add_scaled(total, entry, vj[0]), add_scaled(turned, entry, vj[1])
             put_complex(w, j, add_product(get_complex(w, j), conjugate(entry), vi))
-        put_complex(w, i, total)
+        put_complex(w, i, (total[0] - turned[1], total[1] + turned[0]))
     along = splat(F32, 0)
     for i in range(first, n):
         along = add_dot(along, get_complex(v, i), get_complex(w, i))

@@ -24,7 +24,7 @@ from senseline.doa.cpu.setup import Setup
 from senseline.doa.paths import Search, search_of
 from senseline.doa.plan import Plan
 from senseline.doa.rules import NEWTON_STEPS, SECTOR_MARGIN, search_limits
-from senseline.simd import Floats, addresses
+from senseline.simd import Floats, Int32s, addresses
 
 
 class Tables(NamedTuple):
@@ -33,6 +33,7 @@ class Tables(NamedTuple):
     mixing: covariance.Mixing
     unaveraged: covariance.Mixing
     paths: paths.PathTables
+    terms: Int32s
     steering: Floats
     coordinates: Floats
     starts: Floats  # These are the azimuth and elevation from which each grid point is refined.
@@ -87,7 +88,7 @@ def _slack(plan: Plan, across: float, up: float) -> float:
     return math.sqrt(plan.size) * float(np.linalg.norm(plan.phase_spread, 2)) * math.radians(degrees)
 
 
-def _setup(plan: Plan, search: Search | None, table_size: int) -> np.ndarray:
+def _setup(plan: Plan, search: Search | None, tables: Tables) -> np.ndarray:
     grid, reported = plan.grid, plan.reported
     _, left, right, across = search_limits(grid.azimuths, grid.closed)
     _, bottom, top, up = search_limits(grid.elevations, False)
@@ -109,7 +110,8 @@ def _setup(plan: Plan, search: Search | None, table_size: int) -> np.ndarray:
         pitch=spectrum.pitch(plan),
         closed=grid.closed,
         wavelengths=len(plan.wavelengths),
-        table_size=table_size,
+        terms=len(tables.terms),
+        table_size=tables.steering[0].size,
         gate=plan.gate(2),
         floor=plan.floor,
         beacon_misfit=plan.beacon_misfit,
@@ -138,7 +140,7 @@ def _floats(values: ArrayLike) -> np.ndarray:
 
 
 def _tables(plan: Plan, search: Search | None) -> Tables:
-    grid, positions = plan.grid, plan.array.positions
+    grid, positions, terms = plan.grid, plan.array.positions, spectrum.terms_of(plan)
     starts = np.meshgrid(
         search_limits(grid.azimuths, grid.closed)[0], search_limits(grid.elevations, False)[0]
     )
@@ -150,7 +152,8 @@ def _tables(plan: Plan, search: Search | None) -> Tables:
             _floats(search.to_wave if search else []),
             coarse.tables(search),
         ),
-        steering=spectrum.steering_table(plan),
+        terms=terms,
+        steering=spectrum.steering_table(plan, terms),
         coordinates=_floats(plan.phase_coordinates),
         starts=_floats(np.dstack(starts)),
         positions=_floats(plan.positions / plan.wavelengths[0]),
@@ -191,9 +194,7 @@ def _sizes(plan: Plan, search: Search | None) -> Work:
 def _make(plan: Plan) -> Layout:
     search = search_of(plan)
     tables = _tables(plan, search)
-    return Layout(
-        _setup(plan, search, tables.steering[0].size), tables, addresses(tables), _sizes(plan, search)
-    )
+    return Layout(_setup(plan, search, tables), tables, addresses(tables), _sizes(plan, search))
 
 
 _made: WeakKeyDictionary[Plan, Layout] = WeakKeyDictionary()

@@ -9,7 +9,7 @@ from senseline.doa.cpu.layout import Tables, Work
 from senseline.doa.cpu.products import tile_count
 from senseline.doa.cpu.refine import EMPTY, Nulls, choose, refine
 from senseline.doa.cpu.setup import Setup
-from senseline.doa.cpu.spectrum import candidates, first_point, null_spectrum
+from senseline.doa.cpu.spectrum import candidates, first_point, fold, null_spectrum
 from senseline.doa.cpu.subspace import narrow_signal_space, signal_space
 from senseline.doa.cpu.summing import Source
 from senseline.doa.rules import SPARE_CANDIDATES
@@ -26,7 +26,7 @@ def _search_lane(
     """
     sources, count, spectrum = int(work.pending[lane]), 0, first_point(work.search, setup)
     while sources > 0:
-        null_spectrum(table.steering, work.signal + lane, sources, setup, spectrum, ahead, wanted)
+        null_spectrum(table.steering, work.search.weights + lane, sources, setup, spectrum, ahead, wanted)
         gate = (setup.gate if sources > 1 else setup.lone_gate) * (setup.size - sources)
         if setup.fitting:
             work.limits[lane] = limit = depth_limit(work.powers + lane, table.most_depths, sources, samples)
@@ -83,7 +83,8 @@ def locate(ahead: Source, samples: float, work: Work, table: Tables, setup: Setu
     n, columns = setup.size, 0
     clear(work.found, setup.max_sources)
     store(work.pending, load(work.sources))
-    signal_space(work.eigen, n, load(work.sources), work.signal)
+    most = signal_space(work.eigen, n, load(work.sources), work.signal)
+    fold(work.signal, most, table.terms, setup, work.search.weights)
     while any_lane(load(work.pending) > 0):
         slots = _fill_slots(ahead, samples, work, table, setup)
         pending = load(work.pending)

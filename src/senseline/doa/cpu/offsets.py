@@ -6,7 +6,7 @@ from senseline.doa.cpu.lanes import LANES
 from senseline.doa.cpu.layout import Tables, Work
 from senseline.doa.cpu.products import MEANS, matrix_start, row_pitch
 from senseline.doa.cpu.setup import Setup
-from senseline.doa.cpu.spectrum import first_point, null_spectrum
+from senseline.doa.cpu.spectrum import first_point, fold, null_spectrum
 from senseline.doa.rules import ALIKE_OFFSETS, BEACON_OVER_CHANCE, BEACON_OVER_EQUAL
 from senseline.simd import Pointer, inline, routine
 
@@ -23,7 +23,8 @@ def _misfit(means: Pointer, work: Work, table: Tables, setup: Setup) -> float:
     for part in range(2 * setup.size):
         vector[part * LANES] /= np.sqrt(power)
     spectrum, least = first_point(work.search, setup), np.float32(setup.size)
-    null_spectrum(table.steering, vector, 1, setup, spectrum, table.steering, 0)
+    fold(vector, 1, table.terms, setup, work.search.weights)
+    null_spectrum(table.steering, work.search.weights, 1, setup, spectrum, table.steering, 0)
     for row in range(setup.rows):
         for column in range(setup.columns):
             least = min(least, spectrum[row * setup.pitch + column])

@@ -76,7 +76,7 @@ class Paths(NamedTuple):
 
     starts: Floats  # These are up to three numbers for each lane, which a search gives or takes.
     steering: Floats  # This is complex, for two paths.
-    rates: Floats  # These are for the azimuths of two paths, and then for an elevation.
+    rates: Floats  # These are for the azimuths of two paths.
     search: coarse.Coarse
 
 
@@ -89,7 +89,7 @@ class _Pair(NamedTuple):
 
 
 def sizes(search: paths.Search | None, sensors: int) -> Paths:
-    return Paths(3 * LANES, 4 * sensors * LANES, 3 * sensors * LANES, coarse.sizes(search, sensors))
+    return Paths(3 * LANES, 4 * sensors * LANES, 2 * sensors * LANES, coarse.sizes(search, sensors))
 
 
 @inline
@@ -127,14 +127,16 @@ def _amplitudes(
 
 
 @routine
-def _fit_pair(vector: Pointer, elevation: Vector, positions: Pointer, work: Paths, setup: Setup) -> _Pair:
-    """Descend from the azimuths in `work.starts`, by Gauss and Newton's method."""
+def _fit_pair(
+    vector: Pointer, elevation: tuple[Vector, Vector], positions: Pointer, work: Paths, setup: Setup
+) -> _Pair:
+    """Descend from the azimuths in `work.starts`, at an elevation given by its cosine and sine."""
     n, one, other = setup.sensors, get(work.starts, 0), get(work.starts, 1)
     first, second = work.steering, work.steering + 2 * n * LANES
-    rates, other_rates, unused = work.rates, work.rates + n * LANES, work.rates + 2 * n * LANES
+    rates, other_rates = work.rates, work.rates + n * LANES
     for steps_left in range(PAIR_STEPS, -1, -1):
-        steer_with_rates(positions, n, one, elevation, first, rates, unused)
-        steer_with_rates(positions, n, other, elevation, second, other_rates, unused)
+        steer_with_rates(positions, n, one, elevation, first, rates, None)
+        steer_with_rates(positions, n, other, elevation, second, other_rates, None)
         a, b, overlap, inverse = _amplitudes(vector, first, second, n)
 
         # These sum the residual along each path's slope, and the slopes' products with each other.
@@ -237,7 +239,7 @@ def resolve_paths(
                 vector + lane, start[0], start[LANES], table.grid, table.positions, work.search, setup
             )
             start[0], start[LANES] = table.grid.azimuths[first], table.grid.azimuths[second]
-    pair = _fit_pair(vector, elevation, table.positions, work, setup)
+    pair = _fit_pair(vector, (level, height), table.positions, work, setup)
 
     single = unit_vector(get(found.azimuth, 0), elevation)
     misfit = select(is_single, _misfit(vector, single, table.positions, n, work.steering), GROSS_MISFIT)

@@ -19,7 +19,7 @@ from senseline.doa.cpu.products import MEANS, RUN, Run, matrix_start, row_pitch
 from senseline.doa.cpu.retuning import aim_beams, correlate_beams, find_ratios, pairs_in, retune
 from senseline.doa.cpu.scatter import merge_scatter
 from senseline.doa.cpu.setup import Setup
-from senseline.doa.cpu.spectrum import first_point, null_spectrum
+from senseline.doa.cpu.spectrum import first_point, fold, null_spectrum
 from senseline.doa.cpu.subspace import count, signal_space, sort_powers
 from senseline.doa.cpu.summing import (
     BLOCK,
@@ -146,7 +146,7 @@ def _correct(
 @routine
 def _write_spectrum(steering: Pointer, lane: int, work: Work, setup: Setup, out: Pointer) -> None:
     spectrum = first_point(work.search, setup)
-    null_spectrum(steering, work.signal + lane, int(work.sources[lane]), setup, spectrum, steering, 0)
+    null_spectrum(steering, work.search.weights + lane, int(work.sources[lane]), setup, spectrum, steering, 0)
     for row in range(setup.rows):
         for column in range(setup.columns):
             out[row * setup.columns + column] = spectrum[row * setup.pitch + column]
@@ -210,7 +210,8 @@ def _analyse(
                 pointer(signals_out)[first + lane] = work.signals[lane]
                 recast(pointer(unexplained), np.uint8)[first + lane] = is_unexplained >> lane & 1
         else:
-            signal_space(work.eigen, setup.size, load(work.sources), work.signal)
+            most = signal_space(work.eigen, setup.size, load(work.sources), work.signal)
+            fold(work.signal, most, table.terms, setup, work.search.weights)
             for lane in range(lanes):
                 steering = table.steering + (first + lane) % setup.wavelengths * setup.table_size
                 _write_spectrum(steering, lane, work, setup, pointer(out[first + lane]))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from senseline.doa.cpu.directions import steer_with_rates
+from senseline.doa.cpu.directions import cos_sin, steer_with_rates
 from senseline.doa.cpu.lanes import (
     LANES,
     add_dot,
@@ -96,7 +96,7 @@ def newton_step(
     elevation = get(work.elevation, slot)
     if setup.rows > 1:
         elevation = clip(elevation, setup.bottom + EDGE_MARGIN, setup.top - EDGE_MARGIN)
-    steer_with_rates(positions, n, azimuth, elevation, steering, work.sideways, work.upwards)
+    steer_with_rates(positions, n, azimuth, cos_sin(elevation), steering, work.sideways, work.upwards)
 
     depth, slope, bend = _shape(signal, sources, n, steering, work.sideways, work.sideways)
     bend = maximum(bend, 1e-20)

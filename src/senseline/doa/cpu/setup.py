@@ -14,6 +14,7 @@ class Setup(Record):
     overflow: int
     removes_offset: int
     averages: int
+    terms: int  # A point of the spectrum sums this many.
     rows: int
     columns: int
     pitch: int

@@ -1,10 +1,24 @@
-"""One snapshot's null spectrum and its minima. A vector runs along the azimuths here."""
+"""One snapshot's null spectrum and its minima. A vector runs along the azimuths here.
+
+Sensors that lie opposite each other about the array's centre have conjugate responses. So they share one
+*term* of the sum, which halves the work for a line, or any other symmetric array.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from senseline.doa.cpu.lanes import LANES, add_dot, add_product, get_complex, lane_complex, zero
+from senseline.doa.cpu.lanes import (
+    LANES,
+    Complex,
+    add_dot,
+    add_scaled,
+    get,
+    get_complex,
+    lane_complex,
+    put_complex,
+    zero,
+)
 from senseline.doa.cpu.setup import Setup
 from senseline.doa.plan import Plan
 from senseline.doa.rules import SAME_MINIMUM, SPARE_CANDIDATES
@@ -30,12 +44,15 @@ from senseline.simd.scratch import aligned
 
 #: This many azimuths are taken at a time. They fill four vectors, so that eight sums are in flight.
 BLOCK = 4 * LANES
+_OPPOSITE = 1e-8  # Sensors within this many wavelengths of being opposite differ by less than rounding.
+_LINE = 16  # This many floats fill a cache line.
 
 
 class Search(NamedTuple):
     """Scratch memory for a snapshot's minima."""
 
     spectrum: Floats  # This has rows of `pitch`, inside a border.
+    weights: Floats  # These are what `fold` makes of the signal's eigenvectors.
     minima: UInt32s
     places: Int32s  # These are the deepest so far, each as row * columns + column.
     depths: Floats
@@ -51,21 +68,49 @@ def pitch(plan: Plan) -> int:
 
 def sizes(plan: Plan) -> Search:
     slots = plan.max_sources + SPARE_CANDIDATES
-    return Search((len(plan.grid.elevations) + 3) * pitch(plan), pitch(plan) + SPILL, slots, slots)
+    points, weights = (len(plan.grid.elevations) + 3) * pitch(plan), 4 * plan.max_sources * plan.size * LANES
+    return Search(points, weights, pitch(plan) + SPILL, slots, slots)
 
 
-def steering_table(plan: Plan) -> np.ndarray:
-    """Return conjugate responses, by wavelength, elevation, block, sensor, vector, part and lane.
+def terms_of(plan: Plan) -> np.ndarray:
+    """Return each term's sensor, and the one that lies exactly opposite it or else -1."""
+    gaps = abs(plan.positions[:, None] + plan.positions).max(axis=2)
+    sensors, nearest = np.arange(plan.size), gaps.argmin(axis=1)
+    is_paired = (gaps.min(axis=1) < _OPPOSITE * plan.wavelengths.min()) & (nearest[nearest] == sensors)
+    opposites = np.where(is_paired & (nearest != sensors), nearest, -1)
+    return np.stack([sensors, opposites], axis=1, dtype=np.int32)[opposites < sensors]
 
-    The parts are the real and the imaginary one.
-    """
-    shape = len(plan.grid.elevations), _blocks(plan), plan.size, 4, 2, LANES
+
+def steering_table(plan: Plan, terms: np.ndarray) -> np.ndarray:
+    """Return the responses by wavelength, elevation, block, term, vector, real or imaginary part, and lane."""
+    shape = len(plan.grid.elevations), _blocks(plan), len(terms), 4, 2, LANES
     table = aligned(len(plan.wavelengths) * int(np.prod(shape)), np.float32).reshape(-1, *shape)
+    padding = (0, 0), (0, -len(plan.grid.azimuths) % BLOCK), (0, 0)
     for part, wavelength in zip(table, plan.wavelengths, strict=True):
-        steering = np.pad(plan.steering(wavelength), ((0, 0), (0, -len(plan.grid.azimuths) % BLOCK), (0, 0)))
-        blocks = steering.reshape(*shape[:2], 4, LANES, plan.size).transpose(0, 1, 4, 2, 3)
-        part[..., 0, :], part[..., 1, :] = blocks.real, -blocks.imag
+        steering = np.pad(plan.steering(wavelength)[..., terms[:, 0]], padding)
+        blocks = steering.reshape(*shape[:2], 4, LANES, len(terms)).transpose(0, 1, 4, 2, 3)
+        part[..., 0, :], part[..., 1, :] = blocks.real, blocks.imag
     return table
+
+
+@routine
+def fold(signal: Pointer, sources: int, terms: Pointer, setup: Setup, weights: Pointer) -> None:
+    """Write what the real and the imaginary part of each term's response are multiplied by, in every lane."""
+    for source in range(sources):
+        vector = signal + 2 * source * setup.size * LANES
+        for term in range(setup.terms):
+            own, opposite = get_complex(vector, terms[2 * term]), terms[2 * term + 1]
+            other = get_complex(vector, opposite) if opposite >= 0 else zero()
+            place = 2 * (source * setup.terms + term)
+            put_complex(weights, place, (own[0] + other[0], own[1] + other[1]))
+            put_complex(weights, place + 1, (own[1] - other[1], other[0] - own[0]))
+
+
+@inline
+def _add_term(total: Complex, responses: Pointer, vector: int, even: Complex, odd: Complex) -> Complex:
+    return add_scaled(
+        add_scaled(total, even, get(responses, 2 * vector)), odd, get(responses, 2 * vector + 1)
+    )
 
 
 @inline
@@ -75,30 +120,28 @@ def first_point(search: Search, setup: Setup) -> Pointer:
 
 @routine
 def null_spectrum(
-    steering: Pointer, signal: Pointer, sources: int, setup: Setup, out: Pointer, ahead: Pointer, wanted: int
+    steering: Pointer, weights: Pointer, sources: int, setup: Setup, out: Pointer, ahead: Pointer, wanted: int
 ) -> None:
-    """Write the spectrum of the lane that `signal` points into, and fetch `wanted` floats at `ahead`."""
-    n, fetched = setup.size, 0
+    """Write the spectrum of the lane that `weights` points into, and fetch `wanted` floats at `ahead`."""
+    n, terms, fetched = setup.size, setup.terms, 0
     for row in range(setup.rows):
         for left in range(0, setup.columns, BLOCK):
             e0 = e1 = e2 = e3 = splat(F32, 0)
             for source in range(sources):
                 a = b = c = d = zero()
-                for sensor in range(n):
-                    weight = lane_complex(signal, source * n + sensor)
-                    responses = steering + 2 * sensor * BLOCK
+                for term in range(terms):
+                    place, responses = 2 * (source * terms + term), steering + 2 * term * BLOCK
+                    even, odd = lane_complex(weights, place), lane_complex(weights, place + 1)
                     prefetch(ahead + min(fetched, wanted))
-                    fetched += LANES
-                    a = add_product(a, get_complex(responses, 0), weight)
-                    b = add_product(b, get_complex(responses, 1), weight)
-                    c = add_product(c, get_complex(responses, 2), weight)
-                    d = add_product(d, get_complex(responses, 3), weight)
+                    fetched += _LINE
+                    a, b = _add_term(a, responses, 0, even, odd), _add_term(b, responses, 1, even, odd)
+                    c, d = _add_term(c, responses, 2, even, odd), _add_term(d, responses, 3, even, odd)
                 e0, e1, e2, e3 = add_dot(e0, a, a), add_dot(e1, b, b), add_dot(e2, c, c), add_dot(e3, d, d)
             address = out + row * setup.pitch + left
             for energy in (e0, e1, e2, e3):
                 store(address, maximum(splat(F32, n) - energy, 0))
                 address += LANES
-            steering += 2 * n * BLOCK
+            steering += 2 * terms * BLOCK
 
 
 @inline
