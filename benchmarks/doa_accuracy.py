@@ -8,6 +8,7 @@ import argparse
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,8 @@ RADIO = {
     "One source at -12 dB": [Radio([-12])],
     "One source that is scattered over 2°": [Radio([25], scatter=2)],
 }  # fmt: skip
+CIRCLES = [doa.Array.circular(4, 0.3), doa.Array.circular(5, 0.34), doa.Array.circular(8, 0.6)]
+RAISED = [Radio([20], elevations=(20, 50)), Radio([20], elevations=(20, 50), **TUNED)]
 Trials = Iterator[tuple[str, bool]]
 
 
@@ -60,6 +63,14 @@ def radio(trials: int, rng: np.random.Generator) -> Trials:
                     music(samples).azimuth[0], truth, within * (0.45 if scene.close else 1), echo
                 )
                 yield from (("All radio scenes", right), (f"  {group}", right))
+
+
+def raised(trials: int, rng: np.random.Generator) -> Trials:
+    for array, scene in product(CIRCLES, RAISED):
+        music = doa.Music(array)
+        for length in [128] * 2 * trials + [1024] * 2 * trials + [32768] * trials:
+            samples, truth, _ = scene.draw(array, 0, length, rng)
+            yield "One source 20° to 50° above a circle", is_right(music(samples).azimuth[0], truth, 10)
 
 
 def rooms(trials: int, voices: list[np.ndarray], rng: np.random.Generator) -> Trials:
@@ -123,7 +134,7 @@ def main() -> None:
     parts = [radio(given.trials, rng), rooms(given.trials, voices, rng)]
     if given.data:
         parts += [office(given.trials, given.data / "office", voices, rng), recordings(given.data)]
-    for part in parts:
+    for part in [*parts, raised(given.trials, rng)]:
         results = defaultdict(list)
         for name, right in part:
             results[name].append(right)

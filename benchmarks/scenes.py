@@ -49,6 +49,7 @@ class Radio:
     duty: float = 1  # The sources are on air for this share of the time.
     echo: float = 0  # A path 8 dB down has this correlation with the source.
     scatter: float = 0  # These are the r.m.s. degrees over which the source is spread.
+    elevations: tuple[float, float] = (0, 0)  # The sources lie between these degrees above the array.
     errors: tuple[float, float] = (0, 0)  # These are each antenna's r.m.s. errors in decibels and degrees.
     coupling_db: float = -np.inf
     couples_noise: bool = False
@@ -75,7 +76,10 @@ class Radio:
                 azimuths + self.scatter * np.linspace(-1.5, 1.5, 7),
                 white(rng, 7, samples) / 7**0.5,
             )
-        arriving = array.steering(paths).T @ (10 ** (np.reshape(self.snr_db, (-1, 1)) / 20) * signals)
+        elevation = rng.uniform(*self.elevations) if any(self.elevations) else 0
+        arriving = array.steering(paths, elevation).T @ (
+            10 ** (np.reshape(self.snr_db, (-1, 1)) / 20) * signals
+        )
         return (
             self._received(array, arriving, white(rng, n, samples), rng),
             azimuths[:count],

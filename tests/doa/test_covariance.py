@@ -5,8 +5,8 @@ from senseline import doa
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference"])
-@pytest.mark.parametrize("sensors", [1, 3, 4, 5, 9, 64])
-@pytest.mark.parametrize("samples", [1, 7, 8, 9, 257, 5000])
+@pytest.mark.parametrize("sensors", [1, 2, 3, 4, 5, 9, 11, 64])
+@pytest.mark.parametrize("samples", [1, 7, 8, 9, 17, 255, 256, 257, 4096, 4097])
 def test_it_equals_the_definition(backend, sensors, samples):
     x = np.random.default_rng(0).normal(size=(3, sensors, samples, 2)).view(complex)[..., 0]
     expected = np.einsum("bis,bjs->bij", x, x.conj()) / samples

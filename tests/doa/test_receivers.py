@@ -208,3 +208,59 @@ def test_resolved_paths_are_steered_at_their_own_frequency_whatever_else_is_in_t
     expected = np.degrees(np.arcsin(np.sin(np.radians([-40, 30])) / 1.03))
     for batch in (paths, np.concatenate([paths, doa.simulate(line, [10], seed=1)])):
         np.testing.assert_allclose(music(batch).azimuth[0, :2], expected, atol=0.1)
+
+
+@pytest.mark.parametrize(
+    "array", [doa.Array.circular(n, radius) for n, radius in ((4, 0.3), (5, 0.34), (8, 0.6))]
+)
+@pytest.mark.parametrize(("elevation", "size"), [(25, 1), (40, 1), (60, 1), (0, 1 / 1.15), (0, 1.1)])
+def test_a_raised_source_or_a_wrong_radius_gives_one_bearing(array, elevation, size, backend):
+    truth = np.linspace(10, 350, 20)[:, None]
+    response = doa.Array(array.positions * size).steering(truth, elevation).mT
+    found = doa.Music(array, backend=backend)(10 * response * white(20, 1, 1024, seed=5) + scene(array, []))
+    assert found.count.tolist() == [1] * 20
+    assert abs(found.azimuth[:, :1] - truth).max() < 4
+
+
+def test_a_source_overhead_has_no_azimuth(backend):
+    array = doa.Array.circular(8, 0.6)
+    found = doa.Music(array, backend=backend)(10 * white(20, 1, 1024, seed=5) + scene(array, []))
+    assert (found.count.any(), found.unexplained.all()) == (False, True)
+
+
+@pytest.mark.parametrize("sensors", [6, 8, 12])
+@pytest.mark.parametrize("truth", [[], [25]])
+def test_coupled_noise_is_no_source_in_a_long_block(sensors, truth, backend):
+    array = doa.Array.linear(sensors, 0.5)
+    gaps = abs(np.arange(sensors) - np.arange(sensors)[:, None])
+    coupling = np.where(gaps, 0.1 * (-1.0) ** gaps / gaps.clip(1), 1)
+    samples = coupling @ scene(array, truth, samples=32768, batch=3)
+    assert share_right(doa.Music(array, backend=backend)(samples), truth) == 1
+
+
+@each_array
+@pytest.mark.parametrize("snr_db", [20, 30, 50])
+def test_a_source_that_moves_within_a_block_is_one_bearing(array, snr_db, backend):
+    path = array.steering(30 + np.linspace(-2.5, 2.5, 1024)).T
+    samples = 10 ** (snr_db / 20) * path * white(20, 1, 1024, seed=5) + scene(array, [])
+    found = doa.Music(array, backend=backend)(samples)
+    assert share_right(found, [30], 1.5) == 1
+    assert np.median(abs(found.snr_db[:, 0] - snr_db)) < 5
+
+
+def test_a_close_pair_stays_two_if_it_is_strong_or_its_count_is_given(backend):
+    line, truth = ARRAYS["line8"], [10, 12.5]
+    assert share_right(doa.Music(line, backend=backend)(scene(line, truth, 45)), truth, 0.1) == 1
+    assert share_right(doa.Music(line, backend=backend)(scene(line, truth, 22)), [11.25], 0.3) == 1
+    assert share_right(doa.Music(line, sources=2, backend=backend)(scene(line, truth, 22)), truth, 0.5) == 1
+
+
+def test_the_two_ends_of_a_line_are_not_merged_into_its_middle(backend):
+    line = ARRAYS["line8"]
+    assert share_right(doa.Music(line, backend=backend)(scene(line, [-76, 78], 25)), [-76, 78]) == 1
+
+
+@pytest.mark.parametrize("sensors", [2, 3])
+def test_a_faint_source_on_few_antennas_is_found(sensors, backend):
+    array = doa.Array.linear(sensors, 0.5)
+    assert share_right(doa.Music(array, backend=backend)(scene(array, [25], -8, 16384, 5)), [25], 3) == 1

@@ -5,8 +5,9 @@ import pytest
 import soundfile
 from support import outside
 
-from senseline import doa
-from senseline.doa import cpu, reference
+from senseline import doa, io
+from senseline.doa import cpu, onsets, reference
+from senseline.doa.tally import Tally
 
 MICS = doa.Array.circular(4, 0.032)
 FREQUENCIES = np.fft.rfftfreq(64_000, 1 / 16000)
@@ -125,3 +126,51 @@ def test_tracks_take_arrays_but_not_their_padding():
     assert tracks.join(np.array([10.0, 12]), np.array([500.0, 100])) == [2, 1]
     with pytest.raises(ValueError, match="padding"):
         tracks.join([10, np.nan])
+
+
+@pytest.mark.parametrize("array", [MICS, doa.Array.circular(6, 0.046)])
+def test_common_hiss_and_a_reversed_microphone_give_no_bearing_and_say_so(array):
+    rng = np.random.default_rng(5)
+    hiss = rng.normal(size=64_000) + rng.normal(0, 0.5, (len(array), 64_000))
+    speech = talker(array, 70, 0) + 0.05 * diffuse(array)
+    miswired = speech * np.where(np.arange(len(array)) == 2, -1, 1)[:, None]
+    for estimator in (doa.Talkers(array), doa.WidebandMusic(array)):
+        found = estimator(np.stack([hiss, miswired, speech, diffuse(array)]))
+        assert (found.count.tolist(), found.unexplained.tolist()) == (
+            [0, 0, 1, 0],
+            [True, True, False, False],
+        )
+    segment = io.Segment(0, 64_000, lambda start, stop: miswired[:, start:stop])
+    walk = doa.track(io.Recording([], len(array), False, [segment], 16000), array)
+    assert not any(block.azimuth for block in walk)
+    assert "wired in reverse" in walk.notes[-1]
+
+
+def test_a_faint_tone_is_not_taken_for_a_poor_fit():
+    tone = arriving(MICS, 0.5 * np.sin(np.arange(64_000) * 2 * np.pi / 16), 130)
+    assert heard(MICS, tone + np.random.default_rng(0).normal(size=tone.shape)) == pytest.approx([130], abs=5)
+
+
+def test_the_flank_of_a_peak_is_no_second_talker():
+    directions = onsets.directions(MICS)
+
+    def winners(counts):
+        """Each onset votes for one azimuth, and only that one explains it."""
+        masks = np.zeros((counts.sum(), 2, 576), bool)
+        masks[np.arange(counts.sum()), :, np.arange(90).repeat(counts)] = True
+        tally = Tally(directions, reference)
+        tally.add(np.packbits(masks, axis=2, bitorder="little").view("<u8"))
+        return sorted(round(winner.azimuth) for winner in tally.winners(6, 8, counting=True)[0])
+
+    def peak(azimuth, width):
+        return np.rint(100 * np.exp(-(((directions.azimuths - azimuth) / width) ** 2))).astype(int)
+
+    assert winners(peak(180, 22)) == [180]
+    assert winners(peak(180, 5) + peak(208, 5) // 2) == [180, 208]
+
+
+@pytest.mark.parametrize("path", outside("doa/one-talker/*.flac"))
+def test_one_real_talker_has_one_bearing_nearby(path):
+    audio, rate = soundfile.read(path)
+    found = heard(doa.Array.circular(4, 0.041), audio.T, sample_rate=rate)
+    assert [azimuth for azimuth in found if abs(azimuth - 234) < 40] == pytest.approx([234], abs=4)

@@ -197,6 +197,11 @@ def test_shuffles_of_the_whole_vector():
     np.testing.assert_array_equal(compute(lambda a, b: simd.add_pairs(a, b), *integers), sums)
     totals = np.tile((a // 2**12).reshape(ROUNDS, -1, 2).sum(axis=1), WIDTH // 8)
     np.testing.assert_array_equal(compute(lambda a, b: simd.total_pairs(a), a // 2**12, b), totals)
+    blocks = np.concatenate([a.reshape(ROUNDS, -1, 4), b.reshape(ROUNDS, -1, 4)], axis=2).reshape(ROUNDS, -1)
+    np.testing.assert_array_equal(compute(lambda a, b: simd.even_lanes(a, b), a, b), blocks[:, ::2])
+    np.testing.assert_array_equal(compute(lambda a, b: simd.odd_lanes(a, b), a, b), blocks[:, 1::2])
+    totals = compute(lambda a, b: simd.total_blocks(a), a // 2**12, b)[:, :4]
+    np.testing.assert_array_equal(totals, (a // 2**12).reshape(ROUNDS, -1, 4).sum(axis=1))
     swapped = a.reshape(ROUNDS, -1, 2)[..., ::-1].reshape(a.shape)
     np.testing.assert_array_equal(compute(lambda a, b: simd.swap_pairs(a), a, b), swapped)
 
@@ -206,6 +211,8 @@ def test_shuffles_of_the_whole_vector():
     [
         (lambda a, b: simd.cos_sin_turns(a)[0], lambda a, b: np.cos(2 * np.pi * a)),
         (lambda a, b: simd.cos_sin_turns(a)[1], lambda a, b: np.sin(2 * np.pi * a)),
+        (lambda a, b: simd.atan2_turns(a, b), lambda a, b: np.arctan2(a, b) / (2 * np.pi)),
+        (lambda a, b: simd.atan2_turns(a * 0, b * b * 0), lambda a, b: 0 * a),
         (lambda a, b: simd.log(simd.absolute(a * b)), lambda a, b: np.log(abs(a * b))),
         (lambda a, b: simd.sqrt(simd.fma(a, a, 2)), lambda a, b: np.sqrt(a * a + 2)),
         (lambda a, b: simd.minimum(-a, simd.maximum(b, 1)), lambda a, b: np.minimum(-a, np.maximum(b, 1))),

@@ -1,9 +1,7 @@
 """Bearings of the channels in a wide band: of one that is tuned to, or of all that are occupied."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from senseline import arguments
 from senseline.doa import occupancy, samples
+from senseline.doa.array import unit_vectors
 from senseline.doa.bearings import Analysis, Bearings
-from senseline.doa.interface import AZIMUTH, COVARIANCES, ELEVATION, SNR_DB, WIDEBAND
+from senseline.doa.interface import AZIMUTH, COVARIANCES, ELEVATION, SNR_DB, WIDEBAND, on_host
 from senseline.doa.music import Music
 from senseline.doa.retuning import nulling_weights
 from senseline.doa.rules import LEAST_ENERGY, MOST_ENERGY
@@ -26,13 +25,27 @@ _PIECE = 1 << 21  # This many values are transformed at a time, which bounds the
 _FREQUENCY, _POWER_DB, _SPAN = 4, 5, 6  # These columns follow a bearing's angles, SNR and fit.
 
 
-class _Channel(NamedTuple):
-    """One channel's bearings, as rows, with the rest of what MUSIC says of it."""
+class _Spans:
+    """Channels as runs of bins, from the (channels, 2) first bin of each and the one after its last."""
 
-    rows: np.ndarray
-    signals: int
-    unexplained: bool
-    spectrum: Callable[[], np.ndarray]
+    def __init__(self, edges: np.ndarray) -> None:
+        self.edges, self.widths = edges, edges[:, 1] - edges[:, 0]
+        self._firsts = self.widths.cumsum() - self.widths
+        #: These list every channel's bins in turn, and the channel that each belongs to.
+        self.owners = np.arange(len(edges)).repeat(self.widths)
+        self.bins = np.arange(len(self.owners)) + (edges[:, 0] - self._firsts)[self.owners]
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """Return each channel's sum of the `values`, which go with `bins`, in double precision."""
+        return np.add.reduceat(values, self._firsts, dtype=np.result_type(values, float))
+
+
+class _Located(NamedTuple):
+    """The (channels, most, 4) bearings, padded with NaN, with the rest of what MUSIC says of each channel."""
+
+    values: np.ndarray
+    signals: np.ndarray
+    unexplained: np.ndarray
 
 
 def _powers(sums: np.ndarray) -> np.ndarray:
@@ -182,7 +195,7 @@ class Channels:
     def _sums(self, pieces: Iterable[ArrayLike]) -> tuple[np.ndarray, int]:
         """Return each bin's covariance, in units of power at a sensor, and the number of frames."""
         # The transform runs on the host, even if MUSIC is on a GPU.
-        backend = "reference" if self.music.backend == "reference" else "cpu"
+        backend = on_host(self.music.backend)
         threads = self.music._threads(None)
         sums, frames = np.zeros((), np.complex64), 0
         for part in (part for part in self._stretches(pieces) if part.shape[1] >= len(self._window)):
@@ -199,45 +212,64 @@ class Channels:
         samples.require_live(sums.diagonal(axis1=1, axis2=2).real.T[None])
         return sums / np.float32(frames * len(self._window) * (self._window**2).sum()), frames
 
-    def _locate(self, sums: np.ndarray, frames: int, spans: list[slice]) -> Iterator[_Channel]:
-        """Run MUSIC on the channels, in a batch for each power of two of their numbers of samples."""
-        powers, batches = _powers(sums) + 1e-300, defaultdict(list)
-        for span in spans:
-            independent = frames * max((span.stop - span.start) // _BINS_PER_SAMPLE, 1)
-            batches[max(2 ** (independent.bit_length() - 1), self.music.least_samples)].append(span)
-        for length, batch in batches.items():
-            covariances = np.array([sums[span].sum(axis=0, dtype=complex) for span in batch])
-            middles = np.array([self.frequencies[span] @ powers[span] / powers[span].sum() for span in batch])
-            ratios = middles / self._carrier if self._carrier else np.ones(len(batch))
-            ratios[ratios <= 0] = 1  # A band that is wider than twice its carrier reaches below 0 Hz.
-            found = self.music.from_covariance(covariances, length, frequency_ratio=ratios)
-            elevation = 0 * found.azimuth if found.elevation is None else found.elevation
-            values = np.stack([found.azimuth, elevation, found.snr_db, found.fit], axis=2)
-            for index, span in enumerate(batch):
-                rows = self._measured(sums, span, values[index, : found.count[index]], ratios[index])
-                spectrum = partial(self.music.spectrum_of_covariance, covariances[index], length)
-                yield _Channel(rows, found.signals[index], found.unexplained[index], spectrum)
+    def _ratios(self, powers: np.ndarray, spans: _Spans) -> np.ndarray:
+        """Return the middle of each channel's spectrum over the carrier."""
+        if not self._carrier:
+            return np.ones(len(spans.edges))
+        powers = powers[spans.bins] + 1e-300
+        ratios = spans.totals(self.frequencies[spans.bins] * powers) / spans.totals(powers) / self._carrier
+        return np.where(
+            ratios > 0, ratios, 1
+        )  # A band that is wider than twice its carrier reaches below 0 Hz.
 
-    def _measured(self, sums: np.ndarray, span: slice, values: np.ndarray, ratio: float) -> np.ndarray:
-        """Add each bearing's frequency, power and span of bins to its angles, SNR and fit."""
-        rows, music = np.empty((len(values), 8)), self.music
-        steering = music.array.steering(values[:, AZIMUTH], values[:, ELEVATION], music.wavelength / ratio)
-        weights = nulling_weights(steering * music.gains)
-        beams = np.vecdot(weights, weights @ sums[span]).real.astype(float) + 1e-300
-        snr = 10 ** (values[:, SNR_DB] / 10)
-        noise = np.vecdot(weights, weights).real
-        power = beams.sum(axis=0)
-        rows[:, :_FREQUENCY], rows[:, _SPAN:] = values, (span.start, span.stop)
-        rows[:, _FREQUENCY] = self.frequencies[span] @ beams / power
-        rows[:, _POWER_DB] = 10 * np.log10(abs(power) * snr / (snr + noise))
-        return rows
+    def _lengths(self, frames: int, spans: _Spans) -> np.ndarray:
+        """Return each channel's independent samples, as a power of two so that channels share a batch."""
+        independent = frames * np.maximum(spans.widths // _BINS_PER_SAMPLE, 1)
+        return np.maximum(2 ** np.log2(independent).astype(int), self.music.least_samples)
+
+    def _locate(self, covariances: np.ndarray, lengths: np.ndarray, ratios: np.ndarray) -> _Located:
+        """Run MUSIC on the channels, in a batch for each of the `lengths`."""
+        count = len(covariances)
+        values = np.full((count, len(self.music.array) - 1, 4), np.nan, np.float32)
+        signals, unexplained = np.zeros(count, np.int32), np.zeros(count, bool)
+        for length in set(lengths.tolist()):
+            rows = lengths == length
+            found = self.music.from_covariance(covariances[rows], length, frequency_ratio=ratios[rows])
+            elevation = 0 * found.azimuth if found.elevation is None else found.elevation
+            columns = np.stack([found.azimuth, elevation, found.snr_db, found.fit], axis=2)
+            values[rows, : columns.shape[1]] = columns
+            signals[rows], unexplained[rows] = found.signals, found.unexplained
+        return _Located(values, signals, unexplained)
+
+    def _measured(
+        self, sums: np.ndarray, spans: _Spans, values: np.ndarray, ratios: np.ndarray
+    ) -> np.ndarray:
+        """Return a row for each bearing: its angles, SNR and fit, its frequency and power, and its span."""
+        is_found, music = np.isfinite(values[..., AZIMUTH]), self.music
+        most = is_found.sum(axis=1).max(initial=0)
+        values, is_found = np.nan_to_num(values[:, :most]), is_found[:, :most]
+        directions = unit_vectors(values[..., AZIMUTH], values[..., ELEVATION]) * ratios[:, None, None]
+        steering = np.exp(2j * np.pi / music.wavelength * directions @ music.array.positions.T) * music.gains
+        weights = nulling_weights(steering * is_found[..., None])
+        by_bin = weights[spans.owners]
+        beams = np.vecdot(by_bin, np.einsum("bki,bij->bkj", by_bin, sums[spans.bins])).real + 1e-300
+        power, moment = (
+            spans.totals(each)[is_found] for each in (beams, beams * self.frequencies[spans.bins, None])
+        )
+        snr, noise = 10 ** (values[is_found, SNR_DB] / 10), np.vecdot(weights, weights).real[is_found]
+        power_db = 10 * np.log10(abs(power) * snr / (snr + noise))
+        return np.column_stack(
+            [values[is_found], moment / power, power_db, spans.edges[is_found.nonzero()[0]]]
+        )
 
     def analyse_pooled(self, pieces: Iterable[ArrayLike]) -> Analysis:
         """Return the bearings in consecutive `pieces`, and a null spectrum, or in a survey the power."""
         sums, frames = self._sums(pieces)
-        spans = occupancy.occupied(sums, frames) if self.is_survey else [slice(0, len(sums))]
-        found = list(self._locate(sums, frames, spans))
-        table = np.concatenate([np.empty((0, 8)), *(channel.rows for channel in found)])
+        spans = _Spans(occupancy.occupied(sums, frames) if self.is_survey else np.array([[0, len(sums)]]))
+        powers, covariances = _powers(sums), spans.totals(sums[spans.bins])
+        lengths, ratios = self._lengths(frames, spans), self._ratios(powers, spans)
+        found = self._locate(covariances, lengths, ratios)
+        table = self._measured(sums, spans, found.values, ratios)
         if self.is_survey:
             table = table[occupancy.is_own(table[:, AZIMUTH], table[:, _POWER_DB], table[:, _SPAN:])]
             table = table[np.argsort(table[:, _FREQUENCY], kind="stable")]
@@ -248,12 +280,14 @@ class Channels:
             elevation=None if self.music.elevations is None else elevation,
             snr_db=snr_db,
             fit=fit,
-            signals=np.array([sum(channel.signals for channel in found)], np.int32),
-            unexplained=np.array([bool(found) and all(channel.unexplained for channel in found)]),
+            signals=found.signals.sum(keepdims=True, dtype=np.int32),
+            unexplained=np.array([len(covariances) > 0 and found.unexplained.all()]),
             frequency=table[None, :, _FREQUENCY],
             power_db=table[None, :, _POWER_DB],
         )
-        return Analysis(bearings, _powers(sums)[None] if self.is_survey else found[0].spectrum())
+        if self.is_survey:
+            return Analysis(bearings, powers[None])
+        return Analysis(bearings, self.music.spectrum_of_covariance(covariances, int(lengths[0])))
 
     def __call__(self, block: ArrayLike) -> Bearings:
         """Return the bearings in complex (sensors, samples), as a batch of one, in order of frequency.

@@ -15,6 +15,8 @@ from senseline.doa.array import Array, unit_vectors
 # A source is heard if its share and that share's standard score exceed the first two over the whole band, or
 # the second two in a single bin, as a tone's do.
 _OVER_THE_BAND, _IN_ONE_BIN = (0.06, 5.0), (0.5, 7.0)
+_CHANCE = 1.2  # Unrelated channels have a coherence of about this over the root of the frames.
+_COHERENT = 0.15  # This mean square coherence, beyond that of diffuse noise, calls for a bearing.
 _LEAST_SHARE, _MOST_SHARE = 0.01, 1 - 1e-6  # These bound the SNR, from -20 to 60 dB.
 
 
@@ -47,14 +49,29 @@ class DirectSound:
         self._diffuse = diffuse.astype(np.complex64).view(np.float32)
         self._unit_diffuse = self._diffuse / (np.linalg.norm(self._diffuse, axis=1, keepdims=True) + 1e-5)
 
-    def fitted(self, covariances: np.ndarray, azimuth: np.ndarray, elevation: np.ndarray) -> _Fitted:
-        """Compare each direction's pattern of coherences with those that were found."""
+    def _coherences(self, covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (blocks, 1, bins, pairs) coherences, and each bin's share of its block's energy."""
         powers = covariances.diagonal(axis1=2, axis2=3).real
         scales = 1 / (np.sqrt(powers) + 1e-18)
         coherence = covariances[..., self._first, self._second] * self._correction
-        coherence = np.ascontiguousarray(coherence * scales[..., self._first] * scales[..., self._second])[
-            :, None
-        ]
+        coherence = np.ascontiguousarray(coherence * scales[..., self._first] * scales[..., self._second])
+        energy = powers.sum(axis=2, dtype=float) + 1e-300
+        return coherence[:, None], (energy / energy.sum(axis=1, keepdims=True))[:, None]
+
+    def is_coherent(self, covariances: np.ndarray, frames: int) -> np.ndarray:
+        """Return the mask of the blocks that are far more coherent than diffuse noise or chance explains."""
+        coherence, energy = self._coherences(covariances)
+        parts = coherence.view(np.float32)
+        share = np.vecdot(parts, self._diffuse) / (np.vecdot(self._diffuse, self._diffuse) + 1e-10)
+        beyond = parts - share.clip(0, 1)[..., None] * self._diffuse
+        return (
+            np.vecdot(np.vecdot(beyond, beyond), energy)[:, 0] / len(self._first)
+            > _COHERENT + _CHANCE**2 / frames
+        )
+
+    def fitted(self, covariances: np.ndarray, azimuth: np.ndarray, elevation: np.ndarray) -> _Fitted:
+        """Compare each direction's pattern of coherences with those that were found."""
+        coherence, energy = self._coherences(covariances)
         paths = (unit_vectors(azimuth, elevation) @ self._baselines.T).astype(np.float32)
         phases = paths[:, :, None] * self._wavenumbers
         patterns = np.empty((*phases.shape[:3], 2 * phases.shape[3]), np.float32)
@@ -66,14 +83,17 @@ class DirectSound:
             patterns -= self._unit_diffuse * np.vecdot(patterns, self._unit_diffuse)[..., None]
         else:  # One pair cannot show that level, so the noise is taken to be wholly diffuse.
             patterns, parts = patterns - self._diffuse, parts - self._diffuse
-        energy = powers.sum(axis=2, dtype=float)[:, None] + 1e-300
-        return _Fitted(
-            patterns,
-            np.vecdot(parts, patterns),
-            agreement,
-            abs(coherence),
-            energy / energy.sum(axis=2, keepdims=True),
-        )
+        return _Fitted(patterns, np.vecdot(parts, patterns), agreement, abs(coherence), energy)
+
+
+def fit_at_all(terms: _Fitted, frames: int, least_fit: float) -> np.ndarray:
+    """Return the mask of the blocks in which some direction has the phases of what is coherent.
+
+    Hiss that is common to all channels, or a microphone that is wired in reverse, has a best direction too.
+    """
+    beyond_chance = terms.sizes.mean(axis=3) - _CHANCE / frames**0.5
+    least = least_fit * terms.sizes.shape[3] * np.vecdot(beyond_chance, terms.energy)
+    return (np.vecdot(terms.agreement, terms.energy) > least).any(axis=1)
 
 
 def heard(terms: _Fitted, frames: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,8 +4,6 @@ A transmitter makes the sensors *coherent*: their covariances become a large sha
 not, whatever its level. So no noise floor has to be estimated, and a receiver's uneven response does no harm.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 _SMOOTHING = 1.5  # The sum of three neighbouring bins is worth this many independent ones.
@@ -20,19 +18,29 @@ _LEAST_BINS = 3
 _SKIRT_DEGREES, _SKIRT_DB = 5, 10
 
 
-def _changes(pairs: np.ndarray, coherence: np.ndarray) -> list[int]:
-    """Return the places within a run of bins at which the direction changes."""
-    before, after = pairs[: -2 * _LEAST_BINS + 1], pairs[2 * _LEAST_BINS - 1 :]
-    likeness = abs(np.vecdot(before, after)) ** 2 / (
-        np.vecdot(before, before).real * np.vecdot(after, after).real + 1e-30
-    )
-    likeness[np.minimum(coherence[: len(before)], coherence[-len(before) :]) < _CLEAR] = 1
-    edges = np.flatnonzero(np.diff(likeness < _SAME_DIRECTION, prepend=False, append=False)).reshape(-1, 2)
-    return [int(start + _LEAST_BINS + likeness[start:stop].argmin()) for start, stop in edges]
+def _runs(mask: np.ndarray) -> np.ndarray:
+    """Return the (runs, 2) starts and stops of the runs of true values."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
-def occupied(covariances: np.ndarray, frames: int) -> list[slice]:
-    """Return each channel's bins, from the (bins, sensors, sensors) covariances of that many `frames`."""
+def _changes(pairs: np.ndarray, coherence: np.ndarray, runs: list[list[int]]) -> list[int]:
+    """Return the bins within the `runs` at which the direction changes."""
+    reach = 2 * _LEAST_BINS - 1
+    powers = np.vecdot(pairs, pairs).real
+    likeness = abs(np.vecdot(pairs[:-reach], pairs[reach:])) ** 2 / (powers[:-reach] * powers[reach:] + 1e-30)
+    is_inside = np.zeros(len(likeness), bool)
+    for start, stop in runs:
+        is_inside[start : max(stop - reach, 0)] = True
+    is_clear = np.minimum(coherence[:-reach], coherence[reach:]) >= _CLEAR
+    dips = _runs(is_inside & is_clear & (likeness < _SAME_DIRECTION))
+    return [int(start + _LEAST_BINS + likeness[start:stop].argmin()) for start, stop in dips]
+
+
+def occupied(covariances: np.ndarray, frames: int) -> np.ndarray:
+    """Return the channels in the (bins, sensors, sensors) covariances of that many `frames`.
+
+    Each has a row: its first bin, and the one after its last.
+    """
     smooth = covariances.copy()
     smooth[1:] += covariances[:-1]
     smooth[:-1] += covariances[1:]
@@ -52,16 +60,14 @@ def occupied(covariances: np.ndarray, frames: int) -> list[slice]:
         min(floor * (1 - spread + score * spread**0.5) ** 3, _MOST_THRESHOLD)
         for score in (_EDGE_SCORE, _CORE_SCORE)
     )
-    spans = []
-    for start, stop in (
-        np.flatnonzero(np.diff(coherence > edge, prepend=False, append=False)).reshape(-1, 2).tolist()
-    ):
-        if stop - start >= _LEAST_BINS and coherence[start:stop].max() > core:
-            inner = (
-                _changes(pairs[start:stop], coherence[start:stop]) if stop - start >= 2 * _LEAST_BINS else []
-            )
-            spans += [slice(start + low, start + high) for low, high in pairwise([0, *inner, stop - start])]
-    return spans
+    runs = [
+        [start, stop]
+        for start, stop in _runs(coherence > edge).tolist()
+        if stop - start >= _LEAST_BINS and coherence[start:stop].max() > core
+    ]
+    changes = _changes(pairs, coherence, runs)
+    starts, stops = (sorted([run[side] for run in runs] + changes) for side in (0, 1))
+    return np.array([starts, stops], int).T
 
 
 def is_own(azimuths: np.ndarray, powers_db: np.ndarray, spans: np.ndarray) -> np.ndarray:

@@ -30,6 +30,8 @@ LEAST_UNLIKE = 1e-4
 LEADING = 0.25
 #: A plane wave replaces a grossly ill-fitting direction if it leaves under this share of that one's misfit.
 WAVE_SHARE = 0.25
+#: This much of a wave's misfit is put down to noise, before a pair is set against it.
+WAVE_ALLOWANCE = 1e-4
 #: A wave's horizontal part is between these. Under the first it has no clear azimuth, and the second allows
 #: for an array whose size is given too small.
 LEAST_LEVEL, MOST_LEVEL = 0.2, 1.25

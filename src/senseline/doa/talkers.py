@@ -18,6 +18,9 @@ _SPEECH_BAND = (1000, 7000)
 _LOWEST_TONE = 150  # Tones are sought from this many hertz up.
 _MOST_TALKERS = 6
 _LEAST_VOTES = 8  # A talker needs this many in a block of two seconds or more, and fewer in a shorter one.
+_LEAST_FIT = (
+    0.15  # Votes that a reversed microphone sends astray fit by about 0. Loud noise lowers a true fit.
+)
 _SUBBANDS = 4
 _MEASURED = 3  # One bin in this many is enough to measure a talker's SNR and fit.
 # The logarithm of a subband's energy varies by less than this from frame to frame in a steady sound.
@@ -66,7 +69,7 @@ class Talkers(SoundEstimator):
     1. Transform: overlapping frames, under a Hann window.
     2. Let the onsets vote: each for the directions that fit its phases best.
     3. Is the sound steady? Then `WidebandMusic` gives the bearings. If so, stop.
-    4. Take the direction with most votes: at least 20° from those already taken.
+    4. Take the direction with most votes: at least 20° from those already taken, and not on their flanks.
     5. Enough votes? If not, stop.
     6. Remove its voters: all that it explains.
     7. Room for another? If so, go to step 4.
@@ -183,9 +186,13 @@ class Talkers(SoundEstimator):
         used = values[..., : np.isfinite(values[:, AZIMUTH]).sum(axis=1).max()]
         terms = self._direct.fitted(sums[:, ::_MEASURED], used[:, AZIMUTH], used[:, ELEVATION])
         used[:, SNR_DB], used[:, FIT] = direct_sound.measured(terms)
+        misfits = ~direct_sound.fit_at_all(terms, transforms.frames, _LEAST_FIT)
+        values[misfits] = np.nan
+        unexplained = np.zeros(blocks, bool)
         if (rest := np.isnan(values[:, AZIMUTH, 0])).any():
             steady = self._steady.hear_sums(sums[rest][:, self._steady_bins], transforms, rest)
             found = steady.directions.values[..., : values.shape[2]]
             values[rest, :, : found.shape[2]], spectra[rest] = found, steady.spectra
+            unexplained[rest] = steady.directions.unexplained
         counts = np.isfinite(values[:, AZIMUTH]).sum(axis=1, dtype=np.int32)
-        return Heard(Directions(counts, counts, values, np.zeros(blocks, bool)), spectra)
+        return Heard(Directions(counts, counts + unexplained, values, unexplained), spectra)

@@ -13,6 +13,7 @@ _APART = 20  # Talkers are at least this many degrees from each other.
 # A talker has this many times the mean vote, and this share of the first's.
 _OVER_MEAN, _OF_FIRST = 2.5, 0.06
 _OWN_SHARE = 0.3  # A talker keeps this share of its votes when the other talkers' voters are removed.
+_SIDES = np.outer([-1, 1], np.arange(40 // STEP))  # A talker's flanks reach this many steps, under 40°.
 _MOST_KEPT = 100_000  # Beyond this many onsets, only an even share of them is kept.
 
 
@@ -51,6 +52,12 @@ class Tally:
         left = self._count([other.directions for other in others])
         return left[:, winner.directions % left.shape[1]].sum() < _OWN_SHARE * winner.votes
 
+    def _flanks(self, sums: np.ndarray, winner: Winner) -> np.ndarray:
+        """Return the azimuths beside a winner that have fewer votes left than some on the way to it."""
+        sides = winner.directions[1] % len(sums) + _SIDES
+        sides = sides % len(sums) if self._grid.closed else sides.clip(0, len(sums) - 1)
+        return sides[sums[sides] < np.maximum.accumulate(sums[sides], axis=1)]
+
     def winners(self, most: int, least_votes: float, counting: bool) -> tuple[list[Winner], np.ndarray]:
         """Return up to `most` talkers, strongest first, and the votes for each azimuth before any is removed.
 
@@ -64,9 +71,12 @@ class Tally:
         while len(winners) < most:
             votes = self._count([winner.directions for winner in winners])
             sums = (shares := votes.sum(axis=0)[around]).sum(axis=1)
-            heights, best = heights if winners else sums, (sums * free).argmax()
+            peaks = sums * (free & (sums >= sums[around].max(axis=1)))
+            for winner in winners:
+                peaks[self._flanks(sums, winner)] = 0
+            heights, best = heights if winners else sums, peaks.argmax()
             needed = max(_OVER_MEAN * sums.mean(), _OF_FIRST * heights.max()) if counting else 0
-            if sums[best] * free[best] <= max(least_votes, needed):
+            if peaks[best] <= max(least_votes, needed):
                 break
             row = votes[:, around[best]].sum(axis=1).argmax()
             azimuth = grid.azimuths[best] + STEP * (shares[best, 2] - shares[best, 0]) / sums[best]

@@ -21,6 +21,14 @@ from senseline.io import Recording, Segment
 _VALUES_AT_A_TIME = 1 << 20
 _LARGEST_BLOCK_IN_MEMORY = 1 << 21  # A block of more values is pooled piece by piece.
 _FREQUENCY_GATE = 0.004  # In a survey, a track's frequency wanders by at most this share of the band.
+_NO_DIRECTION = (
+    "most blocks hold a signal that fits no direction; check the array, the order of its channels and their "
+    "calibration, or give --sources"
+)
+_NO_DIRECTION_OF_SOUND = (
+    "most blocks hold a sound that fits no direction; check the array and the order of its channels, and "
+    "look for a microphone that is wired in reverse, or electrical noise that is common to all channels"
+)
 
 
 class Unusable(ValueError):
@@ -79,10 +87,7 @@ class Walk:
                 f"{gaps:,} block{'s' * (gaps > 1)} of {seen['blocks']:,} could not be used; see the gaps"
             )
         if seen["unexplained"] > seen["blocks"] / 2:
-            self.own_notes.append(
-                "most blocks hold a signal that fits no direction; check the array, the order of its "
-                "channels and their calibration, or give --sources"
-            )
+            self.own_notes.append(_NO_DIRECTION if self.recording.is_complex else _NO_DIRECTION_OF_SOUND)
 
     def segments(self, size: int) -> Iterable[Segment]:
         """Return the recording's segments. A live one without frames is cut every `size` samples."""

@@ -17,6 +17,7 @@ BAND = (500, 3500)
 _UNREPORTED = 2  # A bin may count this many more sources than are reported.
 _TONE, _BESIDE = 8, 4  # A tone's bin has this many times the energy of those this far to either side.
 _DOMINANT = 0.9  # A tone fills a block if it has this share of the energy, within two bins of its peak.
+_LEAST_FIT = 0.45  # One reversed microphone of six leaves a fit of a third.
 _MAIN_LOBE = 0.1  # A bin with this share of the peak's energy is near enough to the tone's own frequency.
 
 
@@ -81,7 +82,7 @@ class WidebandMusic(SoundEstimator):
     3. Average the spectra: of the bins that hold a source, each scaled to a peak of 1.
     4. Do the bins agree? If not, stop.
     5. Find the highest peaks: each refined by a parabola.
-    6. Report those that diffuse noise cannot explain.
+    6. Report those that diffuse noise cannot explain: unless none has the phases of what is heard.
 
     Notes
     -----
@@ -141,6 +142,8 @@ class WidebandMusic(SoundEstimator):
         floors = np.maximum(transforms.floors[chosen], rules.LEAKAGE * energy.max(axis=1))
         counts = counts.reshape(energy.shape) * ((energy > floors[:, None]) & ~_skirts(energy))
 
+        misfits = np.zeros(len(sums), bool)
+
         def fused(votes: np.ndarray, agreement: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             """Return the bearings' values and spectra, and the blocks whose source fills the band."""
             azimuth, elevation, spectra = WIDEBAND.on(transforms.backend).fuse(
@@ -148,12 +151,17 @@ class WidebandMusic(SoundEstimator):
             )
             terms = self._direct.fitted(sums, azimuth, elevation)
             over_the_band, in_one_bin = direct_sound.heard(terms, transforms.frames)
-            heard = over_the_band | in_one_bin
+            fits, heard = (
+                direct_sound.fit_at_all(terms, transforms.frames, _LEAST_FIT),
+                over_the_band | in_one_bin,
+            )
+            misfits[heard.any(axis=1) & ~fits] = True
+            heard &= fits[:, None]
             if not self._counts_sources:  # Where there is any direct sound, the user's count is trusted.
                 heard = np.isfinite(azimuth) & heard.any(axis=1, keepdims=True)
             values = np.stack([azimuth, elevation, *direct_sound.measured(terms)], axis=1, dtype=np.float32)
             values = np.where(heard[:, None], values, np.float32(np.nan))
-            return values, spectra * heard.any(axis=1)[:, None, None], over_the_band.sum(axis=1) > 0
+            return values, spectra * heard.any(axis=1)[:, None, None], over_the_band.any(axis=1) & fits
 
         values, spectra, is_broad = fused(counts * self._is_voting, rules.LEAST_AGREEMENT)
         # A tone's few bins are outvoted by those of a room's noise, so they get a vote of their own.
@@ -162,4 +170,6 @@ class WidebandMusic(SoundEstimator):
             better = np.isfinite(of_tones[:, AZIMUTH]).any(axis=1)
             values[better], spectra[better] = of_tones[better], their_spectra[better]
         found = np.isfinite(values[:, AZIMUTH]).sum(axis=1, dtype=np.int32)
-        return Heard(Directions(found, found, values, np.zeros(len(found), bool)), spectra)
+        if (unexplained := found == 0).any():
+            unexplained &= misfits | self._direct.is_coherent(sums, transforms.frames)
+        return Heard(Directions(found, found + unexplained, values, unexplained), spectra)

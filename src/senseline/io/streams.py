@@ -2,7 +2,9 @@
 
 import io
 import struct
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import BinaryIO
@@ -29,17 +31,26 @@ _WAV_SUBTYPES = {
 _EXTENSIBLE = 0xFFFE
 
 
-def _take(file: BinaryIO, count: int) -> bytes:
+def _widen_pipe(file: BinaryIO) -> None:
+    """Ask for a pipe of a megabyte. At the usual 64 kB, the two ends mostly wake each other."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError, AttributeError):  # It may be no pipe, or the system may allow less.
+            fcntl.fcntl(file.fileno(), fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
+def _take(file: BinaryIO, count: int) -> memoryview:
     """Wait for `count` bytes, and return fewer only if the stream ends."""
     if count > _MOST_BYTES:
         raise ValueError(f"a block of {count:,} bytes is over a stream's limit of {_MOST_BYTES:,}")
-    data = file.read(count)
-    while len(data) < count and (more := file.read(count - len(data))):
-        data += more
-    return data
+    data, filled = np.empty(count, np.uint8).data, 0  # NumPy asks for large pages, which spares page faults.
+    while filled < count and (more := file.readinto(data[filled:])):  # type: ignore[attr-defined]
+        filled += more
+    return data[:filled]
 
 
-def _exactly(file: BinaryIO, count: int) -> bytes:
+def _exactly(file: BinaryIO, count: int) -> memoryview:
     if len(data := _take(file, count)) < count:
         raise ValueError("it is cut off")
     return data
@@ -50,7 +61,7 @@ def _held(samples: np.ndarray) -> Callable[[int, int], np.ndarray]:
 
 
 def _interleaved(
-    file: BinaryIO, width: int, decode: Callable[[bytes], np.ndarray], stated: int | None, size: int
+    file: BinaryIO, width: int, decode: Callable[[memoryview], np.ndarray], stated: int | None, size: int
 ) -> Iterator[Segment]:
     """Yield segments of `size` samples, each of `width` bytes, up to any `stated` number of bytes."""
     with reading(_NAME):
@@ -70,13 +81,13 @@ def _open_wav(file: BinaryIO) -> Recording:
     layout = b""
     while (head := struct.unpack("<4sI", _exactly(file, 8)))[0] != b"data":
         content = _exactly(file, head[1] + head[1] % 2)
-        layout = content if head[0] == b"fmt " else layout
+        layout = bytes(content) if head[0] == b"fmt " else layout
     kind, channels, rate, _, width, _ = struct.unpack("<HHIIHH", layout[:16].ljust(16, b"\0"))
     kind = int.from_bytes(layout[24:26], "little") if kind == _EXTENSIBLE else kind
     if not (channels and (subtype := _WAV_SUBTYPES.get((kind, 8 * width // channels)))):
         raise ValueError("a WAV stream must hold plain integers or floats")
 
-    def decode(data: bytes) -> np.ndarray:
+    def decode(data: memoryview) -> np.ndarray:
         how = {
             "samplerate": rate,
             "channels": channels,
@@ -149,11 +160,12 @@ def open_stream(file: BinaryIO, raw: str | None = None, channels: int | None = N
     ...     [round(block.azimuth[0]) for block in doa.track(io.open_stream(pipe), "circle:4:32mm")]
     [130, 130]
     """
+    _widen_pipe(file)
     if raw is not None:
         kind = Datatype(raw.lower(), arguments.integer("channels", channels, 1, 1024))
         stream = partial(_interleaved, file, kind.size, kind.decode, None)
         return Recording([], kind.channels, kind.is_complex, [], stream=stream)
-    if (start := _take(file, 4)) == kraken.SYNC:
+    if (start := bytes(_take(file, 4))) == kraken.SYNC:
         return _open_kraken(file, start)
     with reading(_NAME):
         if start not in {b"RIFF", b"RF64", b"BW64"}:

@@ -90,6 +90,16 @@ def test_offsets_beacons_coloured_noise_and_coherent_paths():
     assert checked(doa.Music(LINE), noise).count.tolist() == [0, 1, 0, 2]
 
 
+def test_scattered_and_raised_sources_and_coupled_noise():
+    samples = doa.simulate(CIRCLE, [], batch=3, samples=512, seed=0)
+    samples[0] += 20 * CIRCLE.steering(np.linspace(27, 33, 512)).T * clean(CIRCLE, [0], 512)[0, 0]
+    samples[1] += 9 * CIRCLE.steering([100], 55).T * clean(CIRCLE, [0], 512)[0, 0]
+    assert checked(doa.Music(CIRCLE), samples).count.tolist() == [1, 1, 0]
+    gaps = abs(np.arange(8) - np.arange(8)[:, None])
+    coupling = np.where(gaps, 0.1 * (-1.0) ** gaps / gaps.clip(1), 1)
+    assert doa.Music(LINE, backend="cuda").from_covariance(coupling @ coupling, 65536).count.tolist() == [0]
+
+
 @full_size
 @pytest.mark.parametrize("sensors", [8, 9])
 def test_offsets_of_any_size_cost_a_weak_source_nothing(sensors):

@@ -37,6 +37,7 @@ from senseline.doa.paths import (
     MOST_ALIKE,
     MOST_LEVEL,
     PAIR_STEPS,
+    WAVE_ALLOWANCE,
     WAVE_SHARE,
     WAVE_STEPS,
     WEAKEST,
@@ -250,7 +251,7 @@ def resolve_paths(
         level = sqrt(fma(x, x, y * y))
         left = select(level < MOST_LEVEL, _misfit(vector, wave, table.positions, n, work.steering), 1)
         explains = may_be_raised & ((count > 0) | (left < minimum(misfit, GROSS_MISFIT) * WAVE_SHARE))
-        fewer = _paths_against(pair, minimum(misfit, left), is_single, setup.margin)
+        fewer = _paths_against(pair, minimum(misfit, left - WAVE_ALLOWANCE), is_single, setup.margin)
         count = select(may_be_raised, fewer, 0)
         is_raised = explains & equal(count, 0)
         replace(

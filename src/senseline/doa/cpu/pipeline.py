@@ -228,7 +228,7 @@ def _analyse(
 
 
 def _first_call(*arguments: Any) -> bool:
-    """Call the kernel, and let later calls skip the check of their types, which a single snapshot would feel."""
+    """Call the kernel, and spare later calls the check of their types, which one snapshot would feel."""
     global _call
     all_usable = _analyse(*arguments)
     _call = unchecked(_analyse)

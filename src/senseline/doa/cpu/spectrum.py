@@ -82,7 +82,7 @@ def terms_of(plan: Plan) -> np.ndarray:
 
 
 def steering_table(plan: Plan, terms: np.ndarray) -> np.ndarray:
-    """Return the responses by wavelength, elevation, block, term, vector, real or imaginary part, and lane."""
+    """Return the complex responses by wavelength, elevation, block, term, vector, part and lane."""
     shape = len(plan.grid.elevations), _blocks(plan), len(terms), 4, 2, LANES
     table = aligned(len(plan.wavelengths) * int(np.prod(shape)), np.float32).reshape(-1, *shape)
     padding = (0, 0), (0, -len(plan.grid.azimuths) % BLOCK), (0, 0)

@@ -81,7 +81,7 @@ def moments(snapshots: np.ndarray, threads: int) -> Moments:
     """Return the moments of all the snapshots' samples together."""
     with np.errstate(invalid="ignore"):
         samples = np.concatenate(snapshots, axis=1, dtype=complex)
-        mean = samples.mean(axis=1)
+        mean = samples[:, 0] + (samples - samples[:, :1]).mean(axis=1)  # That of a constant is exact.
         samples -= mean[:, None]
         return Moments(samples.shape[1], mean, samples @ samples.conj().T)
 

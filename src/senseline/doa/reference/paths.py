@@ -16,6 +16,7 @@ from senseline.doa.paths import (
     MOST_ALIKE,
     MOST_LEVEL,
     PAIR_STEPS,
+    WAVE_ALLOWANCE,
     WAVE_SHARE,
     WAVE_STEPS,
     WEAKEST,
@@ -167,7 +168,7 @@ def resolve_paths(search: Search, covariance: np.ndarray, bearings: np.ndarray) 
         x, y, _ = wave = fit_wave(search, vector)
         wave_misfit = _misfit(search, vector, wave) if math.hypot(x, y) < MOST_LEVEL else 1
         explains = paths or wave_misfit < WAVE_SHARE * min(misfit, GROSS_MISFIT)
-        paths = paths_against(min(misfit, wave_misfit))
+        paths = paths_against(min(misfit, wave_misfit - WAVE_ALLOWANCE))
         if explains and not paths:
             raised = [math.degrees(math.atan2(y, x)), elevation, 10 * math.log10(snr), 1 - wave_misfit]
             return np.array(raised)[:, None] if math.hypot(x, y) > LEAST_LEVEL else bearings[:, :0]
