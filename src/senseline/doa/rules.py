@@ -33,7 +33,7 @@ GAP_IN_WHITE_NOISE, GAP_IN_COLOURED_NOISE = 1.0, 3.0
 #: An eigenvalue is clear of any coupled noise at this many times the next, or the second times the least.
 CLEAR_OF_NEXT, CLEAR_OF_LEAST = 2.5, 6.0
 #: Otherwise its step must be this many times the noise's spread, beyond the standard errors of the second.
-OVER_FLAT_NOISE, SAMPLING_SPREAD = 5.0, 3.0
+OVER_FLAT_NOISE, SAMPLING_SPREAD = 8.0, 4.0
 #: Two eigenvalues can be level by chance, so several sources over them need a step of this ratio too.
 CLEAR_OF_TWO = 1.5
 #: These bound the misfit of a lone source, of each of several equal ones, and of those leaving one dimension.

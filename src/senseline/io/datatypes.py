@@ -20,7 +20,7 @@ class Datatype:
         #: The bytes in one sample of all the channels.
         self.size = self.component.itemsize * (1 + self.is_complex) * channels
 
-    def decode(self, data: bytes) -> np.ndarray:
+    def decode(self, data: bytes | memoryview) -> np.ndarray:
         """Return (channels, samples) floats. Integers are scaled to run from -1 to 1."""
         kind, half = self.component.kind, 2 ** (8 * self.component.itemsize - 1)
         values = np.frombuffer(data, self.component).astype(

@@ -1,6 +1,7 @@
 """The sheet of MUSIC."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,11 +11,24 @@ from senseline.datasheet.drawing import picture
 from senseline.datasheet.functions import Call
 from senseline.datasheet.sheet import Module, Sheet, worked
 from senseline.doa import plan
-from senseline.doa.reference import covariance, fitting, pipeline, refine, spectrum, subspace
+from senseline.doa.paths import search_of
+from senseline.doa.reference import (
+    covariance,
+    fitting,
+    paths,
+    pipeline,
+    refine,
+    retuning,
+    scatter,
+    spectrum,
+    subspace,
+)
+from senseline.doa.retuning import pairs_of
 from senseline.pictures import doa as pictures
 
 _AZIMUTHS, _SNR_DB, _SAMPLES = [-20.0, 35.0], 10, 128
 _TALKER = 130
+_PATHS, _TONE, _CYCLES, _BAND = [10, 18], 40, 0.25, 0.04
 
 
 def _degrees(angles: Iterable[float]) -> str:
@@ -27,7 +41,7 @@ def _stages(array: doa.Array, sources: int | None, snapshot: np.ndarray) -> list
     split = Call(subspace.decompose, matrix.result)
     powers, vectors = split.result
     count = Call(subspace.count, made, powers, _SAMPLES)
-    counts = Call(fitting.plausible_counts, powers, count.result)
+    counts = Call(fitting.plausible_counts, powers, count.result, _SAMPLES)
     signal = vectors[: sources or max(counts.result, default=1)]
     values = Call(spectrum.null_spectrum, made.steering(1), signal)
     places = Call(spectrum.candidates, made, values.result, len(signal))
@@ -56,6 +70,40 @@ def _stages(array: doa.Array, sources: int | None, snapshot: np.ndarray) -> list
         worked(nulls[0], Table(("From", "To", "Depth"), moves)),
         worked(chosen, f"It keeps {_degrees(null.azimuth for null in chosen.result)}."),
         worked(believed, f"The count of {len(signal)} {'fits' if believed.result else 'does not fit'}."),
+    ]
+
+
+def _later_stages() -> list[Module]:
+    """Return the stages after the search, each on a scene that calls for it."""
+    line = doa.Array.linear(8, 0.5)
+    made, _ = plan.make(line, np.ones(1), None, None, None, None, counting=True)
+    made = replace(made, relative_band=_BAND)
+    split = np.array([[18.5, 21.5], [0, 0], [20, 20], [1, 1]])
+    merged = Call(scatter.merge_scatter, made, split, 2)
+
+    response = line.steering(_PATHS).T @ [1, 0.8]
+    matrix = np.outer(response, response.conj()) + 0.01 * np.eye(len(line))
+    between = np.array([[np.mean(_PATHS)], [0], [20], [0.9]])
+    resolved = Call(paths.resolve_paths, search_of(made), matrix, between)
+
+    tone = line.steering([[_TONE]]).mT * np.exp(2j * np.pi * _CYCLES * np.arange(_SAMPLES))
+    values = np.array([[[_TONE], [0], [20], [1]]], float)
+    ratios = Call(retuning.frequency_ratios, made, values, pairs_of(tone, 1))
+    moved = retuning.retuned(made, values, ratios.result)[0, 0]
+    return [
+        worked(
+            merged, f"Bearings at {_degrees(split[0])}, each at 20 dB, become {_degrees(merged.result[0])}."
+        ),
+        worked(
+            resolved,
+            f"One bearing at {_degrees(between[0])} hides two paths. They are found at "
+            f"{_degrees(resolved.result[0])}.",
+        ),
+        worked(
+            ratios,
+            f"The band is {_BAND:.0%} of the carrier, and a tone turns {_CYCLES} cycles a sample. Its ratio "
+            f"is {ratios.result[0, 0]:.4f}, which moves its bearing from {_TONE}° to {_degrees(moved)}.",
+        ),
     ]
 
 
@@ -101,5 +149,5 @@ def music(sensors: int = 8, sources: int | None = None) -> Sheet:
         "MUSIC direction finding",
         pipeline,
         [narrowband, _wideband(), _talkers()],
-        _stages(array, sources, snapshot),
+        _stages(array, sources, snapshot) + _later_stages(),
     )

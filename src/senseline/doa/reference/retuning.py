@@ -29,7 +29,7 @@ def frequency_ratios(plan: Plan, values: np.ndarray, pairs: np.ndarray) -> np.nd
     -----
     1. Form a beam for each bearing: it passes that one and nulls the rest.
     2. Correlate each sample with the next.
-    3. Is the correlation over a half? If not, the signal fills the band, and the work is done.
+    3. Is the correlation over a half? A signal that fills the band has no centre. If not, stop.
     4. Take its phase: that is the frequency in cycles a sample.
     """
     azimuth, elevation = np.nan_to_num(values[:, [AZIMUTH, ELEVATION]]).swapaxes(0, 1)
