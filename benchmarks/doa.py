@@ -5,6 +5,7 @@ are medians, and each comparison first checks that the answers agree.
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -212,8 +213,9 @@ def kraken() -> None:
         return time.perf_counter() - start
 
     run(1)
-    seconds = frames * length / RATE
-    print(f"\n{seconds:.0f} s of KrakenSDR frames from a pipe: {seconds / run(frames):.1f}x real time")
+    runs = 1 if os.environ.get("SENSELINE_BENCHMARK_SECONDS") == "0" else 5
+    seconds, taken = frames * length / RATE, statistics.median(run(frames) for _ in range(runs))
+    print(f"\n{seconds:.0f} s of KrakenSDR frames from a pipe: {seconds / taken:.1f}x real time")
 
 
 def threads() -> None:

@@ -34,7 +34,7 @@ def white(rng, *shape):
 def imperfect(array, batch, samples, seed=0):
     """Tones with an echo, a neighbour or neither, some of them raised, through gain errors and offsets."""
     rng, n = np.random.default_rng(seed), len(array)
-    azimuths = rng.uniform(-45, 5, (batch, 1)) + [0, 1] * rng.choice([2, 25, 45], (batch, 1))
+    azimuths = rng.uniform(-45, 5, (batch, 1)) + [0, 1] * rng.choice([26 / n, 25, 45], (batch, 1))
     elevations = rng.choice([0, 0, 35], (batch, 1)) * (array.broadside() is None)
     cycles = rng.uniform(-0.4, 0.4, (batch, 2, 1))
     cycles[::2, 1] = cycles[::2, 0]

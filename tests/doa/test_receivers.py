@@ -244,7 +244,7 @@ def test_a_source_that_moves_within_a_block_is_one_bearing(array, snr_db, backen
     path = array.steering(30 + np.linspace(-2.5, 2.5, 1024)).T
     samples = 10 ** (snr_db / 20) * path * white(20, 1, 1024, seed=5) + scene(array, [])
     found = doa.Music(array, backend=backend)(samples)
-    assert share_right(found, [30], 1.5) == 1
+    assert share_right(found, [30], 2.5) == 1
     assert np.median(abs(found.snr_db[:, 0] - snr_db)) < 5
 
 

@@ -1,7 +1,9 @@
 """The sums of products in one *run* of a few hundred samples. A vector runs along the samples here.
 
-The run is read from memory once: it is centred, and split into real and imaginary rows that stay in cache.
-Then the matrix is covered by *tiles* of 8 real sums, which fit 16 registers beside their operands.
+The run is read from memory once: it is centred, and split into rows that stay in cache. These hold the real
+parts, the imaginary parts and their sums, so that a complex product takes three multiplications, as in
+Gauss's rule. Then the matrix is covered by *tiles* of 12 real sums, which fit 16 registers beside their
+operands.
 
 The result is a *record*. It holds the number of samples, each channel's mean, and a matrix whose lower
 triangle has the sums of the products about those means. The sensors are padded to an even number.
@@ -16,6 +18,7 @@ from senseline.doa.cpu.lanes import (
     LANES,
     Complex,
     get_complex,
+    put,
     put_complex,
     repeated_complex,
     zero,
@@ -45,7 +48,13 @@ RUN = 256
 #: A record's means begin at this float.
 MEANS = 2
 _STEP = 2 * LANES  # This many floats make a vector of real parts and one of imaginary parts.
+_OTHER = 3 * LANES  # The parts of a pair's second sensor lie this many floats after those of its first.
+#: A step of a pair of sensors fills this many floats of the rows.
+ROWS_PER_STEP = 2 * _OTHER
 _HELD = 4  # The rows of this many pairs of sensors stay in the first-level cache, while the others pass by.
+
+
+Square = tuple[Vector, Vector, Vector, Vector]
 
 
 class Run(NamedTuple):
@@ -98,16 +107,23 @@ def _mean(channel: Pointer, floats: int) -> Vector:
 
 
 @inline
+def _put_parts(out: Pointer, low: Vector, high: Vector) -> None:
+    real, imaginary = even_lanes(low, high), odd_lanes(low, high)
+    put_complex(out, 0, (real, imaginary))
+    put(out, 2, real + imaginary)
+
+
+@inline
 def _split(channel: Pointer, floats: int, centre: Vector, rows: Pointer) -> None:
-    """Write a channel's real and imaginary parts into every second place of its pair's `rows`."""
+    """Write a channel's parts into every second place of its pair's `rows`."""
     steps, rest = floats // _STEP, floats % _STEP
     for step in range(steps):
         low, high = load(channel + step * _STEP) - centre, load(channel + step * _STEP + LANES) - centre
-        put_complex(rows, 2 * step, (even_lanes(low, high), odd_lanes(low, high)))
+        _put_parts(rows + step * ROWS_PER_STEP, low, high)
     if rest:
         low = _load_last(channel + steps * _STEP, rest, centre)
         high = _load_last(channel + steps * _STEP + LANES, rest - LANES, centre)
-        put_complex(rows, 2 * steps, (even_lanes(low, high), odd_lanes(low, high)))
+        _put_parts(rows + steps * ROWS_PER_STEP, low, high)
 
 
 @inline
@@ -138,18 +154,34 @@ def _fetch(ahead: Pointer, step: int, pace: int) -> None:
 
 
 @inline
+def _add_square(sums: Square, row: Pointer, column: Pointer) -> Square:
+    """Add the products of one part of two sensors with one part of two others."""
+    a, b, c, d = load(row), load(row + _OTHER), load(column), load(column + _OTHER)
+    return fma(a, c, sums[0]), fma(a, d, sums[1]), fma(b, c, sums[2]), fma(b, d, sums[3])
+
+
+@inline
+def _entry(sums: tuple[Square, Square, Square], index: int) -> Complex:
+    real_by_imaginary, imaginary_by_real = sums[0][index], sums[1][index]
+    return sums[2][index] - (real_by_imaginary + imaginary_by_real), imaginary_by_real - real_by_imaginary
+
+
+@inline
 def _between(
     rows: Pointer, columns: Pointer, steps: int, ahead: Pointer, pace: int, out: Pointer, pitch: int
 ) -> None:
     """Write the four entries of one pair of sensors with an earlier pair."""
-    ac = ad = bc = bd = zero()
+    none = splat(F32, 0)
+    real_by_imaginary = imaginary_by_real = sum_by_sum = none, none, none, none
     for step in range(steps):
-        a, b = get_complex(rows, 2 * step), get_complex(rows, 2 * step + 1)
-        c, d = get_complex(columns, 2 * step), get_complex(columns, 2 * step + 1)
+        row, column = rows + step * ROWS_PER_STEP, columns + step * ROWS_PER_STEP
         _fetch(ahead, step, pace)
-        ac, ad, bc, bd = _add(ac, a, c), _add(ad, a, d), _add(bc, b, c), _add(bd, b, d)
-    _store_totals(out, ac, ad)
-    _store_totals(out + pitch, bc, bd)
+        real_by_imaginary = _add_square(real_by_imaginary, row, column + LANES)
+        imaginary_by_real = _add_square(imaginary_by_real, row + LANES, column)
+        sum_by_sum = _add_square(sum_by_sum, row + 2 * LANES, column + 2 * LANES)
+    sums = real_by_imaginary, imaginary_by_real, sum_by_sum
+    _store_totals(out, _entry(sums, 0), _entry(sums, 1))
+    _store_totals(out + pitch, _entry(sums, 2), _entry(sums, 3))
 
 
 @inline
@@ -163,11 +195,12 @@ def _within(
     rows: Pointer, pair: int, other: int, steps: int, ahead: Pointer, pace: int, matrix: Pointer, pitch: int
 ) -> None:
     """Write the three entries of a pair of sensors with itself, for two pairs."""
-    first, second = rows + 2 * pair * steps * _STEP, rows + 2 * other * steps * _STEP
+    first, second = rows + pair * steps * ROWS_PER_STEP, rows + other * steps * ROWS_PER_STEP
     ba = dc = powers_ba = powers_dc = zero()
     for step in range(steps):
-        a, b = get_complex(first, 2 * step), get_complex(first, 2 * step + 1)
-        c, d = get_complex(second, 2 * step), get_complex(second, 2 * step + 1)
+        offset = step * ROWS_PER_STEP
+        a, b = get_complex(first + offset, 0), get_complex(first + offset + _OTHER, 0)
+        c, d = get_complex(second + offset, 0), get_complex(second + offset + _OTHER, 0)
         _fetch(ahead, step, pace)
         ba, powers_ba = _add(ba, b, a), _add_powers(powers_ba, b, a)
         dc, powers_dc = _add(dc, d, c), _add_powers(powers_dc, d, c)
@@ -191,16 +224,16 @@ def sum_run(run: Run, sensors: int, centres: bool, ahead: Pointer, rows: Pointer
     """
     floats, pairs, pitch = 2 * run.length, (sensors + 1) // 2, row_pitch(sensors)
     steps = (floats + _STEP - 1) // _STEP
-    size = 2 * steps * _STEP
+    size = steps * ROWS_PER_STEP
     record[0] = run.length
     for sensor in range(sensors):
         channel = run.start + sensor * run.stride
         centre = _mean(channel, floats) if centres else splat(F32, 0)
         store(record + MEANS + 2 * sensor, centre)  # What this spills is overwritten in turn.
-        _split(channel, floats, centre, rows + (sensor >> 1) * size + (sensor & 1) * _STEP)
+        _split(channel, floats, centre, rows + (sensor >> 1) * size + (sensor & 1) * _OTHER)
     if sensors % 2:
         for step in range(steps):
-            put_complex(rows + (pairs - 1) * size, 2 * step + 1, zero())
+            _put_parts(rows + (pairs - 1) * size + step * ROWS_PER_STEP + _OTHER, *zero())
 
     matrix, pace, fetched = record + matrix_start(sensors), _STEP, 0
     while pace > 1 and pace * tile_count(sensors) >= 2 * _STEP * sensors:

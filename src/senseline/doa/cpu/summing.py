@@ -10,7 +10,16 @@ import numpy as np
 
 from senseline import parallel
 from senseline.doa.cpu.lanes import LANES
-from senseline.doa.cpu.products import MEANS, RUN, Run, matrix_start, record_size, row_pitch, sum_run
+from senseline.doa.cpu.products import (
+    MEANS,
+    ROWS_PER_STEP,
+    RUN,
+    Run,
+    matrix_start,
+    record_size,
+    row_pitch,
+    sum_run,
+)
 from senseline.doa.interface import Moments
 from senseline.simd import Doubles, Floats, Pointer, inline, kernel, pointer, recast, routine, scratch, unpack
 from senseline.simd.counters import claim, finish, wait_for
@@ -48,7 +57,7 @@ class _Blocks(NamedTuple):
 
 def sizes(sensors: int) -> Summing:
     size = record_size(sensors)
-    return Summing(row_pitch(sensors) * RUN, size + LANES, size, 4 * sensors)
+    return Summing((sensors + 1) // 2 * RUN // LANES * ROWS_PER_STEP, size + LANES, size, 4 * sensors)
 
 
 @inline
