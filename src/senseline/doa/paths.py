@@ -26,6 +26,8 @@ WEAKEST = 0.1
 MOST_ALIKE = 0.9
 #: This much is taken as the least difference of two steering vectors, so that their amplitudes stay finite.
 LEAST_UNLIKE = 1e-4
+#: A step closes at most this share of the gap between two paths. As they meet, the fit turns to rounding.
+MOST_CLOSING = 0.25
 #: One of a pair captures at least this share of what the best single direction does.
 LEADING = 0.25
 #: A plane wave replaces a grossly ill-fitting direction if it leaves under this share of that one's misfit.

@@ -21,6 +21,7 @@ from senseline.doa.cpu.lanes import (
     get,
     get_complex,
     inner,
+    nearest,
     negated,
     power,
     product,
@@ -35,6 +36,7 @@ from senseline.doa.paths import (
     LEAST_LEVEL,
     LEAST_UNLIKE,
     MOST_ALIKE,
+    MOST_CLOSING,
     MOST_LEVEL,
     PAIR_STEPS,
     WAVE_ALLOWANCE,
@@ -165,7 +167,11 @@ def _fit_pair(
         scale = splat(F32, 1) / maximum(bend * other_bend - coupling * coupling, 1e-30)
         move = clip((other_bend * slope - coupling * other_slope) * scale, -setup.step, setup.step)
         other_move = clip((bend * other_slope - coupling * slope) * scale, -setup.step, setup.step)
-        one, other = clip(one + move, setup.low, setup.high), clip(other + other_move, setup.low, setup.high)
+        gap = other - one - nearest((other - one) * (1 / 360)) * 360
+        closing = (move - other_move) * gap / fma(gap, gap, 1e-12)
+        share = splat(F32, MOST_CLOSING) / maximum(closing, MOST_CLOSING)
+        one = clip(fma(move, share, one), setup.low, setup.high)
+        other = clip(fma(other_move, share, other), setup.low, setup.high)
 
     is_first = power(b) <= power(a)
     azimuths = select(is_first, one, other), select(is_first, other, one)

@@ -14,6 +14,7 @@ from senseline.doa.paths import (
     LEAST_LEVEL,
     LEAST_UNLIKE,
     MOST_ALIKE,
+    MOST_CLOSING,
     MOST_LEVEL,
     PAIR_STEPS,
     WAVE_ALLOWANCE,
@@ -74,7 +75,7 @@ def fit_pair(search: Search, vector: np.ndarray, elevation: float) -> Pair:
     1. Search the coarse grid: each direction that fits well alone, with every other.
     2. Solve for the amplitudes: by least squares.
     3. Seventh time? If so, stop.
-    4. Move both azimuths: by a Gauss-Newton step of at most one cell, and go to step 2.
+    4. Move both azimuths: by a Gauss-Newton step of at most one cell that keeps them apart, and go to step 2.
     """
     azimuths = _best_on_grid(search, vector, elevation)
     for steps_left in reversed(range(PAIR_STEPS + 1)):
@@ -89,7 +90,9 @@ def fit_pair(search: Search, vector: np.ndarray, elevation: float) -> Pair:
             slopes = 1j * np.radians(2 * np.pi * search.positions @ sideways.T) * basis * amplitudes
             normal = (slopes.conj().T @ (slopes - basis @ solver @ slopes)).real + 1e-12 * np.eye(2)
             step = np.linalg.solve(normal, (slopes.conj().T @ residual).real)
-            azimuths = (azimuths + step.clip(-search.step, search.step)).clip(search.low, search.high)
+            step, gap = step.clip(-search.step, search.step), (azimuths[1] - azimuths[0] + 180) % 360 - 180
+            closing = (step[0] - step[1]) * gap / (gap * gap + 1e-12)
+            azimuths = (azimuths + step / max(closing / MOST_CLOSING, 1)).clip(search.low, search.high)
     misfit = np.vdot(residual, residual).real if abs(overlap) ** 2 < MOST_ALIKE else 1
     return Pair(azimuths, abs(amplitudes) ** 2, misfit)
 
