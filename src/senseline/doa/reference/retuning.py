@@ -11,6 +11,9 @@ from senseline.doa.retuning import LEAST_CORRELATION, LONGEST_STEP, RETUNING_STE
 def frequency_ratios(plan: Plan, values: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """Measure the frequency of each bearing's signal, from how fast its phase turns.
 
+    A bearing is read from the phases between sensors, which grow with frequency. So a signal that is 1% off
+    the tuned frequency has a sine that is 1% wrong, unless it is steered at its own wavelength.
+
     Parameters
     ----------
     plan
