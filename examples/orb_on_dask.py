@@ -15,9 +15,9 @@ from senseline import io, orb
 
 
 def extract_file(path: Path, extractor: orb.Extractor, folder: Path, out: Path) -> int:
-    features = extractor(io.read_image(path))
-    features.save(out / f"{path.relative_to(folder)}.npz")
-    return len(features)
+    [frame] = orb.extract_files(path, extractor)  # This also finds the frame's time, in its data set's index.
+    frame.features.save(out / f"{path.relative_to(folder)}.npz")
+    return len(frame.features)
 
 
 def main() -> None:

@@ -45,7 +45,7 @@ def _serialised(is_ros1, stamp, kind, fields):
     header = store.types["std_msgs/msg/Header"](*[0] * is_ros1, time, "camera")
     if kind == "CameraInfo":
         fields = {key.upper() if is_ros1 and len(key) == 1 else key: value for key, value in fields.items()}
-        fields["roi"] = store.types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
+        fields["roi"] = store.types["sensor_msgs/msg/RegionOfInterest"](*fields.get("roi", [0] * 4), False)
     message = store.types[name](header=header, **fields)
     return (store.serialize_ros1 if is_ros1 else store.serialize_cdr)(message, name)
 

@@ -12,7 +12,7 @@ from senseline import conv, doa, orb, specimens
 from senseline.doa.blocks import Block, Spectrum, lists_of
 from senseline.doa.history import History
 from senseline.ownership import Guard
-from senseline.pictures.saving import save
+from senseline.pictures.saving import PICTURE, save
 
 _TURN = 25  # degrees
 _TOLERANCE = 5  # pixels
@@ -128,7 +128,7 @@ def run(
         If a picture cannot be written, or without `force` would replace one that senseline did not draw.
     """
     Guard(force=force).check(
-        *(output / f"{name}.png" for name in ("orb-features", "orb-matches", "doa", "conv"))
+        PICTURE, *(output / f"{name}.png" for name in ("orb-features", "orb-matches", "doa", "conv"))
     )
     parts = {
         name: part(output, backend, threads) for name, part in (("orb", _orb), ("doa", _doa), ("conv", _conv))

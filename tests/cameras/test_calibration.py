@@ -95,7 +95,7 @@ def test_the_extractors_settings_and_kittis_cameras(tmp_path):
         ("a: [", "not valid YAML"),
         (SENSOR.replace("pinhole", "omni"), "omni is not supported"),
         (SENSOR.replace("radtan", "fov"), "fov is not supported"),
-        (ROS.replace("1e-05, 0, 0", "0, 0, 0, 0.1, 0, 0"), "over five coefficients"),
+        (ROS.replace("1e-05, 0, 0", "0, 0, 0, 0, 0, 0, 0.1, 0, 0, 0"), "over eight coefficients"),
         (SETTINGS.replace("PinHole", "Mei"), "Mei is not supported"),
         (SETTINGS.replace("Camera2.cx: 160", ""), "no Camera2.cx"),
         (SETTINGS.replace("0.05", "0,05"), "Camera1.k2 must hold numbers"),

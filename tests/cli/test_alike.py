@@ -90,6 +90,8 @@ def test_results_are_announced_alike(senseline):
         printed, result = senseline(*arguments).out, senseline(*arguments, "--json").json
         assert re.search(r"\nSaved to out\.csv.*\nPicture in plot\.png\n$", printed)
         assert (result["errors"], result["output"], result["plot"]) == ([], "out.csv", "plot.png")
+        assert result["warnings"] == []
+        Path("out.csv").unlink()
 
 
 def test_the_demo_replaces_no_picture_but_its_own(senseline):

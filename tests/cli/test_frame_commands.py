@@ -15,6 +15,12 @@ PAIR = "run/image_0/000000.png run/image_1/000000.png"
 SETTINGS = "Camera.type: Rectified\nCamera1.fx: 400\nCamera1.fy: 400\nCamera1.cx: 160\nCamera1.cy: 100\n"
 
 
+def write_images(folder, images):
+    Path(folder).mkdir()
+    for number, image in enumerate(images):
+        Image.fromarray(image).save(f"{folder}/{number}.png")
+
+
 def test_a_sequence_with_a_missing_frame(senseline):
     kitti_sequence("run", 4)
     Path("run/image_1/000001.png").unlink()
@@ -125,35 +131,19 @@ def test_places_takes_the_frames_before_the_cut_in_a_video(senseline):
     assert (done.status, len(done.json["errors"]), 0 < done.json["frames"] < 8) == (1, 1, True)
 
 
-def test_swapped_images_get_a_warning(senseline):
-    kitti_sequence("run", 1)
-    for name, side in (("a.png", 0), ("b.png", 1)):
-        Path(f"run/image_{side}/000000.png").rename(name)
-    assert "warning" not in senseline("stereo", "a.png", "b.png", "--calibration", "run").err
-    assert "few features have a depth" in senseline("stereo", "b.png", "a.png", "--calibration", "run").err
-
-
-def test_frames_that_remain_from_an_earlier_run_get_a_warning(senseline):
-    kitti_sequence("run", 2)
-    assert ["warning" in senseline("stereo", "run", "-o", "out").err for _ in range(2)] == [False, False]
-    Path("run/image_1/000001.png").unlink()
-    assert "1 result of an earlier run, such as 000001.npz" in senseline("stereo", "run", "-o", "out").err
-
-
 def test_the_right_image_is_named_when_its_size_is_wrong(senseline):
     kitti_sequence("run", 2)
     Image.new("L", (99, 99)).save(right := Path("run/image_1/000001.png"))
     assert str(right) in senseline("stereo", "run").err
 
 
-def test_a_bonnet_gets_a_warning_and_a_mask_hides_it(senseline):
-    views = [noise(100, 320, seed) for seed in [*range(7), 0]]
-    write_video("car.mkv", [np.vstack([view, noise(100, 320, 99)]) for view in views])
-    done = senseline("places", "car.mkv")
-    assert ("--mask" in done.err, done.out) == (True, "0 revisits in 8 frames\n")
-    Image.fromarray(np.indices((200, 320))[0] < 60).save("mask.png")
-    done = senseline("places", "car.mkv", "--mask", "mask.png", "--json")
-    assert ([each["frame"] for each in done.json["revisits"]], "warning" in done.err) == ([7], False)
+def test_a_bonnet_needs_no_mask_but_takes_one(senseline):
+    write_images("car", [np.vstack([noise(100, 320, seed), noise(100, 320, 99)]) for seed in [*range(7), 0]])
+    Image.fromarray(np.indices((200, 320))[0] < 60).save("car/mask.png")
+    done = senseline("places", "car", "--mask", "car/mask.png", "--json").json
+    assert ([each["frame"] for each in done["revisits"]], done["frames"], done["warnings"]) == ([7], 8, [])
+    Path("car/mask.png").unlink()
+    assert [each["frame"] for each in senseline("places", "car", "--json").json["revisits"]] == [7]
 
 
 @pytest.mark.parametrize("command", ["stereo", "places"])

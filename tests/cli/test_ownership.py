@@ -1,6 +1,7 @@
 """Every command replaces only what senseline wrote, and ends cleanly when it cannot finish."""
 
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -24,6 +25,8 @@ WRITERS = [
     *((f"orb a.png -o f.npz --plot p.{suffix}", f"p.{suffix}") for suffix in ("png", "JPG", "svg", "pdf")),
     ("match a.png a.png -o m.csv", "m.csv"),
     ("doa r.sigmf-meta -o b.csv", "b.csv"),
+    ("places clip.mkv -o r.csv", "r.csv"),
+    *((f"doa-calibrate r.sigmf-meta --azimuth 20 -o {name}", name) for name in ("g.csv", "g.json")),
     ("doa r.sigmf-meta -o b.csv --plot p.svg", "p.svg"),
     ("doa-simulate s.wav --array circle:4:3cm", "s.wav"),
     ("doa-simulate s.sigmf-meta --array line:4:0.5wl", "s.sigmf-data"),
@@ -69,6 +72,39 @@ def test_a_users_file_is_replaced_only_by_force_and_our_own_freely(senseline, li
     assert senseline(*line.split(), "--force").status == 0
     assert Path(target).read_bytes() != before[Path(target)]
     assert senseline(*line.split()).status == 0
+
+
+@pytest.mark.parametrize(("line", "target"), WRITERS)
+def test_an_edited_result_is_kept(senseline, line, target):
+    senseline(*line.split())
+    data, status = bytearray(Path(target).read_bytes()), Path(target).stat()
+    data[len(data) // 2] ^= 1
+    Path(target).write_bytes(data)
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+    before = contents()
+    assert (senseline(*line.split()).status, contents()) == (1, before)
+
+
+def test_features_that_numpy_saved_again_are_kept(senseline):
+    senseline("orb", "a.png", "-o", "f.npz")
+    np.savez("f.npz", **dict(np.load("f.npz")))
+    assert senseline("orb", "a.png", "-o", "f.npz").status == 1
+
+
+def test_no_kind_of_result_replaces_another(senseline):
+    lines = ["orb a.png", "match a.png a.png", "doa r.sigmf-meta", "doa-calibrate r.sigmf-meta --azimuth 20"]
+    for first in lines:
+        senseline(*first.split(), "-o", "out.csv", "--force")
+        assert [senseline(*line.split(), "-o", "out.csv").status for line in lines] == [
+            line != first for line in lines
+        ]
+
+
+def test_a_marked_picture_has_right_checksums(senseline):
+    senseline("orb", "a.png", "--plot", "p.png")
+    with Image.open("p.png") as picture:
+        picture.verify()
+        assert picture.info["comment"].startswith("Drawn by senseline (CRC-32 ")
 
 
 @pytest.mark.parametrize(

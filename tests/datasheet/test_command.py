@@ -51,6 +51,7 @@ def test_a_component(senseline, name):
     done = senseline("datasheet", "mine:Blinker", "--set", "width=12", "-o", name, "--json")
     assert done.json == {
         "errors": [],
+        "warnings": ["the source does not describe Blinker.bus, Blinker.bus.address, Inner.a"],
         "files": [name, "a-pictures/blocks.svg"] if name == "a.md" else [name],
         "undescribed": ["Blinker.bus", "Blinker.bus.address", "Inner.a"],
     }

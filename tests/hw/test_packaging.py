@@ -10,7 +10,7 @@ from hardware import needs_verilator
 
 from senseline import hw
 from senseline.doa.rtl import MusicCore, PeaksCore
-from senseline.ownership import is_ours
+from senseline.hw.bundle import EXPORTED
 
 
 def fusesoc(folder, target):
@@ -47,7 +47,7 @@ def test_fusesoc_lints_the_wrapper(tmp_path):
 def test_the_constraint_has_the_period_and_every_file_is_marked(tmp_path):
     files = hw.export(PeaksCore(), tmp_path, system=32, clock_mhz=125)
     assert "create_clock -name aclk -period 8.000 [get_ports aclk]\n" in files[5].read_text()
-    assert all(map(is_ours, files))
+    assert all(map(EXPORTED.is_on, files))
     files[4].write_text("CAPI=2:\nname: ::mine:1\n")
     with pytest.raises(FileExistsError, match=r"peaks\.core"):
         hw.export(PeaksCore(), tmp_path)

@@ -204,3 +204,9 @@ def test_bags_in_folders(tmp_path):
     listing = io.list_inputs(tmp_path)
     assert listing.files == [tmp_path / "c/0.png"]
     assert listing.summary(doubtful=True) == "bags, which are read beside images only if named (2)"
+
+
+def test_stamps_that_count_from_zero_keep_their_zero(tmp_path):
+    stamps = [0, 0, 50_000_000]
+    bag = write_bag(tmp_path / "a.bag", [("/camera", stamp, image(noise(4, 6))) for stamp in stamps])
+    assert sorted(shot.time_ns for shot in io.shots(bag)) == stamps

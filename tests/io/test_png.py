@@ -65,7 +65,7 @@ def test_damage_is_judged_as_pillow_judges_it(path):
     whole = png(rows)
     flipped = [whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :] for at in range(0, len(whole), 5)]
     cut = [whole[:at] for at in range(0, len(whole), 7)]
-    for data in [*flipped, *cut, png(rows, 19), png(rows, 21), png(filtered(20, 30, [5]))]:
+    for data in [*flipped, *cut, png(rows, 19), png(filtered(20, 30, [5]))]:
         path.write_bytes(data)
         try:
             with Image.open(path) as image:
@@ -75,6 +75,18 @@ def test_damage_is_judged_as_pillow_judges_it(path):
                 io.read_image(path)
         else:
             np.testing.assert_array_equal(io.read_image(path), expected)
+
+
+@pytest.mark.parametrize(("bits", "colour", "channels"), [(8, 0, 1), (8, 2, 3), (8, 6, 4), (16, 0, 2)])
+def test_missing_rows_are_refused_and_black_ones_are_not(path, bits, colour, channels):
+    rows = np.pad(noise(10, 12 * channels), ((0, 2), (1, 0)))
+    for height in (12, 13):
+        header = chunk(b"IHDR", struct.pack(">IIBB3x", 12, height, bits, colour))
+        path.write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND"))
+        if height == 12:
+            assert not io.read_image(path)[10:].any()
+    with pytest.raises(ValueError, match="incomplete"):
+        io.read_image(path)
 
 
 def test_orientation_after_the_pixels_or_in_text(path):

@@ -67,7 +67,8 @@ def test_pickles():
 def test_the_dask_example(tmp_path, expected):
     for index, image in enumerate(IMAGES):
         (tmp_path / "in" / f"cam{index % 2}").mkdir(parents=True, exist_ok=True)
-        Image.fromarray(image).save(tmp_path / "in" / f"cam{index % 2}" / f"{index // 2}.png")
+        Image.fromarray(image).save(tmp_path / "in" / f"cam{index % 2}" / f"{10**18 + index}.png")
     python(ROOT / "examples" / "orb_on_dask.py", tmp_path / "in", tmp_path / "out")
-    saved = (tmp_path / "out" / f"cam{index % 2}" / f"{index // 2}.png.npz" for index in range(len(IMAGES)))
-    assert list(map(orb.Features.load, saved)) == expected
+    times = [10**18 + index for index in range(len(IMAGES))]
+    saved = [orb.Features.load(tmp_path / "out" / f"cam{time % 2}" / f"{time}.png.npz") for time in times]
+    assert (saved, [each.time_ns for each in saved]) == (expected, times)

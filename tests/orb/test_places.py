@@ -1,3 +1,4 @@
+import struct
 from functools import partial
 
 import numpy as np
@@ -113,6 +114,21 @@ def test_a_trained_vocabulary_survives_its_file(name, tmp_path):
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-20])
     with pytest.raises(ValueError, match=r"cut off|not a node"):
         orb.Vocabulary.load(tmp_path / name)
+
+
+def test_the_common_binary_layout(tmp_path):
+    rows = [[float(each) for each in line.split()] for line in NODES]
+    nodes = [struct.pack("<i32Bf?", int(row[0]), *map(int, row[2:34]), row[34], row[1]) for row in rows]
+    data = struct.pack("<6i", len(nodes) + 1, 41, 3, 2, 0, 0) + b"".join(nodes)
+    (path := tmp_path / "ORBvoc.bin").write_bytes(data)
+    ours, text = (
+        each.transform(DESCRIPTORS, 0)
+        for each in (orb.Vocabulary.load(path), load(tmp_path, ["3 2 0 0", *NODES]))
+    )
+    assert (ours.groups.tolist(), ours.weights) == (text.groups.tolist(), pytest.approx(text.weights))
+    path.write_bytes(data[:-41])
+    with pytest.raises(ValueError, match="counts 5 nodes, and has 4"):
+        orb.Vocabulary.load(path)
 
 
 def test_training_finds_the_clusters():

@@ -9,7 +9,10 @@ from numpy.typing import ArrayLike
 from senseline import arguments, limits
 
 _COEFFICIENTS = {"pinhole": 5, "fisheye": 4}
-_PINHOLE_STEPS, _FISHEYE_STEPS = 5, 12
+_RATIONAL = 8  # A rational lens has three coefficients more, which divide.
+_PINHOLE_STEPS, _RATIONAL_STEPS, _FISHEYE_STEPS = 5, 30, 12
+#: A principal point lies within this share of the image from its middle. Resizing moves it both ways alike.
+_OFF_CENTRE, _OFF_CENTRE_BOTH_WAYS = 0.2, 0.06
 
 
 def _rows(name: str, values: ArrayLike, width: int) -> np.ndarray:
@@ -28,8 +31,8 @@ class Camera:
     fx, fy, cx, cy
         The focal lengths and the principal point, in pixels.
     distortion
-        For a pinhole k1, k2, p1, p2 and k3, and for a fisheye Kannala and Brandt's k1 to k4. Any left out are
-        0.
+        For a pinhole k1, k2, p1, p2 and k3, and then for a rational lens k4 to k6. For a fisheye, Kannala and
+        Brandt's k1 to k4. Any left out are 0.
     model
         ``"pinhole"`` or ``"fisheye"``.
     size
@@ -65,9 +68,11 @@ class Camera:
                 f"the camera model {self.model!r} is not supported, but only pinhole and fisheye"
             )
         count, given = _COEFFICIENTS[self.model], [float(each) for each in self.distortion]
+        if self.model == "pinhole" and any(given[count:]):
+            count = _RATIONAL
         if any(given[count:]):
             raise ValueError(
-                f"a {self.model} camera has {count} coefficients of distortion, not {len(given)}"
+                f"a {self.model} camera has at most {count} coefficients of distortion, not {len(given)}"
             )
         rounded: dict[str, Any] = {
             name: float(np.float32(arguments.real(name, getattr(self, name), low, 1e7)))
@@ -92,16 +97,30 @@ class Camera:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
 
     def check_image(self, image: np.ndarray) -> None:
-        """Raise ValueError if `image` has another size than the calibration's."""
+        """Raise ValueError if `image` cannot be of the size that the camera was calibrated at."""
         if self.size and image.shape[1::-1] != self.size:
             sizes = ("x".join(map(str, size)) for size in (image.shape[1::-1], self.size))
             raise ValueError("the image is {}, and the calibration is for {}".format(*sizes))
+        if self.size or image.ndim != 2:
+            return
+        height, width = image.shape
+        across, down = self.cx / width - 0.5, self.cy / height - 0.5
+        is_scaled = across * down > 0 and min(abs(across), abs(down)) > _OFF_CENTRE_BOTH_WAYS
+        if is_scaled or max(abs(across), abs(down)) > _OFF_CENTRE:
+            raise ValueError(
+                f"the image is {width}x{height}, and the calibration's principal point ({self.cx:.0f}, "
+                f"{self.cy:.0f}) shows that it is for about {2 * self.cx:.0f}x{2 * self.cy:.0f}; if it "
+                "is not resized, state its size in the calibration"
+            )
 
     def _radial_and_tangential(
         self, x: np.ndarray, y: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        (k1, k2, p1, p2, k3), square = self.distortion, x * x + y * y
+        (k1, k2, p1, p2, k3, *divisors), square = self.distortion, x * x + y * y
         gain = 1 + ((k3 * square + k2) * square + k1) * square
+        if divisors:
+            k4, k5, k6 = divisors
+            gain = gain / (1 + ((k6 * square + k5) * square + k4) * square)
         return gain, 2 * p1 * x * y + p2 * (square + 2 * x * x), p1 * (square + 2 * y * y) + 2 * p2 * x * y
 
     def _fisheye_radius(self) -> np.polynomial.Polynomial:
@@ -131,7 +150,8 @@ class Camera:
             return x / np.where(z > 0, z, np.nan), y / np.where(z > 0, z, np.nan)
         u, v = _rows("xy", xy, 2)
         x, y = seen_x, seen_y = (u - self.cx) * (1 / self.fx), (v - self.cy) * (1 / self.fy)
-        for _ in range(_PINHOLE_STEPS):  # OpenCV takes exactly these, and ORB-SLAM3's bits depend on it.
+        # ORB-SLAM3's bits depend on taking exactly OpenCV's steps. It has no rational lens, which needs more.
+        for _ in range(_RATIONAL_STEPS if len(self.distortion) == _RATIONAL else _PINHOLE_STEPS):
             gain, across, down = self._radial_and_tangential(x, y)
             x, y = (seen_x - across) * (1 / gain), (seen_y - down) * (1 / gain)
         return x, y
@@ -157,7 +177,7 @@ class Camera:
         For a pinhole these are ORB-SLAM3's bits, so nothing moves if k1 is 0. A fisheye's pixels that look
         90° or more from its axis give NaN; use `rays` for those.
         """
-        if self.model == "pinhole" and not self.distortion[0]:
+        if self.model == "pinhole" and not self.distortion[0] and len(self.distortion) < _RATIONAL:
             return np.stack(list(_rows("xy", xy, 2)), axis=-1).astype(np.float32)
         x, y = self.normalised(xy)
         return np.stack([self.fx * x + self.cx, self.fy * y + self.cy], axis=-1).astype(np.float32)

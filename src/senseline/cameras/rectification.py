@@ -9,6 +9,8 @@ import numpy as np
 
 from senseline.cameras.camera import Camera
 
+_BAND_PIXELS = 1 << 13  # Maps are built in bands, since each pixel takes some 100 bytes on the way.
+
 
 class Rectification(NamedTuple):
     """For each camera, the rotation into the common frame, and the 3x4 projection from there."""
@@ -56,7 +58,10 @@ def rectification(left: Camera, right: Camera, pose: np.ndarray, size: tuple[int
 def maps(camera: Camera, rotation: np.ndarray, projection: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Return the (2, height, width) x and y in the camera's own image of each rectified pixel."""
     back, (width, height) = np.linalg.inv(projection[:, :3] @ rotation), size
-    rays = back[:, 0] * np.arange(width)[:, None] + (
-        back[:, 1] * np.arange(height)[:, None, None] + back[:, 2]
-    )
-    return np.ascontiguousarray(np.moveaxis(camera.project(rays), -1, 0), np.float32)
+    found, band = np.empty((2, height, width), np.float32), max(_BAND_PIXELS // width, 1)
+    along_row = back[:, 0] * np.arange(width)[:, None]
+    for top in range(0, height, band):
+        rows = np.arange(top, min(top + band, height))
+        rays = along_row + (back[:, 1] * rows[:, None, None] + back[:, 2])
+        found[:, top : top + band] = np.moveaxis(camera.project(rays), -1, 0)
+    return found

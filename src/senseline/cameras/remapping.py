@@ -10,7 +10,8 @@ from senseline import limits, parallel
 from senseline.cameras.interface import RESAMPLING
 
 
-def _grey(image: ArrayLike) -> np.ndarray:
+def grey(image: ArrayLike) -> np.ndarray:
+    """Return `image` as the back ends take it, if it is grey uint8."""
     array = np.asarray(image)
     if array.ndim != 2 or array.dtype != np.uint8:
         kind = TypeError if array.dtype != np.uint8 else ValueError
@@ -60,7 +61,7 @@ def remap(
     [[15, 10, 0]]
     """
     parallel.thread_count(threads)
-    return RESAMPLING.on(backend).remap(_grey(image), *_maps(map_x, map_y))
+    return RESAMPLING.on(backend).remap(grey(image), *_maps(map_x, map_y))
 
 
 class Remapping:
@@ -91,7 +92,7 @@ class Remapping:
 
     def __call__(self, image: ArrayLike, *, backend: str = "cpu") -> np.ndarray:
         """Return the remapped `image`."""
-        if (pixels := _grey(image)).shape != self.shape:
+        if (pixels := grey(image)).shape != self.shape:
             raise ValueError(f"the image has the shape {pixels.shape}, and the maps are for {self.shape}")
         if backend not in self._prepared:
             self._prepared[backend] = RESAMPLING.on(backend).prepare(pixels.shape, self.map_x, self.map_y)

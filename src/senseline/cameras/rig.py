@@ -1,5 +1,7 @@
 """A pair of cameras."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,8 +11,9 @@ from numpy.typing import ArrayLike
 from senseline import parallel
 from senseline.cameras import rectification
 from senseline.cameras.camera import Camera
+from senseline.cameras.interface import RESAMPLING
 from senseline.cameras.rectification import Rectification
-from senseline.cameras.remapping import Remapping
+from senseline.cameras.remapping import Remapping, grey
 
 _PIXELS_FOR_THREADS = 1_000_000  # Below this, waking a thread costs as much as it saves.
 _LEAST_TRACE = 1  # A rotation with a smaller trace turns by over 90°, so the cameras share no view.
@@ -49,6 +52,7 @@ class Rig:
     def __init__(self, left: Camera, right: Camera, pose: ArrayLike) -> None:
         self.left, self.right, self.pose = left, right, np.array(pose, float)
         self._stated: Rectification | None = None
+        self._prepared: dict[tuple[int, tuple[int, ...], str], Callable[[np.ndarray], np.ndarray]] = {}
         if self.pose.shape != (4, 4) or not np.isfinite(self.pose).all():
             raise ValueError("the pose of the right camera must be 4x4 finite numbers")
         rotation = self.pose[:3, :3]
@@ -67,8 +71,8 @@ class Rig:
             raise ValueError(
                 "the projections give no baseline; calibrate the cameras as a pair, and give the left first"
             )
-        if not np.allclose(first[:, :3], second[:, :3], 0, 0.01):
-            raise ValueError("the two projections must have the same focal length and principal point")
+        if not np.allclose(first[:, :2], second[:, :2], 0, 0.01):
+            raise ValueError("the two projections must have the same focal length")
         pose[:3, :3], pose[:3, 3] = (
             to_left.T @ to_right,
             to_left[0] * (first[0, 3] - second[0, 3]) / first[0, 0],
@@ -82,6 +86,29 @@ class Rig:
         """Return the rig of images that are rectified already, whose focal length times baseline is `bf`."""
         first, second = (np.column_stack([camera.matrix, [offset, 0, 0]]) for offset in (0, -bf))
         return cls.stated(camera, camera, Rectification((np.eye(3), np.eye(3)), (first, second)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_prepared": {}}  # The tables suit only this processor.
+
+    def after_rectifying(self, sides: tuple[bool, bool]) -> Self:
+        """Return the rig of images of which these `sides` have been through the stated rectification already.
+
+        Raises
+        ------
+        ValueError
+            If the calibration states none, and its images would need one.
+        """
+        if not self._stated:
+            if self._moves(0) or self._moves(1):
+                raise ValueError("it does not say how its cameras' images were rectified")
+            return self
+        cameras, rotations = [self.left, self.right], list(self._stated.rotations)
+        for side in np.flatnonzero(sides):
+            (fx, _, cx, _), (_, fy, cy, _), _ = self._stated.projections[side]
+            cameras[side] = replace(cameras[side], fx=fx, fy=fy, cx=cx, cy=cy, distortion=(), model="pinhole")
+            rotations[side] = np.eye(3)
+        given = Rectification((rotations[0], rotations[1]), self._stated.projections)
+        return self.stated(cameras[0], cameras[1], given)
 
     def __repr__(self) -> str:
         return f"<Rig: two {self.left.model} cameras, {self.baseline:.4g} apart>"
@@ -104,17 +131,21 @@ class Rig:
                 "a fisheye pair cannot be rectified; use each camera's undistort or rays on points"
             )
         if self._stated:
-            return self._stated
-        if not self.left.size or self.left.size != self.right.size:
-            raise ValueError(
-                "rectifying needs the size of the images, which must be the same for both cameras"
-            )
+            first, second = self._stated.projections
+            if not np.allclose(first[:, 2], second[:, 2], 0, 0.01):
+                # Depth is read from the disparity alone, so both images take the left's principal point.
+                second = np.column_stack([first[:, :3], second[:, 3]])
+            return Rectification(self._stated.rotations, (first, second))
+        if self.left.size != self.right.size:
+            raise ValueError("rectifying needs the size of the images to be the same for both cameras")
         if self.pose[0, 3] <= abs(self.pose[1:3, 3]).max() or np.trace(self.pose[:3, :3]) < _LEAST_TRACE:
             raise ValueError(
                 "the second camera must stand to the right of the first, and face the same way; "
                 "are left and right swapped?"
             )
-        return rectification.rectification(self.left, self.right, self.pose, self.left.size)
+        # The size only centres the view, so the principal point can stand in for it.
+        size = self.left.size or (round(2 * self.left.cx) + 1, round(2 * self.left.cy) + 1)
+        return rectification.rectification(self.left, self.right, self.pose, size)
 
     @cached_property
     def camera(self) -> Camera:
@@ -136,23 +167,39 @@ class Rig:
         x, y, z = self.pose[:3, 3].astype(np.float32) ** 2
         return float(np.float32(float(np.sqrt(x + (y + z))) * first[0, 0]))
 
+    def _moves(self, side: int) -> bool:
+        """Return whether rectifying changes the image of this side."""
+        camera, (rotations, projections) = (self.left, self.right)[side], self.rectification
+        is_same = np.allclose(projections[side][:, :3] @ rotations[side], camera.matrix, 1e-7, 1e-9)
+        return not is_same or any(camera.distortion)
+
+    def _maps(self, side: int, size: tuple[int, int]) -> np.ndarray:
+        rotations, projections = self.rectification
+        return rectification.maps((self.left, self.right)[side], rotations[side], projections[side], size)
+
     @cached_property
     def remappings(self) -> list[Remapping | None]:
         """The maps that rectify each image, or None for one that is rectified already."""
         found: list[Remapping | None] = []
-        for camera, rotation, projection in zip((self.left, self.right), *self.rectification, strict=True):
-            is_same = np.allclose(projection[:, :3] @ rotation, camera.matrix, 1e-7, 1e-9)
-            if is_same and not any(camera.distortion):
-                found.append(None)
-            elif not camera.size:
-                raise ValueError("rectifying needs the size of the images, which the calibration lacks")
-            else:
-                found.append(
-                    Remapping(
-                        camera.size[::-1], *rectification.maps(camera, rotation, projection, camera.size)
-                    )
-                )
+        for side, size in enumerate([self.left.size, self.right.size]):
+            if self._moves(side) and not size:
+                raise ValueError("maps need the size of the images, which the calibration lacks")
+            found.append(
+                Remapping(size[::-1], *self._maps(side, size)) if size and self._moves(side) else None
+            )
         return found
+
+    def _rectifier(
+        self, side: int, shape: tuple[int, ...], backend: str
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Return the function that rectifies one side's images. It keeps only the back end's small tables."""
+        if (key := (side, shape, backend)) not in self._prepared:
+            (height, width), prepare = shape, RESAMPLING.on(backend).prepare
+            moves = self._moves(side)
+            self._prepared[key] = (
+                prepare((height, width), *self._maps(side, (width, height))) if moves else np.asarray
+            )
+        return self._prepared[key]
 
     def rectify(
         self, left: ArrayLike, right: ArrayLike, *, backend: str = "cpu", threads: int | None = None
@@ -164,15 +211,12 @@ class Rig:
         TypeError, ValueError
             If an image is not grey uint8 of the calibration's size, or this pair cannot be rectified.
         """
-        images, remappings = (np.asarray(left), np.asarray(right)), self.remappings
-
-        def rectified(side: int) -> np.ndarray:
-            (self.left, self.right)[side].check_image(images[side])
-            remapping = remappings[side]
-            return remapping(images[side], backend=backend) if remapping else images[side]
-
-        is_large = images[0].size > _PIXELS_FOR_THREADS
-        first, second = parallel.apply(rectified, (0, 1), parallel.thread_count(threads if is_large else 1))
+        images = grey(left), grey(right)
+        self.left.check_image(images[0])
+        self.right.check_image(images[1])
+        rectifiers = [self._rectifier(side, image.shape, backend) for side, image in enumerate(images)]
+        count = parallel.thread_count(threads if images[0].size > _PIXELS_FOR_THREADS else 1)
+        first, second = parallel.apply(lambda side: rectifiers[side](images[side]), (0, 1), count)
         return first, second
 
     def points(self, xy: ArrayLike, depth: ArrayLike) -> np.ndarray:

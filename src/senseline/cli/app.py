@@ -17,7 +17,7 @@ from senseline import __version__
 from senseline.backends import Unavailable
 from senseline.catalogue import extractor_settings
 from senseline.cli import classify, datasheet, doa, hw, info, match, native, options, orb, places, stereo
-from senseline.cli.console import report, warn
+from senseline.cli.console import WARNINGS, report, tell
 from senseline.cli.signatures import described, optional, spread
 
 _extractor = described(extractor_settings, "Extractor")
@@ -84,6 +84,7 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A label may not fit the terminal's encoding.
     AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # Pillow has only this global setting, and --threads must hold.
+    WARNINGS.clear()
     try:
         with _unwinding_on_signals():
             app(prog_name="senseline")
@@ -91,7 +92,7 @@ def main() -> None:
         message = str(error) or "out of memory"
         if isinstance(error, OSError) and error.strerror:
             message = f"cannot {f'open {error.filename}' if error.filename else 'write'}: {error.strerror}"
-        warn(f"error: {message}")
+        tell(f"error: {message}")
         _tell_scripts(message)
         sys.exit(1)
     except SystemExit as exit:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from senseline import conv, io
 from senseline.cli import options
-from senseline.cli.console import Inputs, progress_bar, report, warn
+from senseline.cli.console import Inputs, progress_bar, report, tell, warn
 from senseline.cli.options import in_panel, numbers
 
 _PIXELS = "Preprocessing: (pixel / divide - mean) / std. By default it is recognised from the model"
@@ -48,9 +48,9 @@ def command(
         network, conv.Preprocessing(**scaling) if scaling else None, labels=names, bgr=bgr, fit=fit
     )
     if not scaling:
-        warn(f"the model's range shows its input to be {classifier.preprocessing}")
+        tell(f"the model's range shows its input to be {classifier.preprocessing}")
     elif not classifier.is_plausible:
-        warn("warning: with these options, pixels do not suit the range that the model was calibrated for")
+        warn("with these options, pixels do not suit the range that the model was calibrated for")
 
     found, results, lines = Inputs(io.list_inputs(images)), [], []
     with progress_bar() as bar:
@@ -67,7 +67,7 @@ def command(
             results.append({"input": file, "top": listed})
             lines.append(f"{file}: " + ", ".join(f"{each.label} ({each.real:.4g})" for each in best))
     for line in found.summary():  # Standard output keeps to a line for each image.
-        warn(line)
+        tell(line)
     report(
         as_json,
         {"results": results, "preprocessing": vars(classifier.preprocessing)} | found.document(),

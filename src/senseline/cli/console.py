@@ -20,14 +20,31 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def warn(message: str) -> None:
+def tell(message: str) -> None:
     """Print a line on standard error."""
     print(f"senseline: {printable(message)}", file=sys.stderr)
+
+
+#: The warnings of the running command, for its JSON.
+WARNINGS: list[str] = []
+
+
+def warn(message: str) -> None:
+    """Print a warning on standard error, and keep it for the JSON. One that comes again is left out."""
+    if message not in WARNINGS:
+        WARNINGS.append(message)
+        tell(f"warning: {message}")
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
     """A number with its noun, as in "1 frame" or "1,200 frames"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def saved_to(output: Path | None, replaced: int, force: bool) -> str:
+    """The line that says where the results went, and how many files they took the place of."""
+    instead = f", in place of {count(replaced, 'file' if force else 'earlier result')}" * bool(replaced)
+    return f"Saved to {output}{instead}" if output else "Nothing was saved; -o says where to"
 
 
 def _json(value: Any) -> str:
@@ -51,10 +68,10 @@ def list_entry(name: str, value: Any) -> None:
 
 
 def report(as_json: bool, document: dict[str, Any], lines: Iterable[str], failed: bool = False) -> None:
-    """End a command by printing `document` for scripts, which always has `errors`, or `lines` for people."""
+    """End a command: print `document` with `errors` and `warnings` for scripts, or `lines` for people."""
     start, _LongList.is_open = "], " if _LongList.is_open else "{", False
     sys.stdout.writelines(
-        [f"{start}{_json({'errors': []} | document)[1:]}\n"]
+        [f"{start}{_json({'errors': [], 'warnings': WARNINGS} | document)[1:]}\n"]
         if as_json
         else (f"{printable(line)}\n" for line in lines)
     )
@@ -68,7 +85,7 @@ class Inputs:
     def __init__(self, listing: io.Listing) -> None:
         self.listing, self.files, self.errors = listing, listing.files, list[dict[str, Any]]()
         if doubtful := listing.summary(doubtful=True):
-            warn(f"warning: passed over what is not known as an image or a video: {doubtful}")
+            warn(f"passed over what is not known as an image or a video: {doubtful}")
         for folder in listing.empty:
             self.fail(folder, ValueError(f"{folder} holds no images or videos"))
 
@@ -76,7 +93,7 @@ class Inputs:
         entry = {"input": path, "error": str(error)}
         if self.errors[-1:] != [entry]:  # A fault that every frame of a video shares is said once.
             self.errors.append(entry)
-            warn(f"error: {error}")
+            tell(f"error: {error}")
 
     def summary(self) -> list[str]:
         harmless, failed = self.listing.summary(doubtful=False), len(self.errors)

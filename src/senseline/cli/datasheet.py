@@ -42,7 +42,7 @@ def _write(
         document = make(datasheet)
     files = datasheet.save(document, output, force=force)
     if document.undescribed:
-        warn(f"warning: the source does not describe {', '.join(document.undescribed)}")
+        warn(f"the source does not describe {', '.join(document.undescribed)}")
     lines = [f"Saved to {output}", *[f"Pictures in {files[-1].parent}"] * (len(files) > 1)]
     report(as_json, {"files": files, "undescribed": document.undescribed}, lines)
 

@@ -1,8 +1,9 @@
 """``senseline doa``, ``senseline doa-calibrate`` and ``senseline doa-simulate``."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,10 +15,10 @@ from senseline.cli import options
 from senseline.cli.console import count, list_entry, printable, progress_bar, report, warn
 from senseline.cli.options import frequency, in_panel, numbers
 from senseline.doa import tables
+from senseline.doa.calibration import GAINS
 from senseline.doa.geometry import FORMS, geometry_of
 from senseline.doa.history import History
 from senseline.doa.sound import SPEED_OF_SOUND
-from senseline.files import atomic_write
 from senseline.ownership import Guard
 from senseline.pictures import saving
 
@@ -127,53 +128,57 @@ def command(
     track, history, is_live = doa.track(*source, **settings), History(), bool(source[0].stream)
     guard = Guard([*track.recording.files, track.geometry.file, settings["calibration"]], force)
     saving.check(plot, guard)
-    guard.check(output, suffix=".csv")
+    guard.check(tables.BEARINGS, output, suffix=".csv")
 
-    warned = set[str]()
-
-    def warn_of_new_notes() -> None:
+    def warn_of_notes() -> None:
         for note in track.notes:
-            if note not in warned:
-                warned.add(note)
-                warn(f"warning: {note}")
+            warn(note)
 
-    def blocks() -> Iterator[doa.Block]:
-        # Ctrl-C is how a live run ends, so its results are kept.
-        with suppress(*[KeyboardInterrupt] * is_live):
-            for block in track:
-                history.add(block)
-                bar.advance(task, block.length)
-                if as_json:
-                    list_entry("blocks", block.as_dict())
-                yield block
-                if is_live:
-                    sys.stdout.flush()
-                    # A live run may last for hours, so doubts about its settings are told at the start.
-                    if history.blocks == 1:
-                        warn_of_new_notes()
+    def followed(blocks: Iterable[doa.Block]) -> Iterator[doa.Block]:
+        for block in blocks:
+            history.add(block)
+            bar.advance(task, block.length)
+            if as_json:
+                list_entry("blocks", block.as_dict())
+            yield block
+            if is_live:
+                sys.stdout.flush()
+                # A live run may last for hours, so doubts about its settings are told at the start.
+                if history.blocks == 1:
+                    warn_of_notes()
 
-    with progress_bar(quiet=not output and sys.stdout.isatty()) as bar:
+    def draw(path: Path) -> None:
+        from senseline.pictures import tracks
+
+        name = "Live" if is_live else printable(track.recording.files[0].name)
+        saving.save(tracks.bearings(history, name), path)
+
+    with ExitStack() as stack:
+        if plot and is_live:  # A stream cannot be replayed, so it is drawn however it ends.
+            stack.push(lambda failure, *_: draw(plot) if failure and history.blocks else None)
+        stack.enter_context(suppress(*[KeyboardInterrupt] * is_live))  # Ctrl-C is how a live run ends.
+        bar = stack.enter_context(progress_bar(quiet=not output and sys.stdout.isatty()))
         task = bar.add_task("", total=None if is_live else len(track.recording))
-        lines = (tables.csv_lines if output or kind == "csv" else tables.table_lines)(blocks())
+        blocks: Iterable[doa.Block] = track
         if output:
-            with atomic_write(output) as file:
-                file.writelines(map(str.encode, lines))
+            blocks = stack.enter_context(closing((tables.logged if is_live else tables.saved)(track, output)))
+        if output or as_json:
+            deque(followed(blocks), maxlen=0)
         else:
-            sys.stdout.writelines(line for line in lines if not as_json)
+            sys.stdout.writelines(
+                (tables.csv_lines if kind == "csv" else tables.table_lines)(followed(blocks))
+            )
+    output = output if history.blocks else None
     summary = [
         f"{count(history.bearings, 'bearing')} from {count(history.blocks, 'block')}",
         f"Saved to {output}",
     ] * bool(output)
     if plot:
-        from senseline.pictures import tracks
-
-        saving.save(
-            tracks.bearings(history, "Live" if is_live else printable(track.recording.files[0].name)), plot
-        )
+        draw(plot)
         summary += [f"Picture in {plot}"] * bool(output or kind == "table")
-    warn_of_new_notes()
+    warn_of_notes()
     facts = {"sample_rate": track.sample_rate, "positions": track.geometry.array.positions.tolist()}
-    report(as_json, {**facts, "output": output, "plot": plot, "warnings": track.notes}, summary)
+    report(as_json, {**facts, "output": output, "plot": plot}, summary)
 
 
 def calibrate(
@@ -188,7 +193,7 @@ def calibrate(
 ) -> None:
     """Measure each channel's gain and phase from a source in a known direction, for doa --calibration."""
     recording, array = source
-    Guard([*recording.files, array and geometry_of(array).file], force).check(output)
+    Guard([*recording.files, array and geometry_of(array).file], force).check(GAINS, output)
     used = numbers("channels", channels, int)
     gains = doa.calibrate_recording(
         recording, array, azimuth, elevation=elevation, channels=used, carrier=carrier
@@ -197,7 +202,7 @@ def calibrate(
     sizes, phases = abs(gains).tolist(), np.angle(gains, deg=True).tolist()
     rows = [f"{channel:7}  {sizes[channel]:6.3f}  {phases[channel]:z14.1f}" for channel in range(len(gains))]
     for note in recording.notes:
-        warn(f"warning: {note}")
+        warn(note)
     report(
         as_json,
         {"gains": sizes, "phases": phases, "output": output},

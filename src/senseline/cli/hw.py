@@ -12,6 +12,7 @@ from senseline.catalogue import CORES
 from senseline.cli import options
 from senseline.cli.console import count, report, warn, working
 from senseline.cli.signatures import described, of_core, spread
+from senseline.hw.simulation import WAVEFORMS
 from senseline.ownership import Guard
 
 app = typer.Typer(no_args_is_help=True, help="Generate, simulate and synthesise streaming hardware.")
@@ -78,7 +79,7 @@ def _export(
             force=force,
         )
     for note in notes:
-        warn(f"warning: {note}")
+        warn(note)
     report(as_json, {**_describe(core), "files": files}, [f"Saved to {file}" for file in files])
 
 
@@ -92,7 +93,7 @@ def _simulate(
 ) -> None:
     """Run a core's Verilog on a file, clock by clock, and compare with the reference."""
     inputs = [value for value in trial.keywords.values() if isinstance(value, Path)]
-    Guard([*inputs, *core.files], force).check(vcd, suffix=".vcd")
+    Guard([*inputs, *core.files], force).check(WAVEFORMS, vcd, suffix=".vcd")
     run = hw.measure(core, trial(core), clock_mhz=clock_mhz, vcd=vcd)
     wrong, figures = run.wrong_words, core.figures(run.cycles_per_frame)
     verdict = f"DIFFERS FROM the reference in {count(wrong, 'word')}" if wrong else "equals the reference"

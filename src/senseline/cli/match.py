@@ -9,6 +9,7 @@ from senseline import io, orb
 from senseline.cli import options
 from senseline.cli.console import count, printable, report
 from senseline.io.frames import is_sequence
+from senseline.orb.matching import MATCHES
 from senseline.ownership import Guard
 from senseline.pictures import saving
 
@@ -36,7 +37,7 @@ def command(
     """Match the features of two images."""
     extractor, guard = orb.Extractor(**settings, backend=backend, threads=threads), Guard([a, b], force)
     saving.check(plot, guard)
-    guard.check(output, suffix=".csv")
+    guard.check(MATCHES, output, suffix=".csv")
     pictured = [path for path in (a, b) if path.suffix.lower() != ".npz"]
     if unfit := [path for path in pictured if path.suffix.lower() == ".csv" or is_sequence(path)]:
         raise ValueError(f"match takes single images and .npz files of features, not {unfit[0]}")

@@ -17,7 +17,7 @@ Plot = Annotated[Path | None, Option(help="Draw a picture: .png, .jpg, .svg or .
 Backend = Annotated[str, Option(help="cpu, cuda for an NVIDIA GPU, or reference for plain NumPy.")]
 HostBackend = Annotated[str, Option(help="cpu, or reference for plain NumPy.")]
 Threads = Annotated[int | None, Option(min=1, help="The most threads to use.", show_default="every core")]
-Force = Annotated[bool, Option("--force", help="Replace files that senseline did not write, but no input.")]
+Force = Annotated[bool, Option("--force", help="Replace files that are not unchanged results, but no input.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, for scripts.")]
 
 

@@ -10,7 +10,7 @@ from typer import Argument
 
 from senseline import io, orb
 from senseline.cli import options
-from senseline.cli.console import Inputs, count, printable, progress_bar, report
+from senseline.cli.console import Inputs, count, printable, progress_bar, report, saved_to
 from senseline.orb.destination import Destination, Format
 from senseline.ownership import Guard
 from senseline.pictures import saving
@@ -62,9 +62,7 @@ def command(
     ]
     lines += found.summary()
     if first:
-        noun = "file" if force else "earlier result"
-        replaced = f", in place of {count(destination.replaced, noun)}" * bool(destination.replaced)
-        lines.append(f"Saved to {output}{replaced}" if output else "Nothing was saved; -o says where to")
+        lines.append(saved_to(output, destination.replaced, force))
     if first and plot:
         from senseline.pictures import orb as pictures  # Importing Matplotlib takes longer than most runs.
 

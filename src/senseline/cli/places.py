@@ -8,6 +8,7 @@ from typer import Argument, Option
 from senseline import io, orb
 from senseline.cli import options
 from senseline.cli.console import Inputs, count, printable, progress_bar, report, warn, working
+from senseline.orb.revisits import REVISITS
 from senseline.ownership import Guard
 from senseline.pictures import saving
 
@@ -23,7 +24,7 @@ def command(
         Option(help="A DBoW2 file, such as ORBvoc.txt.", metavar="FILE", show_default="trained on the input"),
     ] = None,
     gap: Annotated[int, Option(min=1, help="The fewest frames between a visit and a revisit.")] = 5,
-    least_matches: Annotated[int, Option(min=1, help="How many matching features make a revisit.")] = 30,
+    least_matches: Annotated[int, Option(min=1, help="How many matches must fit one geometry.")] = 30,
     mask: options.Mask = None,
     topic: options.Topic = None,
     output: Annotated[Path | None, options.output("Save the revisits as CSV.")] = None,
@@ -33,12 +34,15 @@ def command(
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the frames of a sequence that show a place which was seen before."""
+    """List loop closures: the frames of a sequence that show a place which was seen before."""
     extractor = orb.Extractor(**settings, backend=backend, threads=threads)
-    shots, inputs = io.shots(sequence, topic=topic, **depth), Inputs(io.list_inputs([sequence]))
+    shots, inputs = (
+        io.shots(sequence, topic=topic, leave_out=[mask], **depth),
+        Inputs(io.list_inputs([sequence], [mask])),
+    )
     guard = Guard([*inputs.listing.parts(), vocabulary, mask], force)
     saving.check(plot, guard)
-    guard.check(output, suffix=".csv")
+    guard.check(REVISITS, output, suffix=".csv")
     allowed = options.allowed_by(mask)
     words = vocabulary and orb.Vocabulary.load(vocabulary, backend=backend, threads=threads)
     if words:
@@ -56,10 +60,7 @@ def command(
         with working("Finding places"):
             found = list(journey.revisits(words or journey.vocabulary()))
     if len(journey) > gap and not journey.left_behind:
-        warn(
-            "warning: the camera never leaves its first view; if something travels with it, such as a car's "
-            "bonnet, hide that with --mask"
-        )
+        warn("the camera never leaves its first view, so nothing can be revisited")
     rows = [journey.describe(each) for each in found]
     lines = [f"{'frame':>7} {'earlier':>8} {'score':>6} {'matches':>8}"] * bool(rows and not output)
     lines += [
@@ -72,7 +73,9 @@ def command(
     if plot:
         from senseline.pictures import orb as pictures
 
-        saving.save(pictures.revisits(found, len(journey), printable(sequence.resolve().name)), plot)
+        saving.save(
+            pictures.revisits(found, journey.scores, len(journey), printable(sequence.resolve().name)), plot
+        )
         lines.append(f"Picture in {plot}")
     document = {"frames": len(journey), "revisits": rows, "errors": inputs.errors}
     report(as_json, document | {"output": output, "plot": plot}, lines)

@@ -8,12 +8,12 @@ from typer import Argument, Option
 
 from senseline import io, orb
 from senseline.cli import options
-from senseline.cli.console import count, list_entry, printable, progress_bar, report, warn
+from senseline.cli.console import count, list_entry, printable, progress_bar, report, saved_to, tell, warn
 from senseline.io.calibration import calibration_files
 from senseline.ownership import Guard
 from senseline.pictures import saving
 
-_LEAST_SHARE = 0.1  # A sound pair gives a depth to about 40% of its features, and a swapped one to 3%.
+_LEAST_SHARE = 0.1  # A sound pair gives a depth to about 40% of its features.
 _NAMED = 5  # This many of the frames that have no partner are named on the terminal.
 
 
@@ -39,6 +39,16 @@ def command(
             show_default="the recording's",
         ),
     ] = None,
+    cameras: Annotated[
+        tuple[int, int] | None,
+        Option(help="The numbers of the two cameras, where there are more.", metavar="LEFT RIGHT"),
+    ] = None,
+    mask: Annotated[
+        list[Path] | None,
+        Option(
+            help="An image that is black where no feature may lie. Repeat it for the right.", metavar="FILE"
+        ),
+    ] = None,
     topic: options.Topics = None,
     output: Annotated[Path | None, options.output("A folder, or for one pair an .npz file.", "OUT")] = None,
     plot: options.Plot = None,
@@ -48,48 +58,52 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Find the depths of ORB features from a stereo camera. --plot draws the first pair."""
-    recording = io.open_stereo(inputs, topics=topic or (), **depth)
+    if len(mask := mask or []) > 2:
+        raise ValueError("give --mask once for both cameras, or once for each")
+    recording = io.open_stereo(inputs, topics=topic or (), cameras=cameras, leave_out=mask, **depth)
     rig = io.calibration_of(recording, *calibration or ())
-    guard = Guard([*recording.files, *calibration_files(*calibration or ())], force)
+    guard = Guard(
+        [*recording.files, *calibration_files(*calibration or (), cameras=recording.cameras), *mask], force
+    )
+    allowed = list(map(options.allowed_by, mask)) or [None]
     saving.check(plot, guard)
     if output and plot and output.resolve().is_relative_to(plot.resolve()):
         raise ValueError(f"-o needs {plot} to be a folder, and --plot a picture; give them different names")
     destination = orb.PairDestination(output, recording, guard) if output else None
     first, totals, unpaired, errors = None, Counter[str](), list[dict[str, Any]](), list[dict[str, Any]]()
     with progress_bar() as bar:
-        pairs = orb.extract_pairs(recording, rig, **settings, backend=backend, threads=threads)
+        pairs = orb.extract_pairs(
+            recording, rig, (allowed[0], allowed[-1]), **settings, backend=backend, threads=threads
+        )
         for pair in bar.track(pairs, recording.length, description=""):
             shot = pair.left or pair.right
             assert shot
+            saved = destination and destination.save(pair)
             if pair.error:
                 errors.append({"input": shot.path, "error": str(pair.error)})
-                warn(f"error: {pair.error}")
+                tell(f"error: {pair.error}")
             elif not pair.stereo:
                 unpaired.append(_place(shot) | {"side": "left" if pair.left else "right"})
             else:
-                first, saved = first or pair, destination and destination.save(pair)
+                first = first or pair
                 counts = {"features": len(pair.stereo.left), "depths": int((pair.stereo.depth > 0).sum())}
                 totals.update(counts, pairs=1)
                 if as_json:
                     list_entry("results", _place(shot) | counts | {"output": saved})
     for each in unpaired[:_NAMED]:
         number = "" if each["frame"] is None else f"frame {each['frame']} of "
-        warn(f"warning: the {each['side']} camera's {number}{each['input']} has no partner")
+        warn(f"the {each['side']} camera's {number}{each['input']} has no partner")
     if not (first and first.left and first.images and first.stereo):
         advice = "; partners must be taken at the same time, or without times have the same name"
         raise ValueError("no pair of frames could be used" + advice * (not errors))
     if totals["depths"] < _LEAST_SHARE * totals["features"]:
-        warn(
-            "warning: few features have a depth; check that the left camera is given first, and that the "
-            "calibration is for these images"
-        )
-    if destination and destination.earlier:
-        others, example = count(len(destination.earlier), "result"), min(destination.earlier).name
-        warn(f"warning: {output} also holds {others} of an earlier run, such as {example}")
+        warn("few features have a depth; check that both cameras see the scene, and that it is not far away")
+    if destination:
+        destination.remove_stale(failed=[each["input"] for each in errors])
     depths, features = count(totals["depths"], "depth"), count(totals["features"], "feature")
     lines = [f"{depths} for {features} from {count(totals['pairs'], 'pair')}"]
     lines += [f"{count(len(unpaired), 'frame')} had no partner"] * bool(unpaired)
-    lines.append(f"Saved to {output}" if output else "Nothing was saved; -o says where to")
+    lines.append(saved_to(output, destination.replaced if destination else 0, force))
     if plot:
         from senseline.pictures import orb as pictures
 

@@ -14,9 +14,10 @@ from pygments.lexers import PythonLexer
 from senseline.datasheet import drawing, markup
 from senseline.datasheet.document import Document, Flow, Picture
 from senseline.files import PathLike, write_together
-from senseline.ownership import GENERATED, Guard
+from senseline.ownership import CHECKSUM, GENERATED, Checksum, Guard
 
-_SIGNATURE = f"<!-- {GENERATED}. Change the source, not this file. -->"
+_DATASHEET = Checksum("a datasheet")
+_SIGNATURE = f"<!-- {GENERATED}. Change the source, not this file. {CHECKSUM} -->"
 _TEMPLATES = {".html": "page.html.jinja", ".md": "page.md.jinja"}
 _FORMATTER = HtmlFormatter(style="friendly", nowrap=True)
 
@@ -55,7 +56,7 @@ def _environment() -> Environment:
 def check_name(path: PathLike, *, force: bool = False, inputs: Iterable[Path] = ()) -> None:
     """Check that a datasheet can be saved at `path`, so that a bad name is refused before any work.
 
-    `force` allows replacing a file that senseline did not write, but never one of `inputs`.
+    `force` allows replacing a file other than an unchanged datasheet, but never one of `inputs`.
 
     Raises
     ------
@@ -74,7 +75,7 @@ def check_name(path: PathLike, *, force: bool = False, inputs: Iterable[Path] = 
     if (path := Path(path)).suffix.lower() not in _TEMPLATES:
         raise ValueError(f"a datasheet's name ends in {' or '.join(_TEMPLATES)}, and {path} does not")
     guard = Guard(inputs, force)
-    guard.check(path)
+    guard.check(_DATASHEET, path)
     if path.suffix.lower() == ".md":
         guard.check_folder(path.with_name(f"{path.stem}-pictures"))
 
@@ -82,7 +83,7 @@ def check_name(path: PathLike, *, force: bool = False, inputs: Iterable[Path] = 
 def save(document: Document, path: PathLike, *, force: bool = False) -> list[Path]:
     """Write `document` in the format of the suffix of `path`, and return the files, that one first.
 
-    Only with `force` does it replace a file that senseline did not write.
+    Only with `force` does it replace a file other than an unchanged datasheet.
     Markdown's pictures go in a folder beside it, whose name is its own with ``-pictures``.
 
     Raises
@@ -118,6 +119,6 @@ def save(document: Document, path: PathLike, *, force: bool = False) -> list[Pat
             for each in blocks
             if isinstance(each, Picture)
         }
-    Guard(force=force).check(*texts)
-    write_together(texts)
+    Guard(force=force).check(_DATASHEET, *texts)
+    write_together({path: _DATASHEET.filled(text) for path, text in texts.items()})
     return list(texts)

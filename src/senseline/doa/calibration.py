@@ -16,8 +16,10 @@ from senseline.doa.rules import ALIKE_OFFSETS, LEAST_TO_COUNT
 from senseline.files import PathLike, atomic_write
 from senseline.io.errors import reading
 from senseline.io.tables import Row, read_table
-from senseline.ownership import CALIBRATION_HEADER, GENERATED
+from senseline.ownership import CHECKSUM, GENERATED, Checksum
 
+GAINS = Checksum("a file of gains")
+CALIBRATION_HEADER = "channel,gain,phase"
 _LEAST_SCORE = 2.5  # A source's eigenvalue passes 1 by this many times the most that noise's does.
 _MOST_RIVAL = 0.2  # A second source with more than this of the first's power would spoil the gains.
 _ROUNDS = 30
@@ -154,11 +156,12 @@ def save_calibration(path: PathLike, gains: ArrayLike) -> None:
         f"{channel},{size!r},{phase!r}\n"
         for channel, (size, phase) in enumerate(zip(sizes, phases, strict=True))
     )
-    text = f"# {GENERATED}.\n{CALIBRATION_HEADER}\n{''.join(rows)}"
+    text = f"# {GENERATED} {CHECKSUM}.\n{CALIBRATION_HEADER}\n{''.join(rows)}"
     if Path(path).suffix.lower() == ".json":
-        text = json.dumps({"comment": f"{GENERATED}.", "gains": sizes, "phases": phases}, indent=1) + "\n"
+        fields = {"comment": f"{GENERATED} {CHECKSUM}.", "gains": sizes, "phases": phases}
+        text = json.dumps(fields, indent=1) + "\n"
     with atomic_write(path) as file:
-        file.write(text.encode())
+        file.write(GAINS.filled(text))
 
 
 def load_calibration(path: PathLike) -> np.ndarray:

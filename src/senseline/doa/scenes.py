@@ -10,6 +10,8 @@ from senseline.doa.array import Array
 from senseline.doa.geometry import SPEED_OF_LIGHT, geometry_of
 from senseline.doa.signals import simulate, simulate_audio
 from senseline.files import PathLike
+from senseline.io.audio import SIMULATION as SIMULATED_WAV
+from senseline.io.sigmf.writing import SIMULATION as SIMULATED_SIGMF
 from senseline.ownership import Guard
 
 _MOST_VALUES = 2**25
@@ -51,7 +53,7 @@ def simulate_recording(
     if not np.isfinite(azimuths).all() or samples * max(len(sensors), len(azimuths)) > _MOST_VALUES:
         raise ValueError(f"azimuths must be finite, and samples times channels at most {_MOST_VALUES:,}")
     if path.suffix in {".sigmf-meta", ".sigmf-data"}:
-        guard.check(path.with_suffix(".sigmf-meta"), path.with_suffix(".sigmf-data"))
+        guard.check(SIMULATED_SIGMF, path.with_suffix(".sigmf-meta"), path.with_suffix(".sigmf-data"))
         wavelength = SPEED_OF_LIGHT / arguments.real("carrier", carrier, 0, 1e18)
         sensors = Array(sensors.positions * (wavelength if geometry.in_wavelengths else 1))
         [signal] = simulate(sensors, azimuths, snr_db, wavelength=wavelength, samples=samples, seed=seed)
@@ -59,7 +61,7 @@ def simulate_recording(
         return io.write_sigmf(path, signal, rate, carrier, sensors.positions, simulated=True, force=force)
     if path.suffix.lower() != ".wav" or geometry.in_wavelengths:
         raise ValueError(f"{path} must end in .sigmf-meta, or in .wav with an array in metres")
-    guard.check(path)
+    guard.check(SIMULATED_WAV, path)
     rate = sample_rate or 16_000
     audio = simulate_audio(sensors, azimuths, snr_db, sample_rate=rate, samples=samples, seed=seed)
     io.write_wav(path, 0.9 * audio / abs(audio).max(), round(rate), simulated=True, force=force)

@@ -1,13 +1,19 @@
 """Blocks of bearings as text: a table for people, and CSV."""
 
 import csv
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Generator, Iterable, Iterator
 from io import StringIO
+from itertools import chain, islice
+from pathlib import Path
 
 from senseline.doa.blocks import Block
-from senseline.ownership import BEARINGS_HEADER
+from senseline.files import atomic_write
+from senseline.ownership import Stamp
 
-_COLUMNS = BEARINGS_HEADER.split(",")
+_HEADER = "sample,time,count,azimuth,elevation,gap,snr_db,fit,track,frequency,power_db\n"
+_COLUMNS = _HEADER.strip().split(",")
+BEARINGS = Stamp("a table of bearings", _HEADER)
 # These are the title and the format of each of the table's columns.
 _SHOWN = {
     "azimuth": ("azimuth", "z.2f"),
@@ -55,10 +61,43 @@ def table_lines(blocks: Iterable[Block]) -> Iterator[str]:
         yield start + f"\n{'':21}".join(cells) + "\n"
 
 
+def _csv_rows(block: Block) -> str:
+    text = StringIO()
+    csv.DictWriter(text, _COLUMNS, extrasaction="ignore", lineterminator="\n").writerows(_rows(block))
+    return text.getvalue()
+
+
 def csv_lines(blocks: Iterable[Block]) -> Iterator[str]:
     """Yield the header, and then each block's rows: one for each bearing, or one if it has none."""
-    yield f"{BEARINGS_HEADER}\n"
-    for block in blocks:
-        text = StringIO()
-        csv.DictWriter(text, _COLUMNS, extrasaction="ignore", lineterminator="\n").writerows(_rows(block))
-        yield text.getvalue()
+    return chain([_HEADER], map(_csv_rows, blocks))
+
+
+def saved(blocks: Iterable[Block], path: Path) -> Generator[Block, None, None]:
+    """Pass `blocks` on, and write them as CSV to a file that takes the place of `path` when they end."""
+    with BEARINGS.writing(path) as file:
+        file.write(_HEADER.encode())
+        for block in blocks:
+            file.write(_csv_rows(block).encode())
+            yield block
+
+
+def logged(blocks: Iterable[Block], path: Path) -> Generator[Block, None, None]:
+    """Pass each of `blocks` on once it is in the CSV file `path`, so that even a kill loses none.
+
+    An earlier file stays until the first block has come.
+    """
+    remaining = iter(blocks)
+    first = list(islice(remaining, 1))
+    with atomic_write(path) as file:
+        file.write(_HEADER.encode())
+    whole = len(_HEADER)
+    try:
+        with path.open("ab") as file:
+            for block in chain(first, remaining):
+                file.write(_csv_rows(block).encode())
+                file.flush()
+                whole = file.tell()
+                yield block
+    finally:
+        os.truncate(path, whole)  # A full disk may have taken half a row.
+        BEARINGS.put_on(path)

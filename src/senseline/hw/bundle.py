@@ -9,8 +9,9 @@ from senseline.hw.core import Beats, Core
 from senseline.hw.design import Design, elaborate, module_name
 from senseline.hw.system import elaborate_system, system_module
 from senseline.hw.system.header import c_header
-from senseline.ownership import Guard
+from senseline.ownership import CHECKSUM, Checksum, Guard
 
+EXPORTED = Checksum("an exported core's file")
 # How the heading starts where a comment is not ``//``. FuseSoC reads its version from the very first line.
 _COMMENTS = {".core": "CAPI=2:\n#", ".sdc": "#"}
 
@@ -58,7 +59,7 @@ def export(
     ------
     OSError
         If a tool is missing or the files cannot be written. Without `force`, also if they would replace a
-        file that senseline did not write, such as a user's own wrapper of the same name.
+        file that was edited or that senseline did not write, such as a user's own wrapper of the same name.
     ValueError
         If `module` is not a valid name in Verilog, or `system` or `clock_mhz` is out of range.
 
@@ -73,7 +74,7 @@ def export(
     wrapper = None if system is None else system_module(core, system, module)
     files = [name + end for end in (".v", "_tb.v", "_in.mem", "_out.mem", ".core", ".sdc")]
     paths = [Path(folder, file) for file in files + ([f"{wrapper}.v", f"{wrapper}.h"] if wrapper else [])]
-    Guard(core.files, force).check(*paths)
+    Guard(core.files, force).check(EXPORTED, *paths)
     design = elaborate(core, module)
     stimulus, expected = map(Beats.join, zip(*core.examples(), strict=True))
     texts = [
@@ -88,7 +89,7 @@ def export(
         texts += [elaborate_system(core, system, module).verilog, c_header(core, name, int(system))]
     write_together(
         {
-            path: f"{_COMMENTS.get(path.suffix, '//')} {design.heading}\n{text}"
+            path: EXPORTED.filled(f"{_COMMENTS.get(path.suffix, '//')} {design.heading} {CHECKSUM}\n{text}")
             for path, text in zip(paths, texts, strict=True)
         }
     )

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline.files import PathLike, atomic_write
+from senseline.files import PathLike
 from senseline.hw import cxxrtl, tools
 from senseline.hw.core import Beats, Core
 from senseline.hw.design import Design, elaborate
+from senseline.ownership import Stamp
 
+WAVEFORMS = Stamp("a file of waveforms", "$timescale")
 _SLICE = 2048  # After this many clocks the simulator returns to Python, where Ctrl-C is noticed.
 
 
@@ -120,7 +122,7 @@ def simulate(
     library = cxxrtl.load(design)
     library.open_bench.restype, library.close_bench.restype = ctypes.c_void_p, ctypes.c_bool
     with ExitStack() as files:
-        trace = None if vcd is None else os.fsencode(files.enter_context(atomic_write(vcd)).name)
+        trace = None if vcd is None else os.fsencode(files.enter_context(WAVEFORMS.writing(vcd)).name)
         bench = library.open_bench(trace, ctypes.c_uint64(half_period))
         try:
             rows, sent_at = _clock_through(library, bench, design, job)

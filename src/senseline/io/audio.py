@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from senseline.io import audio_lengths
 from senseline.io.errors import reading
 from senseline.io.segments import Recording, Segment
 
+SIMULATION = ownership.Checksum("a simulation")
 _SAMPLE_BYTES = {
     **dict.fromkeys(["PCM_S8", "PCM_U8", "ULAW", "ALAW"], 1),
     **{"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8},
@@ -69,14 +70,23 @@ def _check_flac(path: Path, stated: int) -> None:
         raise ValueError(f"it goes on past the {stated:,} samples that its header counts; encode it again")
 
 
-def _raw(path: Path, facts: Any, first_byte: int, count: int, start: int) -> np.ndarray:
-    """Read samples straight from a WAV file whose header cannot be trusted for their number."""
-    width = _SAMPLE_BYTES[facts.subtype] * facts.channels
-    with path.open("rb") as file:
-        file.seek(first_byte + start * width)
-        data = io.BytesIO(file.read(count * width))
+def sample_width(facts: Any) -> int:
+    """Return the bytes in one sample of every channel, or 0 if the samples are not plain WAV's."""
+    is_wav = facts.format in {"WAV", "WAVEX", "RF64", "W64"}
+    return _SAMPLE_BYTES.get(facts.subtype, 0) * facts.channels * is_wav
+
+
+def decode_plain(facts: Any, data: bytes | memoryview) -> np.ndarray:
+    """Return (samples, channels) from some of a WAV file's bytes, whatever its header counts."""
     layout = {name: getattr(facts, name) for name in ("samplerate", "channels", "subtype")}
-    return _decode(data, count, format="RAW", endian="LITTLE", **layout)
+    order = "BIG" if facts.endian == "BIG" else "LITTLE"
+    return _decode(io.BytesIO(data), len(data) // sample_width(facts), format="RAW", endian=order, **layout)
+
+
+def _raw(path: Path, facts: Any, first_byte: int, count: int, start: int) -> np.ndarray:
+    with path.open("rb") as file:
+        file.seek(first_byte + start * sample_width(facts))
+        return decode_plain(facts, file.read(count * sample_width(facts)))
 
 
 def _whole(path: Path, facts: Any) -> tuple[int, Callable[..., np.ndarray]]:
@@ -93,22 +103,27 @@ def _whole(path: Path, facts: Any) -> tuple[int, Callable[..., np.ndarray]]:
         length = extent.size // (_SAMPLE_BYTES[facts.subtype] * facts.channels)
         if length == facts.frames or (extent.as_stated and length < facts.frames):
             return length, usual[1]
-        if facts.format in {"WAV", "WAVEX", "RF64", "W64"} and facts.endian != "BIG":
+        if sample_width(facts):
             return length, partial(_raw, path, facts, extent.start)
     elif extent.as_stated:
         return usual
     raise ValueError(f"its header counts {facts.frames:,} samples, but its size disagrees; it needs repair")
 
 
-def open_audio(path: Path) -> Recording:
-    """Return an audio file's samples, all of them even if its header counts fewer."""
+def facts_of(source: Path | BinaryIO) -> Any:
+    """Return what libsndfile makes of a file's header."""
     import soundfile
 
     try:
-        facts = soundfile.info(path)
+        return soundfile.info(source)
     except (soundfile.LibsndfileError, TypeError) as error:  # A name that ends in .raw gives the TypeError.
         reason = getattr(error, "error_string", "it has no header")
         raise ValueError(f"it is not whole WAV, FLAC, SigMF, KrakenSDR or .npy data: {reason}") from error
+
+
+def open_audio(path: Path) -> Recording:
+    """Return an audio file's samples, all of them even if its header counts fewer."""
+    facts = facts_of(path)
     length, decode = _whole(path, facts)
 
     def read(start: int, stop: int) -> np.ndarray:
@@ -154,11 +169,11 @@ def write_wav(
         raise ValueError(
             f"a WAV file's sample rate is a whole number of hertz under 2**31, not {sample_rate:g}"
         )
-    ownership.Guard(force=force).check(Path(path))
+    ownership.Guard(force=force).check(SIMULATION, Path(path))
     # libsndfile cannot pass on an error from a Python file, so it writes to memory.
     with soundfile.SoundFile(content, "w", round(sample_rate), len(samples), format="WAV") as wav:
         if simulated:
-            wav.comment = ownership.SIMULATED
+            wav.comment = f"{ownership.SIMULATED} {ownership.CHECKSUM}"
         wav.write(samples.T)
     with atomic_write(path) as file:
-        file.write(content.getbuffer())
+        file.write(SIMULATION.filled(content.getvalue()) if simulated else content.getbuffer())

@@ -7,9 +7,14 @@ the recorder died or the length passed 32 bits. So the lengths are read here, fr
 import re
 import struct
 from collections.abc import Iterator
+from io import BytesIO
 from typing import BinaryIO, NamedTuple
 
+from senseline.io import pipes
+
 _MOST_LEFT_OVER = 4096  # A file may end with this many bytes of padding after its last chunk.
+_MOST_METADATA = 1 << 24  # A pipe may have this many bytes of it after its samples.
+_TAG = re.compile(rb"ID3[\2-\4]\0|APETAGEX")
 _LONGEST_OGG_PAGE = 65_307
 JOINED = "it is several recordings joined end to end; join their samples instead"
 
@@ -53,6 +58,11 @@ def is_unknown(size: int) -> bool:
     return 0x7EFF0000 <= size <= 0x80000008 or 0xFFFF0000 <= size <= 0xFFFFFFFF or size >= 2**63 - 2**16
 
 
+def cut_off(found: int, stated: int) -> ValueError:
+    """Return the error for samples that end before their header says."""
+    return ValueError(f"it is cut off, with {found:,} of {stated:,} bytes of samples")
+
+
 def _chunks(file: BinaryIO, kind: _Chunks, at: int) -> Iterator[tuple[bytes, int, int]]:
     """Yield the name, start and size of each chunk from `at`, for as long as they look like chunks."""
     while len(head := _read(file, at, kind.head.size)) == kind.head.size and re.match(rb"[ -~]{4}", head):
@@ -65,7 +75,7 @@ def _chunks(file: BinaryIO, kind: _Chunks, at: int) -> Iterator[tuple[bytes, int
 def _is_trailer(file: BinaryIO, start: int, end: int, most_zeros: int = _MOST_LEFT_OVER) -> bool:
     """Return whether the bytes from `start` are tags that a music player has added, or a little padding."""
     head = _read(file, start, min(end - start, most_zeros) + 8)
-    is_tag = re.match(rb"ID3[\2-\4]\0|APETAGEX", head) or (end - start, head[:3]) == (128, b"TAG")
+    is_tag = _TAG.match(head) or (end - start, head[:3]) == (128, b"TAG")
     return bool(is_tag) or (end - start <= most_zeros and not head.strip(b"\0"))
 
 
@@ -90,26 +100,58 @@ def _settled(file: BinaryIO, start: int, stated: int, end: int) -> Extent:
     if start + stated < end and _read(file, start + stated, 4) == _read(file, 0, 4):
         raise ValueError(JOINED)
     if stated > end - start and not is_unknown(stated):
-        raise ValueError(f"it is cut off, with {max(end - start, 0):,} of {stated:,} bytes of samples")
+        raise cut_off(max(end - start, 0), stated)
     return Extent(start, end - start, is_unknown(stated) or stated == end - start)
 
 
-def _chunked(file: BinaryIO, kind: _Chunks, end: int) -> Extent:
-    long_size = None
+class Stated(NamedTuple):
+    """What a header says of the chunk of samples: where it starts, its size, and the bytes ahead of them."""
+
+    kind: _Chunks
+    start: int
+    size: int
+    lead: int
+
+
+def stated_in(file: BinaryIO) -> Stated:
+    """Walk a container's chunks as far as its samples, and read no further."""
+    kind, long_size = _CONTAINERS[_read(file, 0, 4)], None
     for name, start, size in _chunks(file, kind, kind.first):
         if name == b"ds64":  # RF64 keeps the true size here.
             [long_size] = struct.unpack("<Q", _read(file, start + 8, 8))
-        if name != kind.samples:
-            continue
-        stated = size if long_size is None else long_size
-        lead = kind.lead + (int.from_bytes(_read(file, start, 4)) if name == b"SSND" else 0)
-        # A size of 32 bits may have wrapped around any number of times.
-        whole = stated + (max(end - start - stated, 0) >> 32 << 32)
-        for padding in {-whole % kind.alignment, 0} if start + whole <= end else ():
-            if _only_metadata_from(file, kind, min(start + whole + padding, end), end):
-                return Extent(start + lead, whole - lead, whole == stated)
-        return _settled(file, start + lead, stated - lead, end)
+        if name == kind.samples:
+            lead = kind.lead + (int.from_bytes(_read(file, start, 4)) if name == b"SSND" else 0)
+            return Stated(kind, start, size if long_size is None else long_size, lead)
     raise ValueError("it is cut off or damaged before its samples")
+
+
+def _ends_at(file: BinaryIO, kind: _Chunks, start: int, size: int, end: int) -> bool:
+    """Return whether only metadata follows the `size` bytes from `start`, with or without their padding."""
+    paddings = {-size % kind.alignment, 0}
+    return any(_only_metadata_from(file, kind, min(start + size + each, end), end) for each in paddings)
+
+
+def _chunked(file: BinaryIO, end: int) -> Extent:
+    kind, start, stated, lead = stated_in(file)
+    # A size of 32 bits may have wrapped around any number of times.
+    whole = stated + (max(end - start - stated, 0) >> 32 << 32)
+    if start + whole <= end and _ends_at(file, kind, start, whole, end):
+        return Extent(start + lead, whole - lead, whole == stated)
+    return _settled(file, start + lead, stated - lead, end)
+
+
+def surplus(stated: Stated, pipe: BinaryIO) -> bytes:
+    """Read on in a pipe from the stated end, and return those bytes if they are more samples.
+
+    It waits for more than a few only if they begin as metadata does.
+    """
+    tail = bytes(pipes.take(pipe, _MOST_LEFT_OVER + 16))
+    for rest in (tail, tail[-stated.size % stated.kind.alignment :]):
+        first = next(_chunks(BytesIO(rest), stated.kind, 0), None)
+        if _TAG.match(rest) or (first and first[2] < _MOST_METADATA):
+            tail += pipes.take(pipe, _MOST_METADATA)
+            break
+    return b"" if _ends_at(BytesIO(tail), stated.kind, -stated.size, stated.size, len(tail)) else tail
 
 
 def _nist(file: BinaryIO, end: int) -> Extent:
@@ -141,7 +183,7 @@ def measure(file: BinaryIO) -> Extent | None:
     """
     end, magic = file.seek(0, 2), _read(file, 0, 4)
     if magic in _CONTAINERS:
-        return _chunked(file, _CONTAINERS[magic], end)
+        return _chunked(file, end)
     if magic in {b".snd", b"dns."}:
         start, stated = struct.unpack(">II" if magic == b".snd" else "<II", _read(file, 4, 8))
         return _settled(file, start, stated, end)

@@ -109,6 +109,17 @@ class Depth:
         """Return the same rule for another file, whose frames have yet to be judged."""
         return Depth(self.bits, self.range)
 
+    @property
+    def is_undecided(self) -> bool:
+        """Whether no option says how to cut the frames, and none has yet shown that the top bits will do."""
+        return self.bits is None and self.range is None and not self._settled
+
+    def judge(self, values: np.ndarray, full_scale: int) -> None:
+        """Raise ValueError if the top 8 bits of a frame's `values` would flatten it."""
+        if peak := int(values.max()):
+            _refuse_flat(values, full_scale, peak)
+            self._settled = values.min() < peak  # A frame of one grey shows nothing either way.
+
     def to_bytes(self, samples: Samples) -> np.ndarray:
         """Return the values of `samples` as uint8, with zero for black."""
         values = samples.values
@@ -140,9 +151,8 @@ class Depth:
                     f"it needs {peak.bit_length()}"
                 )
             values = np.minimum(values, full_scale - 1)
-        if self.bits is None and peak and not self._settled:
-            _refuse_flat(values, full_scale, peak)
-            self._settled = values.min() < peak  # A frame of one grey shows nothing either way.
+        if self.is_undecided:
+            self.judge(values, full_scale)
         if full_scale.bit_count() == 1 and full_scale >= 256:
             return (values >> (full_scale.bit_length() - 9)).astype(np.uint8)
         return (values.astype(np.uint32) * 256 // full_scale).astype(np.uint8)

@@ -14,6 +14,7 @@ from senseline.io import bags, images, times, video
 
 #: Files that lie beside the pictures of a data set, and that nobody would take for pictures.
 _COMPANIONS = {".csv", ".db", ".ini", ".json", ".log", ".md", ".npz", ".txt", ".xml", ".xmp", ".yaml", ".yml"}
+_OUR_COMMENTS = ownership.DRAWN, ownership.GENERATED, ownership.SIMULATED
 #: A number with a fraction. It matches in cam0.10.05, but not in a date or a version such as 1.2.3.
 _DECIMAL = re.compile(r"(?i)((?:(?<=[a-z])\d+\.|(?<!\d)(?<!\d\.))\d+\.)(\d+)(?!\.?\d)")
 
@@ -86,9 +87,9 @@ def in_natural_order(paths: Iterable[Path]) -> list[Path]:
 def _judged(path: Path) -> Path | PassedOver:
     suffix = path.suffix.lower()
     if suffix not in images.SUFFIXES and suffix not in video.SUFFIXES and not bags.is_bag(path):
-        doubtful = suffix not in _COMPANIONS and not ownership.is_ours(path)
+        doubtful = suffix not in _COMPANIONS and not ownership.mentions(path, *_OUR_COMMENTS)
         return PassedOver(path, f"{suffix} files" if suffix else "files with no suffix", doubtful)
-    return PassedOver(path, "senseline's own pictures") if ownership.is_our_picture(path) else path
+    return PassedOver(path, "senseline's own pictures") if ownership.mentions(path, ownership.DRAWN) else path
 
 
 def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path | PassedOver]:

@@ -1,6 +1,6 @@
 """The frames of one camera, from any image, video, folder or bag."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from senseline import parallel
 from senseline.files import PathLike
 from senseline.io import bags, images, layouts, video
 from senseline.io.depth import Depth
-from senseline.io.folders import find_inputs
+from senseline.io.folders import list_inputs
 from senseline.io.shot import Shot
 from senseline.io.times import Times
 
@@ -43,9 +43,9 @@ def still(path: Path, time_ns: int | None, depth: Depth, threads: int = 1) -> Sh
     return Shot(path, None, time_ns, partial(images.read_lone, path, depth, threads))
 
 
-def _timed_files(path: Path) -> list[tuple[Path, int | None]]:
+def _timed_files(path: Path, leave_out: Iterable[PathLike | None] = ()) -> list[tuple[Path, int | None]]:
     """Return the files at or under `path` with their times, and in order of those if all have one."""
-    if not (files := find_inputs(path)):
+    if not (files := list_inputs(path, leave_out).files):
         raise ValueError(f"{path} has no images or videos")
     times = Times()
     found = [(file, times.of(file) if _is_image(file) else None) for file in files]
@@ -55,9 +55,9 @@ def _timed_files(path: Path) -> list[tuple[Path, int | None]]:
     return found
 
 
-def stills(path: Path, depth: Depth) -> list[Shot]:
+def stills(path: Path, depth: Depth, leave_out: Iterable[PathLike]) -> list[Shot]:
     """Return the shots of an image, or of a folder that holds only lone images."""
-    found = _timed_files(path)
+    found = _timed_files(path, leave_out)
     if other := next((file for file, _ in found if not _is_image(file)), None):
         raise ValueError(f"{path} should hold only images, but has {other.name}; give such a file by name")
     return [still(file, time_ns, depth) for file, time_ns in found]
@@ -76,6 +76,7 @@ def shots(
     bits: int | None = None,
     range: tuple[float, float] | None = None,
     threads: int | None = 1,
+    leave_out: Iterable[PathLike | None] = (),
 ) -> Iterator[Shot]:
     """Yield a `Shot` for each frame of one camera, in order and with its time.
 
@@ -88,6 +89,8 @@ def shots(
         A bag's topic, which may be left out if only one has images.
     bits, range, threads
         As for `read_image`.
+    leave_out
+        Files in a folder that are no frames, such as a mask.
 
     Raises
     ------
@@ -106,7 +109,7 @@ def shots(
     path, depth, count = Path(path), Depth(bits, range), parallel.thread_count(threads)
     if not path.is_dir():
         is_sequence(path)  # An image that cannot be opened is reported at the call.
-    found = _timed_files(layouts.first_camera(path))
+    found = _timed_files(layouts.first_camera(path), leave_out)
     check_topic(topic, [file for file, _ in found])
 
     def each() -> Iterator[Shot]:

@@ -24,6 +24,7 @@ _FIELDS = {
     "overdrive": ("<u4", 104),
     "delays_match": ("<u4", 236),
     "phases_match": ("<u4", 240),
+    "sync_state": ("<u4", 244),
     "noise_source": ("<u4", 248),
 }
 _HEADER = np.dtype({**_FIELDS, "last_word": ("<u4", 1020)})  # type: ignore[call-overload]
@@ -70,6 +71,11 @@ def is_calibrated(header: Header) -> bool:
     return bool(header["delays_match"] and header["phases_match"])
 
 
+def is_calibrating(header: Header) -> bool:
+    """Return whether the receiver reports how far its calibration has come, so that its flags count."""
+    return bool(header["sync_state"])
+
+
 def _headers(path: Path) -> Iterator[tuple[Header, int]]:
     """Yield each frame's header, and where its samples start."""
     offset, size = 0, path.stat().st_size
@@ -93,6 +99,7 @@ class Frames:
         self.rate: int | None = None
         self.last_notes: list[str] = []
         self.channels = self.count = self.calibrated = 0
+        self.used_anyway = 0  # A live run passed this many on before any frame was calibrated.
         self._overdriven = self._clipped = self._samples = self._stamp = 0
         self._first_stamp, self._next_time = 0, 0.0
 
@@ -137,11 +144,12 @@ class Frames:
         notes = []
         if not self.calibrated:  # The recorder may just not set the flags.
             notes.append("no frame is marked as calibrated, so the bearings may be wrong")
-        elif self.calibrated < self.count:
+        elif self.used_anyway:
             notes.append(
-                f"{self.count - self.calibrated} of {self.count} data frames are not calibrated, "
-                "and were left out"
+                f"the first {self.used_anyway:,} frames were not calibrated, so their bearings are wrong"
             )
+        if self.calibrated and (left_out := self.count - self.calibrated - self.used_anyway):
+            notes.append(f"{left_out} of {self.count} data frames are not calibrated, and were left out")
         if self._overdriven:  # Each channel has a bit, which is set if its converter reached full scale.
             clipped = [str(channel) for channel in range(32) if self._clipped >> channel & 1]
             notes.append(

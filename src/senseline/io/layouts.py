@@ -15,6 +15,7 @@ _PAIRS = [
     ("image_02", "image_03"),
     ("left", "right"),
 ]
+_NUMBERED = "cam", "image_", "image_0"
 _CAMERA = re.compile(r"cam\d+|image_\d+|left|right|rgb")
 
 
@@ -32,10 +33,12 @@ def first_camera(folder: Path) -> Path:
     return next(iter(_cameras(folder).values()), folder)
 
 
-def stereo_cameras(folder: Path) -> tuple[Path, Path] | None:
-    """Return the folders of a sequence's left and right cameras, if it has both."""
+def stereo_cameras(folder: Path, numbers: tuple[int, int] | None) -> tuple[Path, Path] | None:
+    """Return the folders of a sequence's left and right cameras: those of these `numbers`, if it has them."""
     found = _cameras(folder)
-    return next(((found[left], found[right]) for left, right in _PAIRS if {left, right} <= set(found)), None)
+    chosen = [(f"{word}{numbers[0]}", f"{word}{numbers[1]}") for word in _NUMBERED] if numbers else []
+    pairs = (pair for pair in chosen + _PAIRS if set(pair) <= set(found))
+    return next(((found[left], found[right]) for left, right in pairs), None)
 
 
 def _camera_of(path: Path) -> Path:
@@ -48,11 +51,11 @@ def _camera_of(path: Path) -> Path:
     return folder
 
 
-def calibration_of(left: Path, right: Path) -> tuple[Path | None, tuple[int, int]]:
-    """Return the calibration that lies with two cameras' images, and the cameras' numbers in it."""
+def calibration_of(left: Path, right: Path) -> tuple[Path | None, tuple[int, int] | None]:
+    """Return the calibration that lies with two cameras' images, and their numbers in it if known."""
     first, second = _camera_of(left), _camera_of(right)
     if first.name == second.name:
-        return None, (0, 1)
+        return None, None
     together = absolute(first.parent) == absolute(second.parent)
     if found := re.fullmatch(r"image_0?([0-3]) image_0?([0-3])", f"{first.name} {second.name}"):
         # The raw recordings of one day share a calibration, which lies beside their folders.
@@ -61,6 +64,6 @@ def calibration_of(left: Path, right: Path) -> tuple[Path | None, tuple[int, int
     found = re.fullmatch(r"cam(\d+) cam(\d+)", f"{first.name} {second.name}")
     # Without a cam0, the folders may count from 1 where a calibration counts from 0.
     if not (found and together and (first.parent / "cam0").is_dir()):
-        return None, (0, 1)
+        return None, None
     described = all((camera / "sensor.yaml").is_file() for camera in (first, second))
     return first.parent if described else None, (int(found[1]), int(found[2]))

@@ -1,9 +1,12 @@
 """Finding each frame's partner from the other camera."""
 
+import re
 from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import islice, pairwise
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import compress, islice, pairwise
 from statistics import median_low
+
+import numpy as np
 
 from senseline.io.shot import Shot
 
@@ -14,6 +17,7 @@ _AHEAD = 5  # This many frames of each camera are held.
 _GAPS = 15  # The frame period is the median of this many recent gaps.
 #: Partners are at most this far apart however slow the camera, since a few frames may overstate its period.
 _MOST_APART_NS = 25_000_000
+_NEAR = 0.25  # Partners' numbers differ by at most this share of the step from one frame to the next.
 
 
 def _time(shot: Shot) -> int:
@@ -71,25 +75,61 @@ def by_time(left_shots: Iterable[Shot], right_shots: Iterable[Shot]) -> Iterator
         yield (left.ahead.popleft(), None) if left_goes else (None, right.ahead.popleft())
 
 
-def by_name(left: list[Shot], right: list[Shot]) -> Iterator[Pair]:
-    """Pair the files whose names are equal but for the suffix, and keep the others in their places."""
-    places, reached = {shot.path.stem: place for place, shot in enumerate(right)}, 0
-    stems = {shot.path.stem for shot in left}
+def by_key(left: dict[Hashable, Shot], right: dict[Hashable, Shot]) -> Iterator[Pair]:
+    """Pair the files that have the same key, and keep the others in their places."""
+    keys, places, reached = list(right), {key: place for place, key in enumerate(right)}, 0
 
-    def alone(shots: list[Shot]) -> Iterator[Pair]:
-        return ((None, shot) for shot in shots if shot.path.stem not in stems)
+    def alone(start: int, stop: int) -> Iterator[Pair]:
+        return ((None, right[key]) for key in keys[start:stop] if key not in left)
 
-    for shot in left:
-        if (place := places.get(shot.path.stem)) is None:
+    for key, shot in left.items():
+        if (place := places.get(key)) is None:
             yield shot, None
             continue
-        yield from alone(right[reached:place])
-        yield shot, right[place]
+        yield from alone(reached, place)
+        yield shot, right[key]
         reached = max(reached, place + 1)
-    yield from alone(right[reached:])
+    yield from alone(reached, len(keys))
 
 
-def names_correspond(left: list[Shot], right: list[Shot]) -> bool:
-    """Return whether the cameras have a name in common, and neither uses one twice."""
-    here, there = ({shot.path.stem for shot in shots} for shots in (left, right))
-    return (len(here), len(there)) == (len(left), len(right)) and bool(here & there)
+def _numbers(shots: list[Shot]) -> list[tuple[int, ...]]:
+    """Return the numbers in each file's name, without those that are in all, such as the camera's own."""
+    rows = [tuple(map(int, re.findall(r"\d+", shot.path.stem))) for shot in shots]
+    if len(rows) == 1 or len(set(map(len, rows))) > 1:
+        return [row[-1:] for row in rows]
+    varies = [len(set(column)) > 1 for column in zip(*rows, strict=True)]
+    return [tuple(compress(row, varies)) for row in rows]
+
+
+def _offsets(left: list[Shot], right: list[Shot]) -> np.ndarray | None:
+    """Return how far the numbers of frames in the same place differ, in frame periods, if each has one."""
+    here, there = _numbers(left), _numbers(right)
+    if len(left) != len(right) or len(left) < 2 or {len(row) for row in here + there} != {1}:
+        return None
+    period = median_low(abs(later - earlier) for (earlier,), (later,) in pairwise(here)) or 1
+    return np.array([(ours - theirs) / period for (ours,), (theirs,) in zip(here, there, strict=True)])
+
+
+def keys_in_common(
+    left: list[Shot], right: list[Shot]
+) -> tuple[dict[Hashable, Shot], dict[Hashable, Shot]] | None:
+    """Return each camera's files by their names, or else by the numbers in those, if that finds partners."""
+
+    def keyed(keys: Callable[[list[Shot]], Sequence[Hashable]]) -> list[dict[Hashable, Shot]]:
+        found = [dict(zip(keys(shots), shots, strict=True)) for shots in (left, right)]
+        return found if list(map(len, found)) == [len(left), len(right)] else [{}, {}]
+
+    here, there = keyed(lambda shots: [shot.path.stem for shot in shots])
+    if here.keys() & there.keys():
+        return here, there
+    if (offsets := _offsets(left, right)) is not None and abs(offsets).max() <= _NEAR:
+        return None  # They are in step, though the numbers may be times that differ a little.
+    here, there = keyed(_numbers)
+    return (
+        (here, there) if here and 2 * len(here.keys() & there.keys()) >= min(len(here), len(there)) else None
+    )
+
+
+def are_out_of_step(left: list[Shot], right: list[Shot]) -> bool:
+    """Return whether the files' numbers show that the cameras dropped different frames."""
+    return (offsets := _offsets(left, right)) is not None and np.ptp(offsets) > 2 * _NEAR

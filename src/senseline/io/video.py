@@ -11,6 +11,7 @@ import numpy as np
 
 from senseline import limits
 from senseline.files import PathLike
+from senseline.io import ffv1
 from senseline.io.decoders.pictures import upright
 from senseline.io.depth import Depth, Samples
 from senseline.io.errors import reading
@@ -49,10 +50,14 @@ def _samples(frame: Any, reformatter: Any, depth: Depth, threads: int) -> Sample
     name, bits = frame.format.name, frame.format.components[0].bits
     if name.startswith("gray") or bits > 16:
         return Samples.of(frame.to_ndarray(), (1 << bits) - 1)
-    # Colour of 10 or 12 bits is made for display, so without a range it is converted as by a player.
-    if bits <= 8 or (bits < 16 and not depth.range):
-        return Samples(reformatter.reformat(frame, format="rgb24", threads=threads).to_ndarray())
-    return Samples(reformatter.reformat(frame, format="rgb48le", threads=threads).to_ndarray() >> 16 - bits)
+    if bits == 16 or (bits > 8 and (depth.range or (depth.bits or bits) < bits)):
+        return Samples(
+            reformatter.reformat(frame, format="rgb48le", threads=threads).to_ndarray() >> 16 - bits
+        )
+    # Colour of 10 or 12 bits is made for display, so unless it is flat it is converted as by a player.
+    if bits > 8 and depth.is_undecided:
+        depth.judge(frame.reformat(format="gray16le", threads=threads).to_ndarray() >> 16 - bits, 1 << bits)
+    return Samples(reformatter.reformat(frame, format="rgb24", threads=threads).to_ndarray())
 
 
 @dataclass
@@ -113,11 +118,14 @@ def _decoded(container: Any, structure: Structure, threads: int) -> Iterator[Any
     clocks = [_Clock(float(1 / (getattr(each, "guessed_rate", 0) or np.inf))) for each in container.streams]
     # AVI has only the times of decoding, so where frames are reordered they take those in turn.
     in_turn, turns = container.format.name == "avi" and stream.codec_context.has_b_frames, deque[int]()
+    # FFV1 has a header outside its frames from version 3, which is the first with slices and checksums.
+    has_slices = stream.codec_context.name == "ffv1" and bool(stream.codec_context.extradata)
     for packet in container.demux():
         clocks[packet.stream.index].note(packet)
         if packet.stream is not stream:
             continue
-        if packet.is_corrupt or not structure.is_whole_before(packet.pos or 0):
+        fails_checksum = has_slices and ffv1.is_damaged(bytes(packet))
+        if packet.is_corrupt or fails_checksum or not structure.is_whole_before(packet.pos or 0):
             raise ValueError(f"it is damaged or cut off after {count} frames")
         turns += [packet.dts] * (in_turn and packet.dts is not None)
         for frame in stream.decode(packet):

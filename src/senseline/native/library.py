@@ -11,8 +11,10 @@ from senseline.files import PathLike, write_together
 from senseline.native.platforms import PLATFORMS, here
 from senseline.orb.checks import MAX_DESCRIPTORS
 from senseline.orb.parameters import MAX_LEVELS, MAX_SCALE_FACTOR
-from senseline.ownership import GENERATED, Guard
+from senseline.ownership import CHECKSUM, GENERATED, Checksum, Guard, Mark
 
+_TEXT = Checksum("one of the C library's files")
+_LIBRARY = Mark("the C library", lambda path: GENERATED.encode() in path.read_bytes())
 _SOURCES = Path(__file__).parent / "c"
 _TEXTS = (
     "include/senseline.h",
@@ -94,7 +96,7 @@ def build(
     target
         ``"x86_64-linux"`` or ``"aarch64-linux"``; by default, this machine.
     force
-        Whether to replace files that senseline did not write.
+        Whether to replace files that were edited, or that senseline did not write.
     threads
         The most compilers to run at once; by default, one for each core.
 
@@ -111,8 +113,9 @@ def build(
     if target not in PLATFORMS:
         raise ValueError(f"the C library cannot be built for {target}; choose {' or '.join(PLATFORMS)}")
     paths = {name: Path(folder, name) for name in (*_TEXTS, _STATIC, _SHARED)}
-    Guard(force=force).check(*paths.values())
-    contents = {name: _text(name).encode() for name in _TEXTS}
+    for name, path in paths.items():
+        Guard(force=force).check(_TEXT if name in _TEXTS else _LIBRARY, path)
+    contents = {name: _TEXT.filled(_text(name).replace("\n", f" {CHECKSUM}\n", 1)) for name in _TEXTS}
     contents |= _libraries(target, PLATFORMS[target].compiler(), count)
     write_together({paths[name]: content for name, content in contents.items()})
     return list(paths.values())

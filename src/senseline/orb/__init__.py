@@ -2,13 +2,13 @@
 
 from senseline.cameras import remap
 from senseline.orb.corners import Corners, fast, moments
-from senseline.orb.destination import Destination
+from senseline.orb.destination import Destination, PairDestination
 from senseline.orb.extractor import Extractor, extract
 from senseline.orb.features import Features
 from senseline.orb.files import Frame, extract_files
 from senseline.orb.matching import Matches, match
 from senseline.orb.nearby import match_nearby
-from senseline.orb.pairs import Pair, PairDestination, extract_pairs
+from senseline.orb.pairs import Pair, extract_pairs
 from senseline.orb.parameters import Parameters
 from senseline.orb.places import Lookalikes, Places
 from senseline.orb.revisits import Journey, Revisit

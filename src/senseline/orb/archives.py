@@ -60,6 +60,23 @@ def write(path: PathLike, arrays: dict[str, Any]) -> None:
         file.write(content)
 
 
+def holds(path: Path, name: str, but: str = "") -> bool:
+    """Return whether a file is just as `write` left it, and has the array `name` but not the array `but`.
+
+    NumPy and other programs lay a zip file out otherwise, so that shows whether one has been saved again.
+    """
+    members = {}
+    with path.open("rb") as file:
+        while len(head := file.read(4 + _FACTS.size)) == 4 + _FACTS.size and head.startswith(b"PK\3\4"):
+            version, _, _, size, _, name_length = _FACTS.unpack(head[4:])
+            if version != _ZIP_VERSION or file.tell() + size > _MOST_BYTES:
+                return False
+            member = file.read(name_length)
+            members[member] = file.read(size)
+    fits = f"{name}.npy".encode() in members and f"{but}.npy".encode() not in members
+    return fits and _zipped(members) == path.read_bytes()
+
+
 @contextmanager
 def opened(path: PathLike, what: str) -> Iterator[Mapping[str, np.ndarray]]:
     """Open a file of `what`. Any fault in its contents, also within the block, becomes a ValueError."""

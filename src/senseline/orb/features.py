@@ -9,11 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import devices
-from senseline.files import PathLike, atomic_write
+from senseline.files import PathLike
 from senseline.orb import archives
 from senseline.orb.arrays import ARRAYS
 from senseline.orb.parameters import Parameters
-from senseline.ownership import FEATURES_HEADER
+from senseline.ownership import Mark, Stamp
+
+_AS_CSV = Stamp("a table of features", "x,y,angle,response,size,octave,descriptor\n")
+#: The marks of a file of features, by its format.
+FEATURES = {
+    "npz": Mark("one image's features", lambda path: archives.holds(path, "xy", but="depth")),
+    "csv": _AS_CSV,
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,7 +119,7 @@ class Features:
         """
         if Path(path).suffix.lower() != ".csv":
             return archives.write(path, self.stored())
-        with atomic_write(path) as file:
+        with _AS_CSV.writing(path) as file:
             self.to_host()._write_csv(file)
 
     def stored(self, prefix: str = "") -> dict[str, Any]:
@@ -133,7 +140,7 @@ class Features:
         return cls(**arrays, parameters=Parameters(**settings), time_ns=time_ns)
 
     def _write_csv(self, file: BinaryIO) -> None:
-        file.write(f"{FEATURES_HEADER}\n".encode())
+        file.write(_AS_CSV.start.encode())
         numbers = np.column_stack([*self.xy.T, self.angle, self.response, self.size]).astype(str)
         for row, octave, descriptor in zip(numbers, self.octave, self.descriptors, strict=True):
             # Without its prefix, a spreadsheet would round a descriptor that happens to look like a number.

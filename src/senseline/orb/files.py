@@ -1,9 +1,11 @@
 """Extracting the features of many files as a stream, in constant memory, while other threads decode ahead."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +17,7 @@ from senseline.io.frames import check_topic, is_sequence, sequence, still
 from senseline.io.times import Times, index_of
 from senseline.orb.extractor import Extractor
 from senseline.orb.features import Features
+from senseline.orb.streaming import outcomes
 
 
 class Frame(NamedTuple):
@@ -41,13 +44,12 @@ class Frame(NamedTuple):
         return self.features.time_ns
 
 
-class _Failure(NamedTuple):
-    path: Path
-    error: Exception
+def _failing(path: Path, error: Exception) -> io.Shot:
+    """Return a shot that raises `error` in its turn."""
+    return io.Shot(path, None, None, partial(_raise, path, error))
 
 
-def _jobs(files: list[Path], topic: str | None, depth: Depth, threads: int) -> Iterator[io.Shot | _Failure]:
-    """Yield a shot for each picture, or a failure for a file that cannot be read."""
+def _shots(files: list[Path], topic: str | None, depth: Depth, threads: int) -> Iterator[io.Shot]:
     times = Times()
     for path in files:
         try:
@@ -55,16 +57,16 @@ def _jobs(files: list[Path], topic: str | None, depth: Depth, threads: int) -> I
                 yield from sequence(path, topic, depth, threads)
                 continue
         except (OSError, ValueError) as error:
-            yield _Failure(path, error)
+            yield _failing(path, error)
             continue
         try:
             times.of(path)
         except (OSError, ValueError) as error:  # The index is reported once, and its images are still read.
-            yield _Failure(index_of(path.parent) or path, error)
+            yield _failing(index_of(path.parent) or path, error)
         yield still(path, times.of(path), depth)
 
 
-def _raise(path: Path, error: Exception) -> None:
+def _raise(path: Path, error: Exception) -> NoReturn:
     raise error
 
 
@@ -116,31 +118,24 @@ def extract_files(
     check_topic(topic, files)
     chosen, depth = extractor or Extractor(), Depth(bits, range)
     threads = parallel.thread_count(chosen.threads if threads is None else threads)
-    # Compile the kernel on this thread, where Ctrl-C can stop it.
-    chosen(np.zeros((100, 100), np.uint8), backend=backend)
+    chosen(np.zeros((100, 100), np.uint8), backend=backend)  # A back end that cannot run is refused at once.
+    each = 1  # Threads take a frame each, unless there is only one.
+    with suppress(OSError, ValueError):
+        each = threads if len(files) == 1 and not is_sequence(files[0]) else 1
 
-    def extract(job: io.Shot | _Failure) -> Frame | _Failure:
-        if isinstance(job, _Failure):
-            return job
-        try:
-            image = job.read()
-        except (OSError, ValueError) as error:
-            return _Failure(job.path, error)
-        alone = len(files) == 1 and job.number is None
-        try:
-            features = chosen(image, mask, backend=backend, threads=threads if alone else 1)
-        except ValueError as error:
-            return _Failure(job.path, ValueError(f"{job.path}: {error}"))
-        return Frame(job.path, job.number, image, replace(features, time_ns=job.time_ns))
+    def extract(image: np.ndarray) -> tuple[np.ndarray, Features]:
+        return image, chosen(image, mask, backend=backend, threads=each)
 
     def frames() -> Iterator[Frame]:
         """Do the work as it is asked for. The arguments were checked at the call."""
         for folder in listing.empty:
             on_error(folder, ValueError(f"{folder} has no images or videos"))
-        for outcome in parallel.stream(extract, _jobs(files, topic, depth, max(1, threads // 2)), threads):
-            if isinstance(outcome, _Failure):
-                on_error(*outcome)
-            else:
-                yield outcome
+        shots = _shots(files, topic, depth, max(1, threads // 2))
+        for (shot,), result, error in outcomes(zip(shots), extract, threads):
+            if error:
+                on_error(shot.path, error)
+            elif result:
+                image, features = result
+                yield Frame(shot.path, shot.number, image, replace(features, time_ns=shot.time_ns))
 
     return frames()

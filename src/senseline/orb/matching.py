@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import arguments, devices, parallel
-from senseline.files import PathLike, atomic_write
+from senseline.files import PathLike
 from senseline.orb import checks
 from senseline.orb.features import Features
 from senseline.orb.interface import MATCHING
-from senseline.ownership import MATCHES_HEADER
+from senseline.ownership import Stamp
+
+MATCHES_HEADER = "index_a,index_b,x_a,y_a,x_b,y_b,distance"
+MATCHES = Stamp("a table of matches", MATCHES_HEADER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,7 @@ class Matches:
     def save(self, path: PathLike, a: Features, b: Features) -> None:
         """Write the matches between the features `a` and `b` to exactly `path` as CSV, atomically."""
         lines = [MATCHES_HEADER, *(",".join(map(str, row.values())) for row in self.rows(a, b))]
-        with atomic_write(path) as file:
+        with MATCHES.writing(path) as file:
             file.write("".join(f"{line}\n" for line in lines).encode())
 
 

@@ -1,18 +1,18 @@
-"""Depths for a whole stereo recording as a stream, in constant memory, and the files that they go to."""
+"""Depths for a whole stereo recording as a stream, in constant memory."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from senseline import io, parallel
 from senseline.cameras import Rig
-from senseline.files import PathLike
+from senseline.orb import checks, sanity
 from senseline.orb.stereo import StereoExtractor, StereoFeatures
-from senseline.ownership import Guard
+from senseline.orb.streaming import UnfitError, outcomes
 
 
 class Pair(NamedTuple):
@@ -35,9 +35,23 @@ class Pair(NamedTuple):
     error: Exception | None = None
 
 
+def _rectified_masks(
+    rig: Rig, masks: tuple[ArrayLike | None, ArrayLike | None], shape: tuple[int, int], backend: str
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Return where each rectified image may have features, which is where no hidden pixel is blended in."""
+    if masks[0] is None and masks[1] is None:
+        return None, None
+    hidden = (
+        np.zeros(shape, bool) if each is None else checks.mask(each, shape, "cpu") == 0 for each in masks
+    )
+    left, right = rig.rectify(*(each * np.uint8(255) for each in hidden), backend=backend, threads=1)
+    return left == 0, right == 0
+
+
 def extract_pairs(
     recording: io.StereoRecording,
     rig: Rig,
+    masks: tuple[ArrayLike | None, ArrayLike | None] = (None, None),
     *,
     backend: str = "cpu",
     threads: int | None = None,
@@ -45,13 +59,14 @@ def extract_pairs(
 ) -> Iterator[Pair]:
     """Decode, rectify, extract and match every pair of a recording, and yield them in order.
 
-    `options` are those of `Extractor`, and replace any that the calibration gave. Threads take a pair each.
+    `masks` say where features may lie in the left and the right images, as those were recorded. `options`
+    are those of `Extractor`, and replace any that the calibration gave. Threads take a pair each.
 
     Raises
     ------
     TypeError, ValueError
         If an option is bad, or `rig` cannot be rectified. Iterating raises ValueError at the damage in a
-        video or a bag, or if the first images have another size than the calibration's.
+        video or a bag, or if the first images are swapped or do not fit the calibration or the masks.
 
     Examples
     --------
@@ -61,86 +76,27 @@ def extract_pairs(
     [np.True_]
     """
     extractor = StereoExtractor(rig.bf, rig.fx, **rig.extractor_settings | options, backend=backend)
-    count = parallel.thread_count(threads)
+    count, is_first = parallel.thread_count(threads), True
+    masks_for = lru_cache(1)(lambda shape: _rectified_masks(rig, masks, shape, backend))
 
-    def extract(shots: tuple[io.Shot | None, io.Shot | None], is_first: bool = False) -> Pair:
-        if not (shots[0] and shots[1]):
-            return Pair(*shots)
-        (left, right), raw = (shots[0], shots[1]), None
-        try:
-            raw = left.read(), right.read()
-            images = rig.rectify(*raw, backend=backend, threads=1)
-            found = extractor(*images, threads=1)
-        except (OSError, ValueError) as error:
-            names = " and ".join(dict.fromkeys([str(left.path), str(right.path)]))
-            named = error if raw is None else ValueError(f"{names}: {error}")
-            if is_first and raw:  # The calibration is of another camera, so every pair would fail alike.
-                raise named from error
-            return Pair(*shots, error=named)
-        timed = replace(found.left, time_ns=left.time_ns), replace(found.right, time_ns=right.time_ns)
-        return Pair(*shots, images, StereoFeatures(*timed, found.u_right, found.depth))
+    def extract(left: np.ndarray, right: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], StereoFeatures]:
+        images = rig.rectify(left, right, backend=backend, threads=1)
+        found = extractor(*images, masks_for(left.shape), threads=1)
+        if is_first or sanity.has_few_depths(found):
+            sanity.check_pair(found, backend)
+        return images, found
 
     def pairs() -> Iterator[Pair]:
-        remaining = iter(recording)
-        for shots in remaining:  # The kernels compile on this thread, where Ctrl-C can stop them.
-            yield (pair := extract(shots, is_first=True))
-            if pair.stereo:
-                break
-        yield from parallel.stream(extract, remaining, count)
+        nonlocal is_first
+        for (left, right), result, error in outcomes(recording, extract, count):
+            if is_first and isinstance(error, UnfitError):  # Every pair would fail alike.
+                raise error
+            if not (left and right and result):
+                yield Pair(left, right, error=error)
+                continue
+            images, found = result
+            is_first &= not len(found.left)  # A recording may begin in the dark.
+            timed = replace(found.left, time_ns=left.time_ns), replace(found.right, time_ns=right.time_ns)
+            yield Pair(left, right, images, StereoFeatures(*timed, found.u_right, found.depth))
 
     return pairs()
-
-
-class PairDestination:
-    """Saves pairs in the folder `output`, named after their left frames, or one pair in an ``.npz`` file.
-
-    Attributes
-    ----------
-    earlier
-        The files in the folder that could pass for this recording's, and have not been replaced so far.
-
-    Raises
-    ------
-    OSError, ValueError
-        If a result would replace an input or a file that senseline did not write, or `output` is unfit.
-
-    Examples
-    --------
-    >>> from senseline import io, orb
-    >>> recording, rig = io.open_stereo(["left.png", "right.png"]), io.read_calibration("EuRoC.yaml")
-    >>> destination = orb.PairDestination("depths", recording)
-    >>> [destination.save(pair).as_posix() for pair in orb.extract_pairs(recording, rig)]
-    ['depths/left.npz']
-    """
-
-    def __init__(self, output: PathLike, recording: io.StereoRecording, guard: Guard | None = None) -> None:
-        self._output, self._guard = Path(output), guard or Guard(recording.files)
-        self._is_file = self._output.suffix.lower() == ".npz" and not self._output.is_dir()
-        self._saved: set[str] = set()
-        self.earlier: set[Path] = set()
-        if self._is_file:
-            if recording.length != 1:
-                raise ValueError(f"{output} can hold one pair, and there are more; give -o a folder")
-            self._guard.check(self._output)
-            return
-        if self._output.suffix.lower() in {".csv", ".json", ".png", ".txt"} and not self._output.is_dir():
-            raise ValueError(f"-o takes a folder, or a name ending in .npz, not {output}")
-        self._guard.check_folder(self._output)
-        names = {name for file in recording.files for name in (file.stem, file.name)}
-        taken = self._output.glob("*.npz")
-        self.earlier = {path for path in taken if path.stem in names or re.fullmatch(r"\d{6,}", path.stem)}
-        self._guard.check(*sorted(self.earlier))
-
-    def save(self, pair: Pair) -> Path | None:
-        """Save a pair's features and depths, and return the file, or None if it has none."""
-        if not (pair.left and pair.stereo):
-            return None
-        name = pair.left.path.stem if pair.left.number is None else f"{pair.left.number:06}"
-        if name.casefold() in self._saved:  # Two frames differ only in their suffix or their letter case.
-            name = f"{pair.left.path.name}-{len(self._saved)}"
-        if pair.left.number is None:
-            self._saved.add(name.casefold())
-        self._guard.check(path := self._output if self._is_file else self._output / f"{name}.npz")
-        pair.stereo.save(path)
-        self.earlier.discard(path)
-        return path

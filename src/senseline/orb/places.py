@@ -15,6 +15,13 @@ class Lookalikes(NamedTuple):
     scores: np.ndarray
 
 
+def best_of(scores: np.ndarray, count: int) -> Lookalikes:
+    """Return the `count` frames with the highest `scores`, of those above 0."""
+    best = np.argsort(-scores, kind="stable")[: arguments.integer("count", count, 1, 2**31)]
+    best = best[scores[best] > 0]
+    return Lookalikes(best, scores[best])
+
+
 class _Run(NamedTuple):
     """The words of some consecutive frames, sorted, each with its frame and its weight there."""
 
@@ -79,6 +86,16 @@ class Places:
         TypeError, ValueError
             If `bag` is not a bag, or `count` is not a positive integer.
         """
+        return best_of(self.scores(bag)[: None if before is None else max(before, 0)], count)
+
+    def scores(self, bag: Bag) -> np.ndarray:
+        """Return the L1 score of every frame against `bag`.
+
+        Raises
+        ------
+        TypeError
+            If `bag` is not a bag.
+        """
         require_bag("bag", bag)
         totals = np.zeros(self._frames)
         for run in self._runs:
@@ -87,7 +104,4 @@ class Places:
             rows = np.arange(lengths.sum()) + (stops - np.cumsum(lengths)).repeat(lengths)
             terms = score_terms(bag.weights.repeat(lengths), run.weights[rows])
             totals -= np.bincount(run.frames[rows], terms, self._frames)
-        scores = totals[: None if before is None else max(before, 0)] / 2
-        best = np.argsort(-scores, kind="stable")[: arguments.integer("count", count, 1, 2**31)]
-        best = best[scores[best] > 0]
-        return Lookalikes(best, scores[best])
+        return totals / 2

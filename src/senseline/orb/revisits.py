@@ -4,26 +4,29 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from senseline import arguments, io, parallel
-from senseline.files import PathLike, atomic_write
+from senseline.files import PathLike
 from senseline.orb.extractor import Extractor
 from senseline.orb.features import Features
 from senseline.orb.interface import WORDS
-from senseline.orb.matching import match
-from senseline.orb.places import Places
-from senseline.orb.tables import DESCRIPTOR_BYTES
+from senseline.orb.places import Places, best_of
+from senseline.orb.streaming import outcomes
+from senseline.orb.views import ROW, Comparer, view_of
 from senseline.orb.vocabulary import Vocabulary
-from senseline.ownership import REVISITS_HEADER
+from senseline.ownership import Stamp
 
-_ROW = np.dtype([("descriptor", "u1", DESCRIPTOR_BYTES), ("angle", "f4")])
+_HEADER = "frame,earlier,score,matches,time_ns,earlier_time_ns"
+REVISITS = Stamp("a table of revisits", _HEADER)
 _CANDIDATES = 3  # This many of the best scores are checked by matching.
 _AWAY = 4  # The camera has left a place when this many frames in a row do not show it.
-_MOST_DISTANCE, _MOST_TURN = 50, 25
+_SURVEYED = 24  # This many frames are compared to find what never moves.
+_MOST_SCORES = 512  # The table of scores has at most this many rows and columns.
 _TRAINING_FEATURES, _FEATURES_PER_WORD = 200_000, 3
 
 
@@ -44,7 +47,7 @@ class Journey:
     gap
         A revisit comes at least this many frames after the earlier one.
     least_matches
-        It has this many matches with that one, which all turn alike.
+        It has this many matches with that one, which fit one rigid scene.
     backend, threads
         As for `Vocabulary`.
 
@@ -52,6 +55,9 @@ class Journey:
     ----------
     left_behind
         How many frames the camera has left, as far as `revisits` has gone. Only those can be revisited.
+    scores
+        The L1 score of each frame (a row) against each earlier one, as far as `revisits` has gone. Past 512
+        frames, a cell has the best of several.
 
     Raises
     ------
@@ -76,7 +82,8 @@ class Journey:
         self.least_matches = arguments.integer("least_matches", least_matches, 1, 2**31)
         WORDS.on(backend)  # A back end without vocabularies is refused before any frame is read.
         self._backend, self._threads, self._ends = backend, threads, [0]
-        self.left_behind = 0
+        self.left_behind, self.scores = 0, np.zeros((0, 0))
+        self._extent = np.ones(2)
         self._origins: list[tuple[Path | None, int | None]] = []
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
 
@@ -99,64 +106,48 @@ class Journey:
     ) -> None:
         """Decode and extract the next frames on several threads, and take them in.
 
-        A `mask` should hide whatever travels with the camera, such as a car's bonnet.
-
-        A frame that cannot be decoded raises OSError or ValueError. If `on_error` is given, that gets the
-        file and the error instead, and the frame keeps its number but has no features.
+        A frame that cannot be decoded or does not fit the `mask` raises OSError or ValueError. If `on_error`
+        is given, that gets the file and the error, and the frame keeps its number but has no features.
         """
-        # The kernel compiles on this thread, where Ctrl-C can stop it.
-        blank = extractor(np.zeros((100, 100), np.uint8))
-
-        def extract(shot: io.Shot) -> tuple[io.Shot, Features, Exception | None]:
-            try:
-                image = shot.read()
-            except (OSError, ValueError) as error:
-                return shot, blank, error
-            return shot, extractor(image, mask, threads=1), None
-
-        for shot, features, error in parallel.stream(extract, shots, parallel.thread_count(self._threads)):
+        blank, extract = extractor(np.zeros((100, 100), np.uint8)), partial(extractor, mask=mask, threads=1)
+        for (shot,), features, error in outcomes(zip(shots), extract, parallel.thread_count(self._threads)):
             if error:
                 if not on_error:
                     raise error
                 on_error(shot.path, error)
-            self.add(replace(features, time_ns=shot.time_ns), shot.path)
+            self.add(replace(features or blank, time_ns=shot.time_ns), shot.path)
 
     def add(self, features: Features, path: Path | None = None) -> None:
         """Take in the next frame, which may have come from the file `path`."""
         self._origins.append((path, features.time_ns))
-        host = features.to_host()
-        self._file.seek(self._ends[-1] * _ROW.itemsize)
-        self._file.write(np.rec.fromarrays([host.descriptors, host.angle], dtype=_ROW).tobytes())
-        self._ends.append(self._ends[-1] + len(features))
+        view = view_of(features)
+        self._file.seek(self._ends[-1] * ROW.itemsize)
+        self._file.write(view.tobytes())
+        self._ends.append(self._ends[-1] + len(view))
+        self._extent = np.maximum(self._extent, [each.max(initial=0) for each in view["xy"].T])
 
-    def _frame(self, number: int) -> np.ndarray:
-        self._file.seek(self._ends[number] * _ROW.itemsize)
-        return np.frombuffer(
-            self._file.read((self._ends[number + 1] - self._ends[number]) * _ROW.itemsize), _ROW
-        )
+    def _stored(self, number: int) -> np.ndarray:
+        start, stop = (ROW.itemsize * end for end in self._ends[number : number + 2])
+        self._file.seek(start)
+        return np.frombuffer(self._file.read(stop - start), ROW)
+
+    def _scenes(self) -> tuple[Comparer, Callable[[int], np.ndarray]]:
+        """Return a comparer, and a function that gives a frame's view without what never moves."""
+        comparer = Comparer(self._extent, self._backend)
+        sample = range(0, len(self), len(self) // (_SURVEYED + 1) + 1)
+        overlay = comparer.overlay(list(map(self._stored, sample)))
+        return comparer, lru_cache(4 * _AWAY)(lambda number: comparer.without(self._stored(number), overlay))
 
     def vocabulary(self) -> Vocabulary:
         """Train a vocabulary on an even sample of these frames, as deep as their features allow."""
-        frames = [
-            self._frame(number)["descriptor"]
-            for number in range(0, len(self), self._ends[-1] // _TRAINING_FEATURES + 1)
-        ]
+        sample = range(0, len(self), self._ends[-1] // _TRAINING_FEATURES + 1)
+        frames = [self._stored(number)["descriptor"] for number in sample]
         levels = max(round(np.log10(max(sum(map(len, frames)), 1) / _FEATURES_PER_WORD)), 1)
         return Vocabulary.train(frames, levels=levels, backend=self._backend, threads=self._threads)
 
-    def _matches(self, ours: np.ndarray, number: int) -> int:
-        """Return how many features of a frame match those of frame `number`, and turn alike."""
-        theirs = self._frame(number)
-        found = match(
-            ours["descriptor"],
-            theirs["descriptor"],
-            max_distance=_MOST_DISTANCE,
-            backend=self._backend,
-            threads=1,
-        )
-        turns = np.sort((ours["angle"][found.pairs[:, 0]] - theirs["angle"][found.pairs[:, 1]]) % 360)
-        reached = np.searchsorted(np.append(turns, turns + 360), turns + 2 * _MOST_TURN)
-        return int((reached - np.arange(len(turns))).max(initial=0))
+    def _note_scores(self, number: int, scores: np.ndarray) -> None:
+        cells = np.arange(number + 1) * len(self.scores) // len(self)
+        np.maximum.at(self.scores[cells[-1]], cells[:-1], scores)
 
     def revisits(self, vocabulary: Vocabulary) -> Iterator[Revisit]:
         """Yield each frame that is a revisit, in order.
@@ -164,35 +155,38 @@ class Journey:
         A frame can be revisited only once it has been *left*, which is when four later ones in a row each
         have under half of `least_matches` with it, or fewer than four if `gap` has no room for them. So a
         camera that lingers or creeps along revisits nothing, even if a frame is blurred. A frame with fewer
-        features than `least_matches`, such as a dark one, does not count among the four.
+        features than `least_matches`, such as a dark one, does not count among the four. Whatever travels
+        with the camera, such as a bonnet or a caption, is left out.
         """
         places, left, away = Places(vocabulary), 0, min(max(self.gap - 1, 1), _AWAY)
-        recent = deque[tuple[int, np.ndarray]](maxlen=away)
+        recent, (comparer, view) = deque[int](maxlen=away), self._scenes()
+        self.scores = np.zeros((min(len(self), _MOST_SCORES),) * 2)
 
-        def has_left(earlier: int) -> bool:
-            return (len(recent) == away and earlier < recent[0][0]) and all(
-                2 * self._matches(later, earlier) < self.least_matches for _, later in recent
+        @lru_cache(4 * _AWAY)
+        def shows(later: int, earlier: int) -> bool:
+            return comparer.overlaps(
+                comparer.of_scene(view(later), view(earlier)), (self.least_matches + 1) // 2
             )
 
+        def has_left(earlier: int) -> bool:
+            is_behind = len(recent) == away and earlier < recent[0]
+            return is_behind and not any(shows(later, earlier) for later in recent)
+
         for number in range(len(self)):
-            if len(frame := self._frame(number)) >= self.least_matches:
-                recent.append((number, frame))
+            if len(view(number)) >= self.least_matches:
+                recent.append(number)
             while has_left(left):
                 left += 1
             self.left_behind = left
-            bag, before = vocabulary.transform(frame["descriptor"]), min(left, number + 1 - self.gap)
-            checked = [
-                Revisit(number, earlier, score, self._matches(frame, earlier))
-                for earlier, score in zip(
-                    *(each.tolist() for each in places.query(bag, _CANDIDATES, before)), strict=True
-                )
-            ]
+            scores = places.scores(bag := vocabulary.transform(view(number)["descriptor"]))
             places.add(bag)
-            if (
-                checked
-                and (best := max(checked, key=lambda each: each.matches)).matches >= self.least_matches
-            ):
-                yield best
+            self._note_scores(number, scores)
+            candidates = best_of(scores[: max(min(left, number + 1 - self.gap), 0)], _CANDIDATES).frames
+            matched = {each: comparer.of_scene(view(number), view(each)) for each in candidates.tolist()}
+            for earlier in sorted(matched, key=lambda each: -len(matched[each].scale)):
+                if inliers := comparer.verified(matched[earlier], self.least_matches):
+                    yield Revisit(number, earlier, float(scores[earlier]), inliers)
+                    break
 
     def describe(self, revisit: Revisit) -> dict[str, Any]:
         """Return a revisit's fields, with the files and the times of its two frames."""
@@ -206,12 +200,11 @@ class Journey:
     def save(self, path: PathLike, revisits: Iterable[Revisit]) -> None:
         """Write `revisits` to exactly `path` as CSV, atomically."""
         rows = (
-            [described[name] for name in REVISITS_HEADER.split(",")]
-            for described in map(self.describe, revisits)
+            [described[name] for name in _HEADER.split(",")] for described in map(self.describe, revisits)
         )
         lines = [
-            REVISITS_HEADER,
+            _HEADER,
             *(",".join("" if cell is None else str(cell) for cell in row) for row in rows),
         ]
-        with atomic_write(path) as file:
+        with REVISITS.writing(path) as file:
             file.write("".join(f"{line}\n" for line in lines).encode())

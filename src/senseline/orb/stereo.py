@@ -12,6 +12,9 @@ from senseline.orb import archives, checks
 from senseline.orb.extractor import Extractor
 from senseline.orb.features import Features
 from senseline.orb.interface import STEREO
+from senseline.ownership import Mark
+
+DEPTHS = Mark("a stereo result", lambda path: archives.holds(path, "depth"))
 
 
 @dataclass(frozen=True, eq=False)

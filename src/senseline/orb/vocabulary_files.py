@@ -1,4 +1,4 @@
-"""DBoW2's text files, and the binary files of its widespread fork."""
+"""DBoW2's text files, and two binary layouts from forks of ORB-SLAM."""
 
 import codecs
 import struct
@@ -17,6 +17,11 @@ _RECORD = np.dtype(
     [("parent", "<i4"), ("is_word", "u1"), ("descriptor", "u1", DESCRIPTOR_BYTES), ("weight", "<f8")]
 )
 _HEADER = struct.Struct("<4i")
+#: The common ORBvoc.bin has the number of nodes and the size of one ahead of that header, and these nodes.
+_COUNTS = struct.Struct("<2I")
+_COMMON_RECORD = np.dtype(
+    [("parent", "<i4"), ("descriptor", "u1", DESCRIPTOR_BYTES), ("weight", "<f4"), ("is_word", "u1")]
+)
 _PIECE_BYTES, _LONGEST_LINE, _LINES_AT_A_TIME = 1 << 20, 1 << 16, 10_000
 
 
@@ -72,16 +77,23 @@ def _read_text(file: BinaryIO, kernels: Words, threads: int) -> tuple[Header, No
 
 
 def read(path: PathLike, kernels: Words, threads: int) -> tuple[Header, Nodes]:
-    """Return the contents of a file of either kind, whatever its name."""
+    """Return the contents of a file of any kind, whatever its name."""
     with Path(path).open("rb") as file:
         if b"\0" not in (head := file.read(_HEADER.size)):
             file.seek(0)
             return _read_text(file, kernels, threads)
-        header, data = _checked(list(_HEADER.unpack(head.ljust(_HEADER.size, b"\xff")))), file.read()
-    if len(data) % _RECORD.itemsize:
+        count, size = _COUNTS.unpack_from(head.ljust(_COUNTS.size, b"\xff"))
+        is_common = size == _COMMON_RECORD.itemsize  # In the other layout that is the levels, at most 10.
+        file.seek(_COUNTS.size * is_common)
+        header = _checked(list(_HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\xff"))))
+        data, record = file.read(), _COMMON_RECORD if is_common else _RECORD
+    if len(data) % record.itemsize:
         raise ValueError("it is cut off within a node")
-    records = np.frombuffer(data, _RECORD)
-    return header, Nodes(records["parent"], records["is_word"] > 0, records["descriptor"], records["weight"])
+    records = np.frombuffer(data, record)
+    if is_common and len(records) != count - 1:  # The root is counted, but not stored.
+        raise ValueError(f"it is cut off or damaged: it counts {count - 1:,} nodes, and has {len(records):,}")
+    weights = records["weight"].astype(float, copy=False)
+    return header, Nodes(records["parent"], records["is_word"] > 0, records["descriptor"], weights)
 
 
 def write(path: PathLike, header: Header, nodes: Nodes) -> None:

@@ -131,26 +131,27 @@ def depths(image: np.ndarray, stereo: StereoFeatures, name: str, inches: float =
     return figure
 
 
-def revisits(found: list[Revisit], frames: int, name: str) -> Figure:
-    """Draw each revisit at its frame and the earlier one. A stretch that is travelled again makes a line."""
-    figure = Figure((7.5, 6.5), dpi=110, layout="constrained")
+def revisits(found: list[Revisit], scores: np.ndarray, frames: int, name: str) -> Figure:
+    """Draw every frame's score against the earlier ones, and mark the revisits.
+
+    A stretch that is travelled again makes a line.
+    """
+    figure = Figure((7.8, 6.8), dpi=110, layout="constrained")
     figure.suptitle(f"{name}: {len(found):,} of {frames:,} frames revisit a place", parse_math=False)
     axes, ends = figure.subplots(), (-0.5, frames - 0.5)
-    axes.fill_between(ends, ends, frames, color="0.93", linewidth=0)
-    axes.set(
-        xlim=ends,
-        ylim=ends,
-        aspect="equal",
-        xlabel="frame",
-        ylabel="the earlier frame that shows the same place",
+    shown = np.ma.masked_array(scores.T, np.tri(len(scores), dtype=bool))
+    # A frame that is seen again exactly scores 1, and would wash out the rest.
+    top = max(np.percentile(shown.compressed(), 99), 0.01) if shown.count() else 1
+    image = axes.imshow(
+        shown, "Blues", vmin=0, vmax=top, origin="lower", extent=(*ends, *ends), interpolation="nearest"
     )
+    figure.colorbar(image, label="bag-of-words score", shrink=0.8, extend="max")
+    axes.set(xlabel="frame", ylabel="earlier frame", aspect="auto", facecolor="0.93")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True))
-    axes.grid(alpha=0.3)
     if found:
-        frame, earlier, _, matches = np.transpose(found)
-        dots = axes.scatter(
-            frame, earlier, c=matches, s=np.clip(4000 / frames, 8, 70), vmin=0, zorder=3, clip_on=False
-        )
-        figure.colorbar(dots, label="matched features", shrink=0.8)
+        frame, earlier, *_ = np.transpose(found)
+        size = np.clip(2000 / frames, 6, 70)
+        axes.scatter(frame, earlier, size, "tab:orange", clip_on=False, label="revisit, verified by geometry")
+        axes.legend(loc="upper left")
     return figure

@@ -70,6 +70,14 @@ def _compressed(message: Any) -> decoders.Picture:
         return picture.copy() if isinstance(picture, Image.Image) else picture  # Closing frees the pixels.
 
 
+def size(message: Any) -> tuple[int, int]:
+    """Return the width and height of the picture in a message."""
+    if hasattr(message, "encoding"):
+        return message.width, message.height
+    with Image.open(BytesIO(message.data)) as picture:
+        return picture.size
+
+
 def to_grey(message: Any, depth: Depth) -> np.ndarray:
     """Return the picture in a message as 2-D uint8."""
     is_raw = hasattr(message, "encoding")

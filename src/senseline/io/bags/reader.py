@@ -11,6 +11,7 @@ from senseline.io.errors import reading
 _SUFFIXES = {".bag", ".db3", ".mcap"}
 _IMAGES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
 _INFOS = {"sensor_msgs/msg/CameraInfo"}
+_TRANSFORMS = {"geometry_msgs/msg/Transform"}
 _REPAIRS = {".bag": "rosbag reindex", ".mcap": "mcap recover"}
 
 
@@ -37,7 +38,7 @@ def _reason(error: Exception) -> str:
 
 
 class Bag:
-    """An open bag. `images` and `infos` count the messages on each topic of images and of CameraInfo.
+    """An open bag. `images`, `infos` and `transforms` count the messages on each topic of those types.
 
     Those types are the same in every release of ROS 1, and in every release of ROS 2. So the definitions in
     the bag are not parsed, and it does not matter if they are missing or if another topic's is faulty.
@@ -48,8 +49,16 @@ class Bag:
 
         self._reader = reader
         store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
-        self._parse = store.deserialize_ros1 if is_ros1 else store.deserialize_cdr
-        self.images, self.infos = self._counts(_IMAGES), self._counts(_INFOS)
+        self._deserialize = store.deserialize_ros1 if is_ros1 else store.deserialize_cdr
+        self.images, self.infos, self.transforms = map(self._counts, (_IMAGES, _INFOS, _TRANSFORMS))
+
+    def _parse(self, data: bytes, connection: Any) -> Any:
+        from rosbags.serde import SerdeError
+
+        if connection.topic.endswith("/image/data"):
+            with suppress(SerdeError):  # RealSense's recorder may add a float, the unit of depth.
+                return self._deserialize(data[:-4], connection.msgtype)
+        return self._deserialize(data, connection.msgtype)
 
     def _counts(self, types: set[str]) -> dict[str, int]:
         counts = Counter[str]()
@@ -59,12 +68,13 @@ class Bag:
 
     def messages(self, topic: str) -> Iterator[tuple[int, Any]]:
         """Yield the time at which each message of `topic` was received, and the message."""
-        types, stated = (_IMAGES, self.images[topic]) if topic in self.images else (_INFOS, self.infos[topic])
+        kinds = (_IMAGES, self.images), (_INFOS, self.infos), (_TRANSFORMS, self.transforms)
+        types, stated = next((types, counts[topic]) for types, counts in kinds if topic in counts)
         chosen = [each for each in self._reader.connections if each.topic == topic and each.msgtype in types]
         count = 0
         try:
             for connection, received, data in self._reader.messages(chosen):
-                yield received, self._parse(data, connection.msgtype)
+                yield received, self._parse(data, connection)
                 count += 1
         except Exception as error:
             raise ValueError(

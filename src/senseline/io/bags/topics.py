@@ -4,8 +4,11 @@ import re
 from collections.abc import Collection
 from pathlib import PurePosixPath
 
-#: What tells a right camera's name from the left's. RealSense calls its two infra1 and infra2.
-_SIDES = {"left": "right", "Left": "Right", "cam0": "cam1", "camera0": "camera1", "infra1": "infra2"}
+#: What tells a right camera's name from the left's. The last two are RealSense's driver's and recorder's.
+_SIDES = {
+    **{"left": "right", "Left": "Right", "cam0": "cam1", "camera0": "camera1"},
+    **{"infra1": "infra2", "Infrared_1": "Infrared_2"},
+}
 
 
 def _listed(images: dict[str, int]) -> str:
@@ -24,14 +27,23 @@ def choose(images: dict[str, int], topic: str | None) -> str:
     raise ValueError(f"it has no images on the topic {topic}, only on {_listed(images)}")
 
 
-def evident_pair(images: dict[str, int]) -> tuple[str, str]:
-    """Return the left and right topics, if just two differ as the names of a stereo pair do."""
-    pairs = [
+def _pairs(images: dict[str, int], sides: dict[str, str]) -> list[tuple[str, str]]:
+    return [
         (name, name.replace(left, right))
         for name in images
-        for left, right in _SIDES.items()
+        for left, right in sides.items()
         if left in name and name.replace(left, right) in images
     ]
+
+
+def numbered_pairs(images: dict[str, int], cameras: tuple[int, int]) -> list[tuple[str, str]]:
+    """Return the pairs of topics that are named after the numbers of two `cameras`."""
+    return _pairs(images, {f"{word}{cameras[0]}/": f"{word}{cameras[1]}/" for word in ("cam", "camera")})
+
+
+def evident_pair(images: dict[str, int], cameras: tuple[int, int] | None) -> tuple[str, str]:
+    """Return the left and right topics, if just two differ as the names of a stereo pair do."""
+    pairs = (cameras and numbered_pairs(images, cameras)) or _pairs(images, _SIDES)
     if len(pairs) != 1:
         raise ValueError(
             "choose its left and right topics by giving --topic twice (in Python, topics=): "
@@ -47,10 +59,17 @@ def _picture(topic: str) -> PurePosixPath:
 
 def beside(topic: str, infos: Collection[str]) -> str | None:
     """Return the topic of CameraInfo that belongs to a topic of images, if it is among `infos`."""
-    names = (str(space / "camera_info") for space in (_picture(topic), _picture(topic).parent))
+    # RealSense's recorder has image/data and info/camera_info side by side.
+    spaces = _picture(topic), _picture(topic).parent, _picture(topic).parent.parent / "info"
+    names = (str(space / "camera_info") for space in spaces)
     return next((name for name in names if name in infos), None)
 
 
 def is_rectified(topic: str) -> bool:
     """Return whether a topic is named as ROS names rectified images, such as image_rect_color."""
     return bool(re.search(r"(^|_)rect(ified)?(_|$)", _picture(topic).name))
+
+
+def is_rectified_later(topic: str) -> bool:
+    """Return whether a topic was rectified from raw images. RealSense's image_rect_raw is born rectified."""
+    return is_rectified(topic) and not _picture(topic).name.endswith("_raw")

@@ -1,4 +1,4 @@
-"""Calibration files: ORB-SLAM3's settings, EuRoC's, KITTI's, Kalibr's and ROS's."""
+"""Calibration files: ORB-SLAM3's settings, EuRoC's, KITTI's, Kalibr's, ROS's and OpenCV's."""
 
 from senseline.io.calibration.reading import calibration_files, calibration_of, read_calibration
 

@@ -1,30 +1,14 @@
-"""The calibrations of EuRoC, Kalibr, KITTI and ROS."""
+"""The calibrations of EuRoC, Kalibr and KITTI."""
 
 from itertools import count, takewhile
 
 import numpy as np
 
 from senseline.cameras import Camera, Rig
-from senseline.cameras.rectification import Rectification
+from senseline.io.calibration import ros
 from senseline.io.calibration.fields import Fields
 
-_DISTORTIONS = {
-    **dict.fromkeys(
-        ["radial-tangential", "radtan", "plumb_bob", "rational_polynomial", "none", ""], "pinhole"
-    ),
-    **dict.fromkeys(["equidistant", "equi", "fisheye", "kannala_brandt"], "fisheye"),
-}
-
-
-def _lens(fields: Fields, *keys: str) -> tuple[tuple[float, ...], str]:
-    if (name := fields.word("distortion_model")) not in _DISTORTIONS:
-        raise ValueError(
-            f"the distortion model {name} is not supported, but only radial-tangential and equidistant"
-        )
-    coefficients = () if name == "none" else tuple(fields.numbers(fields.first_of(*keys), 0, 4, 5, 8, 12, 14))
-    if any(coefficients[5:]):
-        raise ValueError(f"the distortion model {name} with over five coefficients is not supported")
-    return coefficients, _DISTORTIONS[name]
+_ALIKE_BASELINES = 0.02  # KITTI's own grey and colour pairs differ by 1%.
 
 
 def sensor(fields: Fields) -> Camera:
@@ -33,7 +17,7 @@ def sensor(fields: Fields) -> Camera:
         raise ValueError(f"the camera model {model} is not supported, but only pinhole")
     (fx, fy, cx, cy), (width, height) = fields.numbers("intrinsics", 4), fields.whole("resolution", 2)
     return Camera(
-        fx, fy, cx, cy, *_lens(fields, "distortion_coefficients", "distortion_coeffs"), (width, height)
+        fx, fy, cx, cy, *ros.lens(fields, "distortion_coefficients", "distortion_coeffs"), (width, height)
     )
 
 
@@ -42,14 +26,24 @@ def euroc(left: Fields, right: Fields) -> Rig:
     return Rig(sensor(left), sensor(right), np.linalg.solve(left.pose("T_BS"), right.pose("T_BS")))
 
 
-def cameras_on(fields: Fields, topics: tuple[str, str]) -> tuple[int, int] | None:
-    """Return the numbers of the cameras that have `topics` in a Kalibr chain, if it names both."""
-    numbers = {
-        Fields(fields[f"cam{number}"]).word("rostopic", "").lstrip("/").removesuffix("/compressed"): number
-        for number in takewhile(lambda number: f"cam{number}" in fields, count())
-    }
-    left, right = (numbers.get(topic.lower().lstrip("/").removesuffix("/compressed")) for topic in topics)
-    return None if left is None or right is None else (left, right)
+def chain_of(fields: Fields) -> list[Fields]:
+    """Return the cameras of a Kalibr chain."""
+    return [Fields(fields[name]) for name in takewhile(fields.__contains__, map("cam{}".format, count()))]
+
+
+def numbers_on(fields: Fields, topics: tuple[str, str]) -> list[int | None]:
+    """Return the number of the camera that has each of `topics` in a Kalibr chain, if one has."""
+
+    def plain(topic: str) -> str:
+        return topic.lower().lstrip("/").removesuffix("/compressed")
+
+    numbers = {plain(entry.word("rostopic", "")): number for number, entry in enumerate(chain_of(fields))}
+    return [numbers.get(plain(topic)) for topic in topics]
+
+
+def _from_imu(entry: Fields) -> np.ndarray:
+    """Return the transform from the IMU to a camera. Kalibr gives that, and OpenVINS gives its inverse."""
+    return np.linalg.inv(entry.pose("T_imu_cam")) if "T_imu_cam" in entry else entry.pose("T_cam_imu")
 
 
 def kalibr(fields: Fields, cameras: tuple[int, int]) -> Camera | Rig:
@@ -58,41 +52,31 @@ def kalibr(fields: Fields, cameras: tuple[int, int]) -> Camera | Rig:
         return sensor(Fields(fields["cam0"]))
     chain, to_camera = [Fields(fields[f"cam{number}"]) for number in range(max(cameras) + 1)], [np.eye(4)]
     for entry in chain[1:]:
-        if "T_cn_cnm1" in entry or "T_cam_imu" not in entry:
+        if "T_cn_cnm1" in entry or not ("T_cam_imu" in entry or "T_imu_cam" in entry):
             to_camera.append(entry.pose("T_cn_cnm1") @ to_camera[-1])
         else:
-            to_camera.append(entry.pose("T_cam_imu") @ np.linalg.inv(chain[0].pose("T_cam_imu")))
+            to_camera.append(_from_imu(entry) @ np.linalg.inv(_from_imu(chain[0])))
     left, right = cameras
     return Rig(sensor(chain[left]), sensor(chain[right]), to_camera[left] @ np.linalg.inv(to_camera[right]))
 
 
+def _projection(fields: Fields, number: int) -> np.ndarray:
+    return fields.numbers(fields.first_of(f"P{number}", f"P_rect_0{number}"), 12).reshape(3, 4)
+
+
+def kitti_pairs_differ(fields: Fields) -> bool:
+    """Return whether a file has a colour pair too, which would give other depths than its grey one."""
+    if "P3" not in fields and "P_rect_03" not in fields:
+        return False
+    grey, colour = (_projection(fields, left)[0, 3] - _projection(fields, left + 1)[0, 3] for left in (0, 2))
+    return bool(abs(colour - grey) > _ALIKE_BASELINES * abs(grey))
+
+
 def kitti(fields: Fields, cameras: tuple[int, int]) -> Rig:
     """Return two of the rectified cameras in ``calib.txt``, or in the raw data's ``calib_cam_to_cam.txt``."""
-    left, right = (
-        fields.numbers(fields.first_of(f"P{n}", f"P_rect_0{n}"), 12).reshape(3, 4) for n in cameras
-    )
+    left, right = (_projection(fields, number) for number in cameras)
     if not np.allclose(left[:, :3], right[:, :3]):
         raise ValueError("its two projections are not those of a rectified pair")
-    size = fields.whole(key, 2) if (key := f"S_rect_0{cameras[0]}") in fields else None
+    size = fields.whole(key, 2) if (key := f"S_rect_0{cameras[0]}") in fields else ros.size(fields)
     camera = Camera(left[0, 0], left[1, 1], left[0, 2], left[1, 2], size=(size[0], size[1]) if size else None)
     return Rig.rectified(camera, left[0, 3] - right[0, 3])
-
-
-def camera_info(fields: Fields) -> Camera:
-    """Return the camera in a ROS ``camera_info`` file, or in a message that was printed as YAML."""
-    fx, skew, cx, _, fy, cy, *_ = fields.numbers(fields.first_of("camera_matrix", "K"), 9)
-    if not fx or skew:
-        raise ValueError("a camera with skew is not supported" if skew else "the camera is not calibrated")
-    [width], [height] = (fields.whole(fields.first_of(f"image_{side}", side)) for side in ("width", "height"))
-    return Camera(fx, fy, cx, cy, *_lens(fields, "distortion_coefficients", "D"), (width, height))
-
-
-def ros_pair(left: Fields, right: Fields) -> Rig:
-    """Return the pair of two ``camera_info`` files, with the rectification that they state."""
-    r1, r2 = (
-        each.numbers(each.first_of("rectification_matrix", "R"), 9).reshape(3, 3) for each in (left, right)
-    )
-    p1, p2 = (
-        each.numbers(each.first_of("projection_matrix", "P"), 12).reshape(3, 4) for each in (left, right)
-    )
-    return Rig.stated(camera_info(left), camera_info(right), Rectification((r1, r2), (p1, p2)))

@@ -22,6 +22,11 @@ class Fields:
             raise ValueError(f"it has no {key}")
         return self._values[key.lower()]
 
+    def __or__(self, other: "Fields") -> "Fields":
+        if twice := next((key for key in self._values if key in other and other[key] != self[key]), None):
+            raise ValueError(f"both files give {twice}, with different values")
+        return Fields(self._values | other._values)
+
     def first_of(self, *keys: str) -> str:
         """Return the first of `keys` that is present, or else the first."""
         return next(filter(self.__contains__, keys), keys[0])
@@ -60,8 +65,23 @@ class Fields:
         return np.append(self.numbers(key, 12, 16), [0, 0, 0, 1])[:16].reshape(4, 4)
 
 
+def _from_xml(text: str) -> Fields:
+    """Return the fields of OpenCV's XML, which has a tag for each key."""
+    from xml.etree import ElementTree
+
+    def value(element: ElementTree.Element) -> Any:
+        return {each.tag: value(each) for each in element} or (element.text or "").strip().strip('"')
+
+    try:
+        return Fields(value(ElementTree.fromstring(text.lstrip())))
+    except ElementTree.ParseError as error:
+        raise ValueError(f"it is not valid XML near line {error.position[0]}") from error
+
+
 def parse(text: str) -> Fields:
-    """Return the fields of YAML, or of OpenCV's dialect of it, or of KITTI's lines of names and numbers."""
+    """Return the fields of YAML, of OpenCV's YAML or XML, or of KITTI's lines of names and numbers."""
+    if text.lstrip().startswith("<"):
+        return _from_xml(text)
     import yaml
 
     class Loader(yaml.BaseLoader):  # type: ignore[misc]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from io import BytesIO
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -28,11 +28,26 @@ def open_image(file: BinaryIO) -> Image.Image:
         raise ValueError("it is not an image in a known format") from error
 
 
+def _require_rows(image: Image.Image) -> None:
+    """Refuse a PNG file whose data ends early, where Pillow leaves the rest black and libpng objects."""
+    file: Any = getattr(image, "fp", None)  # Pillow lets go of it once the pixels are loaded.
+    last_row = image.crop((0, image.height - 1, image.width, image.height))
+    if image.info.get("interlace") or not any(last_row.tobytes()):
+        import imagecodecs
+
+        try:
+            imagecodecs.png_decode(_bytes(file))
+        except imagecodecs.PngError as error:
+            raise ValueError(f"its rows are damaged or incomplete ({error})") from error
+
+
 def decode(image: Image.Image, page: int) -> Picture:
     """Return one picture of an opened file."""
     if page:
         image.seek(page)
     limits.check_size(*image.size)
+    if image.format == "PNG" and not page:
+        _require_rows(image)
     ImageOps.exif_transpose(image, in_place=True)
     return Samples(np.asarray(image)) if image.mode.startswith(("I", "F")) else image
 

@@ -19,7 +19,7 @@ from senseline.io.depth import Samples
 
 _START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _GREY = bytes([8, 0, 0, 0, 0])  # The header's last fields say 8 bits, grey, and not interlaced.
-_FIRST_CHUNK, _SIZE_AT, _KIND_AT, _HEADER_END = 8, 16, 24, 33
+_FIRST_CHUNK, _SIZE_AT, _KIND_AT = 8, 16, 24
 _HARMLESS = {b"IHDR", b"bKGD", b"cHRM", b"gAMA", b"pHYs", b"sBIT", b"sRGB", b"tIME"}
 _LAST_FILTER = 4
 #: This much of a file is enough to tell whether it may be plain.
@@ -60,38 +60,28 @@ def _stream(data: bytes) -> bytes | None:
     return None
 
 
-def _by_libpng(header: bytes, rows: np.ndarray) -> np.ndarray:
-    """Undo the filters with libpng. It inflates slowly, so it is given a file that is not compressed."""
-    import imagecodecs
-
-    parts = [header]
-    for name, contents in ((b"IDAT", imagecodecs.deflate_encode(rows, level=0)), (b"IEND", b"")):
-        checksum = imagecodecs.deflate_crc32(contents, imagecodecs.deflate_crc32(name))
-        parts += [len(contents).to_bytes(4), name, contents, checksum.to_bytes(4)]
-    return imagecodecs.png_decode(b"".join(parts))
-
-
 def _plain_pixels(data: bytes) -> np.ndarray | None:
     import imagecodecs
 
     if not may_be_plain(data) or not (stream := _stream(data)):
         return None
-    width, height = struct.unpack_from(">II", data, _SIZE_AT)
-    size = height * (width + 1)
     # Importing the compiler costs as much as a hundred pictures, so it is used only if it is there already.
-    if is_compiled := "senseline.simd" in sys.modules:
-        from senseline.io.decoders import png_filters
+    if "senseline.simd" not in sys.modules:
+        try:
+            return imagecodecs.png_decode(data)
+        except imagecodecs.PngError:
+            return None
+    from senseline.io.decoders import png_filters
 
-    filtered = png_filters.room(height, width) if is_compiled else np.empty(size, np.uint8)
+    width, height = struct.unpack_from(">II", data, _SIZE_AT)
+    filtered = png_filters.room(height, width)
     try:
         inflated = len(imagecodecs.deflate_decode(stream, out=filtered))
     except imagecodecs.DeflateError:
         return None
-    if inflated != size or filtered[:: width + 1].max() > _LAST_FILTER:
+    if inflated != height * (width + 1) or filtered[:: width + 1].max() > _LAST_FILTER:
         return None
-    if is_compiled:
-        return png_filters.restore(filtered, height, width)
-    return _by_libpng(data[:_HEADER_END], filtered)
+    return png_filters.restore(filtered, height, width)
 
 
 def decode(file: BinaryIO) -> Picture:

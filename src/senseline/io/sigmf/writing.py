@@ -1,6 +1,7 @@
 """Writing samples as a SigMF recording."""
 
 import json
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,23 @@ from numpy.typing import ArrayLike
 from senseline import ownership
 from senseline.files import PathLike, atomic_write
 from senseline.io.sigmf.stream import GEOMETRY
+
+_METADATA = ownership.Checksum("a simulation")
+
+
+def _description(samples_crc: int) -> str:
+    """Describe a simulation by a checksum of its samples, as people copy metadata for a real recording."""
+    return f"{ownership.SIMULATED}, with the CRC-32 {samples_crc:08x}"
+
+
+def _is_simulated(path: Path) -> bool:
+    metadata, dataset = path.with_suffix(".sigmf-meta"), path.with_suffix(".sigmf-data")
+    return _METADATA.is_on(metadata) and (
+        not dataset.exists() or ownership.mentions(metadata, _description(ownership.crc(dataset)))
+    )
+
+
+SIMULATION = ownership.Mark(_METADATA.kind, _is_simulated)
 
 
 def write_sigmf(
@@ -50,12 +68,13 @@ def write_sigmf(
             f"{points.shape}"
         )
     files = [Path(path).with_suffix(suffix) for suffix in (".sigmf-meta", ".sigmf-data")]
-    ownership.Guard(force=force).check(*files)
+    ownership.Guard(force=force).check(SIMULATION, *files)
     data = signal.T.astype("<c8").tobytes()
     geometry = [{"point": point} for point in points.tolist()]
+    description = f"{_description(zlib.crc32(data))} {ownership.CHECKSUM}" if simulated else None
     document = {
         "global": {
-            **({"core:description": ownership.sigmf_description([data])} if simulated else {}),
+            **({"core:description": description} if simulated else {}),
             "core:version": "1.2.0",
             "core:datatype": "cf32_le",
             "core:sample_rate": sample_rate,
@@ -68,7 +87,7 @@ def write_sigmf(
         "annotations": [],
     }
     with atomic_write(files[0]) as metadata, atomic_write(files[1]) as dataset:
-        metadata.write(json.dumps(document, indent=2, allow_nan=False).encode())
+        metadata.write(_METADATA.filled(json.dumps(document, indent=2, allow_nan=False)))
         metadata.flush()  # A full disk must show before either file takes its place.
         dataset.write(data)
     return files
