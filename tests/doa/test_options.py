@@ -153,3 +153,10 @@ def test_covariances_that_are_rounded_indefinite_or_empty(backend):
     matrix[5] = matrix[:, 5] = 0
     with pytest.raises(ValueError, match="channel 5 is silent"):
         music.from_covariance(matrix)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_three_point_sources_in_a_row_stay_three(backend):
+    array = doa.Array.circular(5, 0.33)
+    found = doa.Music(array, backend=backend)(doa.simulate(array, [30, 48, 66], 40, samples=8192, seed=0))
+    assert found.azimuth[0, : found.count[0]] == pytest.approx([30, 48, 66], abs=1)

@@ -174,3 +174,22 @@ def test_one_real_talker_has_one_bearing_nearby(path):
     audio, rate = soundfile.read(path)
     found = heard(doa.Array.circular(4, 0.041), audio.T, sample_rate=rate)
     assert [azimuth for azimuth in found if abs(azimuth - 234) < 40] == pytest.approx([234], abs=4)
+
+
+@pytest.mark.parametrize("kind", [doa.Talkers, doa.WidebandMusic])
+def test_a_sound_from_outside_the_search_neither_hides_a_talker_nor_is_a_fault(kind):
+    array, rng = doa.Array.circular(6, 0.046), np.random.default_rng(1)
+    voice = rng.standard_normal(64_000) * np.repeat(rng.random(40) < 0.4, 1600)
+    fan, hiss = arriving(array, rng.standard_normal(64_000), -90), rng.normal(0, 0.02, (6, 64_000))
+    found = kind(array, azimuths=np.arange(61.0))(np.stack([arriving(array, voice, 30) + fan, fan]) + hiss)
+    assert (found.count.tolist(), found.unexplained.any()) == ([1, 0], False)
+    assert found.azimuth[0, 0] == pytest.approx(30, abs=4)
+
+
+@pytest.mark.parametrize("kind", [doa.Talkers, doa.WidebandMusic])
+def test_a_raised_steady_sound_keeps_its_azimuth(kind):
+    array, rng = doa.Array.circular(8, 0.1), np.random.default_rng(1)
+    found = kind(array)(
+        arriving(array, rng.standard_normal(64_000), 40, 55) + rng.normal(0, 0.02, (8, 64_000))
+    )
+    assert found.azimuth[0, : found.count[0]] == pytest.approx([40], abs=2)

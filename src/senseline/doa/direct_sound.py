@@ -15,9 +15,14 @@ from senseline.doa.array import Array, unit_vectors
 # A source is heard if its share and that share's standard score exceed the first two over the whole band, or
 # the second two in a single bin, as a tone's do.
 _OVER_THE_BAND, _IN_ONE_BIN = (0.06, 5.0), (0.5, 7.0)
-_CHANCE = 1.2  # Unrelated channels have a coherence of about this over the root of the frames.
+_CHANCE_COHERENCE = 1.2  # Unrelated channels have a coherence of about this over the root of the frames.
 _COHERENT = 0.15  # This mean square coherence, beyond that of diffuse noise, calls for a bearing.
 _LEAST_SHARE, _MOST_SHARE = 0.01, 1 - 1e-6  # These bound the SNR, from -20 to 60 dB.
+_LEAST_FIT = 0.45  # One reversed microphone of six leaves a fit of a third.
+#: The loudest sound is sought on this grid, in degrees. The microphones' plane hides the lower half.
+_AZIMUTHS, _ELEVATIONS = (each.ravel() for each in np.meshgrid(np.arange(0, 360, 5), np.arange(0, 91, 10)))
+_SAME_AZIMUTH, _OVERHEAD = 8, 75  # Above this elevation a sound has no azimuth, like hiss in every channel.
+_SEARCHED_BINS = 16
 
 
 def _exceeds(
@@ -29,6 +34,8 @@ def _exceeds(
 class _Fitted(NamedTuple):
     """The terms of the fit, by block, direction and bin. The patterns and the sizes also go by pair."""
 
+    azimuth: np.ndarray
+    elevation: np.ndarray
     patterns: np.ndarray
     evidence: np.ndarray
     agreement: np.ndarray
@@ -66,7 +73,7 @@ class DirectSound:
         beyond = parts - share.clip(0, 1)[..., None] * self._diffuse
         return (
             np.vecdot(np.vecdot(beyond, beyond), energy)[:, 0] / len(self._first)
-            > _COHERENT + _CHANCE**2 / frames
+            > _COHERENT + _CHANCE_COHERENCE**2 / frames
         )
 
     def fitted(self, covariances: np.ndarray, azimuth: np.ndarray, elevation: np.ndarray) -> _Fitted:
@@ -83,17 +90,60 @@ class DirectSound:
             patterns -= self._unit_diffuse * np.vecdot(patterns, self._unit_diffuse)[..., None]
         else:  # One pair cannot show that level, so the noise is taken to be wholly diffuse.
             patterns, parts = patterns - self._diffuse, parts - self._diffuse
-        return _Fitted(patterns, np.vecdot(parts, patterns), agreement, abs(coherence), energy)
+        return _Fitted(
+            azimuth, elevation, patterns, np.vecdot(parts, patterns), agreement, abs(coherence), energy
+        )
+
+    def _loudest(self, covariances: np.ndarray, frames: int) -> tuple[float, float] | None:
+        """Return the direction, from all around, that has the phases of one block's sound, if any has."""
+        coherence, energy = (each[0, 0] for each in self._coherences(covariances[None]))
+        # The bins are drawn by their energy, so that each counts alike.
+        bins = np.searchsorted(energy.cumsum(), (np.arange(_SEARCHED_BINS) + 0.5) / _SEARCHED_BINS)
+        paths = (unit_vectors(_AZIMUTHS, _ELEVATIONS) @ self._baselines.T).astype(np.float32)
+        phases = np.angle(coherence)
+        agreement = sum(
+            np.cos(paths * self._wavenumbers[each] - phases[each]) @ abs(coherence[each]) for each in bins
+        )
+        best = int(np.argmax(agreement))
+        terms = self.fitted(covariances[None], _AZIMUTHS[None, [best]], _ELEVATIONS[None, [best]])
+        return (_AZIMUTHS[best], _ELEVATIONS[best]) if _fits(terms, frames, _LEAST_FIT).any() else None
+
+    def has_direction(self, covariances: np.ndarray, frames: int) -> np.ndarray:
+        """Return the mask of the blocks whose sound comes from some azimuth, searched or not."""
+        found = (self._loudest(each, frames) for each in covariances)
+        return np.array([each is not None and each[1] < _OVERHEAD for each in found], bool)
+
+    def believed(
+        self, covariances: np.ndarray, terms: _Fitted, frames: int, least_fit: float = _LEAST_FIT
+    ) -> np.ndarray:
+        """Return the mask of the directions that are those of real sources.
+
+        Hiss that is common to all channels, or a microphone that is wired in reverse, has a best direction
+        too, but not the phases of what is coherent. Nor has a true source under a louder sound from above, or
+        from outside the search. That is believed if it has the sound's azimuth, or a share of its own.
+        """
+        is_given = np.isfinite(terms.azimuth)
+        believed = is_given & _fits(terms, frames, least_fit).any(axis=1, keepdims=True)
+        for block in np.flatnonzero(is_given.any(axis=1) & ~believed.any(axis=1)):
+            if not (loudest := self._loudest(covariances[block], frames)):
+                continue
+            azimuth, elevation = (
+                np.append(terms.azimuth[block], loudest[0]),
+                np.append(terms.elevation[block], loudest[1]),
+            )
+            both = self.fitted(covariances[[block]], azimuth[None], elevation[None])
+            # A tone may have most of the energy, so every bin counts alike.
+            shares = _shares(both._replace(energy=np.ones_like(both.energy) / both.energy.size))[0, :-1]
+            is_under = abs((azimuth[:-1] - loudest[0] + 180) % 360 - 180) <= _SAME_AZIMUTH
+            believed[block] = (shares > _OVER_THE_BAND[0]) | is_under & (loudest[1] < _OVERHEAD)
+        return believed
 
 
-def fit_at_all(terms: _Fitted, frames: int, least_fit: float) -> np.ndarray:
-    """Return the mask of the blocks in which some direction has the phases of what is coherent.
-
-    Hiss that is common to all channels, or a microphone that is wired in reverse, has a best direction too.
-    """
-    beyond_chance = terms.sizes.mean(axis=3) - _CHANCE / frames**0.5
+def _fits(terms: _Fitted, frames: int, least_fit: float) -> np.ndarray:
+    """Return the mask of the directions that have the phases of what is coherent."""
+    beyond_chance = terms.sizes.mean(axis=3) - _CHANCE_COHERENCE / frames**0.5
     least = least_fit * terms.sizes.shape[3] * np.vecdot(beyond_chance, terms.energy)
-    return (np.vecdot(terms.agreement, terms.energy) > least).any(axis=1)
+    return np.vecdot(terms.agreement, terms.energy) > least
 
 
 def heard(terms: _Fitted, frames: int) -> tuple[np.ndarray, np.ndarray]:
@@ -104,8 +154,8 @@ def heard(terms: _Fitted, frames: int) -> tuple[np.ndarray, np.ndarray]:
     return broad, _exceeds(terms.evidence, weight, variance, _IN_ONE_BIN).sum(axis=2) > 0
 
 
-def measured(terms: _Fitted) -> tuple[np.ndarray, np.ndarray]:
-    """Return each direction's SNR in decibels, and its fit. A bin counts by its energy."""
+def _shares(terms: _Fitted) -> np.ndarray:
+    """Return each direction's share of the sound. A bin counts by its energy."""
     blocks, most, bins, parts = terms.patterns.shape
     # The directions are fitted together, since each one's pattern also has a part of the others'.
     evidence = np.vecdot(terms.evidence, terms.energy)
@@ -113,7 +163,12 @@ def measured(terms: _Fitted) -> tuple[np.ndarray, np.ndarray]:
     patterns = (terms.patterns * np.sqrt(terms.energy)[..., None]).reshape(blocks, most, bins * parts)
     patterns[~is_used] = evidence[~is_used] = 0
     share = np.linalg.solve(patterns @ patterns.mT + 1e-12 * np.eye(most), evidence[..., None])[..., 0]
-    share = np.where(is_used, share.clip(_LEAST_SHARE, _MOST_SHARE), np.nan)
+    return np.where(is_used, share.clip(_LEAST_SHARE, _MOST_SHARE), np.nan)
+
+
+def measured(terms: _Fitted) -> tuple[np.ndarray, np.ndarray]:
+    """Return each direction's SNR in decibels, and its fit."""
+    share = _shares(terms)
     fit = np.vecdot(terms.agreement, terms.energy) / (
         np.vecdot(terms.sizes.sum(axis=3), terms.energy) + 1e-300
     )

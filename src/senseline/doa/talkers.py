@@ -18,9 +18,8 @@ _SPEECH_BAND = (1000, 7000)
 _LOWEST_TONE = 150  # Tones are sought from this many hertz up.
 _MOST_TALKERS = 6
 _LEAST_VOTES = 8  # A talker needs this many in a block of two seconds or more, and fewer in a shorter one.
-_LEAST_FIT = (
-    0.15  # Votes that a reversed microphone sends astray fit by about 0. Loud noise lowers a true fit.
-)
+#: Votes that a reversed microphone sends astray fit by about 0. Loud noise lowers a true fit.
+_LEAST_TALKER_FIT = 0.15
 _SUBBANDS = 4
 _MEASURED = 3  # One bin in this many is enough to measure a talker's SNR and fit.
 # The logarithm of a subband's energy varies by less than this from frame to frame in a steady sound.
@@ -186,8 +185,9 @@ class Talkers(SoundEstimator):
         used = values[..., : np.isfinite(values[:, AZIMUTH]).sum(axis=1).max()]
         terms = self._direct.fitted(sums[:, ::_MEASURED], used[:, AZIMUTH], used[:, ELEVATION])
         used[:, SNR_DB], used[:, FIT] = direct_sound.measured(terms)
-        misfits = ~direct_sound.fit_at_all(terms, transforms.frames, _LEAST_FIT)
-        values[misfits] = np.nan
+        believed = self._direct.believed(sums[:, ::_MEASURED], terms, transforms.frames, _LEAST_TALKER_FIT)
+        order = np.argsort(~believed, axis=1, kind="stable")[:, None]
+        used[:] = np.take_along_axis(np.where(believed[:, None], used, np.nan), order, axis=2)
         unexplained = np.zeros(blocks, bool)
         if (rest := np.isnan(values[:, AZIMUTH, 0])).any():
             steady = self._steady.hear_sums(sums[rest][:, self._steady_bins], transforms, rest)

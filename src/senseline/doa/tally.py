@@ -13,7 +13,7 @@ _APART = 20  # Talkers are at least this many degrees from each other.
 # A talker has this many times the mean vote, and this share of the first's.
 _OVER_MEAN, _OF_FIRST = 2.5, 0.06
 _OWN_SHARE = 0.3  # A talker keeps this share of its votes when the other talkers' voters are removed.
-_SIDES = np.outer([-1, 1], np.arange(40 // STEP))  # A talker's flanks reach this many steps, under 40°.
+_SIDES = np.outer([-1, 1], np.arange(40 // STEP))  # These steps lead down a talker's two flanks.
 _MOST_KEPT = 100_000  # Beyond this many onsets, only an even share of them is kept.
 
 

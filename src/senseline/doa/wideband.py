@@ -17,7 +17,6 @@ BAND = (500, 3500)
 _UNREPORTED = 2  # A bin may count this many more sources than are reported.
 _TONE, _BESIDE = 8, 4  # A tone's bin has this many times the energy of those this far to either side.
 _DOMINANT = 0.9  # A tone fills a block if it has this share of the energy, within two bins of its peak.
-_LEAST_FIT = 0.45  # One reversed microphone of six leaves a fit of a third.
 _MAIN_LOBE = 0.1  # A bin with this share of the peak's energy is near enough to the tone's own frequency.
 
 
@@ -151,17 +150,16 @@ class WidebandMusic(SoundEstimator):
             )
             terms = self._direct.fitted(sums, azimuth, elevation)
             over_the_band, in_one_bin = direct_sound.heard(terms, transforms.frames)
-            fits, heard = (
-                direct_sound.fit_at_all(terms, transforms.frames, _LEAST_FIT),
-                over_the_band | in_one_bin,
-            )
-            misfits[heard.any(axis=1) & ~fits] = True
-            heard &= fits[:, None]
+            heard = over_the_band | in_one_bin
+            terms = terms._replace(azimuth=np.where(heard, azimuth, np.nan))
+            believed = self._direct.believed(sums, terms, transforms.frames)
+            misfits[heard.any(axis=1) & ~believed.any(axis=1)] = True
+            heard &= believed
             if not self._counts_sources:  # Where there is any direct sound, the user's count is trusted.
                 heard = np.isfinite(azimuth) & heard.any(axis=1, keepdims=True)
             values = np.stack([azimuth, elevation, *direct_sound.measured(terms)], axis=1, dtype=np.float32)
             values = np.where(heard[:, None], values, np.float32(np.nan))
-            return values, spectra * heard.any(axis=1)[:, None, None], over_the_band.any(axis=1) & fits
+            return values, spectra * heard.any(axis=1)[:, None, None], (over_the_band & heard).any(axis=1)
 
         values, spectra, is_broad = fused(counts * self._is_voting, rules.LEAST_AGREEMENT)
         # A tone's few bins are outvoted by those of a room's noise, so they get a vote of their own.
@@ -172,4 +170,5 @@ class WidebandMusic(SoundEstimator):
         found = np.isfinite(values[:, AZIMUTH]).sum(axis=1, dtype=np.int32)
         if (unexplained := found == 0).any():
             unexplained &= misfits | self._direct.is_coherent(sums, transforms.frames)
+            unexplained[unexplained] = ~self._direct.has_direction(sums[unexplained], transforms.frames)
         return Heard(Directions(found, found + unexplained, values, unexplained), spectra)

@@ -175,7 +175,8 @@ def _analyse(
     Threads claim the snapshots as `parallel.share` describes. Return whether all of them were usable.
     """
     setup, table, work = pointer(setups)[0], unpack(Tables, tables), unpack(Work, memory)
-    source, total, shared, samples = source_of(values), len(values), pointer(counters), mdl[0]
+    source, total, shared = source_of(values), len(values), pointer(counters)
+    samples, wants_bearings = mdl[0], unexplained.size > 0  # MDL's weight is the number of samples, capped.
     given = _Given(source, is_summed, records, ratios, pairs)
     fetches = source.length <= RUN and LANES * 2 * source.sensors * source.length <= _MOST_FETCHED
     first = claim(shared, LANES)
@@ -194,10 +195,10 @@ def _analyse(
         store(work.sources, (signals if setup.fitting else sources) * usable)
         store(work.signals, signals)
         columns = 0
-        if setup.fitting or unexplained.size:
+        if setup.fitting or wants_bearings:
             columns = locate(upcoming, samples, work, table, setup)
 
-        if unexplained.size:
+        if wants_bearings:
             columns = _review(columns, signals, samples, work, table, setup)
             is_unexplained = bits((signals > 0) & equal(bearings_found.count_of(work.found, columns), 0))
             _correct(given, first, lanes, columns, work, table, setup)
