@@ -22,7 +22,7 @@ _LEAST_FIT = 0.45  # One reversed microphone of six leaves a fit of a third.
 #: The loudest sound is sought on this grid, in degrees. The microphones' plane hides the lower half.
 _AZIMUTHS, _ELEVATIONS = (each.ravel() for each in np.meshgrid(np.arange(0, 360, 5), np.arange(0, 91, 10)))
 _SAME_AZIMUTH, _OVERHEAD = 8, 75  # Above this elevation a sound has no azimuth, like hiss in every channel.
-_SEARCHED_BINS = 16
+_SEARCHED_BINS, _LOUDEST_FIT = 16, 0.6  # With every direction to choose from, it must fit better.
 
 
 def _exceeds(
@@ -106,7 +106,7 @@ class DirectSound:
         )
         best = int(np.argmax(agreement))
         terms = self.fitted(covariances[None], _AZIMUTHS[None, [best]], _ELEVATIONS[None, [best]])
-        return (_AZIMUTHS[best], _ELEVATIONS[best]) if _fits(terms, frames, _LEAST_FIT).any() else None
+        return (_AZIMUTHS[best], _ELEVATIONS[best]) if _fits(terms, frames, _LOUDEST_FIT).any() else None
 
     def has_direction(self, covariances: np.ndarray, frames: int) -> np.ndarray:
         """Return the mask of the blocks whose sound comes from some azimuth, searched or not."""

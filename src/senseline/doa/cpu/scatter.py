@@ -26,11 +26,12 @@ class Groups(NamedTuple):
     """Scratch memory with an entry for each column of bearings."""
 
     directions: Floats
+    neighbours: Floats  # How many bearings lie within `NARROW_SCATTER`.
     leaders: Floats  # This is the first column of the bearing's group.
 
 
 def sizes(most: int) -> Groups:
-    return Groups(3 * most * LANES, most * LANES)
+    return Groups(3 * most * LANES, most * LANES, most * LANES)
 
 
 @inline
@@ -57,7 +58,8 @@ def _link(found: Found, columns: int, has_third: Vector, spread: Pointer, work: 
             apart, first = _apart(found, work, spread, a, b), get(found.snr, a) + get(found.snr, b)
             second = get(found.snr, a) * get(found.snr, b) * apart / first
             is_spread = (second * second / first <= POINT_SOURCES) & ((apart <= NARROW_SCATTER) | has_third)
-            linked = (apart < WIDE_SCATTER) & is_spread
+            is_chain = (apart <= NARROW_SCATTER) & (get(work.neighbours, a) + get(work.neighbours, b) > 2)
+            linked = (apart < WIDE_SCATTER) & (is_spread | is_chain)
             leader = minimum(get(work.leaders, a), get(work.leaders, b))
             for column in (a, b):
                 follows = linked & (leader < get(work.leaders, column))
@@ -92,9 +94,14 @@ def merge_scatter(found: Found, columns: int, signals: Vector, spread: Pointer, 
         direction = unit_vector(get(found.azimuth, a), get(found.elevation, a))
         for axis in range(3):
             put(work.directions, 3 * a + axis, direction[axis])
+        put(work.neighbours, a, splat(F32, 0))
         put(work.leaders, a, splat(F32, a))
         for b in range(a):
-            has_neighbours |= any_lane(_apart(found, work, spread, a, b) < WIDE_SCATTER)
+            apart = _apart(found, work, spread, a, b)
+            has_neighbours |= any_lane(apart < WIDE_SCATTER)
+            narrow = select(apart <= NARROW_SCATTER, splat(F32, 1), 0)
+            for column in (a, b):
+                put(work.neighbours, column, get(work.neighbours, column) + narrow)
     if not has_neighbours:
         return
     has_third = signals > count_of(found, columns)

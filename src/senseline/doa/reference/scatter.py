@@ -32,18 +32,20 @@ def merge_scatter(plan: Plan, bearings: np.ndarray, signals: int) -> np.ndarray:
     Steps
     -----
     1. Link the neighbours: bearings within about 0.4 of a beam, and 20°.
-    2. Unlink two point sources: a pair with no sign of a third eigenvalue.
+    2. Unlink two point sources: a pair with no sign of a third eigenvalue, unless it is in a narrow chain.
     3. Join each group: at its mean direction by power, with the sum of the powers.
     """
     directions, powers = unit_vectors(bearings[AZIMUTH], bearings[ELEVATION]), 10 ** (bearings[SNR_DB] / 10)
     apart = (((directions[:, None] - directions) @ plan.phase_spread.T) ** 2).sum(axis=2)
     near = (apart < WIDE_SCATTER) & (directions @ directions.T > SCATTER_COSINE)
+    narrow = near & (apart <= NARROW_SCATTER)
+    in_chain = narrow.sum(axis=1) > 2  # Each bearing counts itself.
     first = powers[:, None] + powers
     second = powers[:, None] * powers * apart / first
     are_points = (second * second / first > POINT_SOURCES) | (apart > NARROW_SCATTER) & (
         signals <= len(powers)
     )
-    linked = near & ~are_points
+    linked = near & ~are_points | narrow & (in_chain[:, None] | in_chain)
 
     groups = np.unique(np.linalg.matrix_power(linked, len(linked)), axis=0)
     totals = groups @ powers
