@@ -15,10 +15,10 @@ from senseline.cli import options
 from senseline.cli.console import count, list_entry, printable, progress_bar, report, warn
 from senseline.cli.options import frequency, in_panel, numbers
 from senseline.doa import tables
+from senseline.doa.array import SPEED_OF_SOUND
 from senseline.doa.calibration import GAINS
 from senseline.doa.geometry import FORMS, geometry_of
 from senseline.doa.history import History
-from senseline.doa.sound import SPEED_OF_SOUND
 from senseline.ownership import Guard
 from senseline.pictures import saving
 

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from senseline import arguments
 
+#: In metres a second.
+SPEED_OF_LIGHT, SPEED_OF_SOUND = 299_792_458.0, 343.0
 MAX_SENSORS = 64
 _TOLERANCE = 2e-3  # This share of the array's size allows for the rounding of typed positions.
 

@@ -10,7 +10,6 @@ from senseline.doa.array import Array
 from senseline.files import PathLike
 from senseline.io.positions import METRES
 
-SPEED_OF_LIGHT = 299_792_458.0
 FORMS = "line:COUNT:SPACING, circle:COUNT:RADIUS, circle-cw:COUNT:RADIUS, or a CSV file of x,y,z in metres"
 
 _SHORT_FORM = re.compile(r"(line|circle|circle-cw):(\d+):(\d*\.?\d+(?:e-?\d+)?) ?([a-zλ]*)")

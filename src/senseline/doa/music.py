@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 
 from senseline import arguments, devices
 from senseline.doa import grid, plan, samples
-from senseline.doa.array import Array
+from senseline.doa.array import SPEED_OF_LIGHT, Array
 from senseline.doa.bearings import Analysis, Bearings
 from senseline.doa.estimator import Estimator
-from senseline.doa.geometry import SPEED_OF_LIGHT
 from senseline.doa.interface import COVARIANCES, NARROWBAND, Batch, on_host
 from senseline.doa.offsets import offsets
 from senseline.doa.pooling import Pool

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from senseline import arguments, io
-from senseline.doa.array import Array
-from senseline.doa.geometry import SPEED_OF_LIGHT, geometry_of
+from senseline.doa.array import SPEED_OF_LIGHT, Array
+from senseline.doa.geometry import geometry_of
 from senseline.doa.signals import simulate, simulate_audio
 from senseline.files import PathLike
 from senseline.io.audio import SIMULATION as SIMULATED_WAV

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import arguments
-from senseline.doa.array import Array, unit_vectors
-from senseline.doa.sound import SPEED_OF_SOUND
+from senseline.doa.array import SPEED_OF_SOUND, Array, unit_vectors
 
 
 def simulate(

@@ -17,7 +17,6 @@ from senseline.doa.estimator import Estimator
 from senseline.doa.interface import WIDEBAND, Directions
 from senseline.doa.samples import Samples
 
-SPEED_OF_SOUND = 343.0
 _PIECE = 1 << 21  # This many values are transformed at a time, which bounds the memory in use.
 _LEAST_FRAMES = 64  # Shorter pieces of a stream are joined, so that few frames lack the ones before them.
 _ENERGIES = 1e-24, 1e30  # A block's energy must lie between these, for float32 to hold that of its bins.

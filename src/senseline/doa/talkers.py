@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from senseline import arguments
 from senseline.doa import direct_sound, grid, onsets, plan
-from senseline.doa.array import Array
+from senseline.doa.array import SPEED_OF_SOUND, Array
 from senseline.doa.direct_sound import DirectSound
 from senseline.doa.interface import AZIMUTH, COVARIANCES, ELEVATION, FIT, SNR_DB, WIDEBAND, Directions
-from senseline.doa.sound import SPEED_OF_SOUND, Framing, Heard, SoundEstimator, Transforms
+from senseline.doa.sound import Framing, Heard, SoundEstimator, Transforms
 from senseline.doa.tally import Tally
 from senseline.doa.wideband import BAND, WidebandMusic
 

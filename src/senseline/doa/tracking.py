@@ -11,14 +11,13 @@ from numpy.typing import ArrayLike
 
 from senseline import arguments, io
 from senseline.doa import channels as channelling
-from senseline.doa.array import Array
+from senseline.doa.array import SPEED_OF_LIGHT, SPEED_OF_SOUND, Array
 from senseline.doa.blocks import AnyEstimator
 from senseline.doa.calibration import calibrate, load_calibration
 from senseline.doa.channels import Channels
-from senseline.doa.geometry import FORMS, SPEED_OF_LIGHT, Geometry, geometry_of
+from senseline.doa.geometry import FORMS, Geometry, geometry_of
 from senseline.doa.grid import AmbiguityWarning
 from senseline.doa.music import Music
-from senseline.doa.sound import SPEED_OF_SOUND
 from senseline.doa.talkers import Talkers
 from senseline.doa.walk import Unusable, Walk
 from senseline.doa.wideband import BAND, WidebandMusic

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline.doa import direct_sound, plan, rules, samples
-from senseline.doa.array import Array
+from senseline.doa.array import SPEED_OF_SOUND, Array
 from senseline.doa.direct_sound import DirectSound
 from senseline.doa.interface import AZIMUTH, COVARIANCES, NARROWBAND, WIDEBAND, Batch, Directions
-from senseline.doa.sound import SPEED_OF_SOUND, Framing, Heard, SoundEstimator, Transforms
+from senseline.doa.sound import Framing, Heard, SoundEstimator, Transforms
 
 #: The frequencies that are used by default, in hertz. Speech has most of its energy there.
 BAND = (500, 3500)

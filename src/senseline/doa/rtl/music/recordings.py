@@ -3,8 +3,8 @@
 import numpy as np
 
 from senseline import arguments, io
-from senseline.doa.array import Array
-from senseline.doa.geometry import FORMS, SPEED_OF_LIGHT, geometry_of
+from senseline.doa.array import SPEED_OF_LIGHT, Array
+from senseline.doa.geometry import FORMS, geometry_of
 from senseline.doa.music import Music
 from senseline.doa.rtl.music.core import MusicCore
 from senseline.hw.core import Trial
