@@ -16,8 +16,8 @@ import numpy as np
 from timing import machine, race
 
 from senseline import cameras, io, orb
-from senseline.orb import vocabulary_files
 from senseline.orb.interface import Nodes
+from senseline.orb.places import dbow2_files
 
 IS_TRIAL = os.environ.get("SENSELINE_BENCHMARK_SECONDS") == "0"
 Images = list[np.ndarray]
@@ -79,7 +79,7 @@ def words(rig: cameras.Rig, raw: Images) -> None:
     weights = rng.uniform(1, 9, count).round(5) * is_word
     nodes = Nodes(np.arange(count) // 10, is_word, rng.integers(0, 256, (count, 32), np.uint8), weights)
     with tempfile.TemporaryDirectory() as folder:
-        vocabulary_files.write(path := Path(folder, "words.txt"), vocabulary_files.Header(10, levels), nodes)
+        dbow2_files.write(path := Path(folder, "words.txt"), dbow2_files.Header(10, levels), nodes)
         load = partial(orb.Vocabulary.load, path, threads=1)
         print(
             f"Loading {10**levels:,} words, {path.stat().st_size / 1e6:.0f} MB: {race(load)[0] / 1000:.2f} s"

@@ -155,7 +155,7 @@ def room(
     )
     table = np.append(size[:2] / 2 + rng.uniform(-0.4, 0.4, 2), 0.9)
     box.add_microphone_array((table + array.positions).T)
-    for direction in doa.array.unit_vectors(azimuths, rng.uniform(5, 30, talkers)):
+    for direction in doa.common.array.unit_vectors(azimuths, rng.uniform(5, 30, talkers)):
         box.add_source(table + rng.uniform(1, 2) * direction)
     box.compute_rir()
     audio = spoken(list(zip(*box.rir, strict=True)), voices, seconds * RATE, rng)

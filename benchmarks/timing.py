@@ -9,7 +9,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from senseline.simd import host, target
+from senseline.simd import current, host
 
 
 def race(*rivals: Callable[[], object], seconds: float = 1.0) -> list[float]:
@@ -36,4 +36,4 @@ def processor() -> str:
 def machine(*peers: str) -> str:
     """The processor, and the versions of all that is timed."""
     versions = ", ".join(f"{name} {version(name)}" for name in ("senseline", "numba", "numpy", *peers))
-    return f"{processor()}, {target.TARGET}; Python {platform.python_version()}, {versions}"
+    return f"{processor()}, {current.TARGET}; Python {platform.python_version()}, {versions}"

@@ -94,8 +94,8 @@ def test_the_readmes_table_of_back_ends(cupy):
         "doa.Music": doa.interface.NARROWBAND,
         "doa.WidebandMusic": doa.interface.WIDEBAND,
         **dict.fromkeys(["doa.scan", "doa.find"], doa.interface.TAGGING),
-        "conv.Conv2d": conv.layer.CONVOLUTIONS,
-        "conv.load": conv.layers.NETWORKS,
+        "conv.Conv2d": conv.conv2d.CONVOLUTIONS,
+        "conv.load": conv.network.ops.NETWORKS,
     }
     (_, *names), _, *rows = table("README.md", "Kernel")
     for first, *cells in rows:

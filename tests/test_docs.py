@@ -136,7 +136,7 @@ def docstring_examples():
     for path in sorted((ROOT / "src").rglob("*.py")):
         if re.search(r"(?m)^ *>>> ", path.read_text("utf-8")):
             name = ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
-            hardware = {"hw", "rtl", "handover"} & set(name.split("."))
+            hardware = {"hw", "rtl", "exporting"} & set(name.split("."))
             yield pytest.param(name, marks=[needs_compiler] * bool(hardware))
 
 

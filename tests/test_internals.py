@@ -75,7 +75,7 @@ def test_gpu_numba_cuda_internals_py_compiles_without_a_gpu_and_knows_the_callin
 def test_hw_amaranth_internals_py_finds_the_blocks_of_a_design():
     from amaranth.hdl import DomainRenamer, Elaboratable, Module
 
-    from senseline.hw import amaranth_internals
+    from senseline.datasheet.extract import amaranth_internals
 
     class Block(Elaboratable):
         def __init__(self, inner=None):
@@ -98,7 +98,7 @@ def test_hw_amaranth_internals_py_finds_what_drives_each_signal():
     from amaranth.hdl import Array, Cat, ClockSignal, Instance, Module, Signal
     from amaranth.lib.memory import Memory
 
-    from senseline.hw import amaranth_internals
+    from senseline.datasheet.extract import amaranth_internals
 
     m, (a, b, c, d, e, f, g, h) = Module(), (Signal(2, name=name) for name in "abcdefgh")
     m.d.comb += [b.eq(a), Array([c, d])[a].eq(Cat(b[0], e.bit_select(f, 1)))]

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from senseline import parallel
+from senseline._base import parallel
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3, 1024])

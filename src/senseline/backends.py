@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Generic, TypeVar, cast
 
-from senseline import parallel
+from senseline._base import parallel
 
 Kernels = TypeVar("Kernels")
 

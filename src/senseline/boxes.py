@@ -13,7 +13,8 @@ Steps
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, backends, parallel
+from senseline import backends
+from senseline._base import arguments, parallel
 
 TOLERANCE, RATIO = 2, 0.7
 

@@ -14,7 +14,7 @@ from PIL import Image
 from senseline import boxes, hw, io
 from senseline.conv.rtl import ConvCore
 from senseline.doa.rtl import MusicCore, PeaksCore
-from senseline.doa.rtl.music.recordings import recording_trial
+from senseline.doa.rtl.music.recording_input import recording_trial
 from senseline.io.errors import reading
 from senseline.orb import Parameters
 from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore, OrbCore

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from senseline import conv, doa, orb, specimens
-from senseline.doa.blocks import Block, Spectrum, lists_of
-from senseline.doa.history import History
-from senseline.ownership import Guard
+from senseline._base.ownership import Guard
+from senseline.doa.recordings.blocks import Block, Spectrum, lists_of
+from senseline.doa.recordings.history import History
 from senseline.pictures.saving import PICTURE, save
 
 _TURN = 25  # degrees

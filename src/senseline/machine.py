@@ -4,7 +4,8 @@ import platform
 from importlib import metadata
 from typing import Any
 
-from senseline import __version__, parallel
+from senseline import __version__
+from senseline._base import parallel
 from senseline.backends import BACKENDS, Unavailable
 
 _VECTOR_FEATURES = ("avx", "sse", "ssse", "neon", "sve", "dotprod")
@@ -31,7 +32,7 @@ def _gpu() -> str:
 
 def facts() -> dict[str, Any]:
     """Return the processor's features, the GPU, the back ends and the versions in use."""
-    from senseline.simd import host, target
+    from senseline.simd import current, host
 
     return {
         "gpu": _gpu(),
@@ -40,8 +41,8 @@ def facts() -> dict[str, Any]:
         "processor": host.CPU_NAME,
         "architecture": platform.machine(),
         "features": sorted(name for name in host.FEATURES if name.startswith(_VECTOR_FEATURES)),
-        "vectors": target.TARGET.instructions.name,
-        "vector_bytes": target.WIDTH,
+        "vectors": current.TARGET.instructions.name,
+        "vector_bytes": current.WIDTH,
         "threads": parallel.thread_count(None),
         "backends": BACKENDS,
         "packages": {name: _version(name) for name in _PACKAGES},

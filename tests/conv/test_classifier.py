@@ -81,7 +81,7 @@ def test_real_numbers_for_an_integer_input_are_quantised(tmp_path):
     ("ends", "name"), [((0, 0.9), 1), ((-0.85, 0.8), 2), ((-2.118, 2.2), 3), ((-3, 3), 3)]
 )
 def test_real_numbers_are_quantised_even_if_the_range_is_not_quite_theirs(tmp_path, ends, name, dtype):
-    given = conv.preprocessing.USUAL[name]
+    given = conv.classify.preprocessing.USUAL[name]
     classifier = conv.Classifier(model(tmp_path, *calibrated(*ends, dtype), integers=True), given)
     expected = ((PICTURE / given.divide - given.mean) / given.std).clip(*ends)
     np.testing.assert_allclose(seen(classifier), expected, atol=(ends[1] - ends[0]) / 255)

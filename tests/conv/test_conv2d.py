@@ -10,7 +10,8 @@ from networks import Graph, run_onnxruntime, values
 from scipy.signal import correlate
 from support import guarded
 
-from senseline import conv, parallel
+from senseline import conv
+from senseline._base import parallel
 from senseline.conv.cpu import plans, wide
 from senseline.simd import scratch
 

@@ -285,15 +285,15 @@ def test_open_sizes_and_bad_input(tmp_path, backend):
 
 
 def test_a_kind_of_layer_or_step_that_is_not_handled_is_an_error(tmp_path, monkeypatch):
-    from senseline.conv import layers
     from senseline.conv.cpu import steps
+    from senseline.conv.network import ops
 
-    source, result = (layers.Tensor((4,), np.dtype(U8)) for _ in range(2))
-    unknown = conv.Model([layers.Layer("new", (source,) * 3, result)], source, result)
+    source, result = (ops.Tensor((4,), np.dtype(U8)) for _ in range(2))
+    unknown = conv.Model([ops.Layer("new", (source,) * 3, result)], source, result)
     for backend in ("cpu", "reference"):
         with pytest.raises(NotImplementedError, match="has no layer Layer"):
             unknown(np.zeros((1, 4), U8), backend=backend)
-    lookup = [layers.Lookup("table", (source,), result, np.arange(256, dtype=U8))]
+    lookup = [ops.Lookup("table", (source,), result, np.arange(256, dtype=U8))]
     conv.Model(lookup, source, result)(np.zeros((1, 4), U8))  # The kernel is compiled with the true numbers.
     monkeypatch.setattr(steps, "LOOKUP", 99)
     with pytest.raises(NotImplementedError, match="kind of step"):

@@ -11,7 +11,7 @@ from onnx.reference import ReferenceEvaluator
 from support import guarded, outside
 
 from senseline import conv
-from senseline.conv import layers
+from senseline.conv.network import ops
 
 U8, I8, F = np.uint8, np.int8, np.float32
 FUNCTIONS = ["Sigmoid", "HardSigmoid", "HardSwish", "LeakyRelu", "Tanh", "Elu", "Gelu", "Mish", "Softplus"]
@@ -52,7 +52,7 @@ def compare(tmp_path, build, shape=(6, 5, 7), dtype=I8, opset=22, steps=0):
 )
 def test_any_function_of_one_tensor_is_one_table(tmp_path, build, dtype):
     model = compare(tmp_path, build, (5, 8, 13), dtype)
-    assert [type(layer) for layer in model.layers] == [layers.Convolution, layers.Lookup]
+    assert [type(layer) for layer in model.layers] == [ops.Convolution, ops.Lookup]
 
 
 def pooled(g, x):
@@ -113,7 +113,7 @@ CASES = {
 def test_arithmetic_and_shapes(tmp_path, case, dtype):
     model = compare(tmp_path, CASES[case], dtype=dtype)
     if case == "pad by constant":
-        assert layers.Pad not in map(type, model.layers)
+        assert ops.Pad not in map(type, model.layers)
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_run_gives_every_output_by_name(tmp_path):
     path, images = g.save(tmp_path / "m.onnx", outputs=names), values((3, 6, 5, 7), I8)
     checked(path, images)
     results = conv.load(path).run(images)
-    assert conv.load(path).output_scalings == {names[0]: layers.Scaling(0.5, 1)}
+    assert conv.load(path).output_scalings == {names[0]: ops.Scaling(0.5, 1)}
     assert list(results) == list(conv.load(path).outputs) == names
     for index, name in enumerate(names):
         np.testing.assert_allclose(

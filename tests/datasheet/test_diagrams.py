@@ -13,11 +13,11 @@ from amaranth.lib.wiring import In, Out
 
 from senseline import datasheet
 from senseline.catalogue import CORES
-from senseline.datasheet import layers
-from senseline.datasheet.diagrams import diagram
 from senseline.datasheet.document import Picture
-from senseline.hw.amaranth_internals import hierarchy
-from senseline.hw.connections import connections
+from senseline.datasheet.draw import graph_layout
+from senseline.datasheet.draw.block_diagrams import diagram
+from senseline.datasheet.extract.amaranth_internals import hierarchy
+from senseline.datasheet.extract.connections import connections
 from senseline.orb.rtl import FastCore
 
 
@@ -163,9 +163,11 @@ def test_every_arrow_starts_and_ends_on_a_box():
 @pytest.mark.parametrize("seed", range(5))
 def test_nothing_overlaps_in_a_tangled_graph(seed):
     choose = random.Random(seed)
-    boxes = [layers.Spot(half, half, 40) for half in choose.choices(range(20, 90), k=8)]
-    arrows = [layers.Arrow(*choose.sample(boxes, 2), layers.Spot(0, 70, 14), 1) for _ in range(14)]
-    width, height = layers.place(boxes, arrows)
+    boxes = [graph_layout.Spot(half, half, 40) for half in choose.choices(range(20, 90), k=8)]
+    arrows = [
+        graph_layout.Arrow(*choose.sample(boxes, 2), graph_layout.Spot(0, 70, 14), 1) for _ in range(14)
+    ]
+    width, height = graph_layout.place(boxes, arrows)
     spots = {*boxes, *(spot for arrow in arrows for spot in arrow.route)}
     areas = [(spot.x - spot.left, spot.x + spot.right, spot.y, spot.y + spot.height) for spot in spots]
     assert all(

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from senseline import doa
-from senseline.doa import cpu, occupancy, reference
+from senseline.doa import cpu, reference
+from senseline.doa.radio import occupancy
 
 RATE, CARRIER, SAMPLES = 2.4e6, 100e6, 2**17
 WAVELENGTH = 299_792_458 / CARRIER

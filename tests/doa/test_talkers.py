@@ -6,15 +6,16 @@ import soundfile
 from support import outside
 
 from senseline import doa, io
-from senseline.doa import cpu, onsets, reference
-from senseline.doa.tally import Tally
+from senseline.doa import cpu, reference
+from senseline.doa.common import onsets
+from senseline.doa.sound.voting import Tally
 
 MICS = doa.Array.circular(4, 0.032)
 FREQUENCIES = np.fft.rfftfreq(64_000, 1 / 16000)
 
 
 def arriving(array, signal, azimuth, elevation=0, delay=0):
-    leads = array.positions @ doa.array.unit_vectors(azimuth, elevation) / 343 - delay
+    leads = array.positions @ doa.common.array.unit_vectors(azimuth, elevation) / 343 - delay
     return np.fft.irfft(np.fft.rfft(signal) * np.exp(2j * np.pi * FREQUENCIES * leads[:, None]))
 
 

@@ -81,7 +81,7 @@ def test_a_slope_at_the_zenith_is_no_source():
 
 
 def test_a_pure_tone_and_elevation():
-    lead = MICS.positions @ doa.array.unit_vectors(130, 35) / 343
+    lead = MICS.positions @ doa.common.array.unit_vectors(130, 35) / 343
     tone = np.sin(2 * np.pi * 1234 * (np.arange(16000) / 16000 + lead[:, None]))
     bearings = found(doa.WidebandMusic(MICS, elevations=np.arange(0, 90, 3)), tone)
     np.testing.assert_allclose([bearings.azimuth[0, 0], bearings.elevation[0, 0]], [130, 35], atol=2.5)

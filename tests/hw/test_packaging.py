@@ -10,7 +10,7 @@ from hardware import needs_verilator
 
 from senseline import hw
 from senseline.doa.rtl import MusicCore, PeaksCore
-from senseline.hw.bundle import EXPORTED
+from senseline.hw.bundle.files import EXPORTED
 
 
 def fusesoc(folder, target):

@@ -17,7 +17,7 @@ from support import needs_compiler, noise
 
 from senseline import hw
 from senseline.catalogue import CORES
-from senseline.hw import amaranth_internals
+from senseline.datasheet.extract import amaranth_internals
 from senseline.hw.blocks import streams
 from senseline.hw.design import block_module, elaborate
 from senseline.orb.rtl import FastCore

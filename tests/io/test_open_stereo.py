@@ -9,7 +9,7 @@ from recordings import PERIOD, START, camera_info, image, write_bag, write_euroc
 from support import noise, write_video
 
 from senseline import io
-from senseline.io import pairing
+from senseline.io.sequences import pairing
 
 PICTURE = image(noise(40, 60))
 

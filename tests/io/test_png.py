@@ -11,7 +11,7 @@ from PIL import Image, PngImagePlugin
 from support import guarded, noise, photo, python
 
 from senseline import io
-from senseline.io.decoders import pillow, png_filters
+from senseline.io.images.decoders import pillow, png_filters
 from senseline.simd import WIDTH
 
 

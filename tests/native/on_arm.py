@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from senseline import conv, doa, orb
-from senseline.simd.target import TARGET
+from senseline.simd.current import TARGET
 
 rng = np.random.default_rng(0)
 

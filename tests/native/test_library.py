@@ -18,7 +18,7 @@ from support import OUTSIDE_DATA, ROOT, assert_same_features, noise, photo
 from senseline import native, orb
 from senseline.io import read_image
 from senseline.native import library, platforms
-from senseline.orb.arrays import ARRAYS, FeatureArrays
+from senseline.orb.common.arrays import ARRAYS, FeatureArrays
 
 HERE = Path(__file__).parent
 X86, ARM = "x86_64-linux", "aarch64-linux"

@@ -8,7 +8,7 @@ from PIL import Image
 from support import assert_equals_recorded, assert_same_features, noise, outside, photo
 
 from senseline import io, orb
-from senseline.orb import plan
+from senseline.orb.common import levels as plan
 from senseline.orb.cpu.layout import layout
 from senseline.orb.reference.blur import blur
 from senseline.orb.reference.cells import candidates

@@ -7,7 +7,7 @@ from skimage.draw import circle_perimeter
 from support import assert_same_corners, noise, outside, photo
 
 from senseline import io, orb
-from senseline.orb.tables import ring
+from senseline.orb.common.constants import ring
 
 WINDOWS = range(3, 16, 2)
 backends = pytest.mark.parametrize("backend", ["cpu", "reference"])

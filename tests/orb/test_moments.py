@@ -8,10 +8,10 @@ import pytest
 from support import noise
 
 from senseline import orb
+from senseline.orb.common.constants import RADIANS_PER_DEGREE, disc
 from senseline.orb.cpu.orientation import LANES, cos_sin
 from senseline.orb.reference import descriptor
 from senseline.orb.reference.orientation import angles
-from senseline.orb.tables import RADIANS_PER_DEGREE, disc
 from senseline.simd import load, pointer, store
 
 backends = pytest.mark.parametrize("backend", ["cpu", "reference"])

@@ -3,8 +3,8 @@ import pytest
 from support import OUTSIDE_DATA, guarded, noise, outside, photo
 
 from senseline import io, orb
-from senseline.orb import plan
-from senseline.orb.arrays import FeatureArrays
+from senseline.orb.common import levels as plan
+from senseline.orb.common.arrays import FeatureArrays
 from senseline.orb.cpu import layout, pipeline
 from senseline.orb.cpu import stereo as on_cpu
 from senseline.orb.reference import stereo as specified

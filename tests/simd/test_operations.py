@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from senseline import simd, targets
-from senseline.simd import WIDTH, WINDOW, lists, load, pointer, store, target
+from senseline.simd import WIDTH, WINDOW, current, lists, load, pointer, store
 
 ROUNDS = 50
 
@@ -37,7 +37,7 @@ def in_blocks(rows):
 
 def test_the_target_is_the_one_asked_for_or_the_best_that_linux_lists():
     if name := os.environ.get("SENSELINE_TARGET"):
-        assert targets.TARGETS[name] == target.TARGET
+        assert targets.TARGETS[name] == current.TARGET
     elif name := os.environ.get("NUMBA_CPU_NAME"):
         assert {"haswell": 32, "skylake-avx512": 64, "generic": 16}[name] == WIDTH
     elif Path("/proc/cpuinfo").exists():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, limits
+from senseline._base import arguments, limits
 
 _COEFFICIENTS = {"pinhole": 5, "fisheye": 4}
 _RATIONAL = 8  # A rational lens has three coefficients more, which divide.

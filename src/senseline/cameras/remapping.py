@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import limits, parallel
+from senseline._base import limits, parallel
 from senseline.cameras.interface import RESAMPLING
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import parallel
+from senseline._base import parallel
 from senseline.cameras import rectification
 from senseline.cameras.camera import Camera
 from senseline.cameras.interface import RESAMPLING

@@ -11,15 +11,15 @@ import numpy as np
 from typer import Argument, Option
 
 from senseline import doa, io
+from senseline._base.ownership import Guard
 from senseline.cli import options
 from senseline.cli.console import count, list_entry, printable, progress_bar, report, warn
 from senseline.cli.options import frequency, in_panel, numbers
-from senseline.doa import tables
-from senseline.doa.array import SPEED_OF_SOUND
-from senseline.doa.calibration import GAINS
-from senseline.doa.geometry import FORMS, geometry_of
-from senseline.doa.history import History
-from senseline.ownership import Guard
+from senseline.doa.common.array import SPEED_OF_SOUND
+from senseline.doa.radio.gains import GAINS
+from senseline.doa.recordings import text as tables
+from senseline.doa.recordings.array_spec import FORMS, geometry_of
+from senseline.doa.recordings.history import History
 from senseline.pictures import saving
 
 _Range = tuple[float, float]

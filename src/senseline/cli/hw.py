@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 import typer
 
 from senseline import hw
+from senseline._base.ownership import Guard
 from senseline.catalogue import CORES
 from senseline.cli import options
 from senseline.cli.console import count, report, warn, working
 from senseline.cli.signatures import described, of_core, spread
-from senseline.hw.simulation import WAVEFORMS
-from senseline.ownership import Guard
+from senseline.hw.sim.run import WAVEFORMS
 
 app = typer.Typer(no_args_is_help=True, help="Generate, simulate and synthesise streaming hardware.")
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from senseline import io, orb
+from senseline._base.ownership import Guard
 from senseline.cli import options
 from senseline.cli.console import count, printable, report
-from senseline.io.frames import is_sequence
-from senseline.orb.matching import MATCHES
-from senseline.ownership import Guard
+from senseline.io.sequences.frames import is_sequence
+from senseline.orb.matching.brute_force import MATCHES
 from senseline.pictures import saving
 
 _Side = Annotated[Path, Argument(help="An image, or an .npz file from 'senseline orb'.")]

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 from typer import Argument
 
 from senseline import io, orb
+from senseline._base.ownership import Guard
 from senseline.cli import options
 from senseline.cli.console import Inputs, count, printable, progress_bar, report, saved_to
-from senseline.orb.destination import Destination, Format
-from senseline.ownership import Guard
+from senseline.orb.recordings.output import Destination, Format
 from senseline.pictures import saving
 
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from senseline import io, orb
+from senseline._base.ownership import Guard
 from senseline.cli import options
 from senseline.cli.console import Inputs, count, printable, progress_bar, report, warn, working
-from senseline.orb.revisits import REVISITS
-from senseline.ownership import Guard
+from senseline.orb.places.loops import REVISITS
 from senseline.pictures import saving
 
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from senseline import io, orb
+from senseline._base.ownership import Guard
 from senseline.cli import options
 from senseline.cli.console import count, list_entry, printable, progress_bar, report, saved_to, tell, warn
 from senseline.io.calibration import calibration_files
-from senseline.ownership import Guard
 from senseline.pictures import saving
 
 _LEAST_SHARE = 0.1  # A sound pair gives a depth to about 40% of its features.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from senseline import arguments
+from senseline._base import arguments
 
 
 class SetOnce:

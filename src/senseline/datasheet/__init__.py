@@ -5,8 +5,8 @@ kernel.
 """
 
 from senseline.datasheet.document import Document
-from senseline.datasheet.form import describe
-from senseline.datasheet.handover import describe_import, export
+from senseline.datasheet.exporting import describe_import, export
+from senseline.datasheet.outline import describe
 from senseline.datasheet.writing import check_name, save
 
 __all__ = ["Document", "check_name", "describe", "describe_import", "export", "save"]

@@ -18,15 +18,15 @@ def diagram(module: Module, verilog: Naming, name: str) -> list[Block]:
     """Return the block diagram of `module` as the picture `name`, if there are blocks inside it."""
     if not has_diagram(module):
         return []
-    from senseline.datasheet import diagrams  # This needs Amaranth, and sheets of software do not.
+    from senseline.datasheet.draw import block_diagrams  # This needs Amaranth, and sheets of software do not.
 
     block = module.instances[0]
-    svg = diagrams.diagram(block, verilog, _AXI if verilog and not block.path else {})
+    svg = block_diagrams.diagram(block, verilog, _AXI if verilog and not block.path else {})
     if block.path:
         caption = f"Inside {code(block.path)}."
     else:
         boxes = "its name, its class and its Verilog module" if verilog else "its name and its class"
-        caption = f"Drawn from the elaborated design. Each block has {boxes}. {diagrams.LEGEND}"
+        caption = f"Drawn from the elaborated design. Each block has {boxes}. {block_diagrams.LEGEND}"
     return [Label("Block diagram"), Picture(name, svg, caption)]
 
 

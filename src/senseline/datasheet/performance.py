@@ -20,7 +20,7 @@ def unmeasured() -> tuple[Section, Facts]:
 
 def timing(workload: Workload) -> tuple[Section, Facts]:
     """Simulate the core, and return the section on timing with its headline figures."""
-    from senseline.datasheet.waveforms import diagrams
+    from senseline.datasheet.draw.waveforms import diagrams
 
     core, run = workload.core, hw.measure(workload.core, workload.trial)
     if run.wrong_words:

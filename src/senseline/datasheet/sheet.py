@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from senseline import hw
-from senseline.datasheet import docstrings, functions
 from senseline.datasheet.document import Block, Option, Port, Text
-from senseline.datasheet.functions import Call
+from senseline.datasheet.extract import docstrings, functions
+from senseline.datasheet.extract.functions import Call
 
 
 @dataclass

@@ -11,10 +11,11 @@ from markupsafe import Markup
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from senseline.datasheet import drawing, markup
+from senseline._base.files import PathLike, write_together
+from senseline._base.ownership import CHECKSUM, GENERATED, Checksum, Guard
+from senseline.datasheet import markup
 from senseline.datasheet.document import Document, Flow, Picture
-from senseline.files import PathLike, write_together
-from senseline.ownership import CHECKSUM, GENERATED, Checksum, Guard
+from senseline.datasheet.draw import flowcharts
 
 _DATASHEET = Checksum("a datasheet")
 _SIGNATURE = f"<!-- {GENERATED}. Change the source, not this file. {CHECKSUM} -->"
@@ -28,7 +29,9 @@ def _inline(svg: str, prefix: str) -> Markup:
 
 
 def _flowchart(block: Flow) -> Markup:
-    return Markup(drawing.flowchart([step._replace(title=markup.legal(step.title)) for step in block.steps]))
+    return Markup(
+        flowcharts.flowchart([step._replace(title=markup.legal(step.title)) for step in block.steps])
+    )
 
 
 def _environment() -> Environment:

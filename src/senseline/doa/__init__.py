@@ -1,21 +1,21 @@
 """Direction finding, for antenna and microphone arrays."""
 
-from senseline.doa.array import Array
-from senseline.doa.bearings import Bearings
-from senseline.doa.blocks import Block
-from senseline.doa.calibration import calibrate, load_calibration, save_calibration
-from senseline.doa.channels import Channels
-from senseline.doa.covariances import covariance
-from senseline.doa.grid import AmbiguityWarning
-from senseline.doa.music import Music
-from senseline.doa.scenes import simulate_recording
-from senseline.doa.signals import simulate, simulate_audio
+from senseline.doa.common.array import Array
+from senseline.doa.common.bearings import Bearings
+from senseline.doa.common.grid import AmbiguityWarning
+from senseline.doa.estimation.covariance import covariance
+from senseline.doa.radio.channels import Channels
+from senseline.doa.radio.gains import calibrate, load_calibration, save_calibration
+from senseline.doa.radio.music import Music
+from senseline.doa.recordings.association import Tracks
+from senseline.doa.recordings.blocks import Block
+from senseline.doa.recordings.options import calibrate_recording, track
+from senseline.doa.recordings.run import Walk
+from senseline.doa.recordings.simulate import simulate_recording
+from senseline.doa.simulation import simulate, simulate_audio
+from senseline.doa.sound.talkers import Talkers
+from senseline.doa.sound.wideband import WidebandMusic
 from senseline.doa.tags import find, scan
-from senseline.doa.talkers import Talkers
-from senseline.doa.tracking import calibrate_recording, track
-from senseline.doa.tracks import Tracks
-from senseline.doa.walk import Walk
-from senseline.doa.wideband import WidebandMusic
 
 __all__ = [
     "AmbiguityWarning",

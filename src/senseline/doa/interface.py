@@ -10,8 +10,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from senseline.backends import Capability
-from senseline.doa.onsets import Ballot
-from senseline.doa.plan import Plan
+from senseline.doa.common.onsets import Ballot
+from senseline.doa.common.plan import Plan
 
 AZIMUTH, ELEVATION, SNR_DB, FIT = range(4)  # These are the rows of `Directions.values`.
 

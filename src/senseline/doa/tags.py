@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, devices, parallel
+from senseline._base import arguments, devices, parallel
 from senseline.doa.interface import TAGGING
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from senseline import cache
+from senseline._base import cache
 from senseline.backends import Unavailable
 from senseline.gpu import numba_cuda_internals
 from senseline.gpu.runtime import cuda

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from senseline import devices
+from senseline._base import devices
 from senseline.gpu.runtime import SIMULATED, require
 
 _SMALL = 2**25  # This many bytes are assumed to fit, since asking what is free costs more than a small call.

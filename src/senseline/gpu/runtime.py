@@ -7,8 +7,8 @@ from typing import Any
 
 import numba
 
+from senseline._base.devices import GPU_EXTRA
 from senseline.backends import Unavailable
-from senseline.devices import GPU_EXTRA
 
 SIMULATED = bool(numba.config.ENABLE_CUDASIM)
 

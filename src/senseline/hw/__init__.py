@@ -4,10 +4,10 @@ Importing this needs no extra. The blocks, and running any tool, need the ``hw``
 """
 
 from senseline.hw import tools
-from senseline.hw.bundle import export
+from senseline.hw.bundle.files import export
 from senseline.hw.core import Beats, Core, Framing, Trial
-from senseline.hw.measurement import Measurement, measure
-from senseline.hw.simulation import Run, simulate
+from senseline.hw.sim.measurement import Measurement, measure
+from senseline.hw.sim.run import Run, simulate
 from senseline.hw.synthesis import Report, report
 from senseline.hw.system import Register, registers
 

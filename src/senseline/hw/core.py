@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from senseline import arguments
+from senseline._base import arguments
 
 #: This is the pixel clock of 1080p60.
 VIDEO_MHZ = 148.5

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from senseline import arguments
+from senseline._base import arguments
 from senseline.hw import tools
 from senseline.hw.core import VIDEO_MHZ, Core
 from senseline.hw.design import Design, elaborate

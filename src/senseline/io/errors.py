@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from senseline.files import PathLike
+from senseline._base.files import PathLike
 
 
 @contextmanager

@@ -8,14 +8,14 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from senseline.orb.common.constants import DESCRIPTOR_BYTES
+from senseline.orb.common.parameters import MAX_LEVELS
 from senseline.orb.cpu.layout import TABLE_ARRAYS, Work, lay_out_tables, size_work
 from senseline.orb.cpu.levels import LevelRecord, Settings, plan_levels
 from senseline.orb.cpu.output import FEATURE_BYTES, Output, output_at
 from senseline.orb.cpu.pipeline import Plane, extract_levels
 from senseline.orb.cpu.pyramid import canvas_at
 from senseline.orb.cpu.stereo import Side, StereoWork, match_stereo, stereo_sizes
-from senseline.orb.parameters import MAX_LEVELS
-from senseline.orb.tables import DESCRIPTOR_BYTES
 from senseline.simd import Bytes, Floats, Int64s, Record, Table, inline, raise_to, routine, unpack
 from senseline.simd.arenas import place
 from senseline.simd.bundles import item_sizes, write_addresses

@@ -6,12 +6,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from senseline import __version__, limits, parallel
-from senseline.files import PathLike, write_together
+from senseline import __version__
+from senseline._base import limits, parallel
+from senseline._base.files import PathLike, write_together
+from senseline._base.ownership import CHECKSUM, GENERATED, Checksum, Guard, Mark
 from senseline.native.platforms import PLATFORMS, here
-from senseline.orb.checks import MAX_DESCRIPTORS
-from senseline.orb.parameters import MAX_LEVELS, MAX_SCALE_FACTOR
-from senseline.ownership import CHECKSUM, GENERATED, Checksum, Guard, Mark
+from senseline.orb.common.checks import MAX_DESCRIPTORS
+from senseline.orb.common.parameters import MAX_LEVELS, MAX_SCALE_FACTOR
 
 _TEXT = Checksum("one of the C library's files")
 _LIBRARY = Mark("the C library", lambda path: GENERATED.encode() in path.read_bytes())

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from os import environ
 from pathlib import Path
 
+from senseline._base.files import absolute
 from senseline.backends import Unavailable
-from senseline.files import absolute
 
 
 def _chosen() -> list[str]:

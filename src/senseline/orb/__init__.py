@@ -1,19 +1,19 @@
 """ORB-SLAM3's feature front end: corners, the extractor, stereo depth, matching and places."""
 
 from senseline.cameras import remap
-from senseline.orb.corners import Corners, fast, moments
-from senseline.orb.destination import Destination, PairDestination
-from senseline.orb.extractor import Extractor, extract
-from senseline.orb.features import Features
-from senseline.orb.files import Frame, extract_files
-from senseline.orb.matching import Matches, match
-from senseline.orb.nearby import match_nearby
-from senseline.orb.pairs import Pair, extract_pairs
-from senseline.orb.parameters import Parameters
-from senseline.orb.places import Lookalikes, Places
-from senseline.orb.revisits import Journey, Revisit
-from senseline.orb.stereo import StereoExtractor, StereoFeatures
-from senseline.orb.vocabulary import Bag, Vocabulary
+from senseline.orb.common.parameters import Parameters
+from senseline.orb.features.corners import Corners, fast, moments
+from senseline.orb.features.extractor import Extractor, extract
+from senseline.orb.features.result import Features
+from senseline.orb.features.stereo import StereoExtractor, StereoFeatures
+from senseline.orb.matching.brute_force import Matches, match
+from senseline.orb.matching.guided import match_nearby
+from senseline.orb.places.database import Lookalikes, Places
+from senseline.orb.places.loops import Journey, Revisit
+from senseline.orb.places.vocabulary import Bag, Vocabulary
+from senseline.orb.recordings.mono import Frame, extract_files
+from senseline.orb.recordings.output import Destination, PairDestination
+from senseline.orb.recordings.stereo import Pair, extract_pairs
 
 __all__ = [
     "Bag",

@@ -9,9 +9,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from senseline.backends import Capability
-from senseline.orb.arrays import FeatureArrays
-from senseline.orb.parameters import Parameters
-from senseline.orb.plan import Level
+from senseline.orb.common.arrays import FeatureArrays
+from senseline.orb.common.levels import Level
+from senseline.orb.common.parameters import Parameters
 
 
 class CornerArrays(NamedTuple):

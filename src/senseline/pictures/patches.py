@@ -6,7 +6,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from senseline.orb import tables
+from senseline.orb.common import constants
 from senseline.pictures import BLUE, RED
 
 _NEITHER, _YELLOW = "#9aa4b0", "#f2b705"
@@ -31,7 +31,7 @@ def _close_up(image: np.ndarray, x: int, y: int, radius: int) -> tuple[Figure, A
 def ring(image: np.ndarray, x: int, y: int, window: int, threshold: int) -> Figure:
     """Draw FAST's ring, with each pixel's value and whether it is brighter or darker than the centre."""
     figure, axes = _close_up(image, x, y, window // 2)
-    for across, down in [*tables.ring(window), (0, 0)]:
+    for across, down in [*constants.ring(window), (0, 0)]:
         value = int(image[y + down, x + across])
         contrast = value - int(image[y, x])
         colour = RED if contrast > threshold else BLUE if contrast < -threshold else _NEITHER
@@ -50,10 +50,10 @@ def ring(image: np.ndarray, x: int, y: int, window: int, threshold: int) -> Figu
 
 def disc(image: np.ndarray, x: int, y: int, degrees: float) -> Figure:
     """Draw the disc that moments are summed over, and the direction that they give."""
-    radius = tables.PATCH_RADIUS
+    radius = constants.PATCH_RADIUS
     figure, axes = _close_up(image, x, y, radius)
-    outside = np.ones((tables.PATCH_SIZE, tables.PATCH_SIZE, 4))
-    outside[..., 3] = 0.8 * ~tables.disc()
+    outside = np.ones((constants.PATCH_SIZE, constants.PATCH_SIZE, 4))
+    outside[..., 3] = 0.8 * ~constants.disc()
     axes.imshow(outside, extent=axes.images[0].get_extent(), interpolation="nearest")
     tip = (radius - 2) * np.exp(1j * np.radians(degrees))
     axes.arrow(0, 0, tip.real, tip.imag, width=0.35, color=RED, length_includes_head=True)
@@ -63,8 +63,8 @@ def disc(image: np.ndarray, x: int, y: int, degrees: float) -> Figure:
 
 def tests(blurred: np.ndarray, x: int, y: int, degrees: float, bits: np.ndarray) -> Figure:
     """Draw the descriptor's first tests, one for each of `bits`, turned by `degrees`."""
-    figure, axes = _close_up(blurred, x, y, tables.PATTERN_REACH)
-    pairs = tables.PATTERN[: len(bits)] @ [1, 1j] * np.exp(1j * np.radians(degrees))
+    figure, axes = _close_up(blurred, x, y, constants.PATTERN_REACH)
+    pairs = constants.PATTERN[: len(bits)] @ [1, 1j] * np.exp(1j * np.radians(degrees))
     ends, colours = np.rint(np.stack([pairs.real, pairs.imag], axis=-1)), np.where(bits, RED, BLUE).tolist()
     axes.add_collection(LineCollection(list(ends), colors=colours, linewidths=1.5), autolim=False)
     axes.scatter(ends[:, 0, 0], ends[:, 0, 1], c=colours, s=18, zorder=3)

@@ -6,8 +6,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from senseline.files import atomic_write
-from senseline.ownership import CHECKSUM, DRAWN, Checksum, Guard
+from senseline._base.files import atomic_write
+from senseline._base.ownership import CHECKSUM, DRAWN, Checksum, Guard
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from senseline import doa
-from senseline.doa.blocks import Block
-from senseline.doa.estimator import Estimator
-from senseline.doa.history import History
+from senseline.doa.estimation.base import Estimator
+from senseline.doa.recordings.blocks import Block
+from senseline.doa.recordings.history import History
 from senseline.pictures import BLUE, RED
 
 _LABEL = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}

@@ -35,6 +35,7 @@ from senseline.simd.bundles import (
     raise_to,
     unpack,
 )
+from senseline.simd.current import FORMS, REGISTERS, WIDTH, WINDOW
 from senseline.simd.floats import absolute, atan2_turns, cos_sin_turns, fma, log, round_to_int, sqrt, to_float
 from senseline.simd.jit import anywhere, inline, kernel, routine, unchecked
 from senseline.simd.memory import (
@@ -80,7 +81,6 @@ from senseline.simd.shuffles import (
     zip_high,
     zip_low,
 )
-from senseline.simd.target import FORMS, REGISTERS, WIDTH, WINDOW
 from senseline.simd.types import F32, F64, I8, I16, I32, I64, U8, U16, U32, WIDENED, Pointer, Table, Vector
 
 __all__ = [

@@ -7,10 +7,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
+from senseline.simd.current import FORMS
 from senseline.simd.emitter import INT64, suffix
 from senseline.simd.jit import anywhere
 from senseline.simd.operations import Emitter, Operand, alike, define, operation, resized
-from senseline.simd.target import FORMS
 from senseline.simd.types import I8, I16, I32, U8, U16, Vector, VectorType
 
 # These are each operator's LLVM instructions for unsigned, signed and floating-point lanes.

@@ -16,10 +16,10 @@ from typing import Any
 import llvmlite
 import numba
 
-from senseline import cache
+from senseline._base import cache
+from senseline.simd.current import TARGET
 from senseline.simd.host import CPU_NAME, FEATURE_LIST
 from senseline.simd.numba_internals import SavedCode
-from senseline.simd.target import TARGET
 
 
 class KernelCache:

@@ -8,10 +8,10 @@ import numpy as np
 from numba import types
 
 from senseline.simd.arithmetic import maximum, minimum, select
+from senseline.simd.current import FORMS
 from senseline.simd.jit import inline
 from senseline.simd.operations import Emitter, Operand, alike, define, operation
 from senseline.simd.shuffles import splat, view
-from senseline.simd.target import FORMS
 from senseline.simd.types import F32, I32, Table, Vector, VectorType
 
 

@@ -17,8 +17,8 @@ from numba.extending import register_jitable
 from senseline.backends import Unavailable
 from senseline.simd import host
 from senseline.simd.cache import KernelCache
+from senseline.simd.current import TARGET
 from senseline.simd.numba_internals import BARE, compiler_lock, entry_point
-from senseline.simd.target import TARGET
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

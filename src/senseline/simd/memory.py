@@ -9,9 +9,9 @@ from numba import types
 from numba.core import cgutils
 from numba.core.imputils import lower_constant
 
+from senseline.simd.current import FORMS
 from senseline.simd.emitter import INT32, INT64, suffix
 from senseline.simd.operations import Emitter, Operand, define, operation
-from senseline.simd.target import FORMS
 from senseline.simd.types import I32, Pointer, PointerType, Table, Vector, VectorType
 
 #: `append_lanes` may overwrite this many elements past those that it counts.

@@ -8,8 +8,8 @@ import llvmlite.binding as llvm
 import numpy as np
 from numba import from_dtype, types
 
+from senseline.simd.current import TARGET
 from senseline.simd.numba_internals import unoptimised_code
-from senseline.simd.target import TARGET
 from senseline.simd.types import PointerType
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from numba import types
 
+from senseline.simd.current import FORMS
 from senseline.simd.operations import Emitter, Operand, alike, operation, resized
-from senseline.simd.target import FORMS
 from senseline.simd.types import F32, I16, I32, U8, Vector, VectorType
 
 

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import from_dtype, types
 from numba.extending import models, register_model, typeof_impl
 
-from senseline.simd.target import WIDTH
+from senseline.simd.current import WIDTH
 
 
 class VectorType(types.Type):

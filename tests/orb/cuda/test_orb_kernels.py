@@ -17,7 +17,8 @@ from support import (
     photo,
 )
 
-from senseline import devices, io, orb
+from senseline import io, orb
+from senseline._base import devices
 
 pytestmark = pytest.mark.usefixtures("cupy")
 SHAPE = (90, 110) if SIMULATED else (300, 401)
@@ -157,8 +158,8 @@ def test_match_with_ties(rows, others):
 
 
 def test_the_most_cells_leave_room_for_the_score():
-    from senseline.orb import plan
+    from senseline.orb.common import levels
     from senseline.orb.cuda.cells import search
 
-    cells = search(plan.levels(orb.Parameters(1000, 1.01, 64), (5400, 7200)), 20, 7).cells
+    cells = search(levels.levels(orb.Parameters(1000, 1.01, 64), (5400, 7200)), 20, 7).cells
     assert len(cells) > 2**20 > devices.to_host(cells)[:, 5].max()

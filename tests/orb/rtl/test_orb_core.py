@@ -7,7 +7,7 @@ from support import ROOT, assert_equals_recorded, assert_same_features, needs_co
 
 from senseline import hw, io, orb
 from senseline.hw.design import elaborate
-from senseline.orb import plan
+from senseline.orb.common import levels
 from senseline.orb.rtl import Driver, OrbCore, Simulator
 from senseline.orb.rtl.extractor import commands
 from senseline.orb.rtl.extractor.model import Model, packet
@@ -17,7 +17,7 @@ CORE = OrbCore()
 
 
 def level_of(image):
-    return plan.Level(*image.shape[::-1], np.float32(1), 0)
+    return levels.Level(*image.shape[::-1], np.float32(1), 0)
 
 
 def trial_of(*sent):

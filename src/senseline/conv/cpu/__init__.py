@@ -8,7 +8,8 @@ from senseline.conv.cpu.network import network
 __all__ = ["convolution", "network"]
 
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
-    from senseline.conv import Conv2d, cpu, interface, layers
+    from senseline.conv import Conv2d, cpu, interface
+    from senseline.conv.network import ops
 
     _convolutions: interface.Convolutions[Conv2d] = cpu
-    _networks: interface.Networks[layers.Layer, layers.Tensor] = cpu
+    _networks: interface.Networks[ops.Layer, ops.Tensor] = cpu

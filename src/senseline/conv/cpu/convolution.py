@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senseline.conv.conv2d import Conv2d
 from senseline.conv.cpu import outliers, plans, wide
 from senseline.conv.cpu.bands import convolve_band
 from senseline.conv.cpu.setup import Tables
 from senseline.conv.cpu.sharing import counters_of, runner
 from senseline.conv.interface import Runner
-from senseline.conv.layer import Conv2d
-from senseline.conv.layers import Tensor
+from senseline.conv.network.ops import Tensor
 from senseline.conv.requantize import Requantize
 from senseline.simd import Bytes, bytes_of, kernel, stack, unpack
 from senseline.simd.counters import claim, finish, wait_for

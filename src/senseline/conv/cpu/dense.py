@@ -6,11 +6,11 @@ fetching ahead never pauses. For each vector of results it has the biases, the w
 
 import numpy as np
 
+from senseline.conv.conv2d import Conv2d
 from senseline.conv.cpu.packing import WOVEN
 from senseline.conv.cpu.rounding import narrowed, narrowing, scaled
 from senseline.conv.cpu.setup import LANES, PIXEL_OFFSET, PIXELS, raised
 from senseline.conv.cpu.steps import Step
-from senseline.conv.layer import Conv2d
 from senseline.simd import (
     I8,
     I32,

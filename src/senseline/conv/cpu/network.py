@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.conv import layers
 from senseline.conv.cpu import dense, elementwise, steps
 from senseline.conv.cpu.assembler import Code
 from senseline.conv.cpu.bands import convolve_band
@@ -14,7 +13,8 @@ from senseline.conv.cpu.setup import Tables
 from senseline.conv.cpu.sharing import counters_of, runner
 from senseline.conv.cpu.softmax import exponential, softmax, table_softmax
 from senseline.conv.interface import Runner
-from senseline.conv.layers import Layer, Tensor
+from senseline.conv.network import ops
+from senseline.conv.network.ops import Layer, Tensor
 from senseline.simd import Bytes, Pointer, bytes_of, fetch_add, inline, kernel, recast, routine, stack, unpack
 from senseline.simd.counters import claim, finish, wait_for
 
@@ -120,11 +120,11 @@ def _run(
 def _refuse(outcomes: int) -> None:
     if outcomes >= _UNKNOWN_STEP:
         raise NotImplementedError("the program has a kind of step that the cpu back end does not run")
-    raise ValueError(layers.NAN_MESSAGE)
+    raise ValueError(ops.NAN_MESSAGE)
 
 
 def network(steps: list[Layer], source: Tensor, results: list[Tensor]) -> Runner:
     """Return a function that runs a network on contiguous batches."""
     program = Program(steps, source, results)
-    sizes, result = _Work(program.arena, program.padded), layers.side_by_side(results)
+    sizes, result = _Work(program.arena, program.padded), ops.side_by_side(results)
     return runner(_run, program.code, sizes, result, program.products, program, _refuse)

@@ -6,7 +6,7 @@ nearly always gives one value whatever the input, so it is replaced by that cons
 
 import numpy as np
 
-from senseline.conv.layer import Conv2d
+from senseline.conv.conv2d import Conv2d
 from senseline.conv.requantize import Requantize
 
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senseline.conv.conv2d import Conv2d
 from senseline.conv.cpu.setup import DEPTHWISE, END, LANES, STRIPS, THREE_ROWS, Strip
 from senseline.conv.cpu.tiles import STRIP_VECTORS
-from senseline.conv.layer import Conv2d
 from senseline.simd import WIDTH
 from senseline.simd.scratch import aligned_copy
 

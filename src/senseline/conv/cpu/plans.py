@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senseline.conv.conv2d import Conv2d
 from senseline.conv.cpu import packing
 from senseline.conv.cpu.copies import SQUARE
 from senseline.conv.cpu.setup import (
@@ -19,7 +20,6 @@ from senseline.conv.cpu.setup import (
     raised,
 )
 from senseline.conv.cpu.tiles import MOST_PIXELS
-from senseline.conv.layer import Conv2d
 from senseline.simd import WIDTH
 from senseline.simd.scratch import aligned_copy
 

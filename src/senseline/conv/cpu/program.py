@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from senseline.conv import layers
+from senseline.conv.conv2d import Conv2d
 from senseline.conv.cpu import dense, outliers, plans, steps
 from senseline.conv.cpu.assembler import Assembler, constant, held, new
 from senseline.conv.cpu.setup import Tables, raised
 from senseline.conv.cpu.steps import CONSTANTS, INPUT, OUTPUT
 from senseline.conv.cpu.views import Buffer, View
-from senseline.conv.layer import Conv2d
-from senseline.conv.layers import Layer, Scaling, Tensor
+from senseline.conv.network import ops
+from senseline.conv.network.ops import Layer, Scaling, Tensor
 from senseline.conv.requantize import Requantize
 
 _CHANNELS_LAST = (1, 2, 0)
@@ -54,44 +54,44 @@ class Program(Assembler):
 
     def _layer(self, layer: Layer, *inputs: View) -> View:
         shape, dtype = layer.output.shape, layer.output.dtype
-        if isinstance(layer, layers.Constant):
+        if isinstance(layer, ops.Constant):
             return held(layer.values)
         view = inputs[0]
         match layer:
-            case layers.Transpose(order=order):
+            case ops.Transpose(order=order):
                 return view.transposed(order)
-            case layers.Select(axis=axis, indices=indices):
+            case ops.Select(axis=axis, indices=indices):
                 return view.selected(axis, indices)
-            case layers.Reshape():
+            case ops.Reshape():
                 reshaped = view.reshaped(shape) or self._laid_out(view).reshaped(shape)
                 assert reshaped
                 return reshaped
-            case layers.Concat(axis=axis):
+            case ops.Concat(axis=axis):
                 target, start = new(shape, dtype, _leader(inputs).order), 0
                 for part in inputs:
                     self._copy(part, target.selected(axis, slice(start, start := start + part.shape[axis])))
                 return target
-            case layers.Pad():
+            case ops.Pad():
                 return self._pad(layer, view)
-            case layers.Convolution(convolution=convolution):
+            case ops.Convolution(convolution=convolution):
                 return self._convolution(convolution, view, new(shape, dtype, _CHANNELS_LAST))
-            case layers.MaxPool() | layers.AveragePool() | layers.FloatAverage():
+            case ops.MaxPool() | ops.AveragePool() | ops.FloatAverage():
                 return self._pool(layer, view)
-            case layers.Softmax(axis=axis, logarithm=logarithm):
+            case ops.Softmax(axis=axis, logarithm=logarithm):
                 sizes = {"height": shape[axis], "width": math.prod(shape[axis + 1 :])}
                 source, room = self._laid_out(view), new(shape, np.dtype(float))
                 return self._step(
                     steps.SOFTMAX, source, new(shape, dtype), table=room, logarithm=logarithm, **sizes
                 )
-            case layers.TableSoftmax(powers=powers, result=result):
+            case ops.TableSoftmax(powers=powers, result=result):
                 settings = {"table": constant(powers), "width": shape[-1]} | _rounding(result)
                 return self._step(steps.TABLE_SOFTMAX, self._laid_out(view), new(shape, dtype), **settings)
         # The other layers are elementwise, and work in whatever memory order their largest input has.
-        order, exactly = _leader(inputs).order, isinstance(layer, layers.Quantize)
+        order, exactly = _leader(inputs).order, isinstance(layer, ops.Quantize)
         sources = [self._laid_out(each.spread(shape), order, exactly) for each in inputs]
         return self._each_value(layer, sources, new(shape, dtype, order))
 
-    def _pad(self, layer: layers.Pad, view: View) -> View:
+    def _pad(self, layer: ops.Pad, view: View) -> View:
         order, dtype = view.order, view.dtype
         inside = target = new(layer.output.shape, dtype, order)
         for axis, (before, _) in enumerate(layer.widths):
@@ -126,17 +126,17 @@ class Program(Assembler):
             self._step(steps.PATCH, sums, target, height=math.prod(target.shape[1:]), **numbers)
         return target
 
-    def _pool(self, layer: layers.MaxPool | layers.AveragePool | layers.FloatAverage, view: View) -> View:
+    def _pool(self, layer: ops.MaxPool | ops.AveragePool | ops.FloatAverage, view: View) -> View:
         window = "rows", "columns", "down", "across", "row_gap", "column_gap", "top", "left"
         numbers: dict[str, Any] = dict(zip(window, sum(layer.sliding, ())[:8], strict=True))
         sizes = "depth", "height", "width", "out_height", "out_width"
         numbers |= zip(sizes, view.shape + layer.output.shape[1:], strict=True)
         source = self._laid_out(view, _CHANNELS_LAST)
         target = new(layer.output.shape, layer.output.dtype, _CHANNELS_LAST)
-        if isinstance(layer, layers.MaxPool):
+        if isinstance(layer, ops.MaxPool):
             return self._step(steps.MAX_POOL, source, target, **numbers)
         numbers["table"] = constant(layer.counts)
-        if isinstance(layer, layers.FloatAverage):
+        if isinstance(layer, ops.FloatAverage):
             room = new(view.shape[:1], np.dtype(float))
             return self._step(steps.FLOAT_AVERAGE, source, target, other=room, **numbers)
         numbers |= (
@@ -151,34 +151,34 @@ class Program(Assembler):
             return self._laid_out(constant(np.broadcast_to(values, a.shape).astype(dtype)), target.order)
 
         match layer:
-            case layers.Add(scalings=(first, second)) | layers.Multiply(scalings=(first, second)):
+            case ops.Add(scalings=(first, second)) | ops.Multiply(scalings=(first, second)):
                 numbers = (
                     _meaning("source", a, first) | _meaning("other", b, second) | _rounding(layer.result)
                 )
-                if isinstance(layer, layers.Add):
+                if isinstance(layer, ops.Add):
                     return self._step(steps.ADD, a, target, other=b, **numbers)
                 return self._step(steps.MULTIPLY, a, target, other=b, gain=layer.gain, **numbers)
-            case layers.FixedAdd(zero_points=zeros, multipliers=multipliers):
+            case ops.FixedAdd(zero_points=zeros, multipliers=multipliers):
                 numbers = _rounding(layer.result)
                 for name, view, zero, factor in zip(
                     ("source", "other"), sources, zeros, multipliers, strict=True
                 ):
                     numbers |= {f"{name}_zero": zero + raised(view.dtype), f"{name}_multiplier": factor}
                 return self._step(steps.FIXED_ADD, a, target, other=b, shift=layer.shift, **numbers)
-            case layers.Lookup(table=table):
+            case ops.Lookup(table=table):
                 return self._step(steps.LOOKUP, a, target, table=held(table), entry_bytes=table.itemsize)
-            case layers.Quantize(result=result, by_reciprocal=by_reciprocal):
+            case ops.Quantize(result=result, by_reciprocal=by_reciprocal):
                 factors = {"gain": 1 / result.scale, "scale": 1} if by_reciprocal else {"gain": 1}
                 return self._step(steps.QUANTIZE, a, target, **_rounding(result) | factors)
-            case layers.Dequantize(scale=scale, zero_point=zero_point) if a.dtype == np.int32:
+            case ops.Dequantize(scale=scale, zero_point=zero_point) if a.dtype == np.int32:
                 tables = {"table": spread(scale, np.float32), "other": spread(zero_point, np.int64)}
                 return self._step(steps.DEQUANTIZE_SUMS, a, target, **tables)
-            case layers.Dequantize(scale=scale, zero_point=zero_point):
+            case ops.Dequantize(scale=scale, zero_point=zero_point):
                 scaling = Scaling(np.float32(scale.item()), int(zero_point))
                 return self._step(steps.DEQUANTIZE, a, target, **_meaning("source", a, scaling))
-            case layers.Exp():
+            case ops.Exp():
                 return self._step(steps.EXP, a, target)
-            case layers.Arithmetic(operation=operation):
+            case ops.Arithmetic(operation=operation):
                 return self._step(
                     steps.ARITHMETIC, a, target, other=b, operation=steps.OPERATIONS.index(operation)
                 )

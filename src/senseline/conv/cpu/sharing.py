@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from senseline import parallel
+from senseline._base import parallel
 from senseline.conv.interface import Runner
-from senseline.conv.layers import Tensor
+from senseline.conv.network.ops import Tensor
 from senseline.simd import Pointer, addresses, bytes_of, inline, recast, scratch, unchecked
 
 _PRODUCTS_PER_THREAD = 50_000_000  # This is about 0.1 ms of work, which is what waking a thread can cost.

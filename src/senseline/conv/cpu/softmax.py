@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from senseline.conv.cpu.steps import Step
-from senseline.conv.layers import EXP_SERIES, FARTHEST_EXPONENT, LOG_SERIES, ROOTS, SQUARINGS
+from senseline.conv.network.ops import EXP_SERIES, FARTHEST_EXPONENT, LOG_SERIES, ROOTS, SQUARINGS
 from senseline.simd import Pointer, inline, routine
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from senseline import parallel
+from senseline._base import parallel
+from senseline.conv.conv2d import Conv2d
 from senseline.conv.interface import Runner
-from senseline.conv.layer import Conv2d
 from senseline.simd import I64, kernel, load, pointer, splat, stack, store
 
 _LANES = I64.lanes

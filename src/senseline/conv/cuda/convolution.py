@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from senseline import gpu
+from senseline.conv.conv2d import Conv2d
 from senseline.conv.cuda import packing, wide
 from senseline.conv.interface import Runner
-from senseline.conv.layer import Conv2d
 
 
 def convolution(layer: Conv2d, like: np.ndarray) -> Runner:

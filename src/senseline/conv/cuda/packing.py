@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from senseline import gpu
+from senseline.conv.conv2d import Conv2d
 from senseline.conv.cuda import requantize, tiles
 from senseline.conv.cuda.padding import Padding, pad
 from senseline.conv.cuda.tiles import CHANNELS, PIXELS, Tables
-from senseline.conv.layer import Conv2d
 
 
 def _padded_shape(layer: Conv2d, size: tuple[int, ...]) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.conv.layer import Conv2d
+from senseline.conv.conv2d import Conv2d
 from senseline.gpu import device, f32, i32, multiply_exactly, round_to_int
 
 

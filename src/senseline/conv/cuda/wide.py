@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline import gpu
+from senseline.conv.conv2d import Conv2d
 from senseline.conv.cuda import requantize
 from senseline.conv.cuda.requantize import Rounding, requantized
-from senseline.conv.layer import Conv2d
 from senseline.gpu import cuda, i64, u32, u64
 
 _THREADS = gpu.block_size(256)

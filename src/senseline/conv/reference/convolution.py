@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from senseline.conv.conv2d import Conv2d
 from senseline.conv.interface import Runner
-from senseline.conv.layer import Conv2d
 
 
 def convolve(layer: Conv2d, x: np.ndarray) -> np.ndarray:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from senseline import hw
+from senseline.conv.conv2d import Conv2d
 from senseline.conv.interface import Runner
-from senseline.conv.layer import Conv2d
 from senseline.conv.rtl.cores import ConvCore
 
 

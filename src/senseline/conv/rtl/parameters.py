@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from senseline import arguments
-from senseline.conv.layer import Conv2d
-from senseline.conv.layers import Convolution
-from senseline.conv.model import load
+from senseline._base import arguments
+from senseline.conv.conv2d import Conv2d
+from senseline.conv.network.model import load
+from senseline.conv.network.ops import Convolution
 from senseline.conv.requantize import Requantize
 from senseline.hw.core import Core, parameter
 

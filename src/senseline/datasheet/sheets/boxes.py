@@ -3,8 +3,8 @@
 import numpy as np
 
 from senseline import boxes as rule
-from senseline.datasheet.drawing import picture
-from senseline.datasheet.functions import Call
+from senseline.datasheet.draw.flowcharts import picture
+from senseline.datasheet.extract.functions import Call
 from senseline.datasheet.sheet import Sheet, worked
 from senseline.pictures.boxes import kept_and_dropped
 

@@ -11,8 +11,8 @@ from senseline.conv.rtl import ConvCore
 from senseline.conv.rtl.parameters import example_layer
 from senseline.conv.rtl.requantize import requantize
 from senseline.datasheet.document import Block, Code, Text, code
-from senseline.datasheet.drawing import picture
-from senseline.datasheet.functions import Call
+from senseline.datasheet.draw.flowcharts import picture
+from senseline.datasheet.extract.functions import Call
 from senseline.datasheet.sheet import Module, Sheet, Workload, logic, worked
 from senseline.datasheet.sheets.hardware import core_sheet
 from senseline.hw.blocks.window import line_buffer, window

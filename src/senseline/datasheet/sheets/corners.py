@@ -4,7 +4,7 @@ import numpy as np
 
 from senseline import orb, specimens
 from senseline.datasheet.document import Table
-from senseline.datasheet.functions import Call
+from senseline.datasheet.extract.functions import Call
 from senseline.datasheet.sheet import Sheet, Workload, logic, worked
 from senseline.datasheet.sheets import stages
 from senseline.datasheet.sheets.hardware import core_sheet

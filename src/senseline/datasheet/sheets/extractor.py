@@ -7,11 +7,11 @@ import numpy as np
 from senseline import orb as api
 from senseline import specimens
 from senseline.datasheet.document import Code, Table
-from senseline.datasheet.drawing import picture
-from senseline.datasheet.functions import Call
+from senseline.datasheet.draw.flowcharts import picture
+from senseline.datasheet.extract.functions import Call
 from senseline.datasheet.sheet import Module, Sheet, worked
 from senseline.datasheet.sheets import stages
-from senseline.orb import plan
+from senseline.orb.common import levels as plan
 from senseline.orb.reference import (
     blur,
     cells,

@@ -4,10 +4,9 @@
 from collections.abc import Sequence
 
 from senseline import hw
-from senseline.datasheet import components, cores, options
 from senseline.datasheet.document import Block, code
+from senseline.datasheet.extract import amaranth_internals, components, cores, options
 from senseline.datasheet.sheet import Module, Sheet, Workload
-from senseline.hw import amaranth_internals
 from senseline.hw.blocks.axi import AxiStream
 
 BITS = "Fields are unsigned unless marked, and an array's first element is its lowest."

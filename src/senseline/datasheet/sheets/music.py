@@ -5,25 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from senseline import arguments, doa
+from senseline import doa
+from senseline._base import arguments
 from senseline.datasheet.document import Table
-from senseline.datasheet.drawing import picture
-from senseline.datasheet.functions import Call
+from senseline.datasheet.draw.flowcharts import picture
+from senseline.datasheet.extract.functions import Call
 from senseline.datasheet.sheet import Module, Sheet, worked
-from senseline.doa import plan
-from senseline.doa.paths import search_of
+from senseline.doa.common import plan
+from senseline.doa.common.frequency_offset import pairs_of
+from senseline.doa.common.multipath import search_of
 from senseline.doa.reference import (
     covariance,
     fitting,
-    paths,
+    frequency_offset,
+    multipath,
     pipeline,
     refine,
-    retuning,
     scatter,
     spectrum,
     subspace,
 )
-from senseline.doa.retuning import pairs_of
 from senseline.pictures import doa as pictures
 
 _AZIMUTHS, _SNR_DB, _SAMPLES = [-20.0, 35.0], 10, 128
@@ -84,12 +85,12 @@ def _later_stages() -> list[Module]:
     response = line.steering(_PATHS).T @ [1, 0.8]
     matrix = np.outer(response, response.conj()) + 0.01 * np.eye(len(line))
     between = np.array([[np.mean(_PATHS)], [0], [20], [0.9]])
-    resolved = Call(paths.resolve_paths, search_of(made), matrix, between)
+    resolved = Call(multipath.resolve_paths, search_of(made), matrix, between)
 
     tone = line.steering([[_TONE]]).mT * np.exp(2j * np.pi * _CYCLES * np.arange(_SAMPLES))
     values = np.array([[[_TONE], [0], [20], [1]]], float)
-    ratios = Call(retuning.frequency_ratios, made, values, pairs_of(tone, 1))
-    moved = retuning.retuned(made, values, ratios.result)[0, 0]
+    ratios = Call(frequency_offset.frequency_ratios, made, values, pairs_of(tone, 1))
+    moved = frequency_offset.retuned(made, values, ratios.result)[0, 0]
     return [
         worked(
             merged, f"Bearings at {_degrees(split[0])}, each at 20 dB, become {_degrees(merged.result[0])}."

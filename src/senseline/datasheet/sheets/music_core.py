@@ -4,8 +4,8 @@ import numpy as np
 
 from senseline import doa
 from senseline.datasheet.document import Table
-from senseline.datasheet.drawing import picture
-from senseline.datasheet.functions import Call
+from senseline.datasheet.draw.flowcharts import picture
+from senseline.datasheet.extract.functions import Call
 from senseline.datasheet.sheet import Sheet, Workload, logic, worked
 from senseline.datasheet.sheets.hardware import core_sheet
 from senseline.doa.rtl import MusicCore

@@ -6,8 +6,8 @@ import sys
 from typing import Any
 
 from senseline import hw
-from senseline.datasheet import functions
 from senseline.datasheet.document import code
+from senseline.datasheet.extract import functions
 from senseline.datasheet.sheet import Module, Sheet
 
 
@@ -17,9 +17,8 @@ def _is_component(kind: type) -> bool:
 
 
 def _component(subject: Any, parameters: dict[str, Any]) -> Sheet:
-    from senseline.datasheet import components, options
+    from senseline.datasheet.extract import amaranth_internals, components, options
     from senseline.datasheet.sheets.hardware import BITS, inner_blocks
-    from senseline.hw import amaranth_internals
 
     kind = subject if inspect.isclass(subject) else type(subject)
     component = subject(**parameters) if subject is kind else subject

@@ -4,10 +4,10 @@ import numpy as np
 
 from senseline import specimens
 from senseline.datasheet.document import Block, Table, Text
-from senseline.datasheet.drawing import picture
-from senseline.datasheet.functions import Call
+from senseline.datasheet.draw.flowcharts import picture
+from senseline.datasheet.extract.functions import Call
 from senseline.datasheet.sheet import Module, worked
-from senseline.orb import tables
+from senseline.orb.common import constants
 from senseline.orb.reference import corners, orientation
 from senseline.pictures import patches
 
@@ -20,9 +20,9 @@ def photograph() -> np.ndarray:
 
 def best_corner(scores: np.ndarray) -> tuple[int, int]:
     """Return the x and y of the highest score that is far enough from the border for any stage."""
-    inner = scores[tables.BORDER : -tables.BORDER, tables.BORDER : -tables.BORDER]
+    inner = scores[constants.BORDER : -constants.BORDER, constants.BORDER : -constants.BORDER]
     y, x = np.unravel_index(inner.argmax(), inner.shape)
-    return int(x) + tables.BORDER, int(y) + tables.BORDER
+    return int(x) + constants.BORDER, int(y) + constants.BORDER
 
 
 def ring(image: np.ndarray, arc: int, window: int) -> list[Block]:
@@ -31,7 +31,7 @@ def ring(image: np.ndarray, arc: int, window: int) -> list[Block]:
     x, y = best_corner(scores)
     score = scores[y, x]
     contrast = np.array(
-        [int(image[y + down, x + across]) - int(image[y, x]) for across, down in tables.ring(window)]
+        [int(image[y + down, x + across]) - int(image[y, x]) for across, down in constants.ring(window)]
     )
     arcs = np.array([np.roll(contrast, -start)[:arc] for start in range(len(contrast))])
     weakest = np.maximum(arcs.min(axis=1), -arcs.max(axis=1))
@@ -55,7 +55,7 @@ def disc(image: np.ndarray, x: int, y: int) -> list[Block]:
     [angle], [[m10, m01]] = orientation.angles(moments), moments
     return [
         picture("disc", patches.disc(image, x, y, angle), f"A corner in {specimens.CREDIT}. y points down."),
-        Text(f"The disc's {tables.disc().sum()} pixels give m10 = {m10:,} and m01 = {m01:,}."),
+        Text(f"The disc's {constants.disc().sum()} pixels give m10 = {m10:,} and m01 = {m01:,}."),
     ]
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.doa.array import unit_vectors
+from senseline.doa.common.array import unit_vectors
+from senseline.doa.common.multipath import LEADING, MOST_ALIKE, Search
 from senseline.doa.cpu.directions import steer
 from senseline.doa.cpu.lanes import (
     LANE_NUMBERS,
@@ -26,7 +27,6 @@ from senseline.doa.cpu.lanes import (
     zero,
 )
 from senseline.doa.cpu.setup import Setup
-from senseline.doa.paths import LEADING, MOST_ALIKE, Search
 from senseline.simd import (
     F32,
     I32,

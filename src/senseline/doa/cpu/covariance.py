@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senseline.doa.common.thresholds import ASYMMETRY, LEAST_ENERGY, MOST_ENERGY
 from senseline.doa.cpu.lanes import LANES, get, put
-from senseline.doa.rules import ASYMMETRY, LEAST_ENERGY, MOST_ENERGY
 from senseline.simd import (
     F32,
     Floats,

@@ -2,10 +2,7 @@
 
 import math
 
-from senseline.doa.cpu.lanes import LANES, any_lane, get, inner, power, put
-from senseline.doa.cpu.refine import EMPTY, Nulls
-from senseline.doa.cpu.setup import Setup
-from senseline.doa.rules import (
+from senseline.doa.common.thresholds import (
     CLEAR_OF_LEAST,
     CLEAR_OF_NEXT,
     FEW_SAMPLES,
@@ -18,6 +15,9 @@ from senseline.doa.rules import (
     STRAY_PROJECTION,
     least_step,
 )
+from senseline.doa.cpu.lanes import LANES, any_lane, get, inner, power, put
+from senseline.doa.cpu.refine import EMPTY, Nulls
+from senseline.doa.cpu.setup import Setup
 from senseline.simd import (
     F32,
     Pointer,

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import LEAST_HEIGHT, SOFTENING
 from senseline.doa.cpu.layout import Tables, Work, layout
 from senseline.doa.cpu.setup import Setup
 from senseline.doa.cpu.spectrum import Search, candidates, first_point
 from senseline.doa.interface import Fused
-from senseline.doa.plan import Plan
-from senseline.doa.rules import LEAST_HEIGHT, SOFTENING
 from senseline.simd import (
     Pointer,
     inline,

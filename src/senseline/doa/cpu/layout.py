@@ -7,23 +7,23 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
+from senseline.doa.common.multipath import Search, search_of
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import NEWTON_STEPS, SECTOR_MARGIN, search_limits
 from senseline.doa.cpu import (
     coarse,
     covariance,
     eigen,
     found,
-    paths,
+    frequency_offset,
     refine,
-    retuning,
     scatter,
     spectrum,
     summing,
 )
+from senseline.doa.cpu import multipath as paths
 from senseline.doa.cpu.lanes import LANES
 from senseline.doa.cpu.setup import Setup
-from senseline.doa.paths import Search, search_of
-from senseline.doa.plan import Plan
-from senseline.doa.rules import NEWTON_STEPS, SECTOR_MARGIN, search_limits
 from senseline.simd import Floats, Int32s, addresses
 
 
@@ -67,7 +67,7 @@ class Work(NamedTuple):
     found: found.Found
     groups: scatter.Groups
     paths: paths.Paths
-    beams: retuning.Beams
+    beams: frequency_offset.Beams
 
 
 class Layout(NamedTuple):
@@ -187,7 +187,7 @@ def _sizes(plan: Plan, search: Search | None) -> Work:
         found=found.sizes(plan.max_sources),
         groups=scatter.sizes(plan.max_sources),
         paths=paths.sizes(search, n),
-        beams=retuning.sizes(plan),
+        beams=frequency_offset.sizes(plan),
     )
 
 

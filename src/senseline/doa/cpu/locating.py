@@ -2,6 +2,7 @@
 
 import math
 
+from senseline.doa.common.thresholds import SPARE_CANDIDATES
 from senseline.doa.cpu.fitting import depth_limit, fits, measure
 from senseline.doa.cpu.found import Found, clear
 from senseline.doa.cpu.lanes import LANES, any_lane, put
@@ -12,7 +13,6 @@ from senseline.doa.cpu.setup import Setup
 from senseline.doa.cpu.spectrum import candidates, first_point, fold, null_spectrum
 from senseline.doa.cpu.subspace import narrow_signal_space, signal_space
 from senseline.doa.cpu.summing import Source
-from senseline.doa.rules import SPARE_CANDIDATES
 from senseline.simd import F32, Pointer, bits, inline, load, routine, splat, store
 
 

@@ -4,17 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.doa.cpu.lanes import (
-    LANES,
-    conjugate,
-    get_complex,
-    power,
-    product,
-    put,
-    put_complex,
-    scaled,
-)
-from senseline.doa.onsets import (
+from senseline.doa.common.onsets import (
     DELAY,
     EXPLAINED,
     LEAST_COHERENCE,
@@ -25,6 +15,16 @@ from senseline.doa.onsets import (
     SPREAD,
     WORD,
     Ballot,
+)
+from senseline.doa.cpu.lanes import (
+    LANES,
+    conjugate,
+    get_complex,
+    power,
+    product,
+    put,
+    put_complex,
+    scaled,
 )
 from senseline.simd import (
     F32,

@@ -5,18 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from senseline import parallel
+from senseline._base import parallel
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import LEAST_LEFT, LEAST_TO_COUNT, MOST_ENERGY, UNUSABLE, mdl_terms
 from senseline.doa.cpu import found as bearings_found
 from senseline.doa.cpu.covariance import Mixing, assemble, deal, is_covariance, usable_lanes
+from senseline.doa.cpu.dc_offset import keep_beacon
 from senseline.doa.cpu.eigen import decompose
 from senseline.doa.cpu.fitting import list_counts
+from senseline.doa.cpu.frequency_offset import aim_beams, correlate_beams, find_ratios, pairs_in, retune
 from senseline.doa.cpu.lanes import LANES, any_lane, put
 from senseline.doa.cpu.layout import Tables, Work, layout
 from senseline.doa.cpu.locating import locate
-from senseline.doa.cpu.offsets import keep_beacon
-from senseline.doa.cpu.paths import doubtful_lanes, resolve_paths
+from senseline.doa.cpu.multipath import doubtful_lanes, resolve_paths
 from senseline.doa.cpu.products import MEANS, RUN, Run, matrix_start, row_pitch
-from senseline.doa.cpu.retuning import aim_beams, correlate_beams, find_ratios, pairs_in, retune
 from senseline.doa.cpu.scatter import merge_scatter
 from senseline.doa.cpu.setup import Setup
 from senseline.doa.cpu.spectrum import first_point, fold, null_spectrum
@@ -31,8 +33,6 @@ from senseline.doa.cpu.summing import (
     threads_for,
 )
 from senseline.doa.interface import Batch, Directions, Spectra
-from senseline.doa.plan import Plan
-from senseline.doa.rules import LEAST_LEFT, LEAST_TO_COUNT, MOST_ENERGY, UNUSABLE, mdl_terms
 from senseline.simd import (
     F32,
     Pointer,

@@ -2,6 +2,17 @@
 
 from typing import NamedTuple
 
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import (
+    ALIKE,
+    ALIKE_AT_EDGE,
+    EDGE_HANDICAP,
+    EDGE_MARGIN,
+    NEAR_EDGE,
+    NEWTON_STEPS,
+    SPARE_CANDIDATES,
+    UNSETTLED,
+)
 from senseline.doa.cpu.directions import cos_sin, steer_with_rates
 from senseline.doa.cpu.lanes import (
     LANES,
@@ -19,17 +30,6 @@ from senseline.doa.cpu.lanes import (
 )
 from senseline.doa.cpu.setup import Setup
 from senseline.doa.cpu.subspace import rank
-from senseline.doa.plan import Plan
-from senseline.doa.rules import (
-    ALIKE,
-    ALIKE_AT_EDGE,
-    EDGE_HANDICAP,
-    EDGE_MARGIN,
-    NEAR_EDGE,
-    NEWTON_STEPS,
-    SPARE_CANDIDATES,
-    UNSETTLED,
-)
 from senseline.simd import (
     F32,
     Floats,

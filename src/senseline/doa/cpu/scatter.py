@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from senseline.doa.common.thresholds import NARROW_SCATTER, POINT_SOURCES, SCATTER_COSINE, WIDE_SCATTER
 from senseline.doa.cpu.directions import Direction, angle_of, difference, dot, transformed, unit_vector
 from senseline.doa.cpu.found import Found, count_of, replace
 from senseline.doa.cpu.lanes import LANES, any_lane, get, put
-from senseline.doa.rules import NARROW_SCATTER, POINT_SOURCES, SCATTER_COSINE, WIDE_SCATTER
 from senseline.simd import (
     F32,
     Floats,

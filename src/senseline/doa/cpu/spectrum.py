@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import SAME_MINIMUM, SPARE_CANDIDATES
 from senseline.doa.cpu.lanes import (
     LANES,
     Complex,
@@ -20,8 +22,6 @@ from senseline.doa.cpu.lanes import (
     zero,
 )
 from senseline.doa.cpu.setup import Setup
-from senseline.doa.plan import Plan
-from senseline.doa.rules import SAME_MINIMUM, SPARE_CANDIDATES
 from senseline.simd import (
     F32,
     SPILL,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline import parallel
+from senseline._base import parallel
 from senseline.doa.cpu.lanes import LANES
 from senseline.doa.cpu.products import (
     MEANS,

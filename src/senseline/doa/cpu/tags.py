@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline import parallel
+from senseline._base import parallel
 from senseline.doa.cpu.lanes import LANES
 from senseline.simd import SPILL, UInt32s, append_lanes, bits, kernel, load_first, pointer, scratch, unpack
 

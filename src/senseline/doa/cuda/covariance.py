@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from senseline.doa.common.thresholds import LEAST_ENERGY, MOST_ENERGY
 from senseline.doa.cuda.layout import Setup
 from senseline.doa.cuda.numbers import ZERO, scaled
-from senseline.doa.rules import LEAST_ENERGY, MOST_ENERGY
 from senseline.gpu import device, f32, f64, i32, team_sum, team_sync, u32, u64
 
 

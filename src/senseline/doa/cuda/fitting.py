@@ -5,12 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from senseline.doa.cuda.layout import Setup
-from senseline.doa.cuda.numbers import ZERO, add_inner, power
-from senseline.doa.cuda.refine import AZIMUTH, DEPTH, ELEVATION, EMPTY, X, Y, Z, likeness, rank_of
-from senseline.doa.cuda.spectrum import Signal
-from senseline.doa.paths import fits_badly
-from senseline.doa.rules import (
+from senseline.doa.common.multipath import fits_badly
+from senseline.doa.common.thresholds import (
     CLEAR_OF_LEAST,
     CLEAR_OF_NEXT,
     FEW_SAMPLES,
@@ -25,6 +21,10 @@ from senseline.doa.rules import (
     WIDE_SCATTER,
     least_step,
 )
+from senseline.doa.cuda.layout import Setup
+from senseline.doa.cuda.numbers import ZERO, add_inner, power
+from senseline.doa.cuda.refine import AZIMUTH, DEPTH, ELEVATION, EMPTY, X, Y, Z, likeness, rank_of
+from senseline.doa.cuda.spectrum import Signal
 from senseline.gpu import device, f32, i32, quick_cos_sin_turns, quick_exp2, u64
 
 _DECIBELS = np.float32(-10 / math.log(10))

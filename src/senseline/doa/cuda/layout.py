@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from senseline import gpu
-from senseline.doa.plan import Plan
-from senseline.doa.rules import SPARE_CANDIDATES, search_limits
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import SPARE_CANDIDATES, search_limits
 
 #: This many floats are kept for each candidate.
 NULL_FIELDS = 8

@@ -7,22 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from senseline import devices, gpu
+from senseline import gpu
+from senseline._base import devices
+from senseline.doa.common.multipath import LEAST_SENSORS
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import LEAST_TO_COUNT, UNUSABLE, mdl_terms
 from senseline.doa.cuda import layout
 from senseline.doa.cuda.covariance import prepare
+from senseline.doa.cuda.dc_offset import keep_beacon
 from senseline.doa.cuda.eigen import decomposer
 from senseline.doa.cuda.fitting import fits, may_be_multipath, may_be_scattered, next_count, report
 from senseline.doa.cuda.layout import NULL_FIELDS, Setup, Shape
-from senseline.doa.cuda.offsets import keep_beacon
 from senseline.doa.cuda.refine import choose, refine
 from senseline.doa.cuda.spectrum import Signal, candidates, null_spectrum
 from senseline.doa.cuda.subspace import count, rank
 from senseline.doa.cuda.sums import summed
+from senseline.doa.estimation.samples import as_snapshots
 from senseline.doa.interface import NARROWBAND, READING, Batch, Directions, Spectra
-from senseline.doa.paths import LEAST_SENSORS
-from senseline.doa.plan import Plan
-from senseline.doa.rules import LEAST_TO_COUNT, UNUSABLE, mdl_terms
-from senseline.doa.samples import as_snapshots
 from senseline.gpu import Kernel, cuda, team_sync, u32, u64
 
 _REGISTERS = 80  # This lets as many blocks run at once as shared memory does.

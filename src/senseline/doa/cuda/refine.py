@@ -8,10 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from senseline.doa.cuda.layout import Axis, Setup
-from senseline.doa.cuda.numbers import ZERO, add_inner, power, scaled
-from senseline.doa.cuda.spectrum import Signal
-from senseline.doa.rules import (
+from senseline.doa.common.thresholds import (
     ALIKE,
     ALIKE_AT_EDGE,
     EDGE_HANDICAP,
@@ -20,6 +17,9 @@ from senseline.doa.rules import (
     NEWTON_STEPS,
     UNSETTLED,
 )
+from senseline.doa.cuda.layout import Axis, Setup
+from senseline.doa.cuda.numbers import ZERO, add_inner, power, scaled
+from senseline.doa.cuda.spectrum import Signal
 from senseline.gpu import cos_sin_turns, device, f32, i32, quick_cos_sin_turns, team_sum, team_sync, u32, u64
 
 EMPTY = np.float32(np.inf)

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from senseline.doa.common.thresholds import SAME_MINIMUM, SPARE_CANDIDATES
 from senseline.doa.cuda.layout import Setup
 from senseline.doa.cuda.numbers import ZERO, add_inner, power
-from senseline.doa.rules import SAME_MINIMUM, SPARE_CANDIDATES
 from senseline.gpu import as_complex, cuda, device, f32, i32, team_least, team_sync, u32, u64
 
 _NONE = 2**31 - 1

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from senseline import devices, gpu
+from senseline import gpu
+from senseline._base import devices
 from senseline.gpu import cuda, i64, u64
 
 _THREADS = gpu.block_size(256)

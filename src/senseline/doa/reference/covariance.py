@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from senseline.doa.common.dc_offset import offset_of
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import LEAST_ENERGY, LEAST_LEFT, MOST_ENERGY
+from senseline.doa.estimation.samples import are_covariances
 from senseline.doa.interface import Moments
-from senseline.doa.offsets import offset_of
-from senseline.doa.plan import Plan
-from senseline.doa.rules import LEAST_ENERGY, LEAST_LEFT, MOST_ENERGY
-from senseline.doa.samples import are_covariances
 
 
 def _centred(plan: Plan, snapshot: np.ndarray) -> np.ndarray | None:

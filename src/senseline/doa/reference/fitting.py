@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from senseline.doa.plan import Plan
-from senseline.doa.reference.refine import Null
-from senseline.doa.rules import (
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import (
     CLEAR_OF_LEAST,
     CLEAR_OF_NEXT,
     FEW_SAMPLES,
@@ -17,6 +16,7 @@ from senseline.doa.rules import (
     STRAY_PROJECTION,
     least_step,
 )
+from senseline.doa.reference.refine import Null
 
 
 def plausible_counts(powers: np.ndarray, proposed: int, samples: int) -> list[int]:

@@ -4,10 +4,10 @@ import statistics
 
 import numpy as np
 
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import LEAST_HEIGHT, SOFTENING
 from senseline.doa.interface import Fused
-from senseline.doa.plan import Plan
 from senseline.doa.reference.spectrum import distinct_minima
-from senseline.doa.rules import LEAST_HEIGHT, SOFTENING
 
 
 def _vote(plan: Plan, counts: np.ndarray, spectra: np.ndarray, agreement: float) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from senseline.doa.onsets import DELAY, EXPLAINED, LEAST_FIT, NEAR, ONE, RISE, SPREAD, Ballot
+from senseline.doa.common.onsets import DELAY, EXPLAINED, LEAST_FIT, NEAR, ONE, RISE, SPREAD, Ballot
 
 
 def _smoothed(values: np.ndarray) -> np.ndarray:

@@ -24,8 +24,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from senseline.doa.common.plan import Plan
 from senseline.doa.interface import Batch, Directions, Spectra
-from senseline.doa.plan import Plan
 from senseline.doa.reference.covariance import covariance
 from senseline.doa.reference.reading import Split, bearings_of, spectra_of
 from senseline.doa.reference.refine import Null, refine

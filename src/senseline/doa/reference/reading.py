@@ -5,13 +5,13 @@ from typing import Protocol
 
 import numpy as np
 
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import UNUSABLE
 from senseline.doa.interface import Directions, Spectra
-from senseline.doa.plan import Plan
 from senseline.doa.reference.fitting import fits, plausible_counts, snr_db
 from senseline.doa.reference.refine import Null, distinct
 from senseline.doa.reference.spectrum import candidates
 from senseline.doa.reference.subspace import subspace_size
-from senseline.doa.rules import UNUSABLE
 
 
 class Split(Protocol):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.doa.array import unit_vectors
-from senseline.doa.plan import Plan
-from senseline.doa.rules import (
+from senseline.doa.common.array import unit_vectors
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import (
     ALIKE,
     ALIKE_AT_EDGE,
     EDGE_HANDICAP,

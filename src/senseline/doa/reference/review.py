@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from senseline import devices
-from senseline.doa import paths, retuning
-from senseline.doa.cropping import cropped
+from senseline._base import devices
+from senseline.doa.common import frequency_offset, multipath
+from senseline.doa.common.dc_offset import offsets
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import LEAST_TO_COUNT, UNUSABLE
+from senseline.doa.estimation.cropping import cropped
 from senseline.doa.interface import Batch, Directions
-from senseline.doa.offsets import offsets
-from senseline.doa.plan import Plan
 from senseline.doa.reference.covariance import calibrated
-from senseline.doa.reference.paths import is_doubtful, resolve_paths
-from senseline.doa.reference.retuning import frequency_ratios, retuned
+from senseline.doa.reference.frequency_offset import frequency_ratios, retuned
+from senseline.doa.reference.multipath import is_doubtful, resolve_paths
 from senseline.doa.reference.scatter import merge_scatter
-from senseline.doa.rules import LEAST_TO_COUNT, UNUSABLE
 
 
 def _ratios(plan: Plan, batch: Batch, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -22,7 +22,7 @@ def _ratios(plan: Plan, batch: Batch, rows: np.ndarray, values: np.ndarray) -> n
     if batch.pairs is not None:
         return frequency_ratios(plan, values, batch.pairs[rows])
     snapshots = devices.to_host(batch.values)[rows]
-    pairs = retuning.pairs_of(snapshots, retuning.stride_for(batch.samples))
+    pairs = frequency_offset.pairs_of(snapshots, frequency_offset.stride_for(batch.samples))
     return frequency_ratios(plan, values, pairs - offsets(plan, snapshots)[..., None, None])
 
 
@@ -39,7 +39,7 @@ def corrected(plan: Plan, batch: Batch, found: Directions) -> Directions:
 
 def reviewed(plan: Plan, batch: Batch, found: Directions) -> Directions:
     """Return the final bearings, given those that were `found` in the spectra."""
-    search = paths.search_of(plan) if batch.samples >= LEAST_TO_COUNT else None
+    search = multipath.search_of(plan) if batch.samples >= LEAST_TO_COUNT else None
     counts, values = found.counts.copy(), np.full_like(found.values, np.nan)
     for place in np.flatnonzero(counts != UNUSABLE):
         bearings = found.values[place, :, : counts[place]].astype(float)

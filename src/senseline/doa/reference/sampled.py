@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.doa.array import Array
+from senseline.doa.common.array import Array
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import EDGE_HANDICAP
 from senseline.doa.interface import Directions, Measured, Spectra
-from senseline.doa.plan import Plan
 from senseline.doa.reference.reading import bearings_of, spectra_of
 from senseline.doa.reference.refine import Null
 from senseline.doa.reference.subspace import count
-from senseline.doa.rules import EDGE_HANDICAP
 
 
 class _Vertex(NamedTuple):

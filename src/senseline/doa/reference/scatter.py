@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from senseline.doa.array import unit_vectors
+from senseline.doa.common.array import unit_vectors
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import NARROW_SCATTER, POINT_SOURCES, SCATTER_COSINE, WIDE_SCATTER
 from senseline.doa.interface import AZIMUTH, ELEVATION, FIT, SNR_DB
-from senseline.doa.plan import Plan
-from senseline.doa.rules import NARROW_SCATTER, POINT_SOURCES, SCATTER_COSINE, WIDE_SCATTER
 
 
 def merge_scatter(plan: Plan, bearings: np.ndarray, signals: int) -> np.ndarray:

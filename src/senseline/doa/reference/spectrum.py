@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from senseline.doa.plan import Plan
-from senseline.doa.rules import SAME_MINIMUM, SPARE_CANDIDATES
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import SAME_MINIMUM, SPARE_CANDIDATES
 
 
 def null_spectrum(steering: np.ndarray, signal: np.ndarray) -> np.ndarray:

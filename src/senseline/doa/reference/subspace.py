@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from senseline.doa.plan import Plan
-from senseline.doa.rules import mdl_terms
+from senseline.doa.common.plan import Plan
+from senseline.doa.common.thresholds import mdl_terms
 
 
 def count(plan: Plan, powers: np.ndarray, samples: int) -> int:

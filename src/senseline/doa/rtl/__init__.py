@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from senseline.doa.rtl.cores import PeaksCore
-from senseline.doa.rtl.kernels import find, scan
 from senseline.doa.rtl.music.core import MusicCore
 from senseline.doa.rtl.music.host import bearings, spectra
+from senseline.doa.rtl.peaks.core import PeaksCore
+from senseline.doa.rtl.peaks.host import find, scan
 
 __all__ = ["MusicCore", "PeaksCore", "bearings", "find", "scan", "spectra"]
 

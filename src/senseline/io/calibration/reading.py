@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from senseline._base.files import PathLike
 from senseline.cameras import Camera, Rig
-from senseline.files import PathLike
-from senseline.io.bags.topics import is_rectified_later
 from senseline.io.calibration import data_sets, opencv, orb_slam, ros
 from senseline.io.calibration.fields import Fields, parse
 from senseline.io.errors import reading
-from senseline.io.stereo import StereoRecording, check_cameras
-from senseline.io.text import read_text
+from senseline.io.sequences.bags.topics import is_rectified_later
+from senseline.io.sequences.stereo import StereoRecording, check_cameras
+from senseline.io.text.reading import read_text
 
 #: The files that a folder may hold a calibration in, as a pair or alone.
 _IN_FOLDERS = [

@@ -1,9 +1,9 @@
 """Smoothing the parts of a level that descriptors will sample."""
 
+from senseline.orb.common.constants import BORDER, PATTERN_REACH
 from senseline.orb.cpu.gaussian import blur_strip
 from senseline.orb.cpu.pyramid import Canvas
 from senseline.orb.cpu.score import clear
-from senseline.orb.tables import BORDER, PATTERN_REACH
 from senseline.simd import (
     WIDTH,
     Pointer,

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senseline.orb.common.constants import BORDER
 from senseline.orb.cpu.levels import LevelRecord, most_candidates
 from senseline.orb.cpu.pyramid import Canvas
 from senseline.orb.cpu.score import (
@@ -30,7 +31,6 @@ from senseline.orb.cpu.score import (
     sift,
     vectors_in,
 )
-from senseline.orb.tables import BORDER
 from senseline.simd import (
     SPILL,
     U8,

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline import parallel
-from senseline.orb import tables
+from senseline._base import parallel
+from senseline.orb.common import constants
 from senseline.orb.cpu.score import (
     Band,
     BandWork,
@@ -125,7 +125,7 @@ def _prepare(rows: int, width: int, window: int, threshold: int) -> tuple[np.nda
         xy=2 * rows * width,
         score=rows * width,
     )
-    return np.array([y * width + x for x, y in tables.ring(window)], np.int64), thresholds, sizes
+    return np.array([y * width + x for x, y in constants.ring(window)], np.int64), thresholds, sizes
 
 
 def _corners(

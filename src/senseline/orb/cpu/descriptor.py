@@ -6,8 +6,8 @@ the offsets are computed in vectors and the samples loaded one by one.
 
 import numpy as np
 
+from senseline.orb.common.constants import DESCRIPTOR_BYTES, PATTERN, PATTERN_REACH
 from senseline.orb.cpu.orientation import Keypoints
-from senseline.orb.tables import DESCRIPTOR_BYTES, PATTERN, PATTERN_REACH
 from senseline.simd import (
     F32,
     U8,

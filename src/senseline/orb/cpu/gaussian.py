@@ -4,7 +4,7 @@ The taps are all even, and halving them lets the first pass stay in 16 bits. Wit
 columns travel in separate vectors, which is how it delivers them. Without it, lanes are widened.
 """
 
-from senseline.orb.tables import BLUR_TAPS
+from senseline.orb.common.constants import BLUR_TAPS
 from senseline.simd import (
     FORMS,
     I8,

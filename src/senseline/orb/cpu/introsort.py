@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from senseline.orb.introsort import DEEPEST, compiled
+from senseline.orb.common.introsort import DEEPEST, compiled
 from senseline.simd import Pointer, inline, routine, stack
 
 _arrange = compiled(inline)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senseline.orb.common.parameters import Parameters
 from senseline.orb.cpu import blur, cells, pyramid, quadtree
 from senseline.orb.cpu.levels import LevelRecord, Settings, plan_levels
 from senseline.orb.cpu.orientation import LANES, Keypoints
-from senseline.orb.parameters import Parameters
 from senseline.simd import (
     Bytes,
     Int64s,

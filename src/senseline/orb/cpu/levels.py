@@ -5,7 +5,7 @@ It follows `plan`, where each rounding is explained.
 
 import numpy as np
 
-from senseline.orb.tables import CELL, MARGIN, PATCH_SIZE
+from senseline.orb.common.constants import CELL, MARGIN, PATCH_SIZE
 from senseline.simd import WIDTH, Pointer, Record, inline, routine
 from senseline.simd.scratch import ALIGNMENT
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from senseline import parallel
+from senseline._base import parallel
+from senseline.orb.common.constants import DESCRIPTOR_BYTES
 from senseline.orb.interface import Neighbours
-from senseline.orb.tables import DESCRIPTOR_BYTES
 from senseline.simd import (
     I8,
     I16,

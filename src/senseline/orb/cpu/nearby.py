@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.orb.arrays import FeatureArrays
+from senseline.orb.common.arrays import FeatureArrays
+from senseline.orb.common.constants import DESCRIPTOR_BYTES, TURN_WINDOW
 from senseline.orb.cpu.rows import LANES, Rows, first_lanes, row_of, row_sizes, sort_by_row
 from senseline.orb.interface import Search
-from senseline.orb.tables import DESCRIPTOR_BYTES, TURN_WINDOW
 from senseline.simd import (
     Int32s,
     Int64s,

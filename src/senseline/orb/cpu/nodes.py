@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from senseline.orb.common.constants import DESCRIPTOR_BYTES
 from senseline.orb.interface import Nodes
-from senseline.orb.tables import DESCRIPTOR_BYTES
 from senseline.simd import Pointer, Table, inline, kernel, pointer, recast
 
 _SHORTEST_LINE = 2 * (DESCRIPTOR_BYTES + 3)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline import parallel
-from senseline.orb.tables import (
+from senseline._base import parallel
+from senseline.orb.common.constants import (
     ARCTAN,
     ARCTAN_EPSILON,
     COSINE_SERIES,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.orb.arrays import ARRAYS, FeatureArrays
+from senseline.orb.common.arrays import ARRAYS, FeatureArrays
 from senseline.simd import Pointer, inline, recast
 
 _ROWS = [np.dtype((dtype, row)) for row, dtype in ARRAYS.values()]

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline import parallel
-from senseline.orb.arrays import FeatureArrays, join, lapping_last
+from senseline._base import parallel
+from senseline.orb.common.arrays import FeatureArrays, join, lapping_last
+from senseline.orb.common.constants import BORDER, DESCRIPTOR_BYTES, PATTERN_REACH
+from senseline.orb.common.parameters import Parameters
 from senseline.orb.cpu.blur import blur_around
 from senseline.orb.cpu.cells import candidates, keep_allowed, score_of
 from senseline.orb.cpu.descriptor import describe
@@ -21,8 +23,6 @@ from senseline.orb.cpu.output import FEATURE_BYTES, Output, arrays_in, output_at
 from senseline.orb.cpu.pyramid import canvas_at, copy, mirror, resize
 from senseline.orb.cpu.quadtree import distribute
 from senseline.orb.cpu.score import position
-from senseline.orb.parameters import Parameters
-from senseline.orb.tables import BORDER, DESCRIPTOR_BYTES, PATTERN_REACH
 from senseline.simd import Pointer, kernel, pointer, routine, scratch, unpack
 from senseline.simd.scratch import ALIGNMENT
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senseline.orb.common.constants import BORDER
 from senseline.orb.cpu.levels import MIRRORED, LevelRecord
-from senseline.orb.tables import BORDER
 from senseline.simd import (
     U16,
     WIDTH,

@@ -9,10 +9,10 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from senseline.orb.common.constants import MARGIN
 from senseline.orb.cpu.introsort import sort
 from senseline.orb.cpu.levels import LevelRecord, most_candidates
 from senseline.orb.cpu.score import position
-from senseline.orb.tables import MARGIN
 from senseline.simd import Int32s, Int64s, Pointer, inline, routine, stack
 
 _BATCH = 8

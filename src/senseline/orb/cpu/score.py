@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.orb import tables
+from senseline.orb.common import constants
 from senseline.simd import (
     REGISTERS,
     SPILL,
@@ -43,9 +43,9 @@ from senseline.simd import (
 )
 from senseline.simd.lists import append_dense
 
-_RING_X, _RING_Y = (Table(axis) for axis in np.array(tables.ring(7)).T)
+_RING_X, _RING_Y = (Table(axis) for axis in np.array(constants.ring(7)).T)
 _AHEAD = 36  # Scoring is bound by arithmetic, so it has time to prefetch this many rows ahead.
-_TWO_RINGS = 2 * len(tables.ring(tables.MAX_WINDOW))
+_TWO_RINGS = 2 * len(constants.ring(constants.MAX_WINDOW))
 
 
 class BandWork(NamedTuple):

@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline import parallel
-from senseline.orb.arrays import FeatureArrays, join, lapping_last
-from senseline.orb.cpu.layout import Layout, layout
-from senseline.orb.cpu.levels import LevelRecord
-from senseline.orb.cpu.pipeline import run
-from senseline.orb.cpu.pyramid import canvas_at
-from senseline.orb.cpu.rows import LANES, Rows, first_lanes, row_of, row_sizes, sort_by_row
-from senseline.orb.interface import Depths
-from senseline.orb.parameters import Parameters
-from senseline.orb.tables import (
+from senseline._base import parallel
+from senseline.orb.common.arrays import FeatureArrays, join, lapping_last
+from senseline.orb.common.constants import (
     BLOCK_RADIUS,
     COST_OVER_MEDIAN,
     DESCRIPTOR_BYTES,
     LEAST_DISPARITY,
     STEREO_DISTANCE,
 )
+from senseline.orb.common.parameters import Parameters
+from senseline.orb.cpu.layout import Layout, layout
+from senseline.orb.cpu.levels import LevelRecord
+from senseline.orb.cpu.pipeline import run
+from senseline.orb.cpu.pyramid import canvas_at
+from senseline.orb.cpu.rows import LANES, Rows, first_lanes, row_of, row_sizes, sort_by_row
+from senseline.orb.interface import Depths
 from senseline.simd import (
     I16,
     I32,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from senseline.orb.common.parameters import Parameters
 from senseline.orb.cpu.cells import keep_allowed
 from senseline.orb.cpu.layout import TABLE_ARRAYS, Tables, Work, layout
 from senseline.orb.cpu.quadtree import distribute
-from senseline.orb.parameters import Parameters
 from senseline.simd import kernel, pointer, scratch, unpack
 
 _NO_MASK = np.empty((0, 0), np.uint8)

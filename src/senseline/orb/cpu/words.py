@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from senseline.orb.common.constants import DESCRIPTOR_BYTES
 from senseline.orb.interface import Tree
-from senseline.orb.tables import DESCRIPTOR_BYTES
 from senseline.simd import (
     I8,
     I16,

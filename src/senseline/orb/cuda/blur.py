@@ -4,8 +4,8 @@ import numpy as np
 
 from senseline import gpu
 from senseline.gpu import byte_permute, cuda, device, dot4, u32, u64
+from senseline.orb.common.constants import BLUR_TAPS
 from senseline.orb.cuda.levels import Place, place_of
-from senseline.orb.tables import BLUR_TAPS
 
 _THREADS = gpu.block_size(128)
 _ROWS = 16

@@ -12,10 +12,10 @@ import numpy as np
 
 from senseline import gpu
 from senseline.gpu import cuda, device, f32, i32, i64, multiply_exactly, u32, u64
-from senseline.orb import plan
+from senseline.orb.common import levels as plan
+from senseline.orb.common.constants import BORDER
 from senseline.orb.cuda.levels import place_of
 from senseline.orb.cuda.score import PITCH, THREADS, is_peak, new_tile, scorer
-from senseline.orb.tables import BORDER
 
 _RADIUS = 3
 _ROW_WORDS = PITCH // 4

@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from senseline import devices, gpu
+from senseline import gpu
+from senseline._base import devices
 from senseline.gpu import Kernel, cuda, i32, u64
 from senseline.orb.cuda.score import PITCH, THREADS, is_peak, new_tile, scorer
 from senseline.orb.interface import CornerArrays

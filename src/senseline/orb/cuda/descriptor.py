@@ -6,11 +6,11 @@ import numpy as np
 
 from senseline import gpu
 from senseline.gpu import WARP, add_exactly, cuda, device, i32, multiply_exactly, round_to_int, u64
+from senseline.orb.common.constants import DESCRIPTOR_BYTES, PATTERN
 from senseline.orb.cuda.cells import position
 from senseline.orb.cuda.keypoints import Output
 from senseline.orb.cuda.levels import place_of
 from senseline.orb.cuda.orientation import THREADS, angle_of, cos_sin, patch_moments
-from senseline.orb.tables import DESCRIPTOR_BYTES, PATTERN
 
 
 def pattern() -> np.ndarray:

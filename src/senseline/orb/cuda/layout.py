@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from senseline import gpu
-from senseline.orb import plan
-from senseline.orb.arrays import ARRAYS
+from senseline.orb.common import levels as plan
+from senseline.orb.common.arrays import ARRAYS
+from senseline.orb.common.parameters import Parameters
 from senseline.orb.cuda import blur, cells, descriptor, passes, pyramid, quadtree
 from senseline.orb.cuda.keypoints import Output
 from senseline.orb.cuda.levels import Totals, places
-from senseline.orb.parameters import Parameters
 
 _FEATURE_BYTES = sum(math.prod(row) * np.dtype(dtype).itemsize for row, dtype in ARRAYS.values())
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline.gpu import device, u32
-from senseline.orb import plan
+from senseline.orb.common import levels as plan
 
 #: A level is stored with SIDE mirrored pixels (one word) at each side, and ABOVE rows above and below.
 SIDE, ABOVE = 4, 3

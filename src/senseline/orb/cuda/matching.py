@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from senseline import devices, gpu
+from senseline import gpu
+from senseline._base import devices
 from senseline.gpu import WARP, cuda, i32, team_least, u64
 from senseline.orb.interface import Neighbours
 

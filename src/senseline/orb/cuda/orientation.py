@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from senseline import devices, gpu
+from senseline import gpu
+from senseline._base import devices
 from senseline.gpu import (
     WARP,
     add_exactly,
@@ -18,7 +19,7 @@ from senseline.gpu import (
     u64,
     unfused,
 )
-from senseline.orb.tables import (
+from senseline.orb.common.constants import (
     ARCTAN,
     ARCTAN_EPSILON,
     COSINE_SERIES,

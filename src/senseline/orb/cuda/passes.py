@@ -9,9 +9,9 @@ import numpy as np
 
 from senseline import gpu
 from senseline.gpu import block_prefix, cuda, device, i32, i64, u64
-from senseline.orb import introsort
+from senseline.orb.common import introsort
+from senseline.orb.common.introsort import DEEPEST, SHORT
 from senseline.orb.cuda.cells import position
-from senseline.orb.introsort import DEEPEST, SHORT
 
 THREADS = gpu.block_size(256)
 

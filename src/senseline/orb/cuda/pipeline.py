@@ -5,8 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from senseline import devices, gpu
-from senseline.orb.arrays import FeatureArrays, join
+from senseline import gpu
+from senseline._base import devices
+from senseline.orb.common.arrays import FeatureArrays, join
+from senseline.orb.common.parameters import Parameters
 from senseline.orb.cuda.blur import blur
 from senseline.orb.cuda.cells import candidates
 from senseline.orb.cuda.descriptor import describe
@@ -14,7 +16,6 @@ from senseline.orb.cuda.keypoints import Output, report
 from senseline.orb.cuda.layout import Layout, Work, layout
 from senseline.orb.cuda.pyramid import resize
 from senseline.orb.cuda.quadtree import TreeWork, distribute
-from senseline.orb.parameters import Parameters
 
 _MOST_KEPT = 2**27  # A frame that needs up to this many bytes keeps its memory and graph for the next call.
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from senseline import gpu
 from senseline.gpu import cuda, device, u32, u64
-from senseline.orb import plan
+from senseline.orb.common import levels
 from senseline.orb.cuda.levels import ABOVE, SIDE, Place
 
 _THREADS = gpu.block_size(128)
@@ -27,8 +27,8 @@ class Taps(NamedTuple):
 
 def taps(above: Place, level: Place) -> Taps:
     """Return the tables for making `level` from the level or image `above`."""
-    columns = np.hstack(plan.resize_taps(above.width, level.width))
-    rows = np.hstack(plan.resize_taps(above.height, level.height))
+    columns = np.hstack(levels.resize_taps(above.width, level.width))
+    rows = np.hstack(levels.resize_taps(above.height, level.height))
     rows[:, :2] *= above.pitch
     columns = np.pad(columns, ((SIDE, level.pitch - SIDE - level.width), (0, 0)), "reflect")
     rows = np.pad(rows, ((ABOVE, ABOVE), (0, 0)), "reflect")

@@ -7,7 +7,8 @@ import numpy as np
 
 from senseline import gpu
 from senseline.gpu import Kernel, cuda, device, i64, u64
-from senseline.orb import plan
+from senseline.orb.common import levels as plan
+from senseline.orb.common.constants import MARGIN
 from senseline.orb.cuda.cells import CHOSEN, FOUND, MASKED
 from senseline.orb.cuda.levels import Place, place_of
 from senseline.orb.cuda.passes import (
@@ -24,7 +25,6 @@ from senseline.orb.cuda.passes import (
     queue,
     split,
 )
-from senseline.orb.tables import MARGIN
 
 #: Trees of up to this many nodes live in shared memory.
 SHARED_NODES = 512

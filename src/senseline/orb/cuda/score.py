@@ -13,7 +13,7 @@ import numpy as np
 
 from senseline import gpu
 from senseline.gpu import cuda, device, i32, u32, u64
-from senseline.orb.tables import ring
+from senseline.orb.common.constants import ring
 
 THREADS = gpu.block_size(128)
 #: The side of a tile. It holds the largest cell, or 66 pixels with the largest ring.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from senseline.orb.tables import BLUR_TAPS
+from senseline.orb.common.constants import BLUR_TAPS
 
 
 def blur(image: np.ndarray) -> np.ndarray:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from senseline.orb.plan import Level
+from senseline.orb.common.constants import BORDER
+from senseline.orb.common.levels import Level
 from senseline.orb.reference.corners import peaks, scores
-from senseline.orb.tables import BORDER
 
 
 def candidates(image: np.ndarray, level: Level, threshold: int, min_threshold: int) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from senseline.orb.common.constants import ring
 from senseline.orb.interface import CornerArrays
-from senseline.orb.tables import ring
 
 
 def scores(image: np.ndarray, arc: int = 9, window: int = 7) -> np.ndarray:

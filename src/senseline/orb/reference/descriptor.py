@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from senseline.orb.tables import (
+from senseline.orb.common.constants import (
     COSINE_SERIES,
     PATTERN,
     QUARTER_TURN,

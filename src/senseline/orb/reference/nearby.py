@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from senseline.orb.arrays import FeatureArrays
+from senseline.orb.common.arrays import FeatureArrays
+from senseline.orb.common.constants import TURN_WINDOW
 from senseline.orb.interface import Search
-from senseline.orb.tables import TURN_WINDOW
 
 
 def _choice(

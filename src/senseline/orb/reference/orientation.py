@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from senseline.orb.tables import ARCTAN, ARCTAN_EPSILON, PATCH_RADIUS, disc
+from senseline.orb.common.constants import ARCTAN, ARCTAN_EPSILON, PATCH_RADIUS, disc
 
 
 def moments(image: np.ndarray, xy: np.ndarray, threads: int = 1) -> np.ndarray:

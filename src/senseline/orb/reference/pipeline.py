@@ -17,9 +17,9 @@ Steps
 
 import numpy as np
 
-from senseline.orb import plan
-from senseline.orb.arrays import FeatureArrays, join, lapping_last, of_level
-from senseline.orb.parameters import Parameters
+from senseline.orb.common import levels as plan
+from senseline.orb.common.arrays import FeatureArrays, join, lapping_last, of_level
+from senseline.orb.common.parameters import Parameters
 from senseline.orb.reference.blur import blur
 from senseline.orb.reference.cells import allowed, candidates
 from senseline.orb.reference.descriptor import describe

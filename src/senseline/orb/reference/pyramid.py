@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from senseline.orb.plan import resize_taps
+from senseline.orb.common.levels import resize_taps
 
 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from senseline.orb.plan import Level
+from senseline.orb.common.constants import MARGIN
+from senseline.orb.common.levels import Level
 from senseline.orb.reference.introsort import argsort
-from senseline.orb.tables import MARGIN
 
 
 @dataclass(eq=False)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from senseline.orb import plan
-from senseline.orb.arrays import FeatureArrays
+from senseline.orb.common import levels
+from senseline.orb.common.arrays import FeatureArrays
+from senseline.orb.common.constants import BLOCK_RADIUS, COST_OVER_MEDIAN, LEAST_DISPARITY, STEREO_DISTANCE
+from senseline.orb.common.parameters import Parameters
 from senseline.orb.interface import Depths
-from senseline.orb.parameters import Parameters
 from senseline.orb.reference.pipeline import build_pyramid, extract
-from senseline.orb.tables import BLOCK_RADIUS, COST_OVER_MEDIAN, LEAST_DISPARITY, STEREO_DISTANCE
 
 
 def _partner(
@@ -104,6 +104,6 @@ def extract_stereo(
 ) -> tuple[FeatureArrays, FeatureArrays, Depths]:
     """Return the features of both images, and the left ones' depths."""
     left, right = (extract(image, mask, parameters, 1) for image, mask in zip(images, masks, strict=True))
-    scales = np.array([level.scale for level in plan.levels(parameters, images[0].shape)], np.float32)
+    scales = np.array([level.scale for level in levels.levels(parameters, images[0].shape)], np.float32)
     pyramids = [build_pyramid(image, parameters) for image in images]
     return left, right, depths((left, right), pyramids, scales, bf, most_disparity)

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from senseline import limits, orb
+from senseline import orb
+from senseline._base import limits
 from senseline.hw.core import Beats, Framing, Trial, parameter
+from senseline.orb.common.constants import PATCH_RADIUS
 from senseline.orb.rtl import words
 from senseline.orb.rtl.parameters import ImageCore, RingCore
-from senseline.orb.tables import PATCH_RADIUS
 
 
 def _with_whole_patch(corners: orb.Corners, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:

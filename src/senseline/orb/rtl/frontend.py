@@ -10,12 +10,12 @@ from senseline.hw.blocks import streams
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.window import line_buffer, window
+from senseline.orb.common.constants import PATCH_RADIUS, PATCH_SIZE
 from senseline.orb.rtl.orientation import MOMENTS, disc_moments
 from senseline.orb.rtl.parameters import RingCore
 from senseline.orb.rtl.pixels import PixelsIn, patches
 from senseline.orb.rtl.score import score, suppress
 from senseline.orb.rtl.words import CORNER
-from senseline.orb.tables import PATCH_RADIUS, PATCH_SIZE
 
 RECORD = streams.Word(x=(16, "The corner's column."), y=(16, "Its row."), **MOMENTS.fields)
 

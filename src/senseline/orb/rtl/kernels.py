@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from senseline import hw, limits
-from senseline.orb.arrays import FeatureArrays
+from senseline import hw
+from senseline._base import limits
+from senseline.orb.common.arrays import FeatureArrays
+from senseline.orb.common.constants import PATCH_RADIUS
+from senseline.orb.common.parameters import Parameters
 from senseline.orb.interface import CornerArrays
-from senseline.orb.parameters import Parameters
 from senseline.orb.rtl import words
 from senseline.orb.rtl.cores import FastCore, MomentsCore
 from senseline.orb.rtl.extractor.core import MAX_SIDE, OrbCore, Simulator
 from senseline.orb.rtl.extractor.driver import Driver
-from senseline.orb.tables import PATCH_RADIUS
 
 
 def fast(image: np.ndarray, threshold: int, arc: int, window: int, nms: bool, threads: int) -> CornerArrays:

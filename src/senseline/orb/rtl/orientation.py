@@ -11,8 +11,8 @@ from senseline.hw.blocks import streams
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.sums import Term, add_up, over_words, running_totals
+from senseline.orb.common.constants import DISC_HALF_WIDTHS, PATCH_RADIUS, PATCH_SIZE
 from senseline.orb.rtl.words import CORNER, NO_CORNER
-from senseline.orb.tables import DISC_HALF_WIDTHS, PATCH_RADIUS, PATCH_SIZE
 
 COLUMN = streams.Word(
     pixels=(

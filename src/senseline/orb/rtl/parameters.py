@@ -7,10 +7,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, limits, orb
+from senseline import orb
+from senseline._base import arguments, limits
 from senseline.hw.core import Core, Trial, parameter
-from senseline.orb import checks
-from senseline.orb.tables import PATCH_SIZE
+from senseline.orb.common import checks
+from senseline.orb.common.constants import PATCH_SIZE
 
 
 @dataclass(frozen=True, kw_only=True)

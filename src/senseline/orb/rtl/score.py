@@ -6,7 +6,7 @@ from amaranth.hdl import Cat, Const, Mux, Signal, Value
 
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
-from senseline.orb import tables
+from senseline.orb.common import constants
 
 VERDICT = Word(score=(8, "The score, or 0 for no corner."), corner=(1, "Whether the pixel is a corner."))
 
@@ -82,7 +82,10 @@ def score(stages: Stages, patch: list[list[Value]], arc: int, threshold: Value, 
     4. Subtract the centre: and 1, then compare with the threshold.
     """
     radius = len(patch) // 2
-    ring, centre = [patch[radius + x][radius + y] for x, y in tables.ring(len(patch))], patch[radius][radius]
+    ring, centre = (
+        [patch[radius + x][radius + y] for x, y in constants.ring(len(patch))],
+        patch[radius][radius],
+    )
     later = stages.keep([threshold, allowed], "test")
 
     ring, centre, brighter = stages.register(ring=ring, centre=centre, brighter=Cat(p > centre for p in ring))

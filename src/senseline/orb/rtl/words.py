@@ -3,7 +3,7 @@
 import numpy as np
 
 from senseline.hw.core import Beats
-from senseline.orb.tables import PATCH_RADIUS, PATCH_SIZE
+from senseline.orb.common.constants import PATCH_RADIUS, PATCH_SIZE
 
 #: The flags of a corner and of any other pixel. In the input of ``moments``, any other value is padding.
 CORNER, NO_CORNER = 255, 127

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments
-from senseline.doa import signals, tags
-from senseline.doa.array import Array
+from senseline._base import arguments
+from senseline.doa import simulation, tags
+from senseline.doa.common.array import Array
 from senseline.doa.rtl.music import model
 from senseline.hw.core import Beats, Core, Trial, parameter
 
@@ -156,7 +156,7 @@ class MusicCore(Core):
     def examples(self) -> list[Trial]:
         """Return a snapshot of two sources before a line array, and one of silence."""
         array = Array.linear(self.sensors, 0.5)
-        snapshots = signals.simulate(array, [-20, 35], 20, samples=self.samples, seed=0) * [[[1]], [[0]]]
+        snapshots = simulation.simulate(array, [-20, 35], 20, samples=self.samples, seed=0) * [[[1]], [[0]]]
         return [
             self.trial(snapshots, array.steering(np.linspace(-90, 90, self.points)), min(2, self.sensors - 1))
         ]

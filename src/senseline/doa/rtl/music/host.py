@@ -6,11 +6,11 @@ from functools import cache, partial
 import numpy as np
 
 from senseline import hw
+from senseline.doa.common.plan import Plan
+from senseline.doa.estimation.samples import as_snapshots
 from senseline.doa.interface import READING, Batch, Directions, Measured, Spectra
-from senseline.doa.plan import Plan
 from senseline.doa.rtl.music import core as music
 from senseline.doa.rtl.music.core import MusicCore
-from senseline.doa.samples import as_snapshots
 
 #: Eigenvalues are good to about a millionth of the trace, so those under this share count as equal.
 _ROUNDING = 1e-5

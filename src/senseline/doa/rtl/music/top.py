@@ -11,7 +11,7 @@ from senseline.doa.rtl.music.intake import Intake, offered
 from senseline.doa.rtl.music.jacobi import Jacobi
 from senseline.doa.rtl.music.spectrum import FIGURE, Projector, Ranker
 from senseline.doa.rtl.music.words import channels
-from senseline.doa.rtl.tags import TAG_BITS, Peaks
+from senseline.doa.rtl.peaks.top import TAG_BITS, Peaks
 from senseline.hw.blocks import streams
 from senseline.hw.blocks.pipeline import Slack, WideQueue
 from senseline.hw.blocks.resets import reset_late

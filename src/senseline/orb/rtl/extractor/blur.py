@@ -11,9 +11,9 @@ from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
 from senseline.hw.blocks.sums import Term, add_up
 from senseline.hw.blocks.window import line_buffer, window
+from senseline.orb.common.constants import BLUR_TAPS
 from senseline.orb.rtl.extractor.commands import LEAST_SIDE, stride_of
 from senseline.orb.rtl.extractor.words import HEADER, SCAN, SIDE_BITS
-from senseline.orb.tables import BLUR_TAPS
 
 LANES = 4
 #: A store holds the latest rows. A blurred row is stored under the number of the last row that it needs.

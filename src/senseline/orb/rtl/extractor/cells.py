@@ -9,10 +9,10 @@ from amaranth.lib.wiring import In
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.window import line_buffer, window
+from senseline.orb.common.constants import BORDER
 from senseline.orb.rtl.extractor.commands import LEAST_SIDE, RECORD_LANES, stride_of
 from senseline.orb.rtl.extractor.words import ENTRY, HEADER, REPLY, SCAN, halves
 from senseline.orb.rtl.score import score, suppress
-from senseline.orb.tables import BORDER
 
 _LANES, _RING, _ARC = RECORD_LANES, 7, 9
 #: A pixel is scored this many rows and columns after it arrives, and suppressed one more.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.orb import plan
-from senseline.orb.tables import BORDER, CELL, DESCRIPTOR_BYTES, MARGIN
+from senseline.orb.common import levels
+from senseline.orb.common.constants import BORDER, CELL, DESCRIPTOR_BYTES, MARGIN
 
 WORD_BYTES = 8
 #: A level is at least this many pixels on a side.
@@ -78,7 +78,7 @@ def padded(image: np.ndarray) -> np.ndarray:
 
 
 def _command(
-    operation: Operation, level: plan.Level, pixels: np.ndarray, table: np.ndarray, reply: int
+    operation: Operation, level: levels.Level, pixels: np.ndarray, table: np.ndarray, reply: int
 ) -> Command:
     head = np.zeros((1 + len(table), 4), "<u2")
     head[0], head[1:, : table.shape[1]] = (operation, level.width, level.height, len(table)), table
@@ -87,7 +87,7 @@ def _command(
 
 def _taps(source: int, target: int, length: int) -> np.ndarray:
     """Return, for each source pixel, the output that lies between it and the one before: weight, lane, 1."""
-    indices, weights = plan.resize_taps(source, target)
+    indices, weights = levels.resize_taps(source, target)
     if source == target:
         indices, weights = indices - 1 - [0, 1], weights[:, ::-1]
     later = indices[:, 0] + 1
@@ -98,19 +98,19 @@ def _taps(source: int, target: int, length: int) -> np.ndarray:
     return table
 
 
-def resize(level: plan.Level, pixels: np.ndarray, into: plan.Level) -> Command:
+def resize(level: levels.Level, pixels: np.ndarray, into: levels.Level) -> Command:
     """Return the command whose reply is the next level, with padded rows."""
     columns = _taps(level.width, into.width, stride_of(level.width))
     table = np.vstack([columns, _taps(level.height, into.height, level.height)])
     return _command(Operation.RESIZE, level, pixels, table, stride_of(into.width) * into.height)
 
 
-def detect(level: plan.Level, pixels: np.ndarray, threshold: int) -> Command:
+def detect(level: levels.Level, pixels: np.ndarray, threshold: int) -> Command:
     """Return the command whose reply has a `RECORD` for each four pixels with a peak that reaches that."""
     most = stride_of(level.width) // RECORD_LANES * (level.height - 2 * BORDER) * RECORD.itemsize
     return _command(Operation.DETECT, level, pixels, np.array([[threshold, *level.cell]]), most)
 
 
-def describe(level: plan.Level, pixels: np.ndarray, xy: np.ndarray) -> Command:
+def describe(level: levels.Level, pixels: np.ndarray, xy: np.ndarray) -> Command:
     """Return the command whose reply has a `FEATURE` for each position. They are sorted by y."""
     return _command(Operation.DESCRIBE, level, pixels, xy, len(xy) * FEATURE.itemsize)

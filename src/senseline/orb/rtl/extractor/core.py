@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import arguments, hw
+from senseline import hw
+from senseline._base import arguments
 from senseline.hw.core import Beats, Core, Trial, parameter
-from senseline.orb import checks
-from senseline.orb.parameters import Parameters
+from senseline.orb.common import checks
+from senseline.orb.common.parameters import Parameters
 from senseline.orb.rtl.extractor.commands import LEAST_SIDE
 from senseline.orb.rtl.extractor.driver import Driver
 from senseline.orb.rtl.extractor.model import Model, packet

@@ -8,13 +8,13 @@ from amaranth.lib.wiring import In, Out
 
 from senseline.hw.blocks import streams
 from senseline.hw.blocks.sweep import Sweep
+from senseline.orb.common.constants import PATCH_RADIUS, PATCH_SIZE, PATTERN_REACH
 from senseline.orb.rtl.extractor.angle import Angle
 from senseline.orb.rtl.extractor.blur import BLUR_LAG, STORED_ROWS, Blur
 from senseline.orb.rtl.extractor.commands import MOST_KEYPOINTS
 from senseline.orb.rtl.extractor.descriptor import TIMETABLE, Sampler
 from senseline.orb.rtl.extractor.orientation import PATCH_WORDS, Disc, Divider
 from senseline.orb.rtl.extractor.words import ENTRY, HEADER, POINT, REPLY, SCAN, SIDE_BITS, TURN
-from senseline.orb.tables import PATCH_RADIUS, PATCH_SIZE, PATTERN_REACH
 
 #: A keypoint needs the stores' rows from this far above it to this far below.
 _ABOVE, _BELOW = PATCH_RADIUS, PATTERN_REACH + BLUR_LAG

@@ -12,9 +12,9 @@ from senseline.hw.blocks.floats import SINGLE_DIGITS
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
+from senseline.orb.common.constants import PATTERN
 from senseline.orb.rtl.extractor.blur import BLUR_LAG, WRITE, read_rows
 from senseline.orb.rtl.extractor.words import FRACTION_BITS, REPLY, halves
-from senseline.orb.tables import PATTERN
 
 #: The pattern's coordinates have magnitudes below this, so a keypoint has this many distinct multiples.
 _MULTIPLES = int(np.abs(PATTERN).max()) + 1

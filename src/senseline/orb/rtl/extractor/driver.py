@@ -5,14 +5,15 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline.orb import checks, plan
-from senseline.orb.arrays import FeatureArrays, join, lapping_last, of_level
-from senseline.orb.features import Features
+from senseline.orb.common import checks
+from senseline.orb.common import levels as plan
+from senseline.orb.common.arrays import FeatureArrays, join, lapping_last, of_level
+from senseline.orb.common.constants import BORDER
+from senseline.orb.common.parameters import Parameters
+from senseline.orb.features.result import Features
 from senseline.orb.interface import THINNING
-from senseline.orb.parameters import Parameters
 from senseline.orb.rtl.extractor import commands
 from senseline.orb.rtl.extractor.commands import FEATURE, MOST_KEYPOINTS, RECORD, WORD_BYTES, Command
-from senseline.orb.tables import BORDER
 
 _FAULTS = {
     1: "a packet had the wrong length",

@@ -3,7 +3,7 @@
 import numpy as np
 
 from senseline.hw.core import Beats, Trial
-from senseline.orb import plan
+from senseline.orb.common import levels
 from senseline.orb.interface import STAGES
 from senseline.orb.rtl.extractor import commands
 from senseline.orb.rtl.extractor.commands import FEATURE, RECORD, RECORD_LANES, WORD_BYTES, Operation
@@ -18,7 +18,7 @@ def packet(contents: np.ndarray, first: bool = False) -> Beats:
 
 def _records(image: np.ndarray, threshold: int) -> np.ndarray:
     height, width = image.shape
-    level = plan.Level(width, height, np.float32(1), 0)
+    level = levels.Level(width, height, np.float32(1), 0)
     x, y, score = STAGES.on("reference").candidates(image, level, threshold, threshold).T
     scores = np.zeros((height, commands.stride_of(width) // RECORD_LANES, RECORD_LANES), np.uint8)
     scores[y, x // RECORD_LANES, x % RECORD_LANES] = score

@@ -9,9 +9,9 @@ from amaranth.lib.wiring import In, Out
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.sums import Term, add_up
+from senseline.orb.common.constants import DISC_HALF_WIDTHS, PATCH_RADIUS, PATCH_SIZE
 from senseline.orb.rtl.extractor.blur import LANES, WRITE, read_rows
 from senseline.orb.rtl.extractor.words import MOMENTS, SLOPE
-from senseline.orb.tables import DISC_HALF_WIDTHS, PATCH_RADIUS, PATCH_SIZE
 
 #: A row of the patch lies in this many words, wherever it starts.
 PATCH_WORDS = (PATCH_SIZE + 2 * (LANES - 1)) // LANES

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from senseline.orb.rtl.extractor.words import FRACTION_BITS
-from senseline.orb.tables import (
+from senseline.orb.common.constants import (
     ARCTAN,
     COSINE_SERIES,
     QUARTER_TURN,
@@ -12,6 +11,7 @@ from senseline.orb.tables import (
     RADIANS_PER_DEGREE,
     SINE_SERIES,
 )
+from senseline.orb.rtl.extractor.words import FRACTION_BITS
 
 # Float64 values near this are one apart, so a sum with it has the nearest integer in its low bits.
 _ROUNDER = 1.5 * 2**52

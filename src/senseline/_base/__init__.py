@@ -1,0 +1,1 @@
+"""What every layer stands on. None of it is public."""

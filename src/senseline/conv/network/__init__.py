@@ -1,0 +1,1 @@
+"""Quantised networks: reading them from files, and running them."""

@@ -1,0 +1,1 @@
+"""Reading what a datasheet says out of the source code."""

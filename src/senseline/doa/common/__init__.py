@@ -1,0 +1,1 @@
+"""What all estimators and back ends share: arrays, grids, plans and thresholds."""

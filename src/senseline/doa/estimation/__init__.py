@@ -1,0 +1,1 @@
+"""What the estimators are built from: their base class, and the checks and sums of samples."""

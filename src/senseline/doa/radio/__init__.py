@@ -1,0 +1,1 @@
+"""Narrowband estimators, for antenna arrays."""

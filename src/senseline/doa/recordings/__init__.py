@@ -1,0 +1,1 @@
+"""Running an estimator over a whole recording, and writing its bearings."""

@@ -1,0 +1,1 @@
+"""The core that finds the minima of a spectrum."""

@@ -1,0 +1,1 @@
+"""Wideband estimators, for microphone arrays."""

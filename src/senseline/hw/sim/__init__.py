@@ -1,0 +1,1 @@
+"""Simulating a core, clock by clock."""

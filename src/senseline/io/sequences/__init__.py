@@ -1,0 +1,1 @@
+"""Sequences of frames: folders, data sets, video and bags."""

@@ -1,0 +1,1 @@
+"""Array recordings of radio and sound."""

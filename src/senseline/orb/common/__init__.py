@@ -1,0 +1,1 @@
+"""What all back ends share: parameters, checks and constants."""

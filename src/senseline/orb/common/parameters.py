@@ -1,0 +1,56 @@
+"""The extractor's settings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from senseline._base import arguments
+
+MAX_LEVELS, MAX_SCALE_FACTOR = 64, 16
+_INT32_MAX = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Everything besides the image and the mask that decides the features. `Extractor` explains each.
+
+    Raises
+    ------
+    TypeError
+        If a setting has the wrong type.
+    ValueError
+        If a setting is out of range.
+
+    Examples
+    --------
+    >>> from senseline import orb
+    >>> orb.Extractor(n_features=500).parameters == orb.Parameters(n_features=500)
+    True
+    """
+
+    n_features: int = 1000
+    scale_factor: float = 1.2
+    n_levels: int = 8
+    threshold: int = 20
+    min_threshold: int = 7
+    lapping_area: tuple[int, int] = (0, 0)
+
+    def __post_init__(self) -> None:
+        if np.shape(self.lapping_area) != (2,):
+            raise TypeError(f"lapping_area must be a pair (first x, last x), not {self.lapping_area!r}")
+        checked = {
+            "n_features": arguments.integer("n_features", self.n_features, 1, _INT32_MAX),
+            "scale_factor": arguments.real("scale_factor", self.scale_factor, 1, MAX_SCALE_FACTOR),
+            "n_levels": arguments.integer("n_levels", self.n_levels, 1, MAX_LEVELS),
+            "threshold": arguments.integer("threshold", self.threshold, 0, 255),
+            "min_threshold": arguments.integer("min_threshold", self.min_threshold, 0, 255),
+            "lapping_area": tuple(
+                arguments.integer("lapping_area", x, 0, _INT32_MAX) for x in self.lapping_area
+            ),
+        }
+        if np.float32(self.scale_factor) == 1:
+            raise ValueError(f"scale_factor must be above 1 in single precision, not {self.scale_factor}")
+        if self.lapping_area[0] > self.lapping_area[1]:
+            raise ValueError(f"lapping_area must run from left to right, not {self.lapping_area}")
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)

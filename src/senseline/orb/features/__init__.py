@@ -1,0 +1,1 @@
+"""Extracting features from one image, or from a stereo pair."""

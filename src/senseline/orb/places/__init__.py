@@ -1,0 +1,1 @@
+"""Place recognition: bags of words, and loop closure."""

@@ -1,0 +1,1 @@
+"""Extracting from whole recordings, and naming the results."""
