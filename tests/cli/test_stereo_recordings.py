@@ -243,6 +243,31 @@ def test_frames_are_paired_by_their_numbers(stereo, names):
     assert stereo("a", "b", *kitti()) == [4] * 4
 
 
+@pytest.mark.parametrize(
+    "name", ["{number:03}_{time}", "{time}", "1700000000.{time}", "12_{second}_{rest:03}"]
+)
+def test_frames_are_paired_by_the_counts_or_times_in_their_names(stereo, name):
+    for side, numbers in enumerate([[0, 1, 2, 3, 5], [1, 3, 4, 5, 6]]):
+        for number in numbers:
+            time = 1700 + 100 * number + 2 * side
+            stem = name.format(number=number, time=time, second=time // 1000, rest=time % 1000)
+            save([f"{side}/{'LR'[side]}{stem}.png"], [pair(at=4 * number)[side]])
+    assert stereo("0", "1", *kitti()) == [4] * 3
+
+
+def test_counts_from_0_and_from_1_are_ambiguous(stereo):
+    for number in range(3):
+        save([f"a/left_{number}.png", f"b/right_{number + 1}.png"], pair(at=4 * number))
+    assert "start at 0" in stereo("a", "b", *kitti())
+
+
+def test_a_calibration_of_other_cameras_is_refused(stereo):
+    run = bag(["/a/left", "/a/right", "/b0", "/b1"], pair() * 2)
+    assert "--cameras" in stereo(run, *chain([0.2], "/b{}"))
+    save(["rig/cam0/0.png", "rig/cam1/0.png"], pair())
+    assert "no folders" in stereo("rig", *chain([0.1, 0.3, 0.2]), "--cameras", 2, 3)
+
+
 def test_counters_that_differ_must_keep_in_step(stereo):
     for number in range(4):
         save([f"a/{number}.png", f"b/{500 + number}.png"], pair(at=4 * number))
@@ -252,7 +277,7 @@ def test_counters_that_differ_must_keep_in_step(stereo):
     assert stereo("a", "b", *kitti()) == [4] * 4
 
 
-@pytest.mark.parametrize("scale", [0.5, 0.8, 1.25, 2])
+@pytest.mark.parametrize("scale", [0.5, 0.9, 1.25, 2])
 def test_resized_images_are_refused_where_the_calibration_has_no_size(stereo, scale):
     files, calibration = save(["a.png", "b.png"], pair()), kitti(k=np.diag([scale, scale, 1]) @ K)
     assert "image is 320x240" in stereo(*files, *calibration)

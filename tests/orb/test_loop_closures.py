@@ -83,6 +83,7 @@ def with_parallax(image):
             image, np.array([[1, 0.1, 0], [0, 1, 9], [8e-4, 0, 1]]), (WIDTH, HEIGHT)
         ),
         with_parallax,
+        lambda image: np.hstack([image[:, :200], scene(50)[:, 200:]]),
         lambda image: np.vstack([image[:130], scene(50)[130:]])[::-1, ::-1],
     ],
 )
@@ -104,6 +105,12 @@ def test_a_caption_is_left_out_though_the_camera_stands_still(rows, standing):
 def test_a_caption_that_comes_and_goes_makes_no_revisit():
     others = [scene(seed) for seed in range(200, 208)]
     assert revisits([*captioned([scene(0)]), *ELSEWHERE, *others, *captioned([scene(1)])]) == []
+
+
+def test_a_bonnet_that_shakes_is_left_out():
+    shakes, frames = np.random.default_rng(0).integers(-4, 5, (8, 2)), [scene(0), *ELSEWHERE, scene(0)]
+    bonnets = (np.roll(scene(9), shake, axis=(0, 1))[100:200] for shake in shakes)
+    assert revisits([np.vstack([a[:-100], b]) for a, b in zip(frames, bonnets, strict=True)]) == [(7, 0)]
 
 
 def test_a_caption_over_darkness_makes_no_revisit():

@@ -11,8 +11,9 @@ from senseline._base import arguments, limits
 _COEFFICIENTS = {"pinhole": 5, "fisheye": 4}
 _RATIONAL = 8  # A rational lens has three coefficients more, which divide.
 _PINHOLE_STEPS, _RATIONAL_STEPS, _FISHEYE_STEPS = 5, 30, 12
-#: A principal point lies within this share of the image from its middle. Resizing moves it both ways alike.
-_OFF_CENTRE, _OFF_CENTRE_BOTH_WAYS = 0.2, 0.06
+#: A principal point lies within these shares of the image from its middle. Resizing moves it both ways alike.
+#: Cropping the sky is common and harmless, whereas another width changes every depth.
+_MOST_ACROSS, _MOST_DOWN, _MOST_BOTH_WAYS = 0.07, 0.2, 0.045
 
 
 def _rows(name: str, values: ArrayLike, width: int) -> np.ndarray:
@@ -105,8 +106,8 @@ class Camera:
             return
         height, width = image.shape
         across, down = self.cx / width - 0.5, self.cy / height - 0.5
-        is_scaled = across * down > 0 and min(abs(across), abs(down)) > _OFF_CENTRE_BOTH_WAYS
-        if is_scaled or max(abs(across), abs(down)) > _OFF_CENTRE:
+        is_scaled = across * down > 0 and min(abs(across), abs(down)) > _MOST_BOTH_WAYS
+        if is_scaled or abs(across) > _MOST_ACROSS or abs(down) > _MOST_DOWN:
             raise ValueError(
                 f"the image is {width}x{height}, and the calibration's principal point ({self.cx:.0f}, "
                 f"{self.cy:.0f}) shows that it is for about {2 * self.cx:.0f}x{2 * self.cy:.0f}; if it "

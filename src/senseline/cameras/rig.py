@@ -211,7 +211,7 @@ class Rig:
         TypeError, ValueError
             If an image is not grey uint8 of the calibration's size, or this pair cannot be rectified.
         """
-        images = grey(left), grey(right)
+        images, _ = (grey(left), grey(right)), self.rectification  # A pair that has none is told so first.
         self.left.check_image(images[0])
         self.right.check_image(images[1])
         rectifiers = [self._rectifier(side, image.shape, backend) for side, image in enumerate(images)]

@@ -60,7 +60,7 @@ def command(
         with working("Finding places"):
             found = list(journey.revisits(words or journey.vocabulary()))
     if len(journey) > gap and not journey.left_behind:
-        warn("the camera never leaves its first view, so nothing can be revisited")
+        warn("the camera never leaves its first view; if a moving caption travels with it, give --mask")
     rows = [journey.describe(each) for each in found]
     lines = [f"{'frame':>7} {'earlier':>8} {'score':>6} {'matches':>8}"] * bool(rows and not output)
     lines += [

@@ -1,6 +1,7 @@
 """``senseline stereo``."""
 
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -71,7 +72,15 @@ def command(
         raise ValueError(f"-o needs {plot} to be a folder, and --plot a picture; give them different names")
     destination = orb.PairDestination(output, recording, guard) if output else None
     first, totals, unpaired, errors = None, Counter[str](), list[dict[str, Any]](), list[dict[str, Any]]()
-    with progress_bar() as bar:
+
+    def warn_of_earlier_depths() -> None:
+        if destination and destination.earlier and first:
+            others, example = count(len(destination.earlier), "result"), min(destination.earlier).name
+            warn(f"because of the errors, {output} still holds {others} of an earlier run, such as {example}")
+
+    with ExitStack() as stack:
+        stack.push(lambda failure, *_: warn_of_earlier_depths() if failure else None)
+        bar = stack.enter_context(progress_bar())
         pairs = orb.extract_pairs(
             recording, rig, (allowed[0], allowed[-1]), **settings, backend=backend, threads=threads
         )
@@ -100,6 +109,7 @@ def command(
         warn("few features have a depth; check that both cameras see the scene, and that it is not far away")
     if destination:
         destination.remove_stale(failed=[each["input"] for each in errors])
+        warn_of_earlier_depths()
     depths, features = count(totals["depths"], "depth"), count(totals["features"], "feature")
     lines = [f"{depths} for {features} from {count(totals['pairs'], 'pair')}"]
     lines += [f"{count(len(unpaired), 'frame')} had no partner"] * bool(unpaired)

@@ -1,14 +1,13 @@
 """Blocks of bearings as text: a table for people, and CSV."""
 
 import csv
-import os
 from collections.abc import Generator, Iterable, Iterator
 from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 
 from senseline._base.files import atomic_write
-from senseline._base.ownership import Stamp
+from senseline._base.ownership import Stamp, identity
 from senseline.doa.recordings.blocks import Block
 
 _HEADER = "sample,time,count,azimuth,elevation,gap,snr_db,fit,track,frequency,power_db\n"
@@ -90,14 +89,15 @@ def logged(blocks: Iterable[Block], path: Path) -> Generator[Block, None, None]:
     first = list(islice(remaining, 1))
     with atomic_write(path) as file:
         file.write(_HEADER.encode())
-    whole = len(_HEADER)
+    ours = identity(path)
     try:
-        with path.open("ab") as file:
+        with path.open("ab", buffering=0) as log:
             for block in chain(first, remaining):
-                file.write(_csv_rows(block).encode())
-                file.flush()
-                whole = file.tell()
+                whole, rows = log.tell(), _csv_rows(block).encode()
+                if log.write(rows) < len(rows):
+                    log.truncate(whole)
+                    raise OSError(f"cannot write {path}: there is no room for more rows")
                 yield block
     finally:
-        os.truncate(path, whole)  # A full disk may have taken half a row.
-        BEARINGS.put_on(path)
+        if identity(path) == ours:  # The log may have been rotated meanwhile.
+            BEARINGS.put_on(path)

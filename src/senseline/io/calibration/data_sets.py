@@ -1,5 +1,6 @@
 """The calibrations of EuRoC, Kalibr and KITTI."""
 
+from collections.abc import Iterable
 from itertools import count, takewhile
 
 import numpy as np
@@ -31,7 +32,7 @@ def chain_of(fields: Fields) -> list[Fields]:
     return [Fields(fields[name]) for name in takewhile(fields.__contains__, map("cam{}".format, count()))]
 
 
-def numbers_on(fields: Fields, topics: tuple[str, str]) -> list[int | None]:
+def numbers_on(fields: Fields, topics: Iterable[str]) -> list[int | None]:
     """Return the number of the camera that has each of `topics` in a Kalibr chain, if one has."""
 
     def plain(topic: str) -> str:
@@ -50,7 +51,9 @@ def kalibr(fields: Fields, cameras: tuple[int, int]) -> Camera | Rig:
     """Return two cameras of a chain, or its only one."""
     if "cam1" not in fields:
         return sensor(Fields(fields["cam0"]))
-    chain, to_camera = [Fields(fields[f"cam{number}"]) for number in range(max(cameras) + 1)], [np.eye(4)]
+    chain, to_camera = chain_of(fields)[: max(cameras) + 1], [np.eye(4)]
+    if len(chain) <= max(cameras):
+        raise ValueError(f"it has no cam{max(cameras)}, but only {len(chain)} cameras from cam0")
     for entry in chain[1:]:
         if "T_cn_cnm1" in entry or not ("T_cam_imu" in entry or "T_imu_cam" in entry):
             to_camera.append(entry.pose("T_cn_cnm1") @ to_camera[-1])

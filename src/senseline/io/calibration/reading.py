@@ -1,5 +1,6 @@
 """Finding a calibration's files, and telling their kinds apart by their contents."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -95,6 +96,15 @@ def _described(contents: list[Fields], cameras: tuple[int, int]) -> Camera | Rig
     )
 
 
+def _names_others(recording: StereoRecording, fields: Fields) -> bool:
+    """Return whether a Kalibr chain seems to be of other cameras in the bag than the two that were chosen."""
+    is_higher = any(re.search(r"cam(era)?[2-9]", topic) for topic in recording.topics or ())
+    has_others = any(each is not None for each in data_sets.numbers_on(fields, recording.other_topics))
+    # Its raw topics may lie beside rectified ones, which are judged later.
+    is_raw = not any(map(is_rectified_later, recording.topics or ()))
+    return "cam1" in fields and (is_higher or (has_others and is_raw))
+
+
 def _cameras_of(recording: StereoRecording, fields: Fields, paths: Sequence[PathLike]) -> tuple[int, int]:
     """Return the numbers of the recording's cameras in a calibration, or raise if they are not sure."""
     left, right = data_sets.numbers_on(fields, recording.topics) if recording.topics else (None, None)
@@ -111,7 +121,12 @@ def _cameras_of(recording: StereoRecording, fields: Fields, paths: Sequence[Path
         and not (count or _is_kitti(fields))
     ):
         raise ValueError("it does not number its cameras, so --cameras has nothing to choose from")
-    is_open = count > 2 or left != right or (_is_kitti(fields) and data_sets.kitti_pairs_differ(fields))
+    is_open = (
+        count > 2
+        or left != right
+        or _names_others(recording, fields)
+        or (_is_kitti(fields) and data_sets.kitti_pairs_differ(fields))
+    )
     if is_open and count != 1 and not recording.cameras_from:
         raise ValueError(
             "nothing shows which two of its cameras took these images; give their numbers, as in "

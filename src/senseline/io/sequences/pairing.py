@@ -1,23 +1,24 @@
 """Finding each frame's partner from the other camera."""
 
 import re
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import compress, islice, pairwise
+from collections.abc import Hashable, Iterable, Iterator
+from decimal import Decimal
+from itertools import islice, pairwise
 from statistics import median_low
-
-import numpy as np
 
 from senseline.io.sequences.frame import Shot
 
 #: A left and a right frame. One is None where the other has no partner.
 Pair = tuple[Shot | None, Shot | None]
+#: One camera's files, under keys that partners share.
+Keyed = dict[Hashable, Shot]
 
 _AHEAD = 5  # This many frames of each camera are held.
 _GAPS = 15  # The frame period is the median of this many recent gaps.
 #: Partners are at most this far apart however slow the camera, since a few frames may overstate its period.
 _MOST_APART_NS = 25_000_000
-_NEAR = 0.25  # Partners' numbers differ by at most this share of the step from one frame to the next.
 
 
 def _time(shot: Shot) -> int:
@@ -75,7 +76,7 @@ def by_time(left_shots: Iterable[Shot], right_shots: Iterable[Shot]) -> Iterator
         yield (left.ahead.popleft(), None) if left_goes else (None, right.ahead.popleft())
 
 
-def by_key(left: dict[Hashable, Shot], right: dict[Hashable, Shot]) -> Iterator[Pair]:
+def by_key(left: Keyed, right: Keyed) -> Iterator[Pair]:
     """Pair the files that have the same key, and keep the others in their places."""
     keys, places, reached = list(right), {key: place for place, key in enumerate(right)}, 0
 
@@ -92,44 +93,49 @@ def by_key(left: dict[Hashable, Shot], right: dict[Hashable, Shot]) -> Iterator[
     yield from alone(reached, len(keys))
 
 
-def _numbers(shots: list[Shot]) -> list[tuple[int, ...]]:
-    """Return the numbers in each file's name, without those that are in all, such as the camera's own."""
-    rows = [tuple(map(int, re.findall(r"\d+", shot.path.stem))) for shot in shots]
-    if len(rows) == 1 or len(set(map(len, rows))) > 1:
-        return [row[-1:] for row in rows]
-    varies = [len(set(column)) > 1 for column in zip(*rows, strict=True)]
-    return [tuple(compress(row, varies)) for row in rows]
+def _counters(shots: list[Shot]) -> list[list[Decimal]]:
+    """Return each number in the files' names that tells them all apart, such as a count or a time."""
+    rows = [re.findall(r"\d+(?:\.\d+)?", shot.path.stem) for shot in shots]
+    if len(set(map(len, rows))) > 1:
+        rows = [row[-1:] for row in rows]
+    columns = [each for each in zip(*rows, strict=False) if len(set(each)) > 1]
+    # A time of day takes several numbers together.
+    joined = ["".join(parts).replace(".", "") for parts in zip(*columns, strict=True)]
+    numbers = [list(map(Decimal, each)) for each in columns]
+    telling = [each for each in numbers if len(set(each)) == len(shots)]
+    return telling or [each for each in [list(map(Decimal, joined))] if len(set(each)) == len(shots)]
 
 
-def _offsets(left: list[Shot], right: list[Shot]) -> np.ndarray | None:
-    """Return how far the numbers of frames in the same place differ, in frame periods, if each has one."""
-    here, there = _numbers(left), _numbers(right)
-    if len(left) != len(right) or len(left) < 2 or {len(row) for row in here + there} != {1}:
-        return None
-    period = median_low(abs(later - earlier) for (earlier,), (later,) in pairwise(here)) or 1
-    return np.array([(ours - theirs) / period for (ours,), (theirs,) in zip(here, there, strict=True)])
+def _tolerance(here: list[Decimal], there: list[Decimal]) -> Decimal:
+    """Return how far partners' numbers may differ, which is a quarter of the step between frames."""
+    return min(median_low(b - a for a, b in pairwise(sorted(each))) for each in (here, there)) / 4
 
 
-def keys_in_common(
-    left: list[Shot], right: list[Shot]
-) -> tuple[dict[Hashable, Shot], dict[Hashable, Shot]] | None:
-    """Return each camera's files by their names, or else by the numbers in those, if that finds partners."""
-
-    def keyed(keys: Callable[[list[Shot]], Sequence[Hashable]]) -> list[dict[Hashable, Shot]]:
-        found = [dict(zip(keys(shots), shots, strict=True)) for shots in (left, right)]
-        return found if list(map(len, found)) == [len(left), len(right)] else [{}, {}]
-
-    here, there = keyed(lambda shots: [shot.path.stem for shot in shots])
-    if here.keys() & there.keys():
-        return here, there
-    if (offsets := _offsets(left, right)) is not None and abs(offsets).max() <= _NEAR:
-        return None  # They are in step, though the numbers may be times that differ a little.
-    here, there = keyed(_numbers)
-    return (
-        (here, there) if here and 2 * len(here.keys() & there.keys()) >= min(len(here), len(there)) else None
-    )
+def _nearest(number: Decimal, others: list[Decimal], tolerance: Decimal) -> Decimal:
+    """Return the one of the sorted `others` that is within `tolerance` of `number`, or else that itself."""
+    place = bisect_left(others, number - tolerance)
+    return others[place] if place < len(others) and others[place] <= number + tolerance else number
 
 
-def are_out_of_step(left: list[Shot], right: list[Shot]) -> bool:
-    """Return whether the files' numbers show that the cameras dropped different frames."""
-    return (offsets := _offsets(left, right)) is not None and np.ptp(offsets) > 2 * _NEAR
+def keys_in_common(left: list[Shot], right: list[Shot]) -> tuple[Keyed, Keyed] | None:
+    """Return each camera's files by their names or their numbers, or None if they can only go in order.
+
+    Raises
+    ------
+    ValueError
+        If the numbers cast doubt on the order, and do not say which frames are partners either.
+    """
+    named: list[Keyed] = [{shot.path.stem: shot for shot in shots} for shots in (left, right)]
+    if named[0].keys() & named[1].keys() and list(map(len, named)) == [len(left), len(right)]:
+        return named[0], named[1]
+    for here, there in zip(_counters(left), _counters(right), strict=False):
+        tolerance, ordered = _tolerance(here, there), sorted(there)
+        offsets = [a - b for a, b in zip(here, there, strict=True)] if len(here) == len(there) else []
+        if {here[0], there[0]} == {0, 1} and len(set(offsets)) == 1:
+            raise ValueError("one camera's numbers start at 0 and the other's at 1; number partners alike")
+        keys = [_nearest(number, ordered, tolerance) for number in here]
+        if len(set(keys)) == len(keys) and set(keys) & set(there):
+            return dict(zip(keys, left, strict=True)), dict(zip(there, right, strict=True))
+        if offsets and max(offsets) - min(offsets) > 2 * tolerance:
+            raise ValueError("their numbers differ, and have gaps in different places; number partners alike")
+    return None

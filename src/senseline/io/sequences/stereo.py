@@ -46,6 +46,8 @@ class StereoRecording:
         For a topic that is named as rectified, such as ``image_rect``, it describes the rectified camera.
     topics
         The left and right topics of a bag.
+    other_topics
+        Its other topics of images.
 
     Examples
     --------
@@ -65,6 +67,7 @@ class StereoRecording:
     cameras_from: Literal["names", "option"] | None = None
     camera_info: tuple[dict[str, Any], dict[str, Any]] | None = None
     topics: tuple[str, str] | None = None
+    other_topics: list[str] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[Pair]:
         return self._pairs()
@@ -99,6 +102,7 @@ def _of_bags(
     files = list(dict.fromkeys([*bags.files_of(left), *bags.files_of(right)]))
     both = (infos[0], infos[1]) if infos[0] and infos[1] and sources[0] != sources[1] else None
     found = StereoRecording(pairs, files, max(counts), [left], camera_info=both, topics=(names[0], names[1]))
+    found.other_topics.extend(name for name in bag.images if name not in names)
     if not cameras:
         return found
     is_named = found.topics in bags.topics.numbered_pairs(dict.fromkeys(names, 1), cameras)
@@ -133,13 +137,12 @@ def _pairing(left: _Camera, right: _Camera) -> tuple[Callable[[], Iterator[Pair]
     if left.timed and right.timed and not two_images:
         return partial(pairing.by_time, left, right), length
     if left.stills and right.stills:
-        if keyed := pairing.keys_in_common(left.stills, right.stills):
+        try:
+            keyed = pairing.keys_in_common(left.stills, right.stills)
+        except ValueError as error:
+            raise ValueError(f"cannot pair the frames of {left.path} and {right.path}: {error}") from error
+        if keyed:
             return partial(pairing.by_key, *keyed), length
-        if pairing.are_out_of_step(left.stills, right.stills):
-            raise ValueError(
-                f"cannot pair the frames of {left.path} and {right.path}: their numbers differ, and have "
-                "gaps in different places; give partners the same number"
-            )
     if (here := left.count()) != (there := right.count()):
         raise ValueError(
             f"cannot pair the {here:,} frames of {left.path} with the {there:,} of {right.path}: they have "
@@ -228,6 +231,8 @@ def open_stereo(
     sources = [shot.path for shot in left.stills] if left.stills else [left.path]
     recording = StereoRecording(pairs, files, length, sources, bool(left.stills) and not left.path.is_dir())
     calibration, numbers = data_sets.calibration_of(left.path, right.path)
+    if cameras and numbers and cameras != numbers and len(paths) == 1:
+        raise ValueError(f"{paths[0]} has no folders for the cameras {cameras[0]} and {cameras[1]}")
     if cameras and cameras != numbers:  # The folders' own calibration is for their own numbers.
         return replace(recording, cameras=cameras, cameras_from="option")
     if numbers:

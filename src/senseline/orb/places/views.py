@@ -19,6 +19,8 @@ _LEAST_SHARE = 0.5  # Look-alikes match many features, but one geometry joins un
 #: The frame is cut into this many cells each way: to see how much of it stands still, and to mask it.
 _COARSE, _FINE = 8, 24
 _UNMOVED = 0.5  # The camera has not moved if matches stand still in this share of the cells.
+_SHAKING = 0.015  # A bonnet may shake by this share of the diagonal.
+_BAND = 0.35  # A caption lies within this share of the height from the top or the bottom.
 _MOST_OVERLAID = 0.75  # An *overlay* travels with the camera, and fills under this share of them.
 
 
@@ -49,9 +51,9 @@ class Matched(NamedTuple):
         """Return the matches that `rows` picks."""
         return Matched._make(each[rows] for each in self)
 
-    def are_still(self) -> np.ndarray:
-        """Return which have not moved in the frame."""
-        return np.hypot(*(self.here - self.there).T) <= _STILL * self.scale
+    def are_still(self, slack: float = 0) -> np.ndarray:
+        """Return which have not moved in the frame, or by no more than `slack` pixels."""
+        return np.hypot(*(self.here - self.there).T) <= _STILL * self.scale + slack
 
 
 class Comparer:
@@ -89,7 +91,7 @@ class Comparer:
         votes, voters = np.zeros(_FINE * _FINE), 0
         for number, ours in enumerate(views):
             found = self._matched(ours, theirs := views[number - len(views) // 2])
-            still = found.here[found.are_still()]
+            still = found.here[found.are_still(_SHAKING * self._diagonal)]
             if self._still_share(ours, theirs, still) < _MOST_OVERLAID:  # Else the camera itself stood still.
                 votes, voters = votes + self._occupied(still, _FINE), voters + 1
         fixed = np.pad((votes >= max(voters / 2, 2)).reshape(_FINE, _FINE), 1)
@@ -101,13 +103,15 @@ class Comparer:
         return view.compress(~overlay[self._cell_of(view["xy"], _FINE)]) if overlay.any() else view
 
     def of_scene(self, ours: np.ndarray, theirs: np.ndarray) -> Matched:
-        """Return two views' matches, without any that stand still while most of the frame does not.
+        """Return two views' matches, without a band that stands still while the rest of the frame does not.
 
-        Those are of something that travels with the camera, perhaps only for a while.
+        That is an overlay which is there only for a while.
         """
         found = self._matched(ours, theirs)
         still = found.are_still()
-        is_overlay = still.any() and self._still_share(ours, theirs, found.here[still]) < _UNMOVED
+        in_band = abs(found.here[still, 1] / self._extent[1] - 0.5) > 0.5 - _BAND
+        is_overlay = 10 * in_band.sum() > 9 * still.sum()
+        is_overlay = is_overlay and self._still_share(ours, theirs, found.here[still]) < _UNMOVED
         return found.only(~still) if is_overlay else found
 
     def _centred(self, found: Matched) -> Matched:
