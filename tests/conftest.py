@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import shutil
 import sys
 from typing import NamedTuple
@@ -21,6 +23,29 @@ def pytest_collection_modifyitems(items):
             item.add_marker("hardware")
         if "native" in folders:
             item.add_marker("slow")
+
+
+#: What a machine may lack even in CI: data that cannot be redistributed, a GPU, and a newer processor.
+MAY_SKIP = re.compile(
+    r"SENSELINE_TEST_DATA|needs a GPU|import 'torch'|this processor cannot run|Numba's simulator"
+)
+
+
+def _forbid_skip(report):
+    """Under SENSELINE_CI, a missing tool or package fails, so that no install step can be lost unseen."""
+    if report.skipped and os.environ.get("SENSELINE_CI") and not MAY_SKIP.search(str(report.longrepr)):
+        report.outcome, report.longrepr = "failed", f"CI may not skip this: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _forbid_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _forbid_skip((yield))
 
 
 class Outcome(NamedTuple):

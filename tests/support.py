@@ -17,7 +17,7 @@ from senseline import orb
 
 ROOT = Path(__file__).parent.parent
 #: Real frames and ORB-SLAM3's output for them. Their licences keep them out of the repository.
-OUTSIDE_DATA = Path(os.environ.get("SENSELINE_TEST_DATA", ROOT.parent / "shared" / "data"))
+OUTSIDE_DATA = Path(os.environ.get("SENSELINE_TEST_DATA", ROOT / "tests" / "no-outside-data"))
 needs_compiler = pytest.mark.skipif(not shutil.which("c++"), reason="simulation needs a C++ compiler")
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 full_size = pytest.mark.skipif(SIMULATED, reason="too slow for Numba's simulator, or needs device arrays")

@@ -8,6 +8,7 @@ import pytest
 from support import ROOT, python
 
 from senseline import backends, conv, doa, orb
+from senseline._base import cache
 
 SOURCE = ROOT / "src" / "senseline"
 FILES = [path for path in sorted(SOURCE.rglob("*.py")) if path != SOURCE / "__init__.py"]
@@ -52,6 +53,29 @@ def test_imports_point_down():
     assert [
         (here, there) for here, there in OWN if here[0] != there[0] and DEPTH[there[0]] <= DEPTH[here[0]]
     ] == []
+
+
+@pytest.mark.parametrize(("subject", "order"), table("docs/architecture.md", "Subject")[2:])
+def test_imports_point_down_within_a_subject(subject, order):
+    subject, levels = subject.strip("`/"), [re.findall(r"`(\w+)", each) for each in order.split(">")]
+    depth = {name: level for level, names in enumerate(levels) for name in names}
+    assert {*depth, "__init__"} == {parts(path)[1] for path in FILES if parts(path)[0] == subject}
+    inner = [(here[1], there[1]) for here, there in OWN if here[0] == there[0] == subject and there[1:]]
+    assert [(a, b) for a, b in inner if a != b and {a, b} <= set(depth) and depth[b] <= depth[a]] == []
+
+
+def test_a_kernel_is_recompiled_for_what_it_imports_and_not_for_a_writer_of_files():
+    by_parts = {parts(path): path for path in FILES}
+    for here, path in by_parts.items():
+        if here[1:2] not in {("cpu",), ("cuda",)} or here[-1] == "__init__":
+            continue
+        watched = cache.sources_of(path, "simd")
+        own = [there for importer, there in OWN if importer == here and there[0] == here[0]]
+        used = {
+            by_parts[key] for there in own for key in (tuple(there), tuple(there[:-1])) if key in by_parts
+        }
+        assert used <= set(watched), path
+        assert not any("recordings" in each.parts for each in watched)
 
 
 def test_a_back_end_is_reached_only_through_the_table():

@@ -131,6 +131,32 @@ def test_python_samples(page, folder, request):
     assert len(names) > 1
 
 
+@pytest.mark.slow
+def test_a_users_mypy_accepts_the_samples_and_rejects_mistakes(tmp_path):
+    pytest.importorskip("mypy", reason="needs the dev extra")
+    for page in PAGES:
+        (tmp_path / f"page_{page.stem.replace('-', '_')}.py").write_text("\n".join(samples(page, "python")))
+    mistakes = [
+        "orb.extract([[0]], nfeatures=500)",
+        "orb.StereoExtractor(40, 400, n_features='many')",
+        "orb.Extractor(backend='gpu')",
+        "doa.Music(doa.Array.linear(4, 0.5)).wavelenght = 2",
+    ]
+    (tmp_path / "mistakes.py").write_text("\n".join(["from senseline import doa, orb", *mistakes]))
+    files = [*tmp_path.glob("*.py"), *(ROOT / "examples").glob("*.py")]
+    line = [
+        sys.executable,
+        "-m",
+        "mypy",
+        "--config-file=",
+        "--ignore-missing-imports",
+        "--check-untyped-defs",
+    ]
+    printed = subprocess.run([*line, *files], cwd=tmp_path, capture_output=True, text=True).stdout
+    faulted = set(re.findall(r"(?m)^(\S+:\d+): error", printed))
+    assert faulted == {f"mistakes.py:{number}" for number in range(2, len(mistakes) + 2)}, printed
+
+
 def docstring_examples():
     """Each file with examples, which needs a C++ compiler if they simulate or synthesise."""
     for path in sorted((ROOT / "src").rglob("*.py")):

@@ -8,10 +8,13 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    # Debian serves AArch64 packages from its usual archive, which the tests of Python on ARM unpack.
+    container: python:3.11-bookworm
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: mamba-org/setup-micromamba@v2 # for Python 3.13
         with:
-          python-version: "3.11"
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
       - run: .ci/run

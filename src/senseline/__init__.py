@@ -1,3 +1,32 @@
-"""Fast, exact sensing kernels. Import a subject to begin: ``from senseline import orb``."""
+"""Fast, bit-exact sensing kernels. Import a subject to begin: ``from senseline import orb``."""
 
-__version__ = "0.2.0"
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.4.0"
+
+_PUBLIC = "backends", "boxes", "cameras", "conv", "datasheet", "doa", "hw", "io", "native", "orb", "targets"
+
+if TYPE_CHECKING:
+    from senseline import backends, boxes, cameras, conv, datasheet, doa, hw, io, native, orb, targets
+
+    __all__ = [
+        "backends",
+        "boxes",
+        "cameras",
+        "conv",
+        "datasheet",
+        "doa",
+        "hw",
+        "io",
+        "native",
+        "orb",
+        "targets",
+    ]
+else:
+
+    def __getattr__(name: str) -> object:
+        """Import a subject when it is first named, since each takes a while."""
+        if name not in _PUBLIC:
+            raise AttributeError(f"module 'senseline' has no attribute {name!r}")
+        return import_module(f"senseline.{name}")

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from senseline import backends
 from senseline._base import arguments, parallel
+from senseline.backends import Backend
 
 TOLERANCE, RATIO = 2, 0.7
 
@@ -25,7 +26,7 @@ def drop_straddlers(
     *,
     tolerance: float = TOLERANCE,
     ratio: float = RATIO,
-    backend: str = "cpu",
+    backend: Backend = "cpu",
     threads: int | None = None,
 ) -> np.ndarray:
     """Drop the false boxes that straddle two characters.

@@ -10,6 +10,7 @@ import numpy as np
 
 from senseline import conv, doa, orb, specimens
 from senseline._base.ownership import Guard
+from senseline.backends import Backend
 from senseline.doa.recordings.blocks import Block, Spectrum, lists_of
 from senseline.doa.recordings.history import History
 from senseline.pictures.saving import PICTURE, save
@@ -25,7 +26,7 @@ def _lands_true(ends: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return abs(start * np.exp(-1j * np.radians(_TURN)) - end) < _TOLERANCE
 
 
-def _orb(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any], list[str]]:
+def _orb(output: Path, backend: Backend, threads: int | None) -> tuple[dict[str, Any], list[str]]:
     from senseline.pictures import orb as plots
 
     extractor = orb.Extractor(backend=backend, threads=threads)
@@ -61,7 +62,7 @@ def _orb(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any
     return document, lines
 
 
-def _doa(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any], list[str]]:
+def _doa(output: Path, backend: Backend, threads: int | None) -> tuple[dict[str, Any], list[str]]:
     from senseline.pictures import tracks
 
     array, blocks = doa.Array.linear(8, 0.5), 256
@@ -97,7 +98,7 @@ def _doa(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any
     ]
 
 
-def _conv(output: Path, backend: str, threads: int | None) -> tuple[dict[str, Any], list[str]]:
+def _conv(output: Path, backend: Backend, threads: int | None) -> tuple[dict[str, Any], list[str]]:
     from senseline.pictures.conv import feature_maps
 
     small = specimens.photograph((32, 32), colour=True)
@@ -118,7 +119,7 @@ def _conv(output: Path, backend: str, threads: int | None) -> tuple[dict[str, An
 
 
 def run(
-    output: Path, *, force: bool = False, backend: str = "cpu", threads: int | None = None
+    output: Path, *, force: bool = False, backend: Backend = "cpu", threads: int | None = None
 ) -> tuple[dict[str, dict[str, Any]], list[str]]:
     """Draw into the folder `output`, and return each subject's figures, with lines that describe them.
 

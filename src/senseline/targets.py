@@ -16,7 +16,7 @@ class InstructionSet:
 
     name: str
     forms: str
-    width: int  # These are the bytes in a vector.
+    width: int  # The bytes in a vector.
     registers: int
 
 

@@ -54,14 +54,14 @@ def test_scaling_inside_the_model_is_not_applied_twice(tmp_path):
 def test_symmetric_quantisers_and_blue_first(tmp_path):
     classifier = conv.Classifier(model(tmp_path, np.float32(2.64 / 127), np.int8(0)), bgr=True)
     np.testing.assert_allclose(seen(classifier), SCALINGS["ImageNet's"](PICTURE)[..., ::-1], atol=0.011)
-    with pytest.raises(ValueError, match=r"fits 0 to 1 .* as well as -1 to 1 .*--divide"):
+    with pytest.raises(ValueError, match=r"fits 0 to 1 .* as well as -1 to 1 .*divide="):
         conv.Classifier(model(tmp_path, np.float32(1 / 127), np.int8(0)))
 
 
 @pytest.mark.parametrize("ends", [(-1.99, 2.13), (-0.42, 2.82), (-123.7, 151.1), (-0.5, 0.5), (0, 6)])
 def test_other_scalings_are_refused_until_they_are_given(tmp_path, ends):
     network = model(tmp_path, *calibrated(*ends, np.uint8))
-    with pytest.raises(ValueError, match=r"none of the usual.*--divide, --mean and --std"):
+    with pytest.raises(ValueError, match=r"none of the usual.*`divide=`, `mean=` and `std=`"):
         conv.Classifier(network)
     given = conv.Preprocessing(255 / (ends[1] - ends[0]), [-ends[0]])
     expected = np.interp(PICTURE, (0, 255), ends)

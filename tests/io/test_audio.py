@@ -111,7 +111,7 @@ def test_what_is_written_reads_back_and_replaces_only_simulations():
     for simulated in (True, True, False):
         io.write_wav("b.wav", AUDIO.T, 8000, simulated=simulated)
     np.testing.assert_array_equal(soundfile.read("b.wav")[0], AUDIO)
-    with pytest.raises(FileExistsError, match="--force"):
+    with pytest.raises(FileExistsError, match="force="):
         io.write_wav("b.wav", AUDIO.T, 8000)
 
 

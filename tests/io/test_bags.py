@@ -97,7 +97,7 @@ def test_deep_values_follow_the_rule_for_files(read, encoding, big):
     message = image(FRAMES[0].astype(np.uint16) << 4, encoding, 3, big)
     np.testing.assert_array_equal(read(message, bits=12), FRAMES[0])
     np.testing.assert_array_equal(read(message, range=(0, 255 << 4)), FRAMES[0])
-    with pytest.raises(ValueError, match=r"\.bag: .*--bits 12"):
+    with pytest.raises(ValueError, match=r"\.bag: .*bits=12"):
         read(message)
 
 
@@ -155,14 +155,14 @@ def test_messages_that_are_refused(read, message, reason):
 def test_choosing_a_topic(tmp_path):
     path = write_bag(tmp_path / "a.bag", [*MESSAGES, ("/other", START, image(FRAMES[2]))])
     listed = r"/cam/image_raw \(3 frames\), /other \(1 frame\)"
-    with pytest.raises(ValueError, match=f"--topic.*{listed}"):
+    with pytest.raises(ValueError, match=f"topic=.*{listed}"):
         list(io.shots(path))
     with pytest.raises(ValueError, match=f"no images on the topic /absent, only on {listed}"):
         list(io.shots(path, topic="/absent"))
     np.testing.assert_array_equal(list(io.read_frames(path, topic="other")), FRAMES[2:])
     with pytest.raises(ValueError, match="no messages of the types"):
         list(io.shots(write_bag(tmp_path / "empty.bag", [])))
-    with pytest.raises(ValueError, match="--topic is for bags"):
+    with pytest.raises(ValueError, match="topic=` is for bags"):
         io.read_frames(write_images(tmp_path / "images", [0]), topic="/other")
 
 
@@ -191,7 +191,7 @@ def test_a_missing_file_or_library(tmp_path, monkeypatch):
         list(io.shots("absent.bag"))
     path = write_bag(tmp_path / "a.bag", MESSAGES)
     monkeypatch.setitem(sys.modules, "rosbags", None)
-    with pytest.raises(ValueError, match="'bags' extra"):
+    with pytest.raises(ImportError, match="'bags' extra"):
         list(io.shots(path))
 
 

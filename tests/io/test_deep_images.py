@@ -107,7 +107,7 @@ def test_grey_with_alpha_of_16_bits():
 )
 def test_values_with_no_black_and_white_need_a_range(values, limits, kind):
     tifffile.imwrite("a.tif", values)
-    assert_refused("a.tif", f"{kind} values.*--range")
+    assert_refused("a.tif", f"{kind} values.*range=")
     assert_reads("a.tif", GREY[None], range=limits)
 
 
@@ -115,7 +115,7 @@ def test_hot_pixels_do_not_hide_a_shallow_camera():
     values = DEEP << 4
     values[5, 5], values[9, 70] = 65535, 40000
     Image.fromarray(values).save("a.png")
-    assert_refused("a.png", "--bits 12.*--range")
+    assert_refused("a.png", "bits=12.*range=")
     assert_reads("a.png", np.where(values > 4095, 255, GREY)[None], bits=12)
 
 
@@ -125,7 +125,7 @@ def test_a_thermal_cameras_narrow_range(border):
     if border is not None:
         values[:9], expected[:9] = border, min(border, 255)
     Image.fromarray(values).save("a.png")
-    assert_refused("a.png", "flatten.*--range .*--bits 16")
+    assert_refused("a.png", "flatten.*range=.*bits=16")
     assert_reads("a.png", expected[None], range=(29000, 29000 + 255 * 7))
     assert_reads("a.png", (values >> 8).astype(np.uint8)[None], bits=16)
 
@@ -140,7 +140,7 @@ def test_a_range_applies_to_8_bits_too_and_must_make_sense():
     assert_reads("a.png", np.minimum(DEEP * 3, 255).astype(np.uint8)[None], range=(0, 85))
     assert_refused("a.png", "lie outside", range=(1000, 2000))
     for how in ({"range": (5, 5)}, {"range": (0, np.inf)}, {"range": (0, 1), "bits": 12}):
-        with pytest.raises(ValueError, match="--range"):
+        with pytest.raises(ValueError, match="range="):
             io.read_image("a.png", **how)
 
 

@@ -64,7 +64,7 @@ def test_16_bit_files(tmp_path, picture, bits, suffix):
     if bits == 16:
         np.testing.assert_array_equal(io.read_image(path), expected)
     else:
-        with pytest.raises(ValueError, match=f"--bits {bits}"):
+        with pytest.raises(ValueError, match=f"bits={bits}"):
             io.read_image(path)
     if bits > 8:
         with pytest.raises(ValueError, match=f"it needs {bits}"):

@@ -59,7 +59,7 @@ def test_a_dark_frame_does_not_stop_a_16_bit_video(tmp_path):
 def test_16_bit_colour_video_follows_the_rule_for_bits(tmp_path):
     write_video(tmp_path / "deep.mkv", [np.dstack([FRAMES[0]] * 3).astype(np.uint16) << 4], pixels="gbrp16le")
     np.testing.assert_array_equal(list(io.read_frames(tmp_path / "deep.mkv", bits=12)), FRAMES[:1])
-    with pytest.raises(ValueError, match="--bits 12"):
+    with pytest.raises(ValueError, match="bits=12"):
         list(io.read_frames(tmp_path / "deep.mkv"))
 
 
@@ -89,7 +89,7 @@ def test_a_cut_off_video_is_an_error(tmp_path, suffix):
 
 def test_video_without_the_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(ValueError, match="'video' extra"):
+    with pytest.raises(ImportError, match="'video' extra"):
         next(io.read_frames("clip.mp4"))
 
 

@@ -149,7 +149,7 @@ def test_a_camera_that_is_not_calibrated_has_no_info(tmp_path):
 
 def test_choosing_topics(tmp_path):
     path = stereo_bag(tmp_path / "a.bag", more=[(f"/cam{n}/image_raw", START, PICTURE) for n in range(2)])
-    with pytest.raises(ValueError, match=r"--topic twice.*/cam0/image_raw \(1 frame\), /cam1"):
+    with pytest.raises(ValueError, match=r"topics=.*/cam0/image_raw \(1 frame\), /cam1"):
         io.open_stereo([path])
     assert len(list(io.open_stereo([path], topics=["/cam0/image_raw", "cam1/image_raw"]))) == 1
     for topics, reason in [(["/a"], "twice"), (["/a", "/b"], "topic /a"), (["/left/image_raw"] * 2, "both")]:
@@ -183,7 +183,7 @@ def test_inputs_that_are_refused(tmp_path):
     ]:
         with pytest.raises(ValueError, match=reason):
             io.open_stereo(inputs)
-    with pytest.raises(ValueError, match="--topic is for bags"):
+    with pytest.raises(ValueError, match="topic=` is for bags"):
         io.open_stereo([folder, tmp_path / "b"], topics=["a", "b"])
     with pytest.raises(FileNotFoundError, match="absent"):
         io.open_stereo([folder, tmp_path / "absent"])

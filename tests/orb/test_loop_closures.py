@@ -1,5 +1,7 @@
 """Revisits are verified by geometry, and what travels with the camera is left out."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -116,6 +118,42 @@ def test_a_bonnet_that_shakes_is_left_out():
 def test_a_caption_over_darkness_makes_no_revisit():
     dark = np.zeros((HEIGHT, WIDTH), np.uint8)
     assert revisits(captioned([dark, *ELSEWHERE, dark])) == []
+
+
+def made_up(seed, count=200):
+    """Features with random descriptors, positions and angles."""
+    random = np.random.default_rng(seed)
+    xy, angle = random.uniform(20, 340, (count, 2)).astype("f4"), random.uniform(0, 360, count).astype("f4")
+    ones = np.ones(count, "f4")
+    return orb.Features(
+        xy, angle, ones, ones, np.zeros(count, "i4"), noise(count, 32, seed), orb.Parameters()
+    )
+
+
+def earlier_of(firsts, last):
+    """The earlier frames that `last` revisits, after the camera has been elsewhere."""
+    with orb.Journey() as journey:
+        for features in [*firsts, *map(made_up, range(10, 16)), replace(last, xy=last.xy + 9)]:
+            journey.add(features)
+        return [each.earlier for each in journey.revisits(journey.vocabulary())]
+
+
+def test_matches_must_rotate_alike():
+    first = made_up(0)
+    assert earlier_of([first], replace(first, angle=(first.angle + 200) % 360)) == [0]
+    assert earlier_of([first[:100]], replace(first, angle=made_up(1).angle)) == []
+
+
+@pytest.mark.parametrize(("bits", "found"), [(50, [0]), (51, [])])
+def test_matches_differ_in_at_most_50_bits(bits, found):
+    first, flipped = made_up(0), np.packbits(np.arange(256) < bits)
+    assert earlier_of([first], replace(first, descriptors=first.descriptors ^ flipped)) == found
+
+
+def test_the_third_best_score_is_verified_too():
+    first = made_up(0)
+    decoys = [replace(first, xy=made_up(seed).xy) for seed in (1, 2)]
+    assert earlier_of([*decoys, first[:150]], first) == [2]
 
 
 def test_the_scores_are_kept_for_a_run_with_no_loop():

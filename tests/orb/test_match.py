@@ -67,5 +67,5 @@ def test_bad_arguments_are_named(a, ratio, message):
 
 def test_features_in_place_of_their_descriptors():
     features = orb.extract(np.random.default_rng(0).integers(0, 256, (99, 99), np.uint8))
-    with pytest.raises(TypeError, match=r"features\.descriptors"):
-        orb.match(features, features)
+    assert orb.match(features, features) == orb.match(features.descriptors, features.descriptors)
+    assert len(orb.match(features, features)) > 50

@@ -10,6 +10,12 @@ from senseline._base.files import atomic_write
 
 _PACKAGE = Path(__file__).parents[1]
 _SEAL_BYTES = 32
+#: The folders that a subject's kernels draw on, besides their own.
+_UNDER_BACK_ENDS = {
+    "conv": ["network"],
+    "doa": ["common", "estimation"],
+    "orb": ["common"],
+}
 
 
 def folder() -> Path:
@@ -19,15 +25,23 @@ def folder() -> Path:
     return Path(os.environ.get("SENSELINE_CACHE_DIR") or user_cache_path("senseline")).absolute()
 
 
+def sources_of(source: Path, layer: str) -> list[Path]:
+    """Return the files that a kernel in the file `source` can use, with the package `layer` under it."""
+    files, folders = [_PACKAGE / "targets.py"], [_PACKAGE / layer, source.parent]
+    if subject := next((parent for parent in source.parents if parent.parent == _PACKAGE), None):
+        files += subject.glob("*.py")
+        folders += [subject / name for name in _UNDER_BACK_ENDS.get(subject.name, ())]
+    return sorted(
+        {*files, *(path for each in folders for kind in ("*.py", "*.txt") for path in each.rglob(kind))}
+    )
+
+
 @cache
 def source_digest(source: Path, layer: str) -> bytes:
-    """Return a digest of what a kernel in the file `source` can use: its subject and the package `layer`."""
-    subject = next((parent for parent in source.parents if parent.parent == _PACKAGE), source.parent)
+    """Return a digest of `sources_of`, so that editing one of them recompiles the kernel."""
     digest = hashlib.sha256()
-    digest.update((_PACKAGE / "targets.py").read_bytes())
-    for root in (_PACKAGE / layer, subject):
-        for path in sorted([*root.rglob("*.py"), *root.rglob("*.txt")]):
-            digest.update(path.read_bytes())
+    for path in sources_of(source, layer):
+        digest.update(path.read_bytes())
     return digest.digest()
 
 

@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from senseline._base import extras
+
 _GPU_MEMORY = (2, 13)  # These are DLPack's codes for CUDA memory, plain and managed.
-GPU_EXTRA = (
-    "senseline's 'cuda12' or 'cuda13' extra, after the CUDA version that nvidia-smi shows, "
-    "as in pip install '.[cuda13]'"
-)
 
 
 def on_gpu(value: Any) -> bool:
@@ -30,10 +28,8 @@ def asarray(value: Any, backend: str) -> np.ndarray:
 
 def _adopt(array: Any) -> np.ndarray:
     """Return a CuPy view of a GPU array. DLPack makes our stream wait for the one that fills the array."""
-    try:
+    with extras.importing("arrays on a GPU need CuPy", "cuda"):
         import cupy
-    except ImportError as error:
-        raise ImportError(f"arrays on a GPU need CuPy: install {GPU_EXTRA}") from error
     if (theirs := array.__dlpack_device__()[1]) != (ours := cupy.cuda.Device().id):
         raise ValueError(
             f"the array is on GPU {theirs}, and the current one is {ours}; make the call inside "

@@ -166,7 +166,7 @@ class Guard:
             elif not (self.force or not output.stat().st_size or mark.is_on(output)):
                 raise FileExistsError(
                     f"{output} was not written by senseline, {mark.denial}, or has been changed; choose "
-                    "another name, or give --force to replace it"
+                    "another name, or give `force=True` to replace it"
                 )
 
     def remove(self, mark: Mark, path: Path) -> bool:

@@ -38,7 +38,7 @@ def rectification(left: Camera, right: Camera, pose: np.ndarray, size: tuple[int
     inverse = np.linalg.inv(pose.astype(np.float32)).astype(float)
     rotation, shift = inverse[:3, :3], inverse[:3, 3]
     around, _, back = np.linalg.svd(rotation)
-    m = around @ back  # This is the nearest true rotation.
+    m = around @ back  # The nearest true rotation.
     axis = np.array([m[2, 1] - m[1, 2], m[0, 2] - m[2, 0], m[1, 0] - m[0, 1]])
     # Each camera turns half way towards the other, and then both turn until the baseline runs along the rows.
     half = _turn(axis, -np.arctan2(np.linalg.norm(axis), np.trace(m) - 1) / 2)

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base import limits, parallel
+from senseline._base.objects import Settings
+from senseline.backends import Backend
 from senseline.cameras.interface import RESAMPLING
 
 
@@ -31,7 +33,12 @@ def _maps(map_x: ArrayLike, map_y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
 
 
 def remap(
-    image: ArrayLike, map_x: ArrayLike, map_y: ArrayLike, *, backend: str = "cpu", threads: int | None = None
+    image: ArrayLike,
+    map_x: ArrayLike,
+    map_y: ArrayLike,
+    *,
+    backend: Backend = "cpu",
+    threads: int | None = None,
 ) -> np.ndarray:
     """Return an image whose pixel (v, u) is `image` at x = ``map_x[v, u]``, y = ``map_y[v, u]``.
 
@@ -64,7 +71,7 @@ def remap(
     return RESAMPLING.on(backend).remap(grey(image), *_maps(map_x, map_y))
 
 
-class Remapping:
+class Remapping(Settings):
     """Does what `remap` does to images of one (height, width) `shape`, and faster, as it prepares its maps.
 
     Raises
@@ -87,10 +94,13 @@ class Remapping:
         self.map_x.flags.writeable = self.map_y.flags.writeable = False
         self._prepared: dict[str, Callable[[np.ndarray], np.ndarray]] = {}
 
+    def __repr__(self) -> str:
+        return f"<Remapping: from the shape {self.shape} to {self.map_x.shape}>"
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_prepared": {}}  # The tables suit only this processor.
 
-    def __call__(self, image: ArrayLike, *, backend: str = "cpu") -> np.ndarray:
+    def __call__(self, image: ArrayLike, *, backend: Backend = "cpu") -> np.ndarray:
         """Return the remapped `image`."""
         if (pixels := grey(image)).shape != self.shape:
             raise ValueError(f"the image has the shape {pixels.shape}, and the maps are for {self.shape}")

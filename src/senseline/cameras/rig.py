@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base import parallel
+from senseline._base.objects import Settings
+from senseline.backends import Backend
 from senseline.cameras import rectification
 from senseline.cameras.camera import Camera
 from senseline.cameras.interface import RESAMPLING
@@ -19,7 +21,7 @@ _PIXELS_FOR_THREADS = 1_000_000  # Below this, waking a thread costs as much as 
 _LEAST_TRACE = 1  # A rotation with a smaller trace turns by over 90°, so the cameras share no view.
 
 
-class Rig:
+class Rig(Settings):
     """Two calibrated cameras, side by side.
 
     *Rectifying* resamples their images as if they came from two equal, parallel cameras without distortion.
@@ -190,7 +192,7 @@ class Rig:
         return found
 
     def _rectifier(
-        self, side: int, shape: tuple[int, ...], backend: str
+        self, side: int, shape: tuple[int, ...], backend: Backend
     ) -> Callable[[np.ndarray], np.ndarray]:
         """Return the function that rectifies one side's images. It keeps only the back end's small tables."""
         if (key := (side, shape, backend)) not in self._prepared:
@@ -202,7 +204,7 @@ class Rig:
         return self._prepared[key]
 
     def rectify(
-        self, left: ArrayLike, right: ArrayLike, *, backend: str = "cpu", threads: int | None = None
+        self, left: ArrayLike, right: ArrayLike, *, backend: Backend = "cpu", threads: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the two rectified images, with the pixels that ORB-SLAM3 gives its extractor.
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from senseline import io
+from senseline._base.wording import count
 
 
 def printable(text: str) -> str:
@@ -20,9 +22,28 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+#: The library writes a keyword as `name=` or `name=value`, in backticks. These have other names as options.
+_KEYWORD = re.compile(r"`(\w+)=([^`]*)`")
+_OPTIONS = {"output": "-o", "kind": "--format", "topics": "--topic twice", "parameters": "--set NAME=VALUE"}
+
+
+def _option(keyword: re.Match[str]) -> str:
+    name, value = keyword.groups()
+    if value == "False":
+        return f"--no-{name}"
+    option = _OPTIONS.get(name, f"--{name.replace('_', '-')}")
+    words = value.strip("()'").replace(", ", " ")
+    return option if value in {"", "True"} else f"{option} {words}"
+
+
+def as_options(message: str) -> str:
+    """Return one of the library's messages, with the command's options in place of Python's keywords."""
+    return _KEYWORD.sub(_option, message)
+
+
 def tell(message: str) -> None:
     """Print a line on standard error."""
-    print(f"senseline: {printable(message)}", file=sys.stderr)
+    print(f"senseline: {printable(as_options(message))}", file=sys.stderr)
 
 
 #: The warnings of the running command, for its JSON.
@@ -31,19 +52,14 @@ WARNINGS: list[str] = []
 
 def warn(message: str) -> None:
     """Print a warning on standard error, and keep it for the JSON. One that comes again is left out."""
-    if message not in WARNINGS:
+    if (message := as_options(message)) not in WARNINGS:
         WARNINGS.append(message)
         tell(f"warning: {message}")
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    """A number with its noun, as in "1 frame" or "1,200 frames"."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def saved_to(output: Path | None, replaced: int, force: bool) -> str:
     """The line that says where the results went, and how many files they took the place of."""
-    instead = f", in place of {count(replaced, 'file' if force else 'earlier result')}" * bool(replaced)
+    instead = f", in place of {count(replaced, 'file' if force else 'earlier result')}" if replaced else ""
     return f"Saved to {output}{instead}" if output else "Nothing was saved; -o says where to"
 
 
@@ -69,14 +85,14 @@ def list_entry(name: str, value: Any) -> None:
 
 def report(as_json: bool, document: dict[str, Any], lines: Iterable[str], failed: bool = False) -> None:
     """End a command: print `document` with `errors` and `warnings` for scripts, or `lines` for people."""
+    errors = [each | {"error": as_options(each["error"])} for each in document.get("errors", [])]
+    document = document | {"errors": errors, "warnings": WARNINGS}
     start, _LongList.is_open = "], " if _LongList.is_open else "{", False
     sys.stdout.writelines(
-        [f"{start}{_json({'errors': [], 'warnings': WARNINGS} | document)[1:]}\n"]
-        if as_json
-        else (f"{printable(line)}\n" for line in lines)
+        [f"{start}{_json(document)[1:]}\n"] if as_json else (f"{printable(line)}\n" for line in lines)
     )
     sys.stdout.flush()  # A full disk must show while its error can still be reported.
-    raise typer.Exit(1 if failed or document.get("errors") else 0)
+    raise typer.Exit(1 if failed or errors else 0)
 
 
 class Inputs:
@@ -96,10 +112,12 @@ class Inputs:
             tell(f"error: {error}")
 
     def summary(self) -> list[str]:
-        harmless, failed = self.listing.summary(doubtful=False), len(self.errors)
-        return [f"Passed over {harmless}"] * bool(harmless) + [f"{count(failed, 'input')} failed"] * bool(
-            failed
-        )
+        lines = []
+        if harmless := self.listing.summary(doubtful=False):
+            lines.append(f"Passed over {harmless}")
+        if self.errors:
+            lines.append(f"{count(len(self.errors), 'input')} failed")
+        return lines
 
     def document(self) -> dict[str, Any]:
         passed_over = [{"input": each.path, "reason": each.reason} for each in self.listing.passed_over]

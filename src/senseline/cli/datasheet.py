@@ -43,7 +43,7 @@ def _write(
     files = datasheet.save(document, output, force=force)
     if document.undescribed:
         warn(f"the source does not describe {', '.join(document.undescribed)}")
-    lines = [f"Saved to {output}", *[f"Pictures in {files[-1].parent}"] * (len(files) > 1)]
+    lines = [f"Saved to {output}", *([f"Pictures in {files[-1].parent}"] if len(files) > 1 else [])]
     report(as_json, {"files": files, "undescribed": document.undescribed}, lines)
 
 

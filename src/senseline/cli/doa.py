@@ -4,6 +4,7 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,8 +13,9 @@ from typer import Argument, Option
 
 from senseline import doa, io
 from senseline._base.ownership import Guard
+from senseline._base.wording import count
 from senseline.cli import options
-from senseline.cli.console import count, list_entry, printable, progress_bar, report, warn
+from senseline.cli.console import as_options, list_entry, printable, progress_bar, report, warn
 from senseline.cli.options import frequency, in_panel, numbers
 from senseline.doa.common.array import SPEED_OF_SOUND
 from senseline.doa.radio.gains import GAINS
@@ -156,12 +158,17 @@ def command(
     with ExitStack() as stack:
         if plot and is_live:  # A stream cannot be replayed, so it is drawn however it ends.
             stack.push(lambda failure, *_: draw(plot) if failure and history.blocks else None)
-        stack.enter_context(suppress(*[KeyboardInterrupt] * is_live))  # Ctrl-C is how a live run ends.
+        if is_live:  # Ctrl-C is how a live run ends.
+            stack.enter_context(suppress(KeyboardInterrupt))
         bar = stack.enter_context(progress_bar(quiet=not output and sys.stdout.isatty()))
         task = bar.add_task("", total=None if is_live else len(track.recording))
-        blocks: Iterable[doa.Block] = track
+        blocks: Iterable[doa.Block] = (
+            replace(each, gap=as_options(each.gap)) if each.gap else each for each in track
+        )
         if output:
-            blocks = stack.enter_context(closing((tables.logged if is_live else tables.saved)(track, output)))
+            blocks = stack.enter_context(
+                closing((tables.logged if is_live else tables.saved)(blocks, output))
+            )
         if output or as_json:
             deque(followed(blocks), maxlen=0)
         else:
@@ -169,13 +176,18 @@ def command(
                 (tables.csv_lines if kind == "csv" else tables.table_lines)(followed(blocks))
             )
     output = output if history.blocks else None
-    summary = [
-        f"{count(history.bearings, 'bearing')} from {count(history.blocks, 'block')}",
-        f"Saved to {output}",
-    ] * bool(output)
+    summary = (
+        [
+            f"{count(history.bearings, 'bearing')} from {count(history.blocks, 'block')}",
+            f"Saved to {output}",
+        ]
+        if output
+        else []
+    )
     if plot:
         draw(plot)
-        summary += [f"Picture in {plot}"] * bool(output or kind == "table")
+        if output or kind == "table":
+            summary.append(f"Picture in {plot}")
     warn_of_notes()
     facts = {"sample_rate": track.sample_rate, "positions": track.geometry.array.positions.tolist()}
     report(as_json, {**facts, "output": output, "plot": plot}, summary)

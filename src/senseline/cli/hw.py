@@ -9,9 +9,10 @@ import typer
 
 from senseline import hw
 from senseline._base.ownership import Guard
+from senseline._base.wording import count
 from senseline.catalogue import CORES
 from senseline.cli import options
-from senseline.cli.console import count, report, warn, working
+from senseline.cli.console import report, warn, working
 from senseline.cli.signatures import described, of_core, spread
 from senseline.hw.sim.run import WAVEFORMS
 

@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 from senseline import io, orb
 from senseline._base.ownership import Guard
+from senseline._base.wording import count
 from senseline.cli import options
-from senseline.cli.console import count, printable, report
+from senseline.cli.console import printable, report
 from senseline.io.sequences.frames import is_sequence
 from senseline.orb.matching.brute_force import MATCHES
 from senseline.pictures import saving

@@ -2,20 +2,25 @@
 
 import re
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from typer import BadParameter, Option
 
-from senseline import io
+from senseline import backends, io
 from senseline.hw.synthesis import TARGETS
 
 TargetName = StrEnum("TargetName", list(TARGETS))  # type: ignore[misc]
 
 Plot = Annotated[Path | None, Option(help="Draw a picture: .png, .jpg, .svg or .pdf.", metavar="FILE")]
-Backend = Annotated[str, Option(help="cpu, cuda for an NVIDIA GPU, or reference for plain NumPy.")]
-HostBackend = Annotated[str, Option(help="cpu, or reference for plain NumPy.")]
+# The library says which back ends a kernel has, so any name is passed on.
+_back_end = partial(Option, parser=str, metavar="NAME")
+Backend = Annotated[
+    backends.Backend, _back_end(help="cpu, cuda for an NVIDIA GPU, or reference for plain NumPy.")
+]
+HostBackend = Annotated[backends.Backend, _back_end(help="cpu, or reference for plain NumPy.")]
 Threads = Annotated[int | None, Option(min=1, help="The most threads to use.", show_default="every core")]
 Force = Annotated[bool, Option("--force", help="Replace files that are not unchanged results, but no input.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, for scripts.")]

@@ -10,8 +10,9 @@ from typer import Argument
 
 from senseline import io, orb
 from senseline._base.ownership import Guard
+from senseline._base.wording import count
 from senseline.cli import options
-from senseline.cli.console import Inputs, count, printable, progress_bar, report, saved_to
+from senseline.cli.console import Inputs, printable, progress_bar, report, saved_to
 from senseline.orb.recordings.output import Destination, Format
 from senseline.pictures import saving
 
@@ -50,10 +51,10 @@ def command(
         stream = orb.extract_files(found.files, extractor, allowed, topic=topic, **depth, on_error=found.fail)
         for frame in stream:
             first, frames, features = first or frame, frames + 1, features + len(frame.features)
-            entry = {"input": frame.path, "frame": frame.number, "time_ns": frame.time_ns}
-            results += [entry | {"features": len(frame.features), "output": destination.save(frame)}][
-                :as_json
-            ]
+            saved = destination.save(frame)
+            if as_json:
+                entry = {"input": frame.path, "frame": frame.number, "time_ns": frame.time_ns}
+                results.append(entry | {"features": len(frame.features), "output": saved})
             bar.update(task, completed=places[frame.path], description=count(frames, "frame"))
     destination.remove_stale(failed=[each["input"] for each in found.errors])
 

@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 from senseline import io, orb
 from senseline._base.ownership import Guard
+from senseline._base.wording import count
 from senseline.cli import options
-from senseline.cli.console import Inputs, count, printable, progress_bar, report, warn, working
+from senseline.cli.console import Inputs, printable, progress_bar, report, warn, working
 from senseline.orb.places.loops import REVISITS
 from senseline.pictures import saving
 
@@ -62,7 +63,7 @@ def command(
     if len(journey) > gap and not journey.left_behind:
         warn("the camera never leaves its first view; if a moving caption travels with it, give --mask")
     rows = [journey.describe(each) for each in found]
-    lines = [f"{'frame':>7} {'earlier':>8} {'score':>6} {'matches':>8}"] * bool(rows and not output)
+    lines = [f"{'frame':>7} {'earlier':>8} {'score':>6} {'matches':>8}"] if rows and not output else []
     lines += [
         f"{each.frame:7} {each.earlier:8} {each.score:6.3f} {each.matches:8}" for each in found if not output
     ]

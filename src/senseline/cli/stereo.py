@@ -9,8 +9,9 @@ from typer import Argument, Option
 
 from senseline import io, orb
 from senseline._base.ownership import Guard
+from senseline._base.wording import count
 from senseline.cli import options
-from senseline.cli.console import count, list_entry, printable, progress_bar, report, saved_to, tell, warn
+from senseline.cli.console import list_entry, printable, progress_bar, report, saved_to, tell, warn
 from senseline.io.calibration import calibration_files
 from senseline.pictures import saving
 
@@ -112,7 +113,8 @@ def command(
         warn_of_earlier_depths()
     depths, features = count(totals["depths"], "depth"), count(totals["features"], "feature")
     lines = [f"{depths} for {features} from {count(totals['pairs'], 'pair')}"]
-    lines += [f"{count(len(unpaired), 'frame')} had no partner"] * bool(unpaired)
+    if unpaired:
+        lines.append(f"{count(len(unpaired), 'frame')} had no partner")
     lines.append(saved_to(output, destination.replaced if destination else 0, force))
     if plot:
         from senseline.pictures import orb as pictures

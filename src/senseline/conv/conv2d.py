@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from senseline import backends
 from senseline._base import arguments, devices
+from senseline.backends import Backend
 from senseline.conv import window as geometry
 from senseline.conv.interface import Convolutions, Runner
-from senseline.conv.requantize import Requantize, SetOnce
+from senseline.conv.requantize import Requantize
 from senseline.conv.window import Size
 
 _REMEMBERED = 16  # Runners are kept for this many kinds of input.
@@ -18,13 +19,13 @@ _REMEMBERED = 16  # Runners are kept for this many kinds of input.
 CONVOLUTIONS = backends.Capability[Convolutions["Conv2d"]](Convolutions, "conv.Conv2d")
 
 
-class Prepared(SetOnce, backends.BackendChoice):
+class Prepared(backends.BackendChoice):
     """The base of layers and models, which keeps a back end's prepared runner for each kind of input.
 
     The runners are not pickled.
     """
 
-    def __init__(self, needs: backends.Capability[Any], backend: str, threads: int | None) -> None:
+    def __init__(self, needs: backends.Capability[Any], backend: Backend, threads: int | None) -> None:
         super().__init__(needs, backend, threads)
         self._runners: dict[tuple[Any, ...], Runner] = {}
 
@@ -120,7 +121,7 @@ class Conv2d(Prepared):
         input_zero_point: int = 0,
         requantize: Requantize | None = None,
         *,
-        backend: str = "cpu",
+        backend: Backend = "cpu",
         threads: int | None = None,
     ) -> None:
         self.weights = _integers("weights", weights, -(2**31), 2**32 - 1)
@@ -198,7 +199,7 @@ class Conv2d(Prepared):
         accumulator = self.accumulator(dtype)
         return self.requantize.dtype if self.requantize else accumulator
 
-    def _prepare(self, backend: str, like: np.ndarray) -> Runner:
+    def _prepare(self, backend: Backend, like: np.ndarray) -> Runner:
         self._check(like)
         return CONVOLUTIONS.on(backend).convolution(self, like)
 
@@ -219,8 +220,10 @@ class Conv2d(Prepared):
 
     def _check(self, x: np.ndarray) -> None:
         if x.ndim != 4 or x.shape[1] != self.inputs:
-            last = "; for channels last, pass x.transpose(0, 3, 1, 2)" * (
-                x.ndim == 4 and x.shape[3] == self.inputs
+            last = (
+                "; for channels last, pass x.transpose(0, 3, 1, 2)"
+                if x.ndim == 4 and x.shape[3] == self.inputs
+                else ""
             )
             raise ValueError(f"the input must be (batch, {self.inputs}, height, width), not {x.shape}{last}")
         self.accumulator(x.dtype)
@@ -231,7 +234,9 @@ class Conv2d(Prepared):
         if max(map(math.prod, sizes)) > geometry.MAX_VALUES:
             raise ValueError(f"one image or its result is over the limit of {geometry.MAX_VALUES:,} values")
 
-    def __call__(self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None) -> np.ndarray:
+    def __call__(
+        self, x: ArrayLike, *, backend: Backend | None = None, threads: int | None = None
+    ) -> np.ndarray:
         """Convolve a batch of images.
 
         Parameters

@@ -4,18 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from senseline._base import arguments
+from senseline._base.objects import Settings
 
 
-class SetOnce:
-    """A base whose attributes cannot be replaced, since back ends keep what they have prepared from them."""
-
-    def __setattr__(self, name: str, value: object) -> None:
-        if name in vars(self):
-            raise AttributeError(f"{name} cannot be changed; make a new {type(self).__name__}")
-        super().__setattr__(name, value)
-
-
-class Requantize(SetOnce):
+class Requantize(Settings):
     """Bring accumulators back to small integers, as onnxruntime does.
 
         out = clip(rint(float32(accumulator) * float32(scale)) + zero_point)

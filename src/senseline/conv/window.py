@@ -59,7 +59,7 @@ class Sliding(NamedTuple):
 def _sizes(name: str, value: Size, least: int, count: int) -> tuple[int, ...]:
     values = np.array(value, object).ravel().tolist() if np.ndim(value) < 2 else []
     if len(values) not in {1, 2, count}:
-        more = ", or (top, left, bottom, right)" * (count == 4)
+        more = ", or (top, left, bottom, right)" if count == 4 else ""
         raise ValueError(f"{name} must be a number or (down, across){more}, not {value!r}")
     return tuple(arguments.integer(name, each, least, _MOST) for each in values) * (count // len(values))
 

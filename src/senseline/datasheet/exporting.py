@@ -47,7 +47,7 @@ def describe_import(name: str, parameters: dict[str, Any] | None = None) -> Docu
                 return describe(subject(**parameters or {}))
             return describe(subject, parameters)
     except (Exception, SystemExit) as error:  # The user's code may raise anything.
-        hint = "; --set NAME=VALUE gives one" * ("required" in str(error) and "argument" in str(error))
+        hint = "; `parameters=` gives one" if "required" in str(error) and "argument" in str(error) else ""
         kind = "" if type(error) is ValueError else f"{type(error).__name__}: "
         raise ValueError(f"cannot document {name}: {kind}{error}{hint}") from error
     finally:

@@ -154,7 +154,7 @@ def describe(
     if isinstance(subject, str) and subject in CORE_SHEETS:
         subject, parameters = CORE_SHEETS[subject].kind(**parameters or {}), None
     if isinstance(subject, hw.Core) and simulate:
-        hw.tools.compiler(otherwise="leave the timing out with --no-simulate")
+        hw.tools.compiler(otherwise="leave the timing out with `simulate=False`")
     sheet, targets = sheets.sheet_of(subject, parameters or {}), tuple(dict.fromkeys(targets))
     if targets and not isinstance(subject, hw.Core):
         raise ValueError("only a core can be synthesised")

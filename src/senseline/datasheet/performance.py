@@ -1,6 +1,7 @@
 """A core's sections on timing, from simulation, and on resources, from synthesis."""
 
 from senseline import hw
+from senseline._base import wording
 from senseline.datasheet.document import Block, Label, Section, Table, Text
 from senseline.datasheet.sheet import Workload
 
@@ -10,7 +11,7 @@ Facts = list[tuple[str, str]]
 
 
 def _cycles(count: int) -> str:
-    return f"{count:,} cycle{'s' * (count != 1)}"
+    return wording.count(count, "cycle")
 
 
 def unmeasured() -> tuple[Section, Facts]:

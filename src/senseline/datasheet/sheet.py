@@ -20,7 +20,7 @@ class Module:
     example: Sequence[Block] = ()
     caption: str = ""  # This goes with the interface table.
     options: Sequence[Option] = ()
-    instances: Sequence[Any] = ()  # These are the elaborated blocks of its class, if it is hardware.
+    instances: Sequence[Any] = ()  # The elaborated blocks of its class, if it is hardware.
 
     def __post_init__(self) -> None:
         self.name: str = self.subject.__name__

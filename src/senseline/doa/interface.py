@@ -9,11 +9,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from senseline.backends import Capability
+from senseline.backends import Backend, Capability
 from senseline.doa.common.onsets import Ballot
 from senseline.doa.common.plan import Plan
 
-AZIMUTH, ELEVATION, SNR_DB, FIT = range(4)  # These are the rows of `Directions.values`.
+AZIMUTH, ELEVATION, SNR_DB, FIT = range(4)  # The rows of `Directions.values`.
 
 
 class Batch(NamedTuple):
@@ -181,7 +181,7 @@ class Tagging(Protocol):
     ) -> np.ndarray: ...
 
 
-class Backend(Covariances, Narrowband, Wideband, Tagging, Protocol):
+class AllKernels(Covariances, Narrowband, Wideband, Tagging, Protocol):
     """A back end that has every kernel, as the two in software do."""
 
 
@@ -192,6 +192,6 @@ WIDEBAND = Capability[Wideband](Wideband, "doa.WidebandMusic or doa.Talkers")
 TAGGING = Capability[Tagging](Tagging, "doa.scan and doa.find")
 
 
-def on_host(backend: str) -> str:
+def on_host(backend: Backend) -> Backend:
     """Return the back end that does what `backend` leaves to the host, such as transforms and pooling."""
     return "reference" if backend == "reference" else "cpu"

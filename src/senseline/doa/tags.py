@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base import arguments, devices, parallel
+from senseline.backends import Backend
 from senseline.doa.interface import TAGGING
 
 
 def checked(
-    spectrum: ArrayLike, threshold: float, region: int, backend: str = "cpu"
+    spectrum: ArrayLike, threshold: float, region: int, backend: Backend = "cpu"
 ) -> tuple[np.ndarray, np.float32, int]:
     """Return the spectrum's real part and the threshold as float32, and the region's length.
 
@@ -29,7 +30,7 @@ def scan(
     threshold: float = 0.25,
     region: int = 8,
     *,
-    backend: str = "cpu",
+    backend: Backend = "cpu",
     threads: int | None = None,
 ) -> np.ndarray:
     """Tag each region of a null spectrum that has a point below the threshold.
@@ -87,7 +88,7 @@ def find(
     threshold: float = 0.25,
     region: int | None = None,
     *,
-    backend: str = "cpu",
+    backend: Backend = "cpu",
     threads: int | None = None,
 ) -> np.ndarray:
     """Replace the tag of each region that holds a minimum by the minimum's index.

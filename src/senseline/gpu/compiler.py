@@ -28,7 +28,7 @@ class Source(NamedTuple):
     function: Callable[..., None]
     threads: int
     title: str
-    constants: tuple[int, ...]  # These are the values that a closure was made with.
+    constants: tuple[int, ...]  # The values that a closure was made with.
     registers: int = 0  # Each thread keeps to this many, so that more blocks run at once. 0 sets no limit.
 
 

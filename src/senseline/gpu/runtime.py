@@ -7,13 +7,13 @@ from typing import Any
 
 import numba
 
-from senseline._base.devices import GPU_EXTRA
+from senseline._base import extras
 from senseline.backends import Unavailable
 
 SIMULATED = bool(numba.config.ENABLE_CUDASIM)
 
 if not SIMULATED and not find_spec("numba_cuda"):
-    raise ImportError(f"the cuda back end needs numba-cuda and CuPy: install {GPU_EXTRA}")
+    raise extras.missing("the cuda back end needs numba-cuda and CuPy", "cuda")
 
 
 class _Simulated:
@@ -38,10 +38,8 @@ def require() -> Any:
         import numpy
 
         return numpy
-    try:
+    with extras.importing("the cuda back end needs CuPy", "cuda"):
         import cupy
-    except ImportError as error:
-        raise ImportError(f"the cuda back end needs CuPy: install {GPU_EXTRA}") from error
     try:
         reason = "" if cupy.cuda.runtime.getDeviceCount() else "none was found"
     except cupy.cuda.runtime.CUDARuntimeError as error:
@@ -49,6 +47,6 @@ def require() -> Any:
     if reason:
         raise Unavailable(
             f"the cuda back end has no GPU to use ({reason}); use the cpu back end, or on a machine with an "
-            f"NVIDIA GPU install its driver and {GPU_EXTRA}"
+            "NVIDIA GPU install its driver and senseline's 'cuda12' or 'cuda13' extra"
         )
     return cupy

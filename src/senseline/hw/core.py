@@ -10,13 +10,14 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from senseline._base import arguments
+from senseline._base.objects import Result
 
-#: This is the pixel clock of 1080p60.
+#: The pixel clock of 1080p60.
 VIDEO_MHZ = 148.5
 
 
 @dataclass(frozen=True, eq=False)
-class Beats:
+class Beats(Result):
     """The words of a stream, in order. A *beat* is one word with its framing bits.
 
     Attributes

@@ -163,7 +163,7 @@ def report(
 
     Raises
     ------
-    OSError
+    ImportError, OSError
         If the ``hw`` extra is missing, or a tool fails.
     ValueError
         If `target` is unknown, or `seed` or `system` is out of range.
@@ -204,7 +204,7 @@ def report(
         part = next((each for each in family.parts if each.holds(counts)), None)
         if route and not part:
             needs = ", ".join(f"{count:,} {name.upper()}s" for name, count in counts.items())
-            raise tools.ToolError(f"{core.name} needs {needs}, which no part has; give --no-route")
+            raise tools.ToolError(f"{core.name} needs {needs}, which no part has; give `route=False`")
         fmax = _fmax(design, family, part, folder, seed) if route and part else None
     return Report(
         target, **counts, fmax_mhz=fmax, cells=cells, tools=versions, part=(part or family.parts[-1]).name

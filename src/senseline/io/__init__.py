@@ -1,6 +1,7 @@
 """Reading images, video and array recordings as the arrays that the kernels take."""
 
-from senseline.io.calibration import calibration_of, read_calibration
+from senseline._base.ownership import Guard
+from senseline.io.calibration import calibration_of, read_calibration, read_rig
 from senseline.io.images.grey import to_grey
 from senseline.io.images.reading import read_image, read_mask
 from senseline.io.sequences.folders import Listing, find_inputs, list_inputs
@@ -16,6 +17,7 @@ from senseline.io.text.positions import read_positions
 from senseline.io.text.reading import read_labels, read_text
 
 __all__ = [
+    "Guard",
     "Listing",
     "Recording",
     "Segment",
@@ -33,6 +35,7 @@ __all__ = [
     "read_labels",
     "read_mask",
     "read_positions",
+    "read_rig",
     "read_text",
     "shots",
     "to_grey",

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from senseline.orb.common.constants import DESCRIPTOR_BYTES
-from senseline.orb.common.parameters import MAX_LEVELS
+from senseline.orb.common.parameters import MAX_LEVELS, most_disparity
 from senseline.orb.cpu.layout import TABLE_ARRAYS, Work, lay_out_tables, size_work
 from senseline.orb.cpu.levels import LevelRecord, Settings, plan_levels
 from senseline.orb.cpu.output import FEATURE_BYTES, Output, output_at
@@ -26,14 +26,14 @@ class _State(Record):
     levels: int
     keeps_pyramid: int
     room: int
-    features: int  # These are the features of the latest frame.
+    features: int  # The features of the latest frame.
 
 
 class _Arena(NamedTuple):
     work: Work
     pyramid: Bytes
     found: Bytes
-    ordered: Bytes  # These are the features, with those in the lapping area last.
+    ordered: Bytes  # The features, with those in the lapping area last.
     stereo: StereoWork
     depths: Floats
 
@@ -46,6 +46,7 @@ class _Head(NamedTuple):
     arena: Int64s
 
 
+_most_disparity = inline(most_disparity)
 _ARENA_ITEMS, _HEAD_ITEMS = Table(np.array(item_sizes(_Arena))), Table(np.array(item_sizes(_Head)))
 _ARENA_ARRAYS, _HEAD_ARRAYS = len(item_sizes(_Arena)), len(item_sizes(_Head))
 _WORK_ARRAYS = len(item_sizes(Work))
@@ -153,8 +154,7 @@ def find_depths(left: Int64s, right: Int64s, bf: float, fx: float, out: Int64s) 
     write_addresses(out, (arena.depths, arena.depths + ours.length))
     if not head.state[0].levels:
         return 0
-    single = np.float32(bf)
-    limit = single / (single / np.float32(fx))  # The baseline is rounded on the way, as in ORB-SLAM3.
+    single, limit = np.float32(bf), _most_disparity(bf, fx)
     return match_stereo(
         ours, theirs, head.levels, head.state[0].levels, single, limit, arena.stereo, arena.depths
     )

@@ -12,7 +12,7 @@ from senseline._base.files import PathLike, write_together
 from senseline._base.ownership import CHECKSUM, GENERATED, Checksum, Guard, Mark
 from senseline.native.platforms import PLATFORMS, here
 from senseline.orb.common.checks import MAX_DESCRIPTORS
-from senseline.orb.common.parameters import MAX_LEVELS, MAX_SCALE_FACTOR
+from senseline.orb.common.parameters import LEAST_BF, LEAST_FX, MAX_LEVELS, MAX_SCALE_FACTOR, MOST_BF, MOST_FX
 
 _TEXT = Checksum("one of the C library's files")
 _LIBRARY = Mark("the C library", lambda path: GENERATED.encode() in path.read_bytes())
@@ -32,10 +32,14 @@ _DEFINITIONS = {
     "MAX_LEVELS": MAX_LEVELS,
     "MAX_SCALE_FACTOR": MAX_SCALE_FACTOR,
     "MAX_DESCRIPTORS": MAX_DESCRIPTORS,
+    "LEAST_BF": f"{LEAST_BF}f",
+    "MOST_BF": f"{MOST_BF}f",
+    "LEAST_FX": f"{LEAST_FX}f",
+    "MOST_FX": f"{MOST_FX}f",
     "VERSION": f'"{__version__}"',
     "MARK": f'"{GENERATED}"',
 }
-#: These are the options with which the C sources are compiled.
+#: The options with which the C sources are compiled.
 C_FLAGS = ("-std=c99", "-O2", "-fPIC", *(f"-D{name}={value}" for name, value in _DEFINITIONS.items()))
 
 

@@ -179,7 +179,7 @@ class Words(Protocol):
     def parse_nodes(self, text: bytes) -> Nodes | None: ...
 
 
-class Backend(Detection, Extraction, Pyramids, Matching, Stereo, GuidedMatching, Words, Protocol):
+class AllKernels(Detection, Extraction, Pyramids, Matching, Stereo, GuidedMatching, Words, Protocol):
     """A back end that has every kernel, as the two in software do."""
 
 

@@ -32,7 +32,7 @@ def feature_maps(image: np.ndarray, weights: np.ndarray, maps: np.ndarray) -> Fi
     figure = Figure((11, 7.4), dpi=110, layout="constrained")
     panels = figure.subplot_mosaic("im\nkm", width_ratios=(1, 2.1))
     shown = min(len(weights), _MOST_SHOWN)
-    count = f"{shown}" + f" of {len(weights)}" * (shown < len(weights))
+    count = f"{shown}" + (f" of {len(weights)}" if shown < len(weights) else "")
     kernels = 0.5 + _in_colour(weights[:shown]) / (2.0 * max(abs(weights).max(), 1))
     scaled = maps[:shown] / abs(maps[:shown]).max(axis=(1, 2), keepdims=True).clip(1)
     input_size, kernel_size, map_size = (

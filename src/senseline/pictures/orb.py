@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
+from senseline._base import wording
 from senseline.orb import Features, Revisit, StereoFeatures
 
 
@@ -36,9 +37,7 @@ def _show(axes: Axes, image: np.ndarray, left: int = 0) -> None:
 def features(image: np.ndarray, features: Features, name: str, inches: float = 10) -> Figure:
     """Draw each feature as a circle with a line along its angle. Size and colour show its level."""
     height, width = image.shape
-    figure, axes = _canvas(
-        width, height, inches, f"{name}: {len(features):,} feature{'s' * (len(features) != 1)}"
-    )
+    figure, axes = _canvas(width, height, inches, f"{name}: {wording.count(len(features), 'feature')}")
     _show(axes, image)
     palette = colormaps["turbo"](np.linspace(0.25, 0.92, features.octave.max(initial=0) + 1))
     # Whole patches would hide the picture and each other, so the circles are drawn smaller.
@@ -94,7 +93,7 @@ def thinning(image: np.ndarray, candidates: np.ndarray, chosen: np.ndarray) -> F
 def matches(a: np.ndarray, b: np.ndarray, ends: np.ndarray, name: str, inches: float = 14) -> Figure:
     """Draw two images side by side, and a line for each row of `ends`: x and y in `a`, then in `b`."""
     left = a.shape[1] + max(a.shape[1], b.shape[1]) // 50
-    title = f"{name}: {len(ends):,} match{'es' * (len(ends) != 1)}"
+    title = f"{name}: {wording.count(len(ends), 'match', 'matches')}"
     figure, axes = _canvas(left + b.shape[1], max(len(a), len(b)), inches, title)
     _show(axes, a)
     _show(axes, b, left)

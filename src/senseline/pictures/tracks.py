@@ -122,5 +122,5 @@ def bearings(history: History, title: str) -> Figure:
     when = f"sample {block.sample:,}" if block.time is None else f"{block.time:g} s"
     axes.set_title(f"{block.length:,} samples from {when}" + ("" if block.azimuth else ": no source"))
     if panels > 1:
-        _draw_tracks(figure.add_subplot(panels, 1, 2), history.kept, searching.azimuths)
+        _draw_tracks(figure.add_subplot(panels, 1, 2), history.kept, estimator.azimuths)
     return figure

@@ -13,7 +13,7 @@ from senseline.simd.jit import anywhere
 from senseline.simd.operations import Emitter, Operand, alike, define, operation, resized
 from senseline.simd.types import I8, I16, I32, U8, U16, Vector, VectorType
 
-# These are each operator's LLVM instructions for unsigned, signed and floating-point lanes.
+# Each operator's LLVM instructions for unsigned, signed and floating-point lanes.
 _INSTRUCTIONS = {
     "add": ("add", "add", "fadd"),
     "sub": ("sub", "sub", "fsub"),

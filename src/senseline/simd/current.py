@@ -4,7 +4,7 @@ from senseline import targets
 from senseline.simd import forms, host
 
 TARGET = targets.settle(host.best_target)
-#: These are the forms of the operations that this process uses.
+#: The forms of the operations that this process uses.
 FORMS = forms.of(TARGET)
 #: A vector has this many bytes.
 WIDTH = TARGET.instructions.width

@@ -37,7 +37,7 @@ class _Store(threading.local):
     def __init__(self) -> None:
         self.buffers: dict[tuple[type, int], np.ndarray] = {}
         self.bundles: dict[tuple[type, Any], tuple[Any, np.ndarray]] = {}
-        self.latest: tuple[Any, Any] = None, None  # These are the latest request and its answer.
+        self.latest: tuple[Any, Any] = None, None  # The latest request and its answer.
 
     def fill(self, sizes: Any) -> Any:
         schema = type(sizes)

@@ -52,7 +52,7 @@ U8, I8, U16, I16, U32, I32, F32 = (
     for name in ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32")
 )
 I64 = VectorType.native(types.int64)
-#: This is what `widen` makes of `U8`, so it takes two registers.
+#: What `widen` makes of `U8`, so it takes two registers.
 WIDENED = VectorType(types.uint16, U8.lanes)
 #: This has as many lanes as `F32`, so it takes two registers.
 F64 = VectorType(types.float64, F32.lanes)

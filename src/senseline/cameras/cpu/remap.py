@@ -70,9 +70,9 @@ class _Image(NamedTuple):
 class _Row(NamedTuple):
     """The scratch memory for one row of outputs."""
 
-    x: Int32s  # These are the positions, in 32nds of a pixel.
+    x: Int32s  # The positions, in 32nds of a pixel.
     y: Int32s
-    left: Int32s  # These are the corners of the pieces' windows.
+    left: Int32s  # The corners of the pieces' windows.
     top: Int32s
     codes: UInt16s
     starts: Int32s

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 
 from senseline._base import arguments
+from senseline._base.objects import Settings
+from senseline.backends import Backend
 from senseline.conv.classify.preprocessing import USUAL, Preprocessing, Quantiser
 from senseline.conv.network.model import Model
 
@@ -31,7 +33,7 @@ class Guess(NamedTuple):
     real: float
 
 
-class Classifier:
+class Classifier(Settings):
     """Classifies pictures of any size, after resizing and scaling them as the network's training images were.
 
     Parameters
@@ -123,9 +125,7 @@ class Classifier:
             low, high = self._quantiser.range
             which = " as well as ".join(map(str, fitting)) or "none of the usual scalings of pixels"
             found = f"the model's input is quantised from {low:.4g} to {high:.4g}, which fits {which}"
-        raise ValueError(
-            f"{found}; say how it was trained with --divide, --mean and --std (in Python, a Preprocessing)"
-        )
+        raise ValueError(f"{found}; say how it was trained with `divide=`, `mean=` and `std=`")
 
     def _is_real(self, table: np.ndarray) -> bool:
         """Return whether `table` holds real numbers, and not the very integers that the model takes."""
@@ -144,7 +144,7 @@ class Classifier:
         if values.min() < limits.min or values.max() > limits.max:
             raise ValueError(
                 f"the model takes {dtype}, and pixels would run from {values.min():g} to "
-                f"{values.max():g}; say how it was trained, as with --mean 128"
+                f"{values.max():g}; say how it was trained, as with `mean=128`"
             )
         return values.astype(dtype)
 
@@ -159,7 +159,7 @@ class Classifier:
         return self._arranged(self._table[pixels[..., :: -1 if self._bgr else 1], np.arange(self.channels)])
 
     def __call__(
-        self, picture: ArrayLike, top: int = 3, *, backend: str | None = None, threads: int | None = None
+        self, picture: ArrayLike, top: int = 3, *, backend: Backend | None = None, threads: int | None = None
     ) -> list[Guess]:
         """Return the `top` classes of a picture, best first.
 

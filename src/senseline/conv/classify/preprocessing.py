@@ -39,8 +39,12 @@ class Preprocessing:
 
     def __str__(self) -> str:
         mean, std = (",".join(f"{value:g}" for value in values) for values in (self.mean, self.std))
-        options = [f"--divide {self.divide:g}", *[f"--mean {mean}"] * any(self.mean)]
-        return f"{self.name} ({' '.join([*options, *[f'--std {std}'] * (std != '1')])})"
+        options = [f"`divide={self.divide:g}`"]
+        if any(self.mean):
+            options.append(f"`mean={mean}`")
+        if std != "1":
+            options.append(f"`std={std}`")
+        return f"{self.name} ({' '.join(options)})"
 
     def reversed(self) -> Self:
         """Return the same scaling for channels in the opposite order."""
@@ -55,11 +59,11 @@ class Preprocessing:
             If `mean` or `std` has the wrong length, or the scaling does not give finite numbers.
         """
         if not {len(self.mean), len(self.std)} <= {1, channels}:
-            raise ValueError(f"--mean and --std take one number, or one for each of {channels} channels")
+            raise ValueError(f"`mean=` and `std=` take one number, or one for each of {channels} channels")
         with np.errstate(all="ignore"):
             values = (np.arange(256)[:, None] / self.divide - self.mean) / self.std * np.ones(channels)
         if not (abs(values) < 1e38).all() or not np.isfinite([self.divide, *self.std]).all():
-            raise ValueError("--divide, --mean and --std must be finite, and only the mean may be zero")
+            raise ValueError("`divide=`, `mean=` and `std=` must be finite, and only the mean may be zero")
         return values
 
 

@@ -15,7 +15,7 @@ from senseline.simd import Bytes, Int64s, addresses
 class Code(NamedTuple):
     """What the kernel runs. `convolutions` has the addresses of each one's tables."""
 
-    totals: Int64s  # These are the number of steps, and the bytes of an image's results.
+    totals: Int64s  # The number of steps, and the bytes of an image's results.
     steps: Annotated[Any, Step.dtype]
     convolutions: Annotated[Any, np.uintp]
     constants: Bytes

@@ -19,7 +19,7 @@ from senseline.simd.scratch import aligned_copy
 #: The largest weight that is handled. One beyond int8 is split over up to three steps, which covers uint8
 #: minus any zero point.
 WIDEST_WEIGHT = 3 * 127
-#: This is the byte to which packing takes each lane of four vectors of sums.
+#: The byte to which packing takes each lane of four vectors of sums.
 WOVEN = np.arange(WIDTH).reshape(-1, 4, 4).swapaxes(0, 1).ravel()
 
 
@@ -27,7 +27,7 @@ class Packed(NamedTuple):
     method: int
     weights: np.ndarray
     taps: np.ndarray  # Each step has the kernel's row and column, and the first channel.
-    lanes: np.ndarray  # This is the output channel of each lane of each vector of sums.
+    lanes: np.ndarray  # The output channel of each lane of each vector of sums.
     strips: np.ndarray
 
 

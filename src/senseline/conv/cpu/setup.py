@@ -40,12 +40,12 @@ class Setup(Record):
     fill: int
     top: int
     down: int
-    across: int  # This is the step from one pixel of a run to the next, in the image's columns.
+    across: int  # The step from one pixel of a run to the next, in the image's columns.
     span: int
     band: int
     runs: int
     pitch: int
-    plane: int  # These are the bytes from one block of channels to the next, or up to the turned band.
+    plane: int  # The bytes from one block of channels to the next, or up to the turned band.
     # These give the result's shape, and say how it is quantised. Its bytes are made unsigned, then flipped.
     outputs: int
     out_height: int
@@ -75,7 +75,7 @@ class Strip(Record):
     vectors: int
     steps: int
     weights: int
-    place: int  # These are the vectors of the strips before.
+    place: int  # The vectors of the strips before.
     split: int  # It is 1 if a step takes eight bytes.
     whole: int  # It is 1 if every four vectors of a tile make neighbouring bytes of the result.
 
@@ -87,8 +87,8 @@ class Tables(NamedTuple):
     runs: Annotated[Any, Run.dtype]
     strips: Annotated[Any, Strip.dtype]
     channels: Int64s  # Each vector has its first output channel, or its phase if depthwise.
-    steps: Int64s  # This is each step's offset from a window's corner.
-    pixels: Int64s  # This is each window's corner in a padded band.
+    steps: Int64s  # Each step's offset from a window's corner.
+    pixels: Int64s  # Each window's corner in a padded band.
     weights: Bytes
     bias: Int32s
     scale: Floats

@@ -20,12 +20,12 @@ class Step(Record):
     """The settings of one step. Each kind reads only those that it needs, and the rest are zero."""
 
     kind: int
-    convolution: int  # This is the index of its tables.
-    operation: int  # This is an index of OPERATIONS.
+    convolution: int  # The index of its tables.
+    operation: int  # An index of OPERATIONS.
     flip: int  # A copy inverts these bits.
     entry_bytes: int  # A lookup's table has entries of this size.
     logarithm: int  # It is 1 for the logarithm of softmax.
-    # These are the addresses of the two operands, of a table or of room to work in, and of the result.
+    # The addresses of the two operands, of a table or of room to work in, and of the result.
     source: int
     other: int
     table: int

@@ -27,7 +27,7 @@ class Tables(NamedTuple):
     group_columns: np.uint32
     group_outputs: np.uint32
     group_planes: np.uint32
-    height: np.uint32  # This is the kernel's height.
+    height: np.uint32  # The kernel's height.
     stride: np.uint32  # This and `dilation` are the vertical ones.
     dilation: np.uint32
 

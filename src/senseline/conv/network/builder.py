@@ -46,7 +46,7 @@ def source_tensor(stated: Sequence[int], dtype: np.dtype, shape: Sequence[int] |
             raise ValueError(f"shape {tuple(given)} does not fit the model's input, {tuple(stated)}")
         stated = given
     if not stated or min(stated) < 1:
-        raise ValueError("the model leaves its input's size open; give shape= or --shape, without the batch")
+        raise ValueError("the model leaves its input's size open; give `shape=`, without the batch")
     if dtype not in (FLOAT, *BYTES) or len(stated) > MOST_AXES:
         raise ValueError(
             f"the input is {dtype} {tuple(stated)}; only float32 or 8 bits, with 2 to {MOST_AXES + 1} axes, "

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from senseline._base import extras
 from senseline._base.files import PathLike
+from senseline.backends import Backend
 from senseline.conv.conv2d import Prepared
 from senseline.conv.interface import Runner
 from senseline.conv.network.builder import Network
@@ -44,7 +46,7 @@ class Model(Prepared):
         input_scaling: Scaling | None = None,
         output_scalings: dict[str, Scaling] | None = None,
         *,
-        backend: str = "cpu",
+        backend: Backend = "cpu",
         threads: int | None = None,
         left_out: str = "",
     ) -> None:
@@ -52,7 +54,7 @@ class Model(Prepared):
         self.outputs = result if isinstance(result, dict) else {"output": result}
         self.output, self.output_scalings = next(iter(self.outputs.values())), output_scalings or {}
         self._left_out = left_out  # This is why the file's other outputs could not be loaded.
-        self._single: list[Any] = []  # This is all that a call needs for one image, once it is prepared.
+        self._single: list[Any] = []  # All that a call needs for one image, once it is prepared.
         super().__init__(NETWORKS, backend, threads)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -79,20 +81,22 @@ class Model(Prepared):
             )
         return np.ascontiguousarray(x, self.input.dtype)
 
-    def _prepare(self, backend: str, count: int) -> Runner:
+    def _prepare(self, backend: Backend, count: int) -> Runner:
         results = list(self.outputs.values())[:count]
         runner = NETWORKS.on(backend).network(needed_for(self.layers, results), self.input, results)
         if (backend, count) == (self.backend, 1):
             self._single[:] = runner, self.input.dtype, (1, *self.input.shape), self.threads
         return self._remember((backend, count), runner)
 
-    def _run(self, x: ArrayLike, count: int, backend: str | None, threads: int | None) -> np.ndarray:
+    def _run(self, x: ArrayLike, count: int, backend: Backend | None, threads: int | None) -> np.ndarray:
         """Return the first `count` outputs, side by side."""
         array, key = self._converted(np.asarray(x)), (self._backend(backend), count)
         runner = self._runners.get(key) or self._prepare(*key)
         return runner(array, self.threads if threads is None else self._threads(threads))
 
-    def __call__(self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None) -> np.ndarray:
+    def __call__(
+        self, x: ArrayLike, *, backend: Backend | None = None, threads: int | None = None
+    ) -> np.ndarray:
         """Return the model's first output for a batch. A model that takes float32 takes any real numbers.
 
         Raises
@@ -110,7 +114,7 @@ class Model(Prepared):
         return self._run(x, 1, backend, threads)
 
     def run(
-        self, x: ArrayLike, *, backend: str | None = None, threads: int | None = None
+        self, x: ArrayLike, *, backend: Backend | None = None, threads: int | None = None
     ) -> dict[str, np.ndarray]:
         """Return every output for a batch, by name and in the file's order.
 
@@ -136,17 +140,17 @@ def _lowering(path: Path) -> Callable[[Path, Sequence[int] | None, int | None], 
         from senseline.conv.network import litert
 
         return litert.lower
-    try:
+    with extras.importing("ONNX models need the onnx package", "onnx"):
         from senseline.conv.network import onnx
-    except ModuleNotFoundError as error:
-        raise ImportError(
-            "ONNX models need the onnx package: install senseline's 'onnx' extra, or pip install onnx"
-        ) from error
     return onnx.lower
 
 
 def load(
-    path: PathLike, *, shape: Sequence[int] | None = None, backend: str = "cpu", threads: int | None = None
+    path: PathLike,
+    *,
+    shape: Sequence[int] | None = None,
+    backend: Backend = "cpu",
+    threads: int | None = None,
 ) -> Model:
     """Read a quantised ``.tflite`` or ONNX file. Anything unsupported is refused here, by name.
 

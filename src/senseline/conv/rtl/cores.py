@@ -52,7 +52,7 @@ class ConvCore(LayerCore):
             turned = x.shape[1:] == (*self.size, wanted[0]) != wanted
             raise ValueError(
                 f"the core takes {self.dtype} (batch, {', '.join(map(str, wanted))}), not {x.dtype} {x.shape}"
-                + "; put the channels first, with transpose(0, 3, 1, 2)" * turned
+                + ("; put the channels first, with transpose(0, 3, 1, 2)" if turned else "")
             )
         return Trial(
             Beats.frames(self.words(x)), Beats.frames(self.words(self.layer(x, backend="reference")))

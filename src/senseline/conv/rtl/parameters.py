@@ -19,6 +19,10 @@ _MOST_WEIGHTS = 2**18
 _MOST_SIDE = 8192
 
 
+def _shortened(name: str) -> str:
+    return name if len(name) <= 40 else f"...{name[-40:]}"
+
+
 def example_layer() -> Conv2d:
     """Return a layer like CIFAR-10's first, with random weights: 3 to 64 channels, 5x5, padding 2."""
     random = np.random.default_rng(0)
@@ -43,7 +47,7 @@ def _choose(layers: list[Convolution], wanted: object) -> Convolution:
     )
     if len(found) != 1:
         listed = "; ".join(
-            f"{n}: {'...' * (len(layer.name) > 40) + layer.name[-40:]!r} {layer.convolution.weights.shape}"
+            f"{n}: {_shortened(layer.name)!r} {layer.convolution.weights.shape}"
             for n, layer in enumerate(layers)
         )
         raise ValueError(f"{len(found)} of the model's layers match {text!r}; choose from {listed}")
@@ -87,9 +91,7 @@ class LayerCore(Core):
                 source.dtype == np.int8,
             )
         if not isinstance(layer, Conv2d):
-            raise ValueError(
-                "a layer's name or number needs a model (--model); otherwise layer must be a Conv2d"
-            )
+            raise ValueError("a layer's name or number needs `model=`; otherwise layer must be a Conv2d")
         sides = {
             "height": size[0] if self.height is None else self.height,
             "width": size[1] if self.width is None else self.width,

@@ -59,7 +59,7 @@ def _caption(connection: Connection) -> _Line:
     names = " → ".join(dict.fromkeys(end.port for end in ends if end.part.kind == "block"))
     widths = ends if ends[0].is_stream == ends[-1].is_stream else [end for end in ends if not end.is_stream]
     bits = " → ".join(dict.fromkeys(f"{end.bits:,}" for end in widths))
-    text = f"{names}: {bits} bit{'s' * (bits != '1')}".removeprefix(": ")
+    text = f"{names}: {bits} bit{'s' if bits != '1' else ''}".removeprefix(": ")
     return _Line(text, colour=BLUE, bold=True) if _is_stream(connection) else _Line(text)
 
 

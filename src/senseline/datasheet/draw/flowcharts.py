@@ -15,7 +15,7 @@ from senseline.datasheet.document import Picture, Step
 from senseline.pictures import BLUE
 
 _INK, _BOX, _QUESTION, _END = "#33404f", "#e8f0fa", "#fdf3d8", "#eceff3"
-_WIDTH, _GAP, _LINE, _LANE = 5.0, 0.7, 0.36, 0.4  # These are in schemdraw's units.
+_WIDTH, _GAP, _LINE, _LANE = 5.0, 0.7, 0.36, 0.4  # In schemdraw's units.
 
 
 def _canvas() -> Any:
@@ -55,7 +55,7 @@ def flowchart(steps: Sequence[Step]) -> str:
         y -= height + _GAP
 
     jumps = [(number, step) for number, step in enumerate(steps, 1) if step.answer]
-    lanes: dict[int, list[int]] = {1: [], -1: []}  # These are the targets on each side, innermost first.
+    lanes: dict[int, list[int]] = {1: [], -1: []}  # The targets on each side, innermost first.
     for number, step in sorted(jumps, key=lambda jump: abs(jump[1].target - jump[0])):
         side = 1 if step.target > number else -1
         if step.target not in lanes[side]:

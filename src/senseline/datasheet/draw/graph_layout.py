@@ -12,7 +12,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import combinations, pairwise
 from statistics import median
 
-_GAP, _RISE = 16.0, 22.0  # These are the least distances within a row and between rows, in pixels.
+_GAP, _RISE = 16.0, 22.0  # The least distances within a row and between rows, in pixels.
 _STARTS, _SWEEPS, _SETTLING = 24, 6, 240
 
 

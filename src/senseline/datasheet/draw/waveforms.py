@@ -51,7 +51,8 @@ def _diagram(clocks: list[dict[str, int]], first: int, prefix: str, numbered: bo
             else:
                 state = f"word {count}" if clock[valid] else "x"
                 wave += "." if state == before else "=" if clock[valid] else "x"
-                labels += [f"#{count}" if numbered else f"{clock[name]:x}"] * (wave[-1] == "=")
+                if wave[-1] == "=":
+                    labels.append(f"#{count}" if numbered else f"{clock[name]:x}")
             before = state
         signals.append({"name": name, "wave": wave, "data": labels})
     return flowcharts.timing(signals, first)

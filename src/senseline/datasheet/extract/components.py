@@ -8,6 +8,7 @@ from typing import Any
 from amaranth.hdl import Shape, Signal, Value, ValueCastable
 from amaranth.lib import data, stream, wiring
 
+from senseline._base import wording
 from senseline.datasheet.document import Port, code
 from senseline.datasheet.extract import docstrings
 from senseline.datasheet.extract.docstrings import Entry
@@ -27,7 +28,7 @@ def size(shape: Any) -> str:
     if isinstance(array := _layout(shape), data.ArrayLayout):
         return size(array.elem_shape) if array.length == 1 else f"{array.length} × {size(array.elem_shape)}"
     plain = Shape.cast(shape)
-    return f"{plain.width} bit{'s' * (plain.width != 1)}{', signed' * plain.signed}"
+    return wording.count(plain.width, "bit") + (", signed" if plain.signed else "")
 
 
 def bit_range(low: int, width: int) -> str:
@@ -78,9 +79,8 @@ def members(prefix: str, signature: Any, entries: Entries) -> Iterator[Port]:
             yield from fields(name, member.shape, 0, direction, entries)
         elif isinstance(inner := member.signature, stream.Signature):
             payload = inner.members["payload"].shape
-            handshake = (
-                f"`valid`{' (always 1)' * inner.always_valid}, `ready`{' (always 1)' * inner.always_ready}"
-            )
+            fixed = {"valid": inner.always_valid, "ready": inner.always_ready}
+            handshake = ", ".join(f"`{name}` (always 1)" if fixed[name] else f"`{name}`" for name in fixed)
             what = f"{copies}stream: `payload` of {size(payload)}, {handshake}"
             yield Port(name, direction, what, description, _values(payload))
             yield from fields(

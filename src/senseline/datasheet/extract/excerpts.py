@@ -14,7 +14,7 @@ def excerpt(subject: Any) -> Block:
     try:
         source = inspect.getsource(subject)
         nested = source[0].isspace()  # Dedenting would spoil a string of several lines.
-        tree = ast.parse("if True:\n" * nested + source)
+        tree = ast.parse(("if True:\n" if nested else "") + source)
     except (OSError, SyntaxError, TypeError):  # It is built in, made at run time, or only part of a line.
         return Text(f"The source of {where} is not available.")
     lines, dropped = source.splitlines(), set[int]()

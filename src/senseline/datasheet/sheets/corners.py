@@ -33,7 +33,7 @@ def fast(core: FastCore) -> Sheet:
     first = np.column_stack([call.result.xy, call.result.score])[:_LISTED].astype(str).tolist()
     software = worked(call, Table(("x", "y", "Score"), first, f"The first of {len(call.result):,} corners."))
     modules = [
-        *logic(line_buffer, window, score, *[suppress] * core.nms),
+        *logic(line_buffer, window, score, *([suppress] if core.nms else [])),
         *stages.scoring(image, core.arc_length, core.window)[: 1 + core.nms],
     ]
     example = stages.ring(image, core.arc_length, core.window)
@@ -54,7 +54,7 @@ def frontend(core: FrontendCore) -> Sheet:
     image = stages.photograph()
     corner = stages.best_corner(scores(image, core.arc_length, core.window))
     example = [*stages.ring(image, core.arc_length, core.window), *stages.disc(image, *corner)]
-    modules = logic(line_buffer, window, score, *[suppress] * core.nms, disc_moments, over_words)
+    modules = logic(line_buffer, window, score, *([suppress] if core.nms else []), disc_moments, over_words)
     remark = (
         "The first word out is the first corner's record, so its time depends on the picture. The last is "
         "the mark."

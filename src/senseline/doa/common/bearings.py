@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
+from senseline._base.objects import Rows
 
 
 @dataclass(frozen=True, eq=False)
-class Bearings:
+class Bearings(Rows):
     """The directions found in each snapshot or block.
 
     Attributes
@@ -32,15 +35,15 @@ class Bearings:
         a sensor in decibels.
     """
 
-    count: np.ndarray
-    azimuth: np.ndarray
-    elevation: np.ndarray | None
-    snr_db: np.ndarray
-    fit: np.ndarray
-    signals: np.ndarray
-    unexplained: np.ndarray
-    frequency: np.ndarray | None = None
-    power_db: np.ndarray | None = None
+    count: NDArray[np.int32]
+    azimuth: NDArray[np.float32]
+    elevation: NDArray[np.float32] | None
+    snr_db: NDArray[np.float32]
+    fit: NDArray[np.float32]
+    signals: NDArray[np.int32]
+    unexplained: NDArray[np.bool_]
+    frequency: NDArray[np.float64] | None = None
+    power_db: NDArray[np.float64] | None = None
 
     def __len__(self) -> int:
         return len(self.count)

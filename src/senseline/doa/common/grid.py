@@ -168,7 +168,7 @@ def ambiguity(grid: Grid, array: Array, wavelengths: np.ndarray) -> str | None:
                 places = (divmod(index, len(grid.azimuths)) for index in (probe, alike.argmax()))
                 a, b = (
                     f"{grid.azimuths[x]:.1f}°"
-                    + f" at elevation {grid.elevations[y]:.1f}°" * (grid.shape[0] > 1)
+                    + (f" at elevation {grid.elevations[y]:.1f}°" if grid.shape[0] > 1 else "")
                     for y, x in places
                 )
                 return (

@@ -37,7 +37,7 @@ WAVE_ALLOWANCE = 1e-4
 #: A wave's horizontal part is between these. Under the first it has no clear azimuth, and the second allows
 #: for an array whose size is given too small.
 LEAST_LEVEL, MOST_LEVEL = 0.2, 1.25
-#: These are the numbers of Gauss-Newton steps for a pair of paths, and for one plane wave.
+#: The numbers of Gauss-Newton steps for a pair of paths, and for one plane wave.
 PAIR_STEPS, WAVE_STEPS = 6, 4
 
 _CHANCE = 0.002  # The errors of a calibration pass for a second path this often.

@@ -20,8 +20,8 @@ ONE = 127
 #: The directions are padded to a multiple of this, which is the number in one word of a mask.
 WORD = 64
 
-STEP = 4  # These are the degrees between the azimuths.
-_LEVELS = (1, 0.87, 0.74, 0.6, 0.45, 0.25)  # These are the cosines of the elevations.
+STEP = 4  # The degrees between the azimuths.
+_LEVELS = (1, 0.87, 0.74, 0.6, 0.45, 0.25)  # The cosines of the elevations.
 _LONGEST_PAIR, _MOST_PAIRS = 0.125, 24
 
 

@@ -179,7 +179,7 @@ def make(
     most = len(part) - 1
     if sources is not None:
         most = arguments.integer(
-            f"sources, for {len(part)} sensors{' in a subarray' * (subarrays > 1)},", sources, 1, most
+            f"sources, for {len(part)} sensors{' in a subarray' if subarrays > 1 else ''},", sources, 1, most
         )
 
     searched = grid.make(array, wavelengths, azimuths, elevations)

@@ -84,7 +84,7 @@ LEAST_HEIGHT = 0.1
 
 @lru_cache
 def mdl_terms(samples: int) -> tuple[float, float, float]:
-    """Return mDL's weight of evidence, its penalty for each parameter, and what is added to each eigenvalue.
+    """Return MDL's weight of evidence, its penalty for each parameter, and what is added to each eigenvalue.
 
     Without that loading, rounding would pass for structure in noise-free data. It grows with the
     evidence, so that the weakest source that can be counted stays about 50 dB under the total.

@@ -26,4 +26,4 @@ __all__ = [
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
     from senseline.doa import cpu, interface
 
-    _backend: interface.Backend = cpu
+    _backend: interface.AllKernels = cpu

@@ -58,7 +58,7 @@ class Grid(NamedTuple):
     """The coarse grid's tables."""
 
     azimuths: Floats
-    bearings: Floats  # These are their cosines and sines, by block.
+    bearings: Floats  # Their cosines and sines, by block.
     slants: Floats
     # These two are for the search's own elevation, and are worked out afresh if the plan has several.
     steering: Floats  # This is complex, by block and sensor.

@@ -28,7 +28,7 @@ from senseline.simd import (
 class Mixing(NamedTuple):
     """The table that turns sums into the lower triangle, whose entry (i, j) is number ``i * size + j``."""
 
-    shape: Int32s  # This is the size, and the number of sums that go into each real entry.
+    shape: Int32s  # The size, and the number of sums that go into each real entry.
     sources: Int32s  # These list those sums, for each real entry in turn.
     weights: Floats
 

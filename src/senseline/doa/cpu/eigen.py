@@ -50,11 +50,11 @@ class Eigen(NamedTuple):
 
     matrix: Floats  # This is complex, and only its lower triangle is used.
     mirrors: Floats  # These are complex. Row k is the vector v of reflection k, which is 1 - v v*.
-    image: Floats  # This is the complex product of the matrix and v.
+    image: Floats  # The complex product of the matrix and v.
     phases: Floats  # These are complex.
-    values: Floats  # These are the diagonal, and in the end the eigenvalues.
+    values: Floats  # The diagonal, and in the end the eigenvalues.
     subdiagonal: Floats
-    turns: Floats  # These are the cosine and sine of each rotation in turn.
+    turns: Floats  # The cosine and sine of each rotation in turn.
     steps: Int32s  # Entry i is the number of steps that ended at row i, and entry 0 the number of rotations.
 
 

@@ -19,7 +19,7 @@ class Found(NamedTuple):
 
     azimuth: Floats
     elevation: Floats
-    snr: Floats  # This is a ratio of powers, and 0 where a lane has no bearing in the column.
+    snr: Floats  # A ratio of powers, and 0 where a lane has no bearing in the column.
     fit: Floats
     order: Floats
 

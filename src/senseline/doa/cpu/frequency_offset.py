@@ -74,13 +74,13 @@ _DEGREES = math.degrees(1)
 class Beams(NamedTuple):
     """Scratch memory."""
 
-    offsets: Floats  # These are each snapshot's, one after another.
+    offsets: Floats  # Each snapshot's, one after another.
     steering: Floats  # This is complex, for each column of bearings.
     weights: Floats  # So are these, which pass one bearing and null the rest once they are conjugated.
     pairs: Floats
     beam: Floats
     turns: Floats  # These are complex: each bearing's correlation from one sample to the next.
-    ratios: Floats  # These are each bearing's frequency over the carrier.
+    ratios: Floats  # Each bearing's frequency over the carrier.
 
 
 def sizes(plan: Plan) -> Beams:

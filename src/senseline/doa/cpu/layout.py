@@ -36,12 +36,12 @@ class Tables(NamedTuple):
     terms: Int32s
     steering: Floats
     coordinates: Floats
-    starts: Floats  # These are the azimuth and elevation from which each grid point is refined.
-    positions: Floats  # These are a subarray's, in wavelengths.
+    starts: Floats  # The azimuth and elevation from which each grid point is refined.
+    positions: Floats  # A subarray's, in wavelengths.
     azimuths: Floats
     elevations: Floats
     gains: Floats  # These are complex.
-    corrections: Floats  # These are their reciprocals.
+    corrections: Floats  # Their reciprocals.
     most_depths: Floats  # This has an entry for each number of sources.
     spread: Floats
     inertia: Floats
@@ -51,14 +51,14 @@ class Work(NamedTuple):
     """The scratch memory for a vector of snapshots."""
 
     summing: summing.Summing
-    sums: Floats  # These are the lower triangles of all the snapshots, each in its lane.
+    sums: Floats  # The lower triangles of all the snapshots, each in its lane.
     floors: Floats  # A channel with no more energy than this is silent.
     eigen: eigen.Eigen
-    powers: Floats  # These are the eigenvalues in descending order.
+    powers: Floats  # The eigenvalues in descending order.
     signal: Floats
     sources: Floats
     signals: Floats
-    pending: Floats  # This is the count that each lane is trying, or 0 once it has finished.
+    pending: Floats  # The count that each lane is trying, or 0 once it has finished.
     fewer: Floats  # Entry k is the count to try after k.
     limits: Floats  # The nulls of the pending count must be deeper than this.
     totals: Floats  # These are totals over the wideband bins.

@@ -79,7 +79,7 @@ class Paths(NamedTuple):
 
     starts: Floats  # These are up to three numbers for each lane, which a search gives or takes.
     steering: Floats  # This is complex, for two paths.
-    rates: Floats  # These are for the azimuths of two paths.
+    rates: Floats  # For the azimuths of two paths.
     search: coarse.Coarse
 
 

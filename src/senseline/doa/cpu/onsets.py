@@ -69,8 +69,8 @@ _EVEN = Table(np.tile(np.array([1, 0], np.float32), LANES))
 class _Work(NamedTuple):
     """A *sheet* holds one bin: for each vector of frames, every pair's product and then the energy."""
 
-    sheets: Floats  # These are the last five bins, in a ring.
-    quads: Int32s  # These are their average, as the bytes of two pairs in each word.
+    sheets: Floats  # The last five bins, in a ring.
+    quads: Int32s  # Their average, as the bytes of two pairs in each word.
     energy: Floats
     units: Floats
     onsets: UInt32s

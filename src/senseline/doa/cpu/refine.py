@@ -58,7 +58,7 @@ class Nulls(NamedTuple):
     order: Floats
     snr: Floats
     steering: Floats  # This has a complex number for each slot and sensor.
-    sideways: Floats  # This is how fast each sensor's phase changes with azimuth.
+    sideways: Floats  # How fast each sensor's phase changes with azimuth.
     upwards: Floats
 
 

@@ -27,7 +27,7 @@ class Groups(NamedTuple):
 
     directions: Floats
     neighbours: Floats  # How many bearings lie within `NARROW_SCATTER`.
-    leaders: Floats  # This is the first column of the bearing's group.
+    leaders: Floats  # The first column of the bearing's group.
 
 
 def sizes(most: int) -> Groups:

@@ -26,7 +26,7 @@ class Setup(Record):
     beacon_misfit: float
     lone_gate: float
     slack: float  # Refining lowers the root of a minimum's depth by less than this.
-    start: float  # This is the first azimuth.
+    start: float  # The first azimuth.
     # These bound the search in azimuth and then in elevation, each with its longest step.
     left: float
     right: float
@@ -34,7 +34,7 @@ class Setup(Record):
     bottom: float
     top: float
     up: float
-    # These are the `paths.Search`, with no blocks if there is none.
+    # The `paths.Search`, with no blocks if there is none.
     points: int
     blocks: int
     slants: int
@@ -43,7 +43,7 @@ class Setup(Record):
     low: float
     high: float
     margin: float
-    # These are for the correction of frequency.
+    # For the correction of frequency.
     band: float
     is_line: int
     broadside: float

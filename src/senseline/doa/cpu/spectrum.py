@@ -52,9 +52,9 @@ class Search(NamedTuple):
     """Scratch memory for a snapshot's minima."""
 
     spectrum: Floats  # This has rows of `pitch`, inside a border.
-    weights: Floats  # These are what `fold` makes of the signal's eigenvectors.
+    weights: Floats  # What `fold` makes of the signal's eigenvectors.
     minima: UInt32s
-    places: Int32s  # These are the deepest so far, each as row * columns + column.
+    places: Int32s  # The deepest so far, each as row * columns + column.
     depths: Floats
 
 

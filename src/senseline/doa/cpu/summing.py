@@ -48,7 +48,7 @@ class Summing(NamedTuple):
     rows: Floats
     record: Floats
     total: Doubles
-    steps: Doubles  # These are how far the means move, and the same turned by a right angle.
+    steps: Doubles  # How far the means move, and the same turned by a right angle.
 
 
 class _Blocks(NamedTuple):

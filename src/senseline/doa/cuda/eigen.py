@@ -48,7 +48,7 @@ def _rotate(p: np.ndarray, q: np.ndarray) -> bool:
         return False
 
     gap = (b - a) * f32(0.5)
-    # This is the tangent divided by the magnitude of `c`.
+    # The tangent divided by the magnitude of `c`.
     tangent = quick_reciprocal(f32(gap + math.copysign(quick_sqrt(gap * gap + overlap), gap)))
     cos = quick_reciprocal_sqrt(f32(1) + tangent * overlap * tangent)
     sin = scaled(c, cos * tangent)

@@ -28,7 +28,7 @@ from senseline.doa.cuda.spectrum import Signal
 from senseline.gpu import device, f32, i32, quick_cos_sin_turns, quick_exp2, u64
 
 _DECIBELS = np.float32(-10 / math.log(10))
-_DOUBLING = np.float32(10 * math.log10(2))  # This is in decibels.
+_DOUBLING = np.float32(10 * math.log10(2))  # In decibels.
 _fits_badly, _least_step = device(fits_badly), device(least_step)
 
 

@@ -28,7 +28,7 @@ class Axis(NamedTuple):
 class Setup(NamedTuple):
     """Everything about a plan that does not need a kernel of its own."""
 
-    # These are the row and column of each entry of the lower triangle, row by row. One more row follows,
+    # The row and column of each entry of the lower triangle, row by row. One more row follows,
     # without its diagonal, for the channel of ones.
     pairs: np.ndarray
     calibration: np.ndarray  # Each entry of the triangle is multiplied by one of these.
@@ -37,10 +37,10 @@ class Setup(NamedTuple):
     # Each complex64 is a 64-bit word.
     steering: np.ndarray
     coordinates: np.ndarray  # These have the shape (points, 3).
-    positions: np.ndarray  # These are in wavelengths.
-    gates: np.ndarray  # These are the levels that a minimum must be under, one for each number of sources.
+    positions: np.ndarray  # In wavelengths.
+    gates: np.ndarray  # The levels that a minimum must be under, one for each number of sources.
     most_depths: np.ndarray  # This also has an entry for each number of sources.
-    corrections: np.ndarray  # These are the reciprocals of the gains.
+    corrections: np.ndarray  # The reciprocals of the gains.
     azimuth: Axis
     elevation: Axis
     floor: np.float32

@@ -41,8 +41,8 @@ class _Output(NamedTuple):
 
 
 class _Lengths(NamedTuple):
-    centred: np.int64  # This is a snapshot's length if its means were taken out of its sums, or else 0.
-    samples: np.float32  # This is how many samples it stands for.
+    centred: np.int64  # A snapshot's length if its means were taken out of its sums, or else 0.
+    samples: np.float32  # How many samples it stands for.
 
 
 class _Mdl(NamedTuple):

@@ -26,7 +26,7 @@ EMPTY = np.float32(np.inf)
 _RATE = np.float32(math.tau * math.radians(1))  # This converts turns per radian to radians per degree.
 _TURNS, _FLAT = np.float32(1 / 360), np.float32(1e-20)
 
-# These are a slot's fields. The last three are the unit vector at which the spectrum was last taken.
+# A slot's fields. The last three are the unit vector at which the spectrum was last taken.
 AZIMUTH, ELEVATION, DEPTH, _LIMIT, _DISTINCT_DEPTH, X, Y, Z = range(8)
 
 

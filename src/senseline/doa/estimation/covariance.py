@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base import parallel
+from senseline.backends import Backend
 from senseline.doa.interface import COVARIANCES
 
 
-def covariance(snapshots: ArrayLike, *, backend: str = "cpu", threads: int | None = None) -> np.ndarray:
+def covariance(snapshots: ArrayLike, *, backend: Backend = "cpu", threads: int | None = None) -> np.ndarray:
     """Return each snapshot's sample covariance: the mean over its samples of x times x conjugated.
 
     Parameters

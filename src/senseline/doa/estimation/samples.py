@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base import devices
+from senseline.backends import Backend
 from senseline.doa.common.plan import Plan
 from senseline.doa.common.thresholds import ASYMMETRY, LEAST_ENERGY, LEAST_TO_COUNT, MOST_ENERGY, UNUSABLE
 from senseline.doa.interface import Batch, Directions, Spectra
@@ -20,7 +21,7 @@ class BadSamples(ValueError):
     """The samples themselves are at fault, not their shape or the settings."""
 
 
-def batch(name: str, values: Samples, sensors: int, backend: str = "cpu") -> np.ndarray:
+def batch(name: str, values: Samples, sensors: int, backend: Backend = "cpu") -> np.ndarray:
     """Return `values` as (batch, sensors, samples). Two dimensions are a batch of one."""
     array = devices.asarray(values, backend)
     if array.ndim == 0 and isinstance(values, Iterator):
@@ -44,7 +45,7 @@ def batch(name: str, values: Samples, sensors: int, backend: str = "cpu") -> np.
 def _first(faulty: np.ndarray, noun: str) -> str:
     """Name the first true entry of a (batch, sensors) mask."""
     index, channel = np.argwhere(faulty)[0]
-    return f"channel {channel}" + f" of {noun} {index}" * (len(faulty) > 1)
+    return f"channel {channel}" + (f" of {noun} {index}" if len(faulty) > 1 else "")
 
 
 def require_finite(values: np.ndarray, noun: str = "snapshot") -> None:

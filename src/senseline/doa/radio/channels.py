@@ -8,11 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base import arguments
+from senseline.backends import Backend
 from senseline.doa.common.array import unit_vectors
 from senseline.doa.common.bearings import Analysis, Bearings
 from senseline.doa.common.frequency_offset import nulling_weights
+from senseline.doa.common.grid import Grid
 from senseline.doa.common.thresholds import LEAST_ENERGY, MOST_ENERGY
 from senseline.doa.estimation import samples
+from senseline.doa.estimation.base import Estimator
+from senseline.doa.estimation.frames import PIECE, out_of_range, stretches
 from senseline.doa.interface import AZIMUTH, COVARIANCES, ELEVATION, SNR_DB, WIDEBAND, on_host
 from senseline.doa.radio import occupancy
 from senseline.doa.radio.music import Music
@@ -22,8 +26,6 @@ _BINS_PER_SAMPLE = 2  # Under that window, two neighbouring bins are worth one i
 # A block is this many frames long, so that noise averages out.
 _SURVEY_FRAMES, _LONGEST_SURVEY_FRAME = 32, 2048
 _TUNED_BINS, _LONGEST_FRAME, _SHORTEST_FRAME = 32, 2**16, 32
-_PIECE = 1 << 21  # This many values are transformed at a time, which bounds the memory in use.
-_FREQUENCY, _POWER_DB, _SPAN = 4, 5, 6  # These columns follow a bearing's angles, SNR and fit.
 
 
 class _Spans:
@@ -49,6 +51,18 @@ class _Located(NamedTuple):
     unexplained: np.ndarray
 
 
+class _Signals(NamedTuple):
+    """A row for each bearing: its angles, SNR and fit, its signal's frequency and power, and its channel."""
+
+    values: np.ndarray
+    frequency: np.ndarray
+    power_db: np.ndarray
+    edges: np.ndarray
+
+    def only(self, rows: np.ndarray) -> "_Signals":
+        return _Signals._make(each[rows] for each in self)
+
+
 def _powers(sums: np.ndarray) -> np.ndarray:
     return np.einsum("bii->b", sums.real).astype(float) / sums.shape[1]
 
@@ -68,9 +82,9 @@ def _require_range(part: np.ndarray, sums: np.ndarray) -> None:
     peak = sums.diagonal(axis1=1, axis2=2).real.max()
     if not peak < MOST_ENERGY:
         samples.require_finite(part[None])
-        raise samples.BadSamples("the samples are too large for float32; scale them")
+        raise out_of_range("large")
     if peak < LEAST_ENERGY and 0 < abs(part).max() < LEAST_ENERGY**0.5:
-        raise samples.BadSamples("the samples are too small for float32; scale them")
+        raise out_of_range("small")
 
 
 def usual_block(sample_rate: float, bandwidth: float | None) -> int:
@@ -80,7 +94,7 @@ def usual_block(sample_rate: float, bandwidth: float | None) -> int:
     return 2 ** min(max(math.ceil(math.log2(512 * sample_rate / bandwidth)), 10), 22)
 
 
-class Channels:
+class Channels(Estimator):
     """Splits a band by frequency, and runs MUSIC on each channel at its own wavelength.
 
     Each channel has all the array's sensors to itself, so a survey finds more transmitters than there are
@@ -100,6 +114,8 @@ class Channels:
         found.
     block
         About how many samples each call will have, which sets the resolution in frequency.
+    backend, threads
+        By default those of `music`. The transform runs on the host, even if MUSIC is on a GPU.
 
     Raises
     ------
@@ -118,6 +134,8 @@ class Channels:
     ([[20.0]], [[100.0]])
     """
 
+    takes_batches = False
+
     def __init__(
         self,
         music: Music,
@@ -127,12 +145,20 @@ class Channels:
         tune: float | None = None,
         bandwidth: float | None = None,
         block: int | None = None,
+        backend: Backend | None = None,
+        threads: int | None = None,
     ) -> None:
-        self.music, self.ambiguity = music, music.ambiguity
+        has_elevations = music.elevations is not None
+        grid = Grid(
+            music.azimuths, np.zeros(1) if music.elevations is None else music.elevations, closed=False
+        )
+        how = backend or music.backend, music.threads if threads is None else threads
+        super().__init__(grid, has_elevations, music.ambiguity, music.squelch, *how)
+        self.music, self.array = music, music.array
         self.sample_rate = rate = arguments.real("sample_rate", sample_rate, 0, 1e15)
         self._carrier = 0.0 if carrier is None else arguments.real("carrier", carrier, 0, 1e18)
         if (tune is None) != (bandwidth is None):
-            raise ValueError("--tune and --bandwidth go together")
+            raise ValueError("`tune=` and `bandwidth=` go together")
         bandwidth = None if bandwidth is None else arguments.real("bandwidth", bandwidth, 0, rate)
         block = (
             usual_block(rate, bandwidth) if block is None else arguments.integer("block", block, 1, 2**200)
@@ -151,7 +177,7 @@ class Channels:
             low, high = self._carrier - rate / 2, self._carrier + rate / 2
             if not low <= tune <= high:
                 raise ValueError(
-                    f"--tune takes the signal's own frequency, from {low:,.0f} to {high:,.0f} Hz"
+                    f"`tune=` takes the signal's own frequency, from {low:,.0f} to {high:,.0f} Hz"
                 )
             edges = ((tune - self._carrier + side * bandwidth / 2) * frame / rate for side in (-1, 1))
             self._bins = range(
@@ -163,21 +189,16 @@ class Channels:
             if not self._bins:
                 raise ValueError(
                     f"blocks of {block:,} samples are too short for that bandwidth; "
-                    f"give --block {self.least_samples} or more"
+                    f"give `block={self.least_samples}` or more"
                 )
         #: The frequency of each point of a survey's spectrum, in hertz.
         self.frequencies = self._carrier + np.array(self._bins) * (rate / frame)
 
-    def _stretches(self, pieces: Iterable[ArrayLike]) -> Iterator[np.ndarray]:
-        """Yield contiguous samples, each stretch beginning with the frame that the last left unfinished."""
-        sensors, hop, rest = len(self.music.array), len(self._window) // 2, None
-        for piece in pieces:
-            array, step = _checked(piece, sensors), _PIECE // sensors
-            for start in range(0, array.shape[1], step):
-                part = array[:, start : start + step]
-                part = np.ascontiguousarray(part if rest is None else np.hstack([rest, part]), np.complex64)
-                yield part
-                rest = part[:, max(part.shape[1] // hop - 1, 0) * hop :].copy()
+    def _parts(self, pieces: Iterable[ArrayLike]) -> Iterator[np.ndarray]:
+        """Yield the checked samples, a bounded number at a time."""
+        step = PIECE // len(self.array)
+        for array in (_checked(piece, len(self.array)) for piece in pieces):
+            yield from (array[:, start : start + step] for start in range(0, array.shape[1], step))
 
     def _offsets(self, part: np.ndarray) -> np.ndarray:
         """Return what to subtract from each channel.
@@ -195,11 +216,13 @@ class Channels:
 
     def _sums(self, pieces: Iterable[ArrayLike]) -> tuple[np.ndarray, int]:
         """Return each bin's covariance, in units of power at a sensor, and the number of frames."""
-        # The transform runs on the host, even if MUSIC is on a GPU.
-        backend = on_host(self.music.backend)
-        threads = self.music._threads(None)
+        backend, threads = on_host(self.backend), self._threads(None)
         sums, frames = np.zeros((), np.complex64), 0
-        for part in (part for part in self._stretches(pieces) if part.shape[1] >= len(self._window)):
+        for part in (
+            part
+            for part in stretches(self._parts(pieces), len(self._window), np.complex64)
+            if part.shape[1] >= len(self._window)
+        ):
             with np.errstate(over="ignore", invalid="ignore"):
                 offsets = self._offsets(part)
                 bins = WIDEBAND.on(backend).spectrogram(part, offsets, self._window, self._bins, threads)
@@ -219,9 +242,8 @@ class Channels:
             return np.ones(len(spans.edges))
         powers = powers[spans.bins] + 1e-300
         ratios = spans.totals(self.frequencies[spans.bins] * powers) / spans.totals(powers) / self._carrier
-        return np.where(
-            ratios > 0, ratios, 1
-        )  # A band that is wider than twice its carrier reaches below 0 Hz.
+        # A band that is wider than twice its carrier reaches below 0 Hz.
+        return np.where(ratios > 0, ratios, 1)
 
     def _lengths(self, frames: int, spans: _Spans) -> np.ndarray:
         """Return each channel's independent samples, as a power of two so that channels share a batch."""
@@ -235,17 +257,21 @@ class Channels:
         signals, unexplained = np.zeros(count, np.int32), np.zeros(count, bool)
         for length in set(lengths.tolist()):
             rows = lengths == length
-            found = self.music.from_covariance(covariances[rows], length, frequency_ratio=ratios[rows])
+            found = self.music.from_covariance(
+                covariances[rows],
+                length,
+                frequency_ratio=ratios[rows],
+                backend=self.backend,
+                threads=self.threads,
+            )
             elevation = 0 * found.azimuth if found.elevation is None else found.elevation
             columns = np.stack([found.azimuth, elevation, found.snr_db, found.fit], axis=2)
             values[rows, : columns.shape[1]] = columns
             signals[rows], unexplained[rows] = found.signals, found.unexplained
         return _Located(values, signals, unexplained)
 
-    def _measured(
-        self, sums: np.ndarray, spans: _Spans, values: np.ndarray, ratios: np.ndarray
-    ) -> np.ndarray:
-        """Return a row for each bearing: its angles, SNR and fit, its frequency and power, and its span."""
+    def _measured(self, sums: np.ndarray, spans: _Spans, values: np.ndarray, ratios: np.ndarray) -> _Signals:
+        """Return each bearing with the frequency and the power of its signal."""
         is_found, music = np.isfinite(values[..., AZIMUTH]), self.music
         most = is_found.sum(axis=1).max(initial=0)
         values, is_found = np.nan_to_num(values[:, :most]), is_found[:, :most]
@@ -259,9 +285,7 @@ class Channels:
         )
         snr, noise = 10 ** (values[is_found, SNR_DB] / 10), np.vecdot(weights, weights).real[is_found]
         power_db = 10 * np.log10(abs(power) * snr / (snr + noise))
-        return np.column_stack(
-            [values[is_found], moment / power, power_db, spans.edges[is_found.nonzero()[0]]]
-        )
+        return _Signals(values[is_found], moment / power, power_db, spans.edges[is_found.nonzero()[0]])
 
     def analyse_pooled(self, pieces: Iterable[ArrayLike]) -> Analysis:
         """Return the bearings in consecutive `pieces`, and a null spectrum, or in a survey the power."""
@@ -272,19 +296,19 @@ class Channels:
         found = self._locate(covariances, lengths, ratios)
         table = self._measured(sums, spans, found.values, ratios)
         if self.is_survey:
-            table = table[occupancy.is_own(table[:, AZIMUTH], table[:, _POWER_DB], table[:, _SPAN:])]
-            table = table[np.argsort(table[:, _FREQUENCY], kind="stable")]
-        azimuth, elevation, snr_db, fit = table.T[:_FREQUENCY, None].astype(np.float32)
+            table = table.only(occupancy.is_own(table.values[:, AZIMUTH], table.power_db, table.edges))
+            table = table.only(np.argsort(table.frequency, kind="stable"))
+        azimuth, elevation, snr_db, fit = table.values.T[:, None]
         bearings = Bearings(
-            count=np.array([len(table)], np.int32),
+            count=np.array([len(table.values)], np.int32),
             azimuth=azimuth,
             elevation=None if self.music.elevations is None else elevation,
             snr_db=snr_db,
             fit=fit,
             signals=found.signals.sum(keepdims=True, dtype=np.int32),
             unexplained=np.array([len(covariances) > 0 and found.unexplained.all()]),
-            frequency=table[None, :, _FREQUENCY],
-            power_db=table[None, :, _POWER_DB],
+            frequency=table.frequency[None],
+            power_db=table.power_db[None],
         )
         if self.is_survey:
             return Analysis(bearings, powers[None])
@@ -300,3 +324,7 @@ class Channels:
             range of float32, or if one channel is silent.
         """
         return self.analyse_pooled([block]).bearings
+
+    def spectrum(self, block: ArrayLike) -> np.ndarray:
+        """Return the tuned channel's null spectrum, or in a survey the power at each of `frequencies`."""
+        return self.analyse_pooled([block]).spectrum

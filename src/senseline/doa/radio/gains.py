@@ -11,6 +11,7 @@ from senseline import io
 from senseline._base import arguments, parallel
 from senseline._base.files import PathLike, atomic_write
 from senseline._base.ownership import CHECKSUM, GENERATED, Checksum
+from senseline.backends import Backend
 from senseline.doa.common.array import Array
 from senseline.doa.common.thresholds import ALIKE_OFFSETS, LEAST_TO_COUNT
 from senseline.doa.estimation import samples as checks
@@ -55,7 +56,7 @@ def calibrate(
     wavelength: float = 1.0,
     *,
     elevation: float = 0,
-    backend: str = "cpu",
+    backend: Backend = "cpu",
     threads: int | None = None,
 ) -> np.ndarray:
     """Return the `gains` that `Music` takes, measured from one source in a known direction.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base import arguments, devices
+from senseline.backends import Backend
 from senseline.doa.common import grid, plan
 from senseline.doa.common.array import SPEED_OF_LIGHT, Array
 from senseline.doa.common.bearings import Analysis, Bearings
@@ -111,7 +112,7 @@ class Music(Estimator):
         remove_dc: bool | None = None,
         squelch: float | None = None,
         sample_rate: float | None = None,
-        backend: str = "cpu",
+        backend: Backend = "cpu",
         threads: int | None = None,
     ) -> None:
         self.wavelength = arguments.real("wavelength", wavelength, 0, 1e12)
@@ -145,7 +146,7 @@ class Music(Estimator):
             relative_band=band if band > NARROW_BAND else 0,
         )
 
-    def _checked(self, snapshots: Samples, backend: str) -> np.ndarray:
+    def _checked(self, snapshots: Samples, backend: Backend) -> np.ndarray:
         array = samples.batch("snapshots", snapshots, len(self._plan.gains), backend)
         if array.dtype.kind != "c":
             raise TypeError(
@@ -154,7 +155,7 @@ class Music(Estimator):
             )
         return array
 
-    def _batch(self, snapshots: Samples, pool: bool, backend: str, threads: int) -> Batch:
+    def _batch(self, snapshots: Samples, pool: bool, backend: Backend, threads: int) -> Batch:
         if pool and isinstance(snapshots, Iterator):
             return self._pooled(snapshots, backend, threads)
         array = self._checked(snapshots, backend)
@@ -170,7 +171,7 @@ class Music(Estimator):
             )
         return length
 
-    def _pooled(self, pieces: Iterable[ArrayLike], backend: str, threads: int) -> Batch:
+    def _pooled(self, pieces: Iterable[ArrayLike], backend: Backend, threads: int) -> Batch:
         """Sum all the pieces on the host. The sums go to where the last piece was."""
         kernels, last = COVARIANCES.on(on_host(backend)), np.empty(0)
         pool = Pool(len(self.array), kernels, threads, keeps_pairs=self._plan.relative_band > 0)
@@ -180,7 +181,9 @@ class Music(Estimator):
         self._enough(batch.samples)
         return batch._replace(values=devices.on_device_of(last, batch.values))
 
-    def _of_covariances(self, covariance: ArrayLike, length: int, ratios: ArrayLike, backend: str) -> Batch:
+    def _of_covariances(
+        self, covariance: ArrayLike, length: int, ratios: ArrayLike, backend: Backend
+    ) -> Batch:
         matrices, n = devices.asarray(covariance, backend), len(self._plan.gains)
         if matrices.ndim not in (2, 3) or matrices.shape[-2:] != (n, n) or matrices.dtype.kind not in "uifc":
             raise ValueError(f"covariances must be ({n}, {n}) or (batch, {n}, {n}), not {matrices.shape}")
@@ -188,11 +191,11 @@ class Music(Estimator):
         length = self._enough(arguments.integer("samples", length, 1, 2**63))
         return Batch(matrices, length, True, _ratios(ratios, len(matrices)))
 
-    def _spectra(self, batch: Batch, backend: str, threads: int) -> np.ndarray:
+    def _spectra(self, batch: Batch, backend: Backend, threads: int) -> np.ndarray:
         found = samples.analyse(NARROWBAND.on(backend).spectra, self._plan, batch, threads)
         return self._on_grid(found.values[..., self._shown])
 
-    def _locate(self, batch: Batch, backend: str, threads: int) -> Bearings:
+    def _locate(self, batch: Batch, backend: Backend, threads: int) -> Bearings:
         return self._bearings(samples.analyse(NARROWBAND.on(backend).bearings, self._plan, batch, threads))
 
     def __call__(
@@ -200,7 +203,7 @@ class Music(Estimator):
         snapshots: Samples,
         *,
         pool: bool = False,
-        backend: str | None = None,
+        backend: Backend | None = None,
         threads: int | None = None,
     ) -> Bearings:
         """Return the bearings in each snapshot.
@@ -227,7 +230,7 @@ class Music(Estimator):
         samples: int = 512,
         *,
         frequency_ratio: ArrayLike = 1,
-        backend: str | None = None,
+        backend: Backend | None = None,
         threads: int | None = None,
     ) -> Bearings:
         """Return the bearings in covariances that were formed elsewhere. No offset can be removed from those.
@@ -255,7 +258,7 @@ class Music(Estimator):
         snapshots: Samples,
         *,
         pool: bool = False,
-        backend: str | None = None,
+        backend: Backend | None = None,
         threads: int | None = None,
     ) -> np.ndarray:
         """Return the null spectrum, (batch, azimuths) or (batch, elevations, azimuths), as float32.
@@ -271,7 +274,7 @@ class Music(Estimator):
         snapshots: Samples,
         *,
         pool: bool = False,
-        backend: str | None = None,
+        backend: Backend | None = None,
         threads: int | None = None,
     ) -> np.ndarray:
         """Return how many signals stand apart from the noise in each snapshot, with a direction or not."""

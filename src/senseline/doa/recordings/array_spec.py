@@ -33,7 +33,7 @@ def geometry_of(array: Array | PathLike) -> Geometry:
     found = _SHORT_FORM.fullmatch(text.lower())
     if not found or found[4] not in {*METRES, "wl", "λ"}:
         raise ValueError(
-            f"--array {text} is not understood; write line:8:0.06, line:8:0.5wl or circle:4:32mm"
+            f"the array {text} is not understood; write line:8:0.06, line:8:0.5wl or circle:4:32mm"
         )
     shape, count, size = found[1], int(found[2]), float(found[3]) * METRES.get(found[4], 1)
     if shape == "line":

@@ -7,11 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from senseline.doa.common.bearings import Bearings
-from senseline.doa.radio.channels import Channels
-from senseline.doa.radio.music import Music
-from senseline.doa.sound.base import SoundEstimator
+from senseline.doa.estimation.base import Estimator
 
-AnyEstimator = Music | Channels | SoundEstimator
 #: The lists that a block has an entry in for each bearing, with the decimals that they keep.
 _DECIMALS = {"azimuth": 4, "elevation": 4, "snr_db": 2, "fit": 4, "frequency": 1, "power_db": 2}
 
@@ -19,7 +16,7 @@ _DECIMALS = {"azimuth": 4, "elevation": 4, "snr_db": 2, "fit": 4, "frequency": 1
 class Spectrum(NamedTuple):
     """A block's spectrum, with the estimator whose grid it lies on."""
 
-    estimator: AnyEstimator
+    estimator: Estimator
     values: np.ndarray
 
 

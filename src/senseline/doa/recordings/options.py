@@ -1,31 +1,26 @@
 """Bearings over time in a recording: choosing the array, the estimator and the blocks."""
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import io
-from senseline._base import arguments
+from senseline._base import arguments, wording
 from senseline._base.files import PathLike
-from senseline.doa.common.array import SPEED_OF_LIGHT, SPEED_OF_SOUND, Array
-from senseline.doa.common.grid import AmbiguityWarning
+from senseline.backends import Backend
+from senseline.doa.common.array import SPEED_OF_SOUND, Array
+from senseline.doa.estimation.base import Estimator
 from senseline.doa.radio import channels as channelling
-from senseline.doa.radio.channels import Channels
 from senseline.doa.radio.gains import calibrate, load_calibration
 from senseline.doa.radio.music import Music
 from senseline.doa.recordings.array_spec import FORMS, Geometry, geometry_of
-from senseline.doa.recordings.blocks import AnyEstimator
+from senseline.doa.recordings.estimators import RadioOptions, Request, Search, SoundOptions, estimator_for
 from senseline.doa.recordings.run import Unusable, Walk
-from senseline.doa.sound.talkers import Talkers
-from senseline.doa.sound.wideband import BAND, WidebandMusic
 
-_NO_CARRIER = "the recording does not give its carrier; give --carrier, or wavelengths: line:8:0.5wl"
-_AZIMUTH_STEP, _ELEVATION_STEP = 0.5, 2.5  # These are the degrees between the points of a given range.
+_AZIMUTH_STEP, _ELEVATION_STEP = 0.5, 2.5  # The degrees between the points of a given range.
 
 
 def _grid(limits: Sequence[float] | None, step: float) -> ArrayLike | None:
@@ -41,22 +36,22 @@ def _grid(limits: Sequence[float] | None, step: float) -> ArrayLike | None:
 def _channels(picked: Sequence[int] | None, recording: io.Recording) -> list[int]:
     channels = list(range(recording.channels) if picked is None else picked)
     if len(set(channels)) < len(channels) or not set(channels) <= set(range(recording.channels)):
-        raise ValueError(f"--channels must be distinct, from 0 to {recording.channels - 1}")
+        raise ValueError(f"`channels=` must be distinct, from 0 to {recording.channels - 1}")
     return channels
 
 
 def _geometry(array: Array | PathLike | None, recording: io.Recording, channels: list[int]) -> Geometry:
     if array is None:
         if recording.positions is None:
-            raise ValueError(f"the recording does not say where its sensors are; give --array {FORMS}")
+            raise ValueError(f"the recording does not say where its sensors are; give `array=` as {FORMS}")
         array = Array(recording.positions[channels])
     geometry = geometry_of(array)
     if (sensors := len(geometry.array)) != len(channels):
-        advice = "check --array, or choose with --channels"
+        advice = "check `array=`, or choose with `channels=`"
         if sensors == (recording.snapshot or len(recording)):
             advice = "its axes seem swapped: samples go last"
         raise ValueError(
-            f"the recording has {len(channels):,} channel{'s' * (len(channels) != 1)} and the array "
+            f"the recording has {wording.count(len(channels), 'channel')} and the array "
             f"{sensors} sensors; {advice}"
         )
     return geometry
@@ -80,77 +75,11 @@ def _complex_gains(gains: ArrayLike | None, phases: ArrayLike | None, channels: 
     sizes = np.ones(channels) if gains is None else gains
     degrees = np.zeros(channels) if phases is None else phases
     if not np.shape(sizes) == np.shape(degrees) == (channels,):
-        raise ValueError(f"--gains and --phases take {channels} numbers, one for each channel")
+        raise ValueError(f"`gains=` and `phases=` take {channels} numbers, one for each channel")
     return np.asarray(sizes) * np.exp(1j * np.radians(degrees))
 
 
-def _noting_ambiguity(
-    make: Callable[[float | None], AnyEstimator], notes: list[str], carrier: float | None
-) -> AnyEstimator:
-    with warnings.catch_warnings(action="ignore", category=AmbiguityWarning):
-        estimator = make(carrier)
-    if estimator.ambiguity and not any("ambiguous" in note for note in notes):
-        notes.append(f"{estimator.ambiguity} (--azimuths FROM TO)")
-    return estimator
-
-
-def _for_sound(
-    geometry: Geometry,
-    rate: float | None,
-    band: tuple[float, float] | None,
-    options: dict[str, Any],
-    _: float | None,
-) -> AnyEstimator:
-    """Return `Talkers`, which takes any sound, or `WidebandMusic` if there are elevations to search."""
-    if not rate:
-        raise ValueError("the recording does not give its sample rate; give --sample-rate")
-    if options["elevations"] is not None:
-        options = options | {"sources": options["sources"] or 1}
-        return WidebandMusic(geometry.array, rate, band or BAND, **options)
-    return Talkers(
-        geometry.array, rate, band, **{name: each for name, each in options.items() if name != "elevations"}
-    )
-
-
-def _for_radio(
-    geometry: Geometry,
-    rate: float | None,
-    split: dict[str, Any] | None,
-    options: dict[str, Any],
-    notes: list[str],
-    carrier: float | None,
-) -> AnyEstimator:
-    """Return `Music`, or `Channels` with the options in `split` if the band is to be split."""
-    if not carrier and (not geometry.in_wavelengths or (split and split["tune"] is not None)):
-        raise Unusable(
-            _NO_CARRIER if not geometry.in_wavelengths else "--tune needs the carrier; give --carrier"
-        )
-    wavelength = SPEED_OF_LIGHT / carrier if carrier else 1.0
-    array = Array(geometry.array.positions * wavelength) if geometry.in_wavelengths else geometry.array
-    music = Music(array, wavelength, **options, sample_rate=rate if carrier else None)
-    if (
-        options["azimuths"] is None
-        and (span := np.ptp(music.azimuths)) < 179
-        and not any("ambiguous" in note for note in notes)
-    ):
-        notes.append(
-            f"the sensors are over half a wavelength apart, so only {span / 2:.1f}° either side of "
-            "broadside is searched; a source beyond that is ambiguous, and appears inside "
-            "(--azimuths FROM TO)"
-        )
-    if split is None:
-        return music
-    if not rate:
-        raise ValueError("--tune and --survey need the sample rate; give --sample-rate")
-    try:
-        return Channels(music, rate, carrier, **split)
-    except ValueError as error:  # The receiver may be retuned, so that the channel is in only some segments.
-        raise Unusable(error) from error
-
-
-def _first_estimator(
-    estimator: Callable[[float | None], AnyEstimator], recording: io.Recording
-) -> AnyEstimator:
+def _first_estimator(estimator: Callable[[float | None], Estimator], recording: io.Recording) -> Estimator:
     """Return the first usable segment's estimator. Making it shows any fault in the options at once."""
     errors = []
     for carrier in dict.fromkeys(segment.carrier for segment in recording.segments) or [None]:
@@ -185,7 +114,7 @@ def track(
     remove_dc: bool | None = None,
     band: tuple[float, float] | None = None,
     speed: float = SPEED_OF_SOUND,
-    backend: str = "cpu",
+    backend: Backend = "cpu",
     threads: int | None = None,
 ) -> Walk:
     """Return the bearings in a recording as an iterable of `Block`, which reads it once, in flat memory.
@@ -235,8 +164,8 @@ def track(
     """
     recording = recording if isinstance(recording, io.Recording) else io.open_recording(recording)
     if whole and block:
-        raise ValueError("give --whole or --block, not both")
-    used, notes = _channels(channels, recording), list[str]()
+        raise ValueError("give `whole=True` or `block=`, not both")
+    used = _channels(channels, recording)
     geometry = _geometry(array, recording, used)
     rate = (
         recording.sample_rate if sample_rate is None else arguments.real("sample_rate", sample_rate, 0, 1e15)
@@ -244,47 +173,46 @@ def track(
     carrier = None if carrier is None else arguments.real("carrier", carrier, 0, 1e18)
     if calibration is not None:
         if gains is not None or phases is not None:
-            raise ValueError("give --calibration, or --gains and --phases, not both")
+            raise ValueError("give `calibration=`, or `gains=` and `phases=`, not both")
         if len(gains := load_calibration(calibration)) != len(used):
             raise ValueError(f"{calibration} is for {len(gains)} channels, and the array has {len(used)}")
-    options: dict[str, Any] = {
-        "sources": sources,
-        "azimuths": _grid(azimuths, _AZIMUTH_STEP),
-        "elevations": _grid(elevations, _ELEVATION_STEP),
-        "gains": _complex_gains(gains, phases, len(used)),
-        "squelch": squelch,
-        "backend": backend,
-        "threads": threads,
-    }
+    search = Search(
+        azimuths=_grid(azimuths, _AZIMUTH_STEP),
+        gains=_complex_gains(gains, phases, len(used)),
+        squelch=squelch,
+        backend=backend,
+        threads=threads,
+    )
     is_tuned = tune is not None or bandwidth is not None
     if survey and is_tuned:
-        raise ValueError("give --survey, or --tune and --bandwidth, not both")
+        raise ValueError("give `survey=True`, or `tune=` and `bandwidth=`, not both")
     size = _usual_block(recording, rate) if block is None else arguments.integer("block", block, 1, 2**200)
-    if recording.is_complex:
-        if band is not None or speed != SPEED_OF_SOUND:
-            raise ValueError("the samples are complex, as for radio; --band and --speed are for real ones")
-        options |= {"forward_backward": forward_backward, "subarrays": subarrays, "remove_dc": remove_dc}
-        split = None
-        if survey or is_tuned:
-            size = block or channelling.usual_block(rate or 1, bandwidth and abs(bandwidth))
-            longest = max((each.length for each in recording.segments), default=size)
-            split = {"tune": tune, "bandwidth": bandwidth, "block": longest if whole else min(size, longest)}
-        make = partial(_for_radio, geometry, rate, split, options, notes)
-    else:
-        if carrier or survey or is_tuned or forward_backward or subarrays > 1 or geometry.in_wavelengths:
-            raise ValueError(
-                "the samples are real, as for sound; a carrier, channels in frequency, wavelengths and "
-                "averaging are for complex ones"
-            )
-        make = partial(_for_sound, geometry, rate, band, options | {"speed": speed})
-    cached = lru_cache(maxsize=64)(partial(_noting_ambiguity, make, notes))
+    is_for_radio = (
+        carrier or survey or is_tuned or forward_backward or subarrays > 1 or geometry.in_wavelengths
+    )
+    if recording.is_complex and (band is not None or speed != SPEED_OF_SOUND):
+        raise ValueError("the samples are complex, as for radio; `band=` and `speed=` are for real ones")
+    if is_for_radio and not recording.is_complex:
+        raise ValueError(
+            "the samples are real, as for sound; a carrier, channels in frequency, wavelengths and "
+            "averaging are for complex ones"
+        )
+    split = None
+    if survey or is_tuned:
+        size = block or channelling.usual_block(rate or 1, bandwidth and abs(bandwidth))
+        longest = max((each.length for each in recording.segments), default=size)
+        split = longest if whole else min(size, longest)
+    radio = RadioOptions(forward_backward, subarrays, remove_dc, tune, bandwidth, split)
+    grid, sound = _grid(elevations, _ELEVATION_STEP), SoundOptions(band, speed)
+    request = Request(geometry, rate, recording.is_complex, sources, grid, search, radio, sound)
+    cached = lru_cache(maxsize=64)(partial(estimator_for, request))
 
-    def estimator(own_carrier: float | None) -> AnyEstimator:
+    def estimator(own_carrier: float | None) -> Estimator:
         return cached(carrier or own_carrier)
 
     if size < (least := _first_estimator(estimator, recording).least_samples) and not whole:
-        raise ValueError(f"blocks of {size} samples are too short; give --block {least} or more")
-    return Walk(recording, used, geometry, rate, None if whole else size, estimator, notes)
+        raise ValueError(f"blocks of {size} samples are too short; give `block={least}` or more")
+    return Walk(recording, used, geometry, rate, None if whole else size, estimator, request.notes)
 
 
 def calibrate_recording(

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from senseline._base import wording
+from senseline.doa.estimation.base import Estimator
 from senseline.doa.estimation.samples import BadSamples, cut
-from senseline.doa.radio.channels import Channels
-from senseline.doa.radio.music import Music
 from senseline.doa.recordings.array_spec import Geometry
 from senseline.doa.recordings.association import Tracks
-from senseline.doa.recordings.blocks import AnyEstimator, Block, Spectrum, lists_of
-from senseline.doa.sound.base import SoundEstimator
+from senseline.doa.recordings.blocks import Block, Spectrum, lists_of
 from senseline.io import Recording, Segment
 
 _VALUES_AT_A_TIME = 1 << 20
@@ -23,7 +22,7 @@ _LARGEST_BLOCK_IN_MEMORY = 1 << 21  # A block of more values is pooled piece by 
 _FREQUENCY_GATE = 0.004  # In a survey, a track's frequency wanders by at most this share of the band.
 _NO_DIRECTION = (
     "most blocks hold a signal that fits no direction; check the array, the order of its channels and their "
-    "calibration, or give --sources"
+    "calibration, or give `sources=`"
 )
 _NO_DIRECTION_OF_SOUND = (
     "most blocks hold a sound that fits no direction; check the array and the order of its channels, and "
@@ -35,7 +34,7 @@ class Unusable(ValueError):
     """No estimator suits a segment's carrier."""
 
 
-def _spectrum(estimator: Music | SoundEstimator, samples: np.ndarray) -> Spectrum:
+def _spectrum(estimator: Estimator, samples: np.ndarray) -> Spectrum:
     return Spectrum(estimator, estimator.spectrum(samples)[0])
 
 
@@ -64,7 +63,7 @@ class Walk:
     geometry: Geometry
     sample_rate: float | None
     block: int | None
-    estimator: Callable[[float | None], AnyEstimator]
+    estimator: Callable[[float | None], Estimator]
     own_notes: list[str]
 
     @property
@@ -84,7 +83,7 @@ class Walk:
             raise ValueError(reason or "the recording is too short for one block")
         if gaps:
             self.own_notes.append(
-                f"{gaps:,} block{'s' * (gaps > 1)} of {seen['blocks']:,} could not be used; see the gaps"
+                f"{wording.count(gaps, 'block')} of {seen['blocks']:,} could not be used; see the gaps"
             )
         if seen["unexplained"] > seen["blocks"] / 2:
             self.own_notes.append(_NO_DIRECTION if self.recording.is_complex else _NO_DIRECTION_OF_SOUND)
@@ -108,7 +107,7 @@ class Walk:
 
     def _batch(
         self,
-        estimator: Music | SoundEstimator,
+        estimator: Estimator,
         segment: Segment,
         start: int,
         batch: np.ndarray,
@@ -132,7 +131,7 @@ class Walk:
             yield self._block(segment, start + index * length, length, **lists, spectrum=spectrum)
 
     def _pooled(
-        self, estimator: AnyEstimator, pieces: Iterable[np.ndarray], seen: Counter[str]
+        self, estimator: Estimator, pieces: Iterable[np.ndarray], seen: Counter[str]
     ) -> dict[str, Any]:
         """Return the fields of one block of all the samples in `pieces`."""
         try:
@@ -154,13 +153,11 @@ class Walk:
                 continue  # A stream's last few samples come too late to join the block before.
             is_large = min(size, segment.length) * len(self.channels) > _LARGEST_BLOCK_IN_MEMORY
             together = (
-                1
-                if isinstance(estimator, Channels)
-                else max(1, _VALUES_AT_A_TIME // (size * len(self.channels)))
+                max(1, _VALUES_AT_A_TIME // (size * len(self.channels))) if estimator.takes_batches else 1
             )
             starts = range(0, max(segment.length - size + 1, 1), together * size)
             for start, stop in pairwise([*starts, segment.length]):
-                if is_large or isinstance(estimator, Channels):
+                if is_large or not estimator.takes_batches:
                     found = self._pooled(estimator, self.pieces(segment, start, stop), seen)
                     yield self._block(segment, start, stop - start, **found)
                     continue
@@ -168,7 +165,7 @@ class Walk:
                     yield from self._batch(estimator, segment, start, batch, seen)
                     start += len(batch) * batch.shape[2]
 
-    def _usable(self, seen: Counter[str]) -> Iterator[tuple[Segment, AnyEstimator]]:
+    def _usable(self, seen: Counter[str]) -> Iterator[tuple[Segment, Estimator]]:
         for segment in self.segments(_VALUES_AT_A_TIME // len(self.channels)):
             try:
                 yield segment, self.estimator(segment.carrier)
@@ -186,7 +183,7 @@ class Walk:
             for segment, estimator in chain([first], usable):
                 if estimator is not first[1]:
                     raise ValueError(
-                        "the carrier changes during the recording, so it cannot be taken --whole"
+                        "the carrier changes during the recording, so it cannot be taken with `whole=True`"
                     )
                 yield from self.pieces(segment)
 

@@ -13,7 +13,7 @@ from senseline.doa.recordings.blocks import Block
 _HEADER = "sample,time,count,azimuth,elevation,gap,snr_db,fit,track,frequency,power_db\n"
 _COLUMNS = _HEADER.strip().split(",")
 BEARINGS = Stamp("a table of bearings", _HEADER)
-# These are the title and the format of each of the table's columns.
+# The title and the format of each of the table's columns.
 _SHOWN = {
     "azimuth": ("azimuth", "z.2f"),
     "elevation": ("elevation", "z.2f"),

@@ -33,5 +33,5 @@ __all__ = [
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
     from senseline.doa import interface, reference
 
-    _backend: interface.Backend = reference
+    _backend: interface.AllKernels = reference
     _reading: interface.Reading = reference

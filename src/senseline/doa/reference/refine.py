@@ -48,7 +48,7 @@ def _shape_at(plan: Plan, signal: np.ndarray, azimuth: float, elevation: float) 
     phases = 2 * np.pi / plan.wavelengths[0] * plan.positions
     steering = np.exp(1j * phases @ unit_vectors(azimuth, elevation))
     sideways = unit_vectors(azimuth + 90) * np.cos(np.radians(elevation))
-    # These are the rates of change of each sensor's phase.
+    # The rates of change of each sensor's phase.
     rates = np.radians([sideways, unit_vectors(azimuth, elevation + 90)]) @ phases.T
 
     terms = signal.conj() * steering

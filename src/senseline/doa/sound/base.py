@@ -1,7 +1,7 @@
 """What the estimators for sound share: checking audio, and splitting it into blocks, frames and bins."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base import arguments
+from senseline.backends import Backend
 from senseline.doa.common.array import Array
 from senseline.doa.common.bearings import Analysis, Bearings
 from senseline.doa.estimation import samples
 from senseline.doa.estimation.base import Estimator
 from senseline.doa.estimation.cropping import cropped
+from senseline.doa.estimation.frames import PIECE, out_of_range, stretches
 from senseline.doa.estimation.samples import Samples
 from senseline.doa.interface import WIDEBAND, Directions
 
-_PIECE = 1 << 21  # This many values are transformed at a time, which bounds the memory in use.
 _LEAST_FRAMES = 64  # Shorter pieces of a stream are joined, so that few frames lack the ones before them.
 _ENERGIES = 1e-24, 1e30  # A block's energy must lie between these, for float32 to hold that of its bins.
 _ROUNDING = 1e-12  # A bin with less than this of the energy at all frequencies holds only rounding.
@@ -50,8 +51,7 @@ class Framing:
         """Return the bins in a band of hertz, but not the first two, which hold any offset, or the last."""
         if np.shape(band) != (2,) or not 0 <= band[0] < band[1] <= self.rate / 2:
             raise ValueError(
-                f"give a band (--band) that ascends to at most {self.rate / 2:g} Hz, half the rate, "
-                f"not {band}"
+                f"give a `band=` that ascends to at most {self.rate / 2:g} Hz, half the rate, not {band}"
             )
         low, high = (edge * self.frame / self.rate for edge in band)
         if not (bins := range(max(math.ceil(low), 2), min(int(high) + 1, self.frame // 2))):
@@ -73,33 +73,21 @@ class Transforms:
     """
 
     def __init__(
-        self, framing: Framing, bins: range, pieces: Iterable[np.ndarray], backend: str, threads: int
+        self, framing: Framing, bins: range, pieces: Iterable[np.ndarray], backend: Backend, threads: int
     ) -> None:
         self._framing, self._bins, self._pieces = framing, bins, pieces
         self.backend, self.threads, self.frames, self.floors = backend, threads, 0, np.empty(0)
 
-    def _joined(self) -> Iterator[np.ndarray]:
-        """Yield contiguous audio, each stretch beginning with the frame that the last left unfinished."""
-        hop, waiting, fresh = self._framing.frame // 2, list[np.ndarray](), 0
-        for piece in self._pieces:
-            waiting, fresh = [*waiting, piece], fresh + piece.shape[2]
-            if fresh < _LEAST_FRAMES * hop and not isinstance(self._pieces, list):
-                waiting[-1] = piece.copy()  # An iterator may refill one buffer.
-                continue
-            yield (audio := np.ascontiguousarray(np.dstack(waiting) if waiting[1:] else piece, np.float32))
-            waiting, fresh = [audio[..., max(audio.shape[2] // hop - 1, 0) * hop :].copy()], 0
-        if fresh:
-            yield np.ascontiguousarray(np.dstack(waiting), np.float32)
-
     def __iter__(self) -> Iterator[np.ndarray]:
         frame, energy, varies = self._framing.frame, np.zeros(()), np.zeros((), bool)
-        for audio in self._joined():
+        least = 0 if isinstance(self._pieces, list) else _LEAST_FRAMES * frame // 2
+        for audio in stretches(self._pieces, frame, np.float32, least):
             with np.errstate(over="ignore", invalid="ignore"):
                 energy = energy + np.vecdot(audio, audio)
             if not math.isfinite(energy.sum()):
                 samples.require_finite(audio, "block")
             if energy.max() > _ENERGIES[1]:
-                raise samples.BadSamples("the samples are too large for float32; scale them")
+                raise out_of_range("large")
             # Comparing three samples shows most channels to be alive.
             varies = varies | (audio[..., :1] != audio[..., :: max(audio.shape[2] // 2 - 1, 1)]).any(axis=2)
             if not varies.all():
@@ -116,7 +104,7 @@ class Transforms:
         if not varies.all():
             samples.require_live(varies[..., None], "block")
         if energy.min(where=varies, initial=1) < _ENERGIES[0]:
-            raise samples.BadSamples("the samples are too small for float32; scale them")
+            raise out_of_range("small")
         self.floors = energy.sum(axis=1) * (_ROUNDING * frame)
 
 
@@ -127,10 +115,9 @@ class Heard(NamedTuple):
     spectra: np.ndarray
 
 
-class SoundEstimator(Estimator, ABC):
+class SoundEstimator(Estimator):
     """An estimator that works on the `_bins` of real signals, block by block."""
 
-    array: Array
     _framing: Framing
     _bins: range
 
@@ -158,12 +145,12 @@ class SoundEstimator(Estimator, ABC):
         spectrum_size = len(self._bins) * math.prod(self._grid.shape)
         for batch in batches:
             _, sensors, length = batch.shape
-            together, step = max(1, _PIECE // max(sensors * length, spectrum_size)), _PIECE // sensors
+            together, step = max(1, PIECE // max(sensors * length, spectrum_size)), PIECE // sensors
             for group in (batch[first : first + together] for first in range(0, len(batch), together)):
                 yield [group[..., start : start + step] for start in range(0, length, step)], len(group)
 
     def _analyse(
-        self, audio: Samples, block: int | None, backend: str | None, threads: int | None
+        self, audio: Samples, block: int | None, backend: Backend | None, threads: int | None
     ) -> Analysis:
         how = self._backend(backend), self._threads(threads)
         heard = [
@@ -181,7 +168,7 @@ class SoundEstimator(Estimator, ABC):
         audio: Samples,
         *,
         block: int | None = None,
-        backend: str | None = None,
+        backend: Backend | None = None,
         threads: int | None = None,
     ) -> Bearings:
         """Return the bearings in a recording, as a whole or block by block.
@@ -206,7 +193,7 @@ class SoundEstimator(Estimator, ABC):
         audio: Samples,
         *,
         block: int | None = None,
-        backend: str | None = None,
+        backend: Backend | None = None,
         threads: int | None = None,
     ) -> np.ndarray:
         """Return each block's spectrum on the grid: up to 1 at sources, and all 0 if there are none."""

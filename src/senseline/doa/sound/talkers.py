@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base import arguments
+from senseline.backends import Backend
 from senseline.doa.common import grid, onsets, plan
 from senseline.doa.common.array import SPEED_OF_SOUND, Array
 from senseline.doa.interface import AZIMUTH, COVARIANCES, ELEVATION, FIT, SNR_DB, WIDEBAND, Directions
@@ -13,7 +14,7 @@ from senseline.doa.sound import direct_sound
 from senseline.doa.sound.base import Framing, Heard, SoundEstimator, Transforms
 from senseline.doa.sound.direct_sound import DirectSound
 from senseline.doa.sound.voting import Tally
-from senseline.doa.sound.wideband import BAND, WidebandMusic
+from senseline.doa.sound.wideband import BAND, SteadySounds
 
 _SPEECH_BAND = (1000, 7000)
 _LOWEST_TONE = 150  # Tones are sought from this many hertz up.
@@ -92,7 +93,7 @@ class Talkers(SoundEstimator):
         azimuths: ArrayLike | None = None,
         gains: ArrayLike | None = None,
         squelch: float | None = None,
-        backend: str = "cpu",
+        backend: Backend = "cpu",
         threads: int | None = None,
     ) -> None:
         self._framing = framing = Framing(array, sample_rate, frame, speed)
@@ -101,7 +102,8 @@ class Talkers(SoundEstimator):
         pairs, lowered = onsets.near_pairs(array)
         top = min(_SPEECH_BAND[1] * lowered * speed / SPEED_OF_SOUND, 0.45 * framing.rate)
         broad = band or (BAND[0], min(BAND[1], 0.45 * framing.rate))
-        self._steady = steady = WidebandMusic(
+        self._steady = steady = SteadySounds(
+            broad,
             array,
             sample_rate,
             band or (_LOWEST_TONE, max(top, broad[1])),
@@ -112,9 +114,8 @@ class Talkers(SoundEstimator):
             gains=gains,
             backend=backend,
         )
-        steady._take_only_tones_outside(broad)
         super().__init__(
-            grid.Grid(steady.azimuths, np.zeros(1), steady._grid.closed),
+            grid.Grid(steady.azimuths, np.zeros(1), steady.grid.closed),
             False,
             steady.ambiguity,
             squelch,
@@ -127,10 +128,10 @@ class Talkers(SoundEstimator):
         )
         if len(voting) <= 2 * onsets.SPREAD:
             raise ValueError("the band is too narrow for speech; widen it, or lengthen the frame")
-        self._bins = range(min(voting.start, steady._bins.start), max(voting.stop, steady._bins.stop))
+        self._bins = range(min(voting.start, steady.bins.start), max(voting.stop, steady.bins.stop))
         self._voting, self._steady_bins = (
             slice(part.start - self._bins.start, part.stop - self._bins.start)
-            for part in (voting, steady._bins)
+            for part in (voting, steady.bins)
         )
         self._directions, corrections = onsets.directions(array), plan.checked_gains(gains, len(array))
         voted = self._directions.azimuths

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from senseline.backends import Backend
 from senseline.doa.common import plan, thresholds
 from senseline.doa.common.array import SPEED_OF_SOUND, Array
 from senseline.doa.estimation import samples
@@ -104,7 +106,7 @@ class WidebandMusic(SoundEstimator):
         elevations: ArrayLike | None = None,
         gains: ArrayLike | None = None,
         squelch: float | None = None,
-        backend: str = "cpu",
+        backend: Backend = "cpu",
         threads: int | None = None,
     ) -> None:
         WIDEBAND.on(backend)
@@ -122,10 +124,6 @@ class WidebandMusic(SoundEstimator):
         # A bin has width, so one source's phases spread a little, which must not count as a second source.
         floor = min(max((math.tau * framing.crossing) ** 2 / 10, thresholds.RANK_FLOOR), 0.05)
         self._plan = replace(made, max_sources=most, overflow=sources or 1, floor=floor)
-
-    def _take_only_tones_outside(self, band: tuple[float, float]) -> None:
-        """Keep the vote on broad sounds to a narrower `band`. Tones are still sought in all the bins."""
-        self._is_voting = np.isin(self._bins, self._framing.bins(band))
 
     def _hear(self, transforms: Transforms, blocks: int) -> Heard:
         sums: np.ndarray = np.zeros((), np.complex64)
@@ -174,3 +172,15 @@ class WidebandMusic(SoundEstimator):
             unexplained &= misfits | self._direct.is_coherent(sums, transforms.frames)
             unexplained[unexplained] = ~self._direct.has_direction(sums[unexplained], transforms.frames)
         return Heard(Directions(found, found + unexplained, values, unexplained), spectra)
+
+
+class SteadySounds(WidebandMusic):
+    """The fallback of `Talkers`. Broad sounds vote only within `broad`, and tones anywhere in the band.
+
+    Its `grid` and `bins` are those of the sums that `hear_sums` takes.
+    """
+
+    def __init__(self, broad: tuple[float, float], *settings: Any, **options: Any) -> None:
+        super().__init__(*settings, **options)
+        self._is_voting = np.isin(self._bins, self._framing.bins(broad))
+        self.grid, self.bins = self._grid, self._bins

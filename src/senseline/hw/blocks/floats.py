@@ -22,7 +22,7 @@ NUMBER = Word(
 # Before rounding, a significand has a bit above for a carry, and bits below of which the last is sticky.
 _GUARDS = 4
 _RAW = 1 + DIGITS + _GUARDS
-_LIMB = 18  # This is the width of a multiplier block.
+_LIMB = 18  # The width of a multiplier block.
 
 
 def number(value: float) -> dict[str, int]:

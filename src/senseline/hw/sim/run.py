@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base.files import PathLike
+from senseline._base.objects import Result
 from senseline._base.ownership import Stamp
 from senseline.hw import tools
 from senseline.hw.core import Beats, Core
@@ -30,7 +31,7 @@ class _Job(ctypes.Structure):
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class Run(Result):
     """The result of `simulate`: what a core sent, and when.
 
     Attributes
@@ -96,8 +97,10 @@ def simulate(
 
     Raises
     ------
+    ImportError
+        If the ``hw`` extra is missing.
     OSError
-        If the ``hw`` extra or a C++ compiler is missing, a tool fails, or `vcd` cannot be written.
+        If a C++ compiler is missing, a tool fails, or `vcd` cannot be written.
     RuntimeError
         If the core stops taking input, or changes an output word while it is stalled.
     ValueError
@@ -112,7 +115,7 @@ def simulate(
     >>> hw.simulate(core, stimulus, accept=[True, False]).output.differences(expected)
     0
     """
-    # This is in picoseconds.
+    # In picoseconds.
     half_period = round(5e5 / core.checked_mhz(clock_mhz))
     design = elaborate(core)
     words, taken_at = design.rows(stimulus, design.driven), np.empty(len(stimulus), np.int64)

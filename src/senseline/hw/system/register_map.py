@@ -83,7 +83,7 @@ def registers(core: Core) -> list[Register]:
 
     Raises
     ------
-    OSError
+    ImportError
         If the ``hw`` extra is missing.
     ValueError
         If a port of the core is wider than a register, or has the name of one of the wrapper's own.

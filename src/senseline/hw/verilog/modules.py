@@ -90,7 +90,7 @@ class _Module:
             lines += under(f"always @({clock}, {edge(spell, reset, high)})", body)
         for (clock, kept), loads in by_clock.items():
             # Yosys merges equal registers unless the attribute is on their process.
-            lines += under(f"{'(* keep *) ' * kept}always @({clock})", loading(spell, loads))
+            lines += under(f"{'(* keep *) ' if kept else ''}always @({clock})", loading(spell, loads))
         return lines
 
     def _instance(self, cell: Cell, name: str, inner: "_Module") -> list[str]:

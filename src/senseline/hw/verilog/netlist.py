@@ -91,5 +91,5 @@ class Netlist:
     def port_name(self, port: str) -> str:
         """Return the signal that best says what `port` is."""
         bits, misleading = self.ports[port]["bits"], _MISLEADING.get(self.ports[port]["direction"], "$^")
-        choices = [port] * (port in self.signals) + self.names_of(bits)
+        choices = ([port] if port in self.signals else []) + self.names_of(bits)
         return next((name for name in choices if not re.match(misleading, name)), port)

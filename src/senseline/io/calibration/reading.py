@@ -110,7 +110,9 @@ def _cameras_of(recording: StereoRecording, fields: Fields, paths: Sequence[Path
     left, right = data_sets.numbers_on(fields, recording.topics) if recording.topics else (None, None)
     if left is not None and right is not None:
         if recording.cameras_from and recording.cameras != (left, right):
-            raise ValueError(f"it has these topics as the cameras {left} and {right}, which --cameras denies")
+            raise ValueError(
+                f"it has these topics as the cameras {left} and {right}, which `cameras=` denies"
+            )
         return left, right
     folders = [Path(path, inner) for path in paths for inner in ("", "mav0") if Path(path).is_dir()]
     in_folders = max((len(list(each.glob("cam*/sensor.yaml"))) for each in folders), default=0)
@@ -120,7 +122,7 @@ def _cameras_of(recording: StereoRecording, fields: Fields, paths: Sequence[Path
         and recording.cameras != (0, 1)
         and not (count or _is_kitti(fields))
     ):
-        raise ValueError("it does not number its cameras, so --cameras has nothing to choose from")
+        raise ValueError("it does not number its cameras, so `cameras=` has nothing to choose from")
     is_open = (
         count > 2
         or left != right
@@ -130,7 +132,7 @@ def _cameras_of(recording: StereoRecording, fields: Fields, paths: Sequence[Path
     if is_open and count != 1 and not recording.cameras_from:
         raise ValueError(
             "nothing shows which two of its cameras took these images; give their numbers, as in "
-            "--cameras 0 1 (in Python, open_stereo's cameras=)"
+            "`cameras=(0, 1)`"
         )
     return recording.cameras
 
@@ -185,6 +187,32 @@ def read_calibration(
         return _described(contents, cameras)
 
 
+def _require_pair(found: Camera | Rig, path: PathLike) -> Rig:
+    if not isinstance(found, Rig):
+        raise ValueError(
+            f"{path} is of one camera, and depth needs a pair; give a stereo calibration, or both cameras' "
+            "files of EuRoC's or ROS's kind"
+        )
+    return found
+
+
+def read_rig(path: PathLike, right: PathLike | None = None, *, cameras: tuple[int, int] = (0, 1)) -> Rig:
+    """Return the pair of cameras in a calibration. The arguments are those of `read_calibration`.
+
+    Raises
+    ------
+    OSError, ValueError
+        As `read_calibration` does, or if the calibration is of one camera.
+
+    Examples
+    --------
+    >>> from senseline import io
+    >>> io.read_rig("EuRoC.yaml")
+    <Rig: two pinhole cameras, 0.11 apart>
+    """
+    return _require_pair(read_calibration(path, right, cameras=cameras), path)
+
+
 def calibration_of(recording: StereoRecording, *paths: PathLike) -> Rig:
     """Return the pair of cameras in the files `paths`, or by default the one that lies with `recording`.
 
@@ -205,21 +233,18 @@ def calibration_of(recording: StereoRecording, *paths: PathLike) -> Rig:
     """
     if not paths and recording.camera_info:
         if recording.cameras_from == "option" and recording.cameras != (0, 1):
-            raise ValueError("no topics are named after the numbers in --cameras; choose them with --topic")
+            raise ValueError(
+                "no topics are named after the numbers in `cameras=`; choose them with `topics=`"
+            )
         with reading("the bag's CameraInfo"):
             return ros.pair(*map(Fields, recording.camera_info))
     if not (
         files := calibration_files(*paths or filter(None, [recording.calibration]), cameras=recording.cameras)
     ):
-        raise ValueError("no calibration lies with these images; give --calibration")
+        raise ValueError("no calibration lies with these images; give `calibration=`")
     contents = _contents(files)
     with reading(" and ".join(map(str, files))):
         found = _described(contents, _cameras_of(recording, contents[0], paths))
         if isinstance(found, Rig) and recording.topics:
             found = _for_topics(found, recording.topics, contents[0])
-    if not isinstance(found, Rig):
-        raise ValueError(
-            f"{files[0]} is of one camera, and depth needs a pair; give a stereo calibration, or for EuRoC's "
-            "and ROS's files --calibration once for each camera"
-        )
-    return found
+    return _require_pair(found, files[0])

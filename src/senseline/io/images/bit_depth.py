@@ -63,7 +63,7 @@ def _bulk(typical: np.ndarray, share: float) -> tuple[float, float]:
 def _advice(values: np.ndarray) -> str:
     low, high = _bulk(_typical(values), 0.998)
     high += high == low
-    return f"--range {low:g} {high:g} (in Python, range=({low:g}, {high:g}))"
+    return f"`range=({low:g}, {high:g})`"
 
 
 def _refuse_flat(values: np.ndarray, full_scale: int, peak: int) -> None:
@@ -78,14 +78,14 @@ def _refuse_flat(values: np.ndarray, full_scale: int, peak: int) -> None:
         needed = next(depth for depth in _SENSOR_DEPTHS if top < 1 << depth)
         raise ValueError(
             f"it is a 16-bit image, but {which}, {top}, fits {needed} bits; say how many the camera uses "
-            f"with --bits {needed} (in Python, bits={needed}), or --bits 16 if it is dark, or stretch it "
+            f"with `bits={needed}`, or `bits=16` if it is dark, or stretch it "
             f"with {_advice(values)}"
         )
     narrow = high - low < _FLAT_LEVELS[0] * level or inner_high - inner_low <= _FLAT_LEVELS[1] * level
     if narrow and high > low and not widened:
         raise ValueError(
             f"most of its values lie from {inner_low} to {inner_high}, which 8 bits would flatten; stretch "
-            f"them with {_advice(values)}, or accept that with --bits {(full_scale - 1).bit_length()}"
+            f"them with {_advice(values)}, or accept that with `bits={(full_scale - 1).bit_length()}`"
         )
 
 
@@ -99,9 +99,9 @@ class Depth:
 
     def __init__(self, bits: int | None = None, range: tuple[float, float] | None = None) -> None:
         if range is not None and bits is not None:
-            raise ValueError("give --bits or --range, not both")
+            raise ValueError("give `bits=` or `range=`, not both")
         if range is not None and not (len(range) == 2 and 0 < range[1] - range[0] < math.inf):
-            raise ValueError(f"--range takes a low and then a higher finite value, not {tuple(range)}")
+            raise ValueError(f"`range=` takes a low and then a higher finite value, not {tuple(range)}")
         self.bits = None if bits is None else arguments.integer("bits", bits, 8, 16)
         self.range, self._settled = range, False
 
@@ -131,11 +131,11 @@ class Depth:
 
     def _stretched(self, values: np.ndarray, low: float, high: float) -> np.ndarray:
         if values.dtype == np.uint8 and high - low > 4 * 255:
-            raise ValueError(f"it has only 8 bits, which --range {low:g} {high:g} would flatten")
+            raise ValueError(f"it has only 8 bits, which `range=({low:g}, {high:g})` would flatten")
         if not self._settled and (least := values.min()) != (most := values.max()):
             if most <= low or least >= high:
                 raise ValueError(
-                    f"its values, from {least:g} to {most:g}, lie outside --range {low:g} {high:g}"
+                    f"its values, from {least:g} to {most:g}, lie outside `range=({low:g}, {high:g})`"
                 )
             self._settled = True
         scaled = (values - np.float64(low)) * 255 / (high - low)
@@ -147,7 +147,7 @@ class Depth:
         if peak >= full_scale:
             if np.count_nonzero(values >= full_scale) > _MOST_STRAYS * values.size:
                 raise ValueError(
-                    f"its largest value, {peak}, does not fit --bits {(full_scale - 1).bit_length()}; "
+                    f"its largest value, {peak}, does not fit `bits={(full_scale - 1).bit_length()}`; "
                     f"it needs {peak.bit_length()}"
                 )
             values = np.minimum(values, full_scale - 1)
@@ -171,5 +171,5 @@ class Depth:
             return peak
         raise ValueError(
             f"it holds {kind} values, for which black and white are not defined; give them with "
-            f"{_advice(values)}" + ", or give --bits" * bool(kind == "signed" and values.min() >= 0)
+            f"{_advice(values)}" + (", or give `bits=`" if kind == "signed" and values.min() >= 0 else "")
         )

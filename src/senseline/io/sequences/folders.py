@@ -152,7 +152,8 @@ def list_inputs(paths: PathLike | Iterable[PathLike], leave_out: Iterable[PathLi
             entries = list(_search(given, unwanted))
             listing.passed_over += [each for each in entries if isinstance(each, PassedOver)]
             found = [each for each in entries if isinstance(each, Path)]
-        listing.empty += [given] * (not found)
+        if not found:
+            listing.empty.append(given)
         for path in found:
             files.setdefault(absolute(path), path)
     listing.files = list(files.values())

@@ -67,7 +67,7 @@ def stills(path: Path, depth: Depth, leave_out: Iterable[PathLike]) -> list[Shot
 def check_topic(topic: str | None, files: list[Path]) -> None:
     """Refuse a topic that would have no effect."""
     if topic is not None and all(file.exists() and not bags.is_bag(file) for file in files):
-        raise ValueError("--topic is for bags, and no input is one")
+        raise ValueError("`topic=` is for bags, and no input is one")
 
 
 def shots(

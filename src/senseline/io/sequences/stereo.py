@@ -204,7 +204,7 @@ def open_stereo(
     if len(paths) not in {1, 2}:
         raise ValueError(f"give a left and a right input, or one sequence or bag, not {len(paths)} inputs")
     if isinstance(topics, str) or len(topics) not in {0, 2}:
-        raise ValueError("give --topic twice, for the left camera and then the right (in Python, two topics)")
+        raise ValueError("give `topics=`, for the left camera and then the right")
     if cameras is not None:
         check_cameras(cameras)
         cameras = cameras[0], cameras[1]
@@ -217,7 +217,7 @@ def open_stereo(
     if found:
         raise ValueError(f"the bag {found[0]} can be given alone or with another bag, but not with images")
     if topics:
-        raise ValueError(f"--topic is for bags, and {paths[0]} is not one")
+        raise ValueError(f"`topic=` is for bags, and {paths[0]} is not one")
     if not (sides := paths if len(paths) == 2 else data_sets.stereo_cameras(paths[0], cameras)):
         raise ValueError(
             f"{paths[0]} is not a bag, or a sequence with cam0 and cam1, image_0 and image_1, image_2 and "

@@ -22,7 +22,7 @@ _DATE = r"(\d{4})[-/](\d\d)[-/](\d\d)[ T]+(\d\d?):(\d\d):(\d\d)(?:[.,](\d{1,9}))
 _NAME = r"[^,;|\t]+?\.[a-zA-Z]\w*"
 #: Spreadsheets put these around cells.
 _PADDING = " \t\N{NO-BREAK SPACE},;|\"'"
-#: This is a row that begins with a spreadsheet's error, such as #VALUE! or #N/A, and so looks like a comment.
+#: A row that begins with a spreadsheet's error, such as #VALUE! or #N/A, and so looks like a comment.
 _FAILED_CELL = re.compile(r"#(?:[¡¿]?[A-ZÀ-Ý/0]+[!?]|N/A|N/D|NV)(?:$|[,;|\t\"']| +\S+\.[a-zA-Z]+$)")
 
 

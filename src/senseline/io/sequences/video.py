@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from senseline._base import limits
+from senseline._base import extras, limits
 from senseline._base.files import PathLike
 from senseline.io.errors import reading
 from senseline.io.images.bit_depth import Depth, Samples
@@ -127,7 +127,8 @@ def _decoded(container: Any, structure: Structure, threads: int) -> Iterator[Any
         fails_checksum = has_slices and ffv1.is_damaged(bytes(packet))
         if packet.is_corrupt or fails_checksum or not structure.is_whole_before(packet.pos or 0):
             raise ValueError(f"it is damaged or cut off after {count} frames")
-        turns += [packet.dts] * (in_turn and packet.dts is not None)
+        if in_turn and packet.dts is not None:
+            turns.append(packet.dts)
         for frame in stream.decode(packet):
             frame.pts = turns.popleft() if turns else frame.pts
             if frame.is_corrupt:
@@ -149,12 +150,8 @@ def read_video(path: PathLike, depth: Depth, threads: int) -> Iterator[tuple[int
     A damaged file raises after the frames before the damage.
     """
     with reading(path):
-        try:
+        with extras.importing("video needs PyAV", "video"):
             import av
-        except ImportError as error:
-            raise ValueError(
-                "video needs PyAV: install senseline's 'video' extra, or pip install av"
-            ) from error
         # An absolute path is never taken for a URL, and a playlist inside the file may not name one either.
         options = {"protocol_whitelist": "file", "flv_full_metadata": "1"}
         # Tags may be in any encoding. From version 19, PyAV allows for that without being asked.

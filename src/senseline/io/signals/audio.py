@@ -132,8 +132,10 @@ def open_audio(path: Path) -> Recording:
                 raise ValueError(f"it is cut off or damaged before sample {stop:,}")
             return samples.T
 
-    notes = [f"its header counts {facts.frames:,} samples, but all {length:,} were read"] * (
-        length > facts.frames
+    notes = (
+        [f"its header counts {facts.frames:,} samples, but all {length:,} were read"]
+        if length > facts.frames
+        else []
     )
     return Recording([path], facts.channels, False, [Segment(0, length, read)], facts.samplerate, notes=notes)
 

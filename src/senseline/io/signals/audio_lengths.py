@@ -22,10 +22,10 @@ JOINED = "it is several recordings joined end to end; join their samples instead
 class _Chunks(NamedTuple):
     """A container that is a series of chunks, each with a name and a size ahead of it."""
 
-    first: int  # This is where the first chunk lies.
+    first: int  # Where the first chunk lies.
     head: struct.Struct
     alignment: int
-    samples: bytes  # This is the name of the chunk of samples.
+    samples: bytes  # The name of the chunk of samples.
     lead: int = 0  # This many bytes of that chunk come before the samples.
     counts_head: bool = False
 

@@ -154,7 +154,7 @@ class Frames:
             clipped = [str(channel) for channel in range(32) if self._clipped >> channel & 1]
             notes.append(
                 f"the receiver reports overdrive in {self._overdriven:,} of {self.count:,} data frames, on "
-                f"channel{'s' * (len(clipped) > 1)} {', '.join(clipped)}, so bearings may be wrong; "
+                f"channel{'s' if len(clipped) > 1 else ''} {', '.join(clipped)}, so bearings may be wrong; "
                 "lower the gain"
             )
         self.last_notes = notes

@@ -111,7 +111,7 @@ def _kraken_segments(
         for header, segment in _kraken_frames(file, start, frames):
             waited_bytes += kraken.payload_bytes(header)
             if frames.calibrated or kraken.is_calibrating(header):
-                waiting[:] = [segment] * kraken.is_calibrated(header)
+                waiting[:] = [segment] if kraken.is_calibrated(header) else []
                 yield from passed_on()
                 continue
             waiting.append(segment)
@@ -128,7 +128,7 @@ def _open_kraken(file: BinaryIO, start: bytes) -> Recording:
     segments = _kraken_segments(file, start, frames, notes)
     if not (first := next(segments, None)):
         raise ValueError(
-            f"{_NAME} holds no KrakenSDR data frames{' that are calibrated' * bool(frames.count)}"
+            f"{_NAME} holds no KrakenSDR data frames{' that are calibrated' if frames.count else ''}"
         )
     return Recording(
         [],
@@ -173,7 +173,7 @@ def open_stream(file: BinaryIO, raw: str | None = None, channels: int | None = N
     with reading(_NAME):
         if start not in _WAV_STARTS:
             raise ValueError(
-                "it is neither WAV nor KrakenSDR frames; for raw samples give --raw, as in --raw ci16"
+                "it is neither WAV nor KrakenSDR frames; for raw samples give `raw=`, as in `raw='ci16'`"
                 if start
                 else "it is empty"
             )

@@ -104,7 +104,7 @@ def _in_channel_order(rows: list[Row], columns: Columns) -> list[Row]:
     consecutive = len(numbers) == len(rows) and sorted(numbers) == list(range(min(numbers), max(numbers) + 1))
     if name == "channel" and not consecutive:
         raise ValueError(
-            "its channel column must number the sensors in a row, each once; --channels picks channels"
+            "its channel column must number the sensors in a row, each once; `channels=` picks channels"
         )
     if name == "number" and consecutive and numbers != sorted(numbers):
         raise ValueError("its sensors are numbered out of order; sort the rows, or name that column channel")
@@ -142,8 +142,9 @@ def read_positions(path: PathLike) -> np.ndarray:
             raise ValueError("it has no rows of positions")
         columns = _named_columns(header) if header else _unnamed_columns(titles, body)
         units = {found[1]: found[2] for found in map(_AXIS.fullmatch, top.cells) if found and found[2]}
-        for row in lines if not units and "unit" not in columns else ():
-            if _UNITS.search(" | ".join(row.cells)):
+        has_units = units or "unit" in columns
+        for row in lines:
+            if not has_units and _UNITS.search(" | ".join(row.cells)):
                 raise row.error("it seems to give units; put them in a header, as in x (mm), y (mm)")
         for row in body:
             if _SUMMARY.search(row.cell(0)) or any(map(_SUMMARY.fullmatch, row.cells)):

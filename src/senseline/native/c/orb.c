@@ -154,7 +154,7 @@ int senseline_stereo_match(senseline_orb *left, const senseline_orb *right, floa
         left->n_features != right->n_features || left->n_levels != right->n_levels ||
         left->scale_factor != right->scale_factor)
         return SENSELINE_ERROR_PAIR;
-    if (!(bf >= 1e-12f && bf <= 1e12f && fx >= 1e-3f && fx <= 1e9f)) return SENSELINE_ERROR_CAMERA;
+    if (!(bf >= LEAST_BF && bf <= MOST_BF && fx >= LEAST_FX && fx <= MOST_FX)) return SENSELINE_ERROR_CAMERA;
     int64_t found[2];
     int64_t count = left->run->find_depths(left->head, right->head, bf, fx, found);
     *out = (senseline_depths){(float *)found[0], (float *)found[1]};

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base import arguments, devices, limits
+from senseline.backends import Backend
 from senseline.orb.common.constants import DESCRIPTOR_BYTES, MAX_WINDOW, PATCH_RADIUS, ring
 
 MAX_DESCRIPTORS = 8_000_000
@@ -16,9 +17,9 @@ MAX_DESCRIPTORS = 8_000_000
 _BYTE = np.dtype(np.uint8)
 
 
-def image(pixels: ArrayLike, backend: str = "cpu") -> np.ndarray:
+def image(pixels: ArrayLike, backend: Backend = "cpu") -> np.ndarray:
     """Return `pixels` as a 2-D uint8 array, or raise if it is not a grey image within the size limit."""
-    if type(pixels) is np.ndarray and pixels.dtype is _BYTE and pixels.ndim == 2:  # This is the usual case.
+    if type(pixels) is np.ndarray and pixels.dtype is _BYTE and pixels.ndim == 2:  # The usual case.
         limits.check_size(*pixels.shape[::-1])
         return np.ascontiguousarray(pixels)
     array = devices.asarray(pixels, backend)
@@ -64,7 +65,7 @@ def ring_test(threshold: int, arc: int | None, window: int) -> tuple[int, int, i
     return arguments.integer("threshold", threshold, 0, 255), arc, window
 
 
-def mask(allowed: ArrayLike, shape: tuple[int, ...], backend: str) -> np.ndarray:
+def mask(allowed: ArrayLike, shape: tuple[int, ...], backend: Backend) -> np.ndarray:
     """Return the mask for an image of `shape`, as bytes that are non-zero where features may lie."""
     array = devices.asarray(allowed, backend)
     if array.dtype.kind not in "bui":
@@ -74,7 +75,7 @@ def mask(allowed: ArrayLike, shape: tuple[int, ...], backend: str) -> np.ndarray
     return devices.contiguous(array if array.itemsize == 1 else array != 0).view(np.uint8)
 
 
-def patch_centres(xy: ArrayLike, shape: tuple[int, ...], backend: str) -> np.ndarray:
+def patch_centres(xy: ArrayLike, shape: tuple[int, ...], backend: Backend) -> np.ndarray:
     """Return `xy` as (N, 2) int32, after checking that each patch lies inside an image of `shape`."""
     array = devices.asarray(xy, backend)
     if array.shape == (0,):
@@ -95,7 +96,7 @@ def patch_centres(xy: ArrayLike, shape: tuple[int, ...], backend: str) -> np.nda
     return array.astype(np.int32, order="C")
 
 
-def descriptors(name: str, rows: ArrayLike, backend: str) -> np.ndarray:
+def descriptors(name: str, rows: ArrayLike, backend: Backend) -> np.ndarray:
     """Return `rows` as (N, 32) uint8 descriptors. Errors call the argument `name`."""
     if hasattr(rows, "descriptors"):  # NumPy would index Features without end.
         raise TypeError(f"{name} must be a uint8 array such as features.descriptors, not the features")

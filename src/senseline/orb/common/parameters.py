@@ -1,6 +1,7 @@
 """The extractor's settings."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 
@@ -8,6 +9,24 @@ from senseline._base import arguments
 
 MAX_LEVELS, MAX_SCALE_FACTOR = 64, 16
 _INT32_MAX = 2**31 - 1
+#: The limits of a stereo camera's focal length times baseline, and of its focal length.
+LEAST_BF, MOST_BF, LEAST_FX, MOST_FX = 1e-12, 1e12, 1e-3, 1e9
+
+
+def most_disparity(bf: float, fx: float) -> np.float32:
+    """Return the disparity at one baseline's depth. The baseline is rounded on the way, as in ORB-SLAM3."""
+    return np.float32(bf) / (np.float32(bf) / np.float32(fx))
+
+
+class ExtractorSettings(TypedDict, total=False):
+    """The fields of `Parameters` as keywords, for calls that pass them on."""
+
+    n_features: int
+    scale_factor: float
+    n_levels: int
+    threshold: int
+    min_threshold: int
+    lapping_area: tuple[int, int]
 
 
 @dataclass(frozen=True)

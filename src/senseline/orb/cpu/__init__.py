@@ -30,4 +30,4 @@ __all__ = [
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
     from senseline.orb import cpu, interface
 
-    _backend: interface.Backend = cpu
+    _backend: interface.AllKernels = cpu

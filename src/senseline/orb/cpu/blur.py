@@ -11,7 +11,7 @@ from senseline.simd import (
     routine,
 )
 
-_FIRST = BORDER - PATTERN_REACH  # This is the first row and column that can be sampled.
+_FIRST = BORDER - PATTERN_REACH  # The first row and column that can be sampled.
 _TILE_ROWS = 8
 _PATCH_TILES = -(-(_TILE_ROWS + 2 * PATTERN_REACH) // _TILE_ROWS)
 

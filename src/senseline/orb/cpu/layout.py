@@ -55,7 +55,7 @@ class Layout(NamedTuple):
     table_addresses: np.ndarray  # This has a row of addresses for each level.
     sizes: Work
     pyramid_bytes: int
-    room: int  # This is the most features, with a vector to spare.
+    room: int  # The most features, with a vector to spare.
 
 
 _TABLE_ITEMS = Table(np.array(item_sizes(Tables)))

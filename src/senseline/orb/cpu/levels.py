@@ -31,12 +31,12 @@ class LevelRecord(Record):
     height: int
     stride: int
     canvas_bytes: int
-    kept_at: int  # This is where its canvas begins in a pyramid that is kept whole.
+    kept_at: int  # Where its canvas begins in a pyramid that is kept whole.
     quota: int
     cell_width: int
     cell_height: int
-    lowest: int  # This is the lower of the two thresholds.
-    weak: int  # This is the greatest strength that falls short of the extractor's first threshold.
+    lowest: int  # The lower of the two thresholds.
+    weak: int  # The greatest strength that falls short of the extractor's first threshold.
     roots: int
     bin_depth: int
     most_nodes: int

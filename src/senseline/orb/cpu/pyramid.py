@@ -56,9 +56,9 @@ class Taps(NamedTuple):
     rows: Int32s  # Each output has two source indices, and then their weights.
     columns: Int32s
     # The next two hold the columns again, arranged for each half vector of outputs.
-    # These are where its windows of source pixels start, or -1 if the taps lie too far apart for `lookup`.
+    # Where its windows of source pixels start, or -1 if the taps lie too far apart for `lookup`.
     starts: Int32s
-    # These are the bytes to pick, then their weights as 16 * coarse + fine, which both fit int8.
+    # The bytes to pick, then their weights as 16 * coarse + fine, which both fit int8.
     lanes: Bytes
 
 

@@ -24,11 +24,11 @@ _NODE = np.dtype(
 class TreeWork(NamedTuple):
     """Scratch memory for one level's tree."""
 
-    points: Int64s  # These are the candidates, grouped by bin.
+    points: Int64s  # The candidates, grouped by bin.
     ranks: Int64s
     offsets: Int32s  # These say where each bin starts in `points`.
     nodes: Annotated[Any, _NODE]  # The oldest is first, and a node owns points[start:stop].
-    crowded: Int32s  # These are the nodes to split in this pass.
+    crowded: Int32s  # The nodes to split in this pass.
     keys: Int64s
 
 
@@ -37,7 +37,7 @@ class Bins(NamedTuple):
 
     columns: Int32s  # A point's bin is columns[x] + rows[y].
     rows: Int32s
-    edges: Int32s  # These are the x at which the roots meet.
+    edges: Int32s  # The x at which the roots meet.
 
 
 @inline

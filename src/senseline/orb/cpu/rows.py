@@ -13,7 +13,7 @@ class Rows(NamedTuple):
     """The sorted features. The arrays are padded by a vector."""
 
     starts: Int32s  # These say where each row begins.
-    origin: Int32s  # This is each feature's place before sorting.
+    origin: Int32s  # Each feature's place before sorting.
     x: Floats
     y: Floats
     octave: Int32s

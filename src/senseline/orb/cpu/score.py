@@ -66,7 +66,7 @@ class Band(NamedTuple):
     pixels: Pointer
     stride: int
     strength: Pointer
-    pitch: int  # This is the row stride of `strength`.
+    pitch: int  # The row stride of `strength`.
     rows: int
     thresholds: Pointer  # There is one for each column.
     work: BandWork
@@ -165,7 +165,7 @@ def screen(band: Band, radius: int, weak: int) -> None:
             dark = maximum(minimum(north, south), minimum(west, east))
             bound = saturating_sub(_contrast(load(row + x), bright, dark), load(band.thresholds + x))
             bounds[0], bounds = grade(bound, weak), bounds + 1
-        bounds[0], bounds = 0, bounds + 1  # This is the spare vector.
+        bounds[0], bounds = 0, bounds + 1  # The spare vector.
     clear(band.work.grades, vectors_in(band))
 
 

@@ -16,10 +16,10 @@ class Place(NamedTuple):
 
     width: int
     height: int
-    pitch: int  # This is the bytes from row to row, a whole number of words.
-    origin: int  # This is the byte offset of pixel (0, 0).
+    pitch: int  # The bytes from row to row, a whole number of words.
+    origin: int  # The byte offset of pixel (0, 0).
     quota: int
-    size: int  # This is the size of the level's keypoints.
+    size: int  # The size of the level's keypoints.
     first_point: int
     first_node: int
 

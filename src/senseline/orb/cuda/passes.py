@@ -15,7 +15,7 @@ from senseline.orb.cuda.cells import position
 
 THREADS = gpu.block_size(256)
 
-# These are the columns of the table of nodes. Their number is odd, which spreads each column over the banks
+# The columns of the table of nodes. Their number is odd, which spreads each column over the banks
 # of shared memory.
 LEFT, TOP, RIGHT, BOTTOM = range(4)
 _NEXT_BOX, _QUARTERS, _SUCCESSORS = 4, 8, 12  # Each of these starts four columns.
@@ -87,7 +87,7 @@ def queue(nodes: np.ndarray, keys: np.ndarray, crowded: int, fine: bool) -> None
     cuda.syncthreads()
     for index in range(cuda.threadIdx.x, crowded, THREADS):
         rank, key = index, keys[u64(index)]
-        if fine:  # This is the sort's last, stable pass, done for all keys at once.
+        if fine:  # The sort's last, stable pass, done for all keys at once.
             for other in range(max(index - SHORT, 0), index):
                 rank -= i32(keys[u64(other)] > key)
             for other in range(index + 1, min(index + SHORT, crowded)):

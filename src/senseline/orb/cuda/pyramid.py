@@ -21,8 +21,8 @@ class Taps(NamedTuple):
 
     columns: np.ndarray
     rows: np.ndarray
-    source: np.int64  # This is the byte offset of the source's pixel (0, 0).
-    target: np.int64  # This is the index of the target's first stored word.
+    source: np.int64  # The byte offset of the source's pixel (0, 0).
+    target: np.int64  # The index of the target's first stored word.
 
 
 def taps(above: Place, level: Place) -> Taps:

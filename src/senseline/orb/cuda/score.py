@@ -25,10 +25,10 @@ _NEIGHBOURS = tuple(y * PITCH + x for y in (-1, 0, 1) for x in (-1, 0, 1) if x o
 class Tile(NamedTuple):
     """A block's shared memory. A *spot* is an index into `pixels` and `strengths`."""
 
-    words: np.ndarray  # This is the memory of `pixels`, viewed as words.
+    words: np.ndarray  # The memory of `pixels`, viewed as words.
     pixels: np.ndarray
     strengths: np.ndarray
-    listed: np.ndarray  # These are the spots that passed the screen.
+    listed: np.ndarray  # The spots that passed the screen.
     length: np.ndarray  # Its one element is the length of `listed`.
 
 

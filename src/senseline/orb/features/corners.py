@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from senseline._base import devices, parallel
+from senseline._base.objects import Rows
+from senseline.backends import Backend
 from senseline.orb.common import checks
 from senseline.orb.interface import DETECTION
 
 
 @dataclass(frozen=True, eq=False)
-class Corners:
+class Corners(Rows):
     """The FAST corners of an image, in raster order.
 
     Attributes
@@ -29,8 +31,8 @@ class Corners:
     True
     """
 
-    xy: np.ndarray
-    score: np.ndarray
+    xy: NDArray[np.int32]
+    score: NDArray[np.int32]
 
     def __len__(self) -> int:
         return len(self.xy)
@@ -43,7 +45,7 @@ def fast(
     window: int = 7,
     nms: bool = True,
     *,
-    backend: str = "cpu",
+    backend: Backend = "cpu",
     threads: int | None = None,
 ) -> Corners:
     """Find the FAST corners of an image. With the default arc and window they are OpenCV's.
@@ -108,7 +110,7 @@ def fast(
 
 
 def moments(
-    image: ArrayLike, xy: ArrayLike, *, backend: str = "cpu", threads: int | None = None
+    image: ArrayLike, xy: ArrayLike, *, backend: Backend = "cpu", threads: int | None = None
 ) -> np.ndarray:
     """Return the first moments of the disc of radius 15 around each position.
 

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
 from itertools import groupby, islice
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import backends
 from senseline._base import devices, parallel
+from senseline.backends import Backend
 from senseline.orb.common import checks
 from senseline.orb.common.arrays import FeatureArrays
-from senseline.orb.common.parameters import Parameters
+from senseline.orb.common.parameters import ExtractorSettings, Parameters
 from senseline.orb.features.result import Features
 from senseline.orb.interface import EXTRACTION, PYRAMIDS, STACK_EXTRACTION
 
@@ -84,7 +85,7 @@ class Extractor(backends.BackendChoice):
         min_threshold: int = Parameters.min_threshold,
         *,
         lapping_area: tuple[int, int] = Parameters.lapping_area,
-        backend: str = "cpu",
+        backend: Backend = "cpu",
         threads: int | None = None,
     ) -> None:
         self.parameters = Parameters(
@@ -101,7 +102,7 @@ class Extractor(backends.BackendChoice):
         image: ArrayLike,
         mask: ArrayLike | None = None,
         *,
-        backend: str | None = None,
+        backend: Backend | None = None,
         threads: int | None = None,
     ) -> Features:
         """Return the features of one image. `backend` and `threads` replace the extractor's own.
@@ -132,7 +133,7 @@ class Extractor(backends.BackendChoice):
         return Features(*arrays, self.parameters)
 
     def pyramid(
-        self, image: ArrayLike, *, backend: str | None = None, threads: int | None = None
+        self, image: ArrayLike, *, backend: Backend | None = None, threads: int | None = None
     ) -> list[np.ndarray]:
         """Return the levels that features are sought in, as uint8 images. The first is a copy of `image`.
 
@@ -161,7 +162,7 @@ class Extractor(backends.BackendChoice):
         images: Iterable[ArrayLike],
         mask: ArrayLike | None = None,
         *,
-        backend: str | None = None,
+        backend: Backend | None = None,
         threads: int | None = None,
     ) -> list[Features]:
         """Return the features of each image, in order.
@@ -199,16 +200,16 @@ def _is_array(images: object) -> bool:
     return isinstance(images, np.ndarray) or devices.on_gpu(images)
 
 
-def _whole(stack: np.ndarray, backend: str) -> np.ndarray:
+def _whole(stack: np.ndarray, backend: Backend) -> np.ndarray:
     """Return `stack`, or raise if it is a single image rather than several."""
     if stack.ndim == 2:
         raise ValueError("batch takes several images; for one, call the extractor itself")
     if stack.ndim == 3 and stack.shape[2] in (3, 4):
-        checks.image(stack, backend)  # This is one colour image, which the check refuses with advice.
+        checks.image(stack, backend)  # One colour image, which the check refuses with advice.
     return stack
 
 
-def _groups(images: Any, size: int, backend: str) -> Iterator[Any]:
+def _groups(images: Any, size: int, backend: Backend) -> Iterator[Any]:
     """Yield the images in non-empty groups: all at once if they are in memory, else `size` at a time."""
     if isinstance(images, list | tuple) or _is_array(images):
         if len(images):
@@ -226,7 +227,7 @@ def _copy(image: np.ndarray) -> np.ndarray:
     return copy
 
 
-def _stacks(images: Any, backend: str) -> Iterator[np.ndarray]:
+def _stacks(images: Any, backend: Backend) -> Iterator[np.ndarray]:
     """Check the images and yield them as 3-D arrays. Consecutive images of one size are stacked together."""
     if _is_array(images) and images.ndim == 3:
         checks.image(images[0], backend)
@@ -238,7 +239,14 @@ def _stacks(images: Any, backend: str) -> Iterator[np.ndarray]:
             yield library.stack(frames)
 
 
-def extract(image: ArrayLike, mask: ArrayLike | None = None, **options: Any) -> Features:
+def extract(
+    image: ArrayLike,
+    mask: ArrayLike | None = None,
+    *,
+    backend: Backend = "cpu",
+    threads: int | None = None,
+    **options: Unpack[ExtractorSettings],
+) -> Features:
     """Return the features of `image` in one call. `options` are those of `Extractor`.
 
     Raises
@@ -253,4 +261,4 @@ def extract(image: ArrayLike, mask: ArrayLike | None = None, **options: Any) -> 
     >>> orb.extract(image, n_features=500) == orb.Extractor(500)(image)
     True
     """
-    return Extractor(**options)(image, mask)
+    return Extractor(**options, backend=backend, threads=threads)(image, mask)

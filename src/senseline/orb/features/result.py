@@ -1,15 +1,16 @@
 """The extractor's result, and its files."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from senseline._base import devices
 from senseline._base.files import PathLike
+from senseline._base.objects import Rows
 from senseline._base.ownership import Mark, Stamp
 from senseline.orb.common.arrays import ARRAYS
 from senseline.orb.common.parameters import Parameters
@@ -24,7 +25,7 @@ FEATURES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Features:
+class Features(Rows):
     """The keypoints and descriptors of one image, a row of each array per feature.
 
     Attributes
@@ -57,35 +58,20 @@ class Features:
     (0, 2)
     """
 
-    xy: np.ndarray
-    angle: np.ndarray
-    response: np.ndarray
-    size: np.ndarray
-    octave: np.ndarray
-    descriptors: np.ndarray
-    parameters: Parameters
-    time_ns: int | None = None
+    xy: NDArray[np.float32]
+    angle: NDArray[np.float32]
+    response: NDArray[np.float32]
+    size: NDArray[np.float32]
+    octave: NDArray[np.int32]
+    descriptors: NDArray[np.uint8]
+    parameters: Parameters = field(compare=False)
+    time_ns: int | None = field(default=None, compare=False)
 
     def __len__(self) -> int:
         return len(self.xy)
 
-    def __getitem__(self, rows: ArrayLike | slice) -> Self:
-        """Return the features that a mask, a slice, indices or one index picks."""
-        if not (isinstance(rows, slice) or devices.on_gpu(rows)):
-            rows = np.atleast_1d(rows) if np.size(rows) else np.empty(0, int)
-            if rows.ndim != 1:
-                raise IndexError(f"features are picked along one axis, not by an array of shape {rows.shape}")
-        arrays: dict[str, Any] = {name: getattr(self, name)[rows] for name in ARRAYS}
-        return replace(self, **arrays)
-
     def __repr__(self) -> str:
         return f"<Features: {len(self)} keypoints>"
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Features):
-            return NotImplemented
-        ours, theirs = self.to_host(), other.to_host()
-        return all(np.array_equal(getattr(ours, name), getattr(theirs, name)) for name in ARRAYS)
 
     def to_host(self) -> Self:
         """Return these features in NumPy arrays, which they are in already unless the image was on a GPU."""
@@ -135,7 +121,7 @@ class Features:
         for name, (row, dtype) in ARRAYS.items():
             if arrays[name].shape != (len(arrays["xy"]), *row) or arrays[name].dtype != dtype:
                 raise ValueError(f"{name} has the wrong shape or type")
-        settings = {field.name: entries[field.name].tolist() for field in fields(Parameters)}
+        settings = {each.name: entries[each.name].tolist() for each in fields(Parameters)}
         time_ns = int(entries[f"{prefix}time_ns"]) if f"{prefix}time_ns" in entries else None
         return cls(**arrays, parameters=Parameters(**settings), time_ns=time_ns)
 

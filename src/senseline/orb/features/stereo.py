@@ -1,18 +1,28 @@
 """Features with depth, from a rectified pair of images."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from senseline import backends
 from senseline._base import arguments
 from senseline._base.files import PathLike
+from senseline._base.objects import Result
 from senseline._base.ownership import Mark
+from senseline.backends import Backend
 from senseline.orb.common import checks
+from senseline.orb.common.parameters import (
+    LEAST_BF,
+    LEAST_FX,
+    MOST_BF,
+    MOST_FX,
+    ExtractorSettings,
+    Parameters,
+    most_disparity,
+)
 from senseline.orb.features import npz
-from senseline.orb.features.extractor import Extractor
 from senseline.orb.features.result import Features
 from senseline.orb.interface import STEREO
 
@@ -20,7 +30,7 @@ DEPTHS = Mark("a stereo result", lambda path: npz.holds(path, "depth"))
 
 
 @dataclass(frozen=True, eq=False)
-class StereoFeatures:
+class StereoFeatures(Result):
     """The features of a rectified pair, and the depths of the left ones.
 
     Attributes
@@ -43,8 +53,8 @@ class StereoFeatures:
 
     left: Features
     right: Features
-    u_right: np.ndarray
-    depth: np.ndarray
+    u_right: NDArray[np.float32]
+    depth: NDArray[np.float32]
 
     def save(self, path: PathLike) -> None:
         """Write an ``.npz`` file to exactly `path`, atomically. `Features.load` reads its left side.
@@ -108,13 +118,26 @@ class StereoExtractor(backends.BackendChoice):
         bf: float,
         fx: float,
         *settings: Any,
-        backend: str = "cpu",
+        backend: Backend = "cpu",
         threads: int | None = None,
-        **options: Any,
+        **options: Unpack[ExtractorSettings],
     ) -> None:
-        self.bf, self.fx = arguments.real("bf", bf, 1e-12, 1e12), arguments.real("fx", fx, 1e-3, 1e9)
-        self.parameters = Extractor(*settings, **options, backend="reference").parameters
+        self.bf, self.fx = (
+            arguments.real("bf", bf, LEAST_BF, MOST_BF),
+            arguments.real("fx", fx, LEAST_FX, MOST_FX),
+        )
+        self.parameters = Parameters(*settings, **options)
         super().__init__(STEREO, backend, threads)
+
+    def __repr__(self) -> str:
+        settings = {
+            "bf": self.bf,
+            "fx": self.fx,
+            **vars(self.parameters),
+            "backend": self.backend,
+            "threads": self.threads,
+        }
+        return f"StereoExtractor({', '.join(f'{name}={value!r}' for name, value in settings.items())})"
 
     def __call__(
         self,
@@ -122,7 +145,7 @@ class StereoExtractor(backends.BackendChoice):
         right: ArrayLike,
         masks: tuple[ArrayLike | None, ArrayLike | None] = (None, None),
         *,
-        backend: str | None = None,
+        backend: Backend | None = None,
         threads: int | None = None,
     ) -> StereoFeatures:
         """Return the features and depths of two rectified (height, width) uint8 images, each with any mask.
@@ -139,10 +162,8 @@ class StereoExtractor(backends.BackendChoice):
         if not isinstance(masks, tuple | list) or len(masks) != 2:
             raise TypeError("masks must be a pair: the left image's mask or None, and the right one's")
         allowed = [None if mask is None else checks.mask(mask, shape, "cpu") for mask in masks]
-        # The baseline is rounded on the way, as in ORB-SLAM3.
-        most_disparity = bf / (bf / np.float32(self.fx))
         run = STEREO.on(self._backend(backend)).extract_stereo
         ours, theirs, depths = run(
-            images, allowed, self.parameters, bf, most_disparity, self._threads(threads)
+            images, allowed, self.parameters, bf, most_disparity(self.bf, self.fx), self._threads(threads)
         )
         return StereoFeatures(Features(*ours, self.parameters), Features(*theirs, self.parameters), *depths)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from senseline._base import arguments, devices, parallel
 from senseline._base.files import PathLike
+from senseline._base.objects import Rows
 from senseline._base.ownership import Stamp
+from senseline.backends import Backend
 from senseline.orb.common import checks
 from senseline.orb.features.result import Features
 from senseline.orb.interface import MATCHING
@@ -17,7 +19,7 @@ MATCHES = Stamp("a table of matches", MATCHES_HEADER)
 
 
 @dataclass(frozen=True, eq=False)
-class Matches:
+class Matches(Rows):
     """The matches between two sets of descriptors, in the order of the first set.
 
     Attributes
@@ -36,8 +38,8 @@ class Matches:
     True
     """
 
-    pairs: np.ndarray
-    distance: np.ndarray
+    pairs: NDArray[np.int32]
+    distance: NDArray[np.int32]
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -63,13 +65,13 @@ class Matches:
 
 
 def match(
-    desc_a: ArrayLike,
-    desc_b: ArrayLike,
+    desc_a: Features | ArrayLike,
+    desc_b: Features | ArrayLike,
     ratio: float | None = 0.8,
     cross_check: bool = True,
     *,
     max_distance: int | None = None,
-    backend: str = "cpu",
+    backend: Backend = "cpu",
     threads: int | None = None,
 ) -> Matches:
     """Pair the descriptors of two images.
@@ -80,7 +82,7 @@ def match(
     Parameters
     ----------
     desc_a, desc_b : (N, 32) uint8
-        Two sets of descriptors.
+        Two sets of descriptors, or the `Features` that have them.
     ratio
         Keep a pair only if its distance is less than `ratio` times that of the second nearest,
         where there is one. None turns the test off.
@@ -121,7 +123,10 @@ def match(
     [[0, 1], [1, 0]]
     """
     run = MATCHING.on(backend).nearest
-    a, b = checks.descriptors("desc_a", desc_a, backend), checks.descriptors("desc_b", desc_b, backend)
+    a, b = (
+        checks.descriptors(name, given.descriptors if isinstance(given, Features) else given, backend)
+        for name, given in (("desc_a", desc_a), ("desc_b", desc_b))
+    )
     ratio = None if ratio is None else arguments.real("ratio", ratio, 0, 1)
     most = None if max_distance is None else arguments.integer("max_distance", max_distance, 0, 256)
     count, library = parallel.thread_count(threads), devices.library(a)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base import arguments, parallel
+from senseline.backends import Backend
 from senseline.orb.common.arrays import ARRAYS, FeatureArrays
 from senseline.orb.features.result import Features
 from senseline.orb.interface import GUIDED_MATCHING, Search
@@ -44,7 +45,7 @@ def match_nearby(
     max_distance: int = 80,
     ratio: float | None = 0.9,
     max_turn: float | None = 30,
-    backend: str = "cpu",
+    backend: Backend = "cpu",
     threads: int | None = None,
 ) -> Matches:
     """Match each feature of `a` among those of `b` that lie near its expected position.

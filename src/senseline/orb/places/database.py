@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline._base import arguments
+from senseline._base import arguments, wording
+from senseline._base.objects import are_equal
 from senseline.orb.places.vocabulary import Bag, Vocabulary, require_bag, score_terms
 
 
@@ -13,6 +14,12 @@ class Lookalikes(NamedTuple):
 
     frames: np.ndarray
     scores: np.ndarray
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lookalikes) and all(map(are_equal, self, other))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
 
 def best_of(scores: np.ndarray, count: int) -> Lookalikes:
@@ -54,6 +61,9 @@ class Places:
         vocabulary.require_l1()
         self._runs: list[_Run] = []
         self._frames = 0
+
+    def __repr__(self) -> str:
+        return f"<Places: {wording.count(self._frames, 'frame')}>"
 
     def __len__(self) -> int:
         return self._frames

@@ -14,6 +14,7 @@ from senseline import io
 from senseline._base import arguments, parallel
 from senseline._base.files import PathLike
 from senseline._base.ownership import Stamp
+from senseline.backends import Backend
 from senseline.orb.features.extractor import Extractor
 from senseline.orb.features.result import Features
 from senseline.orb.features.streaming import outcomes
@@ -77,7 +78,7 @@ class Journey:
     """
 
     def __init__(
-        self, gap: int = 5, least_matches: int = 30, *, backend: str = "cpu", threads: int | None = None
+        self, gap: int = 5, least_matches: int = 30, *, backend: Backend = "cpu", threads: int | None = None
     ) -> None:
         self.gap = arguments.integer("gap", gap, 1, 2**31)
         self.least_matches = arguments.integer("least_matches", least_matches, 1, 2**31)
@@ -93,6 +94,9 @@ class Journey:
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
+
+    def __repr__(self) -> str:
+        return f"<Journey: {len(self):,} frames, gap={self.gap}, least_matches={self.least_matches}>"
 
     def __len__(self) -> int:
         return len(self._ends) - 1

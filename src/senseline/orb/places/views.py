@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senseline.backends import Backend
 from senseline.orb.common.constants import DESCRIPTOR_BYTES
 from senseline.orb.features.result import Features
 from senseline.orb.matching.brute_force import match
@@ -59,7 +60,7 @@ class Matched(NamedTuple):
 class Comparer:
     """Compares the views of one camera, whose features lie within `extent`, a width and a height."""
 
-    def __init__(self, extent: np.ndarray, backend: str) -> None:
+    def __init__(self, extent: np.ndarray, backend: Backend) -> None:
         self._extent, self._diagonal, self._backend = extent, float(np.hypot(*extent)), backend
 
     def _cell_of(self, xy: np.ndarray, side: int) -> np.ndarray:

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from senseline import backends
 from senseline._base import arguments, parallel
 from senseline._base.files import PathLike
+from senseline._base.objects import Result
+from senseline.backends import Backend
 from senseline.io.errors import reading
 from senseline.orb.common import checks
 from senseline.orb.features.result import Features
@@ -23,7 +25,7 @@ _TO_THE_LEAVES, _MOST_CHILDREN = 2**31, 2**20
 
 
 @dataclass(frozen=True, eq=False)
-class Bag:
+class Bag(Result):
     """The words of one image.
 
     Attributes
@@ -85,7 +87,7 @@ class Vocabulary(backends.BackendChoice):
     """
 
     def __init__(
-        self, header: Header, nodes: Nodes, backend: str = "cpu", threads: int | None = None
+        self, header: Header, nodes: Nodes, backend: Backend = "cpu", threads: int | None = None
     ) -> None:
         super().__init__(WORDS, backend, threads)
         self.header, count = header, len(nodes.parents)
@@ -116,7 +118,7 @@ class Vocabulary(backends.BackendChoice):
         return f"<Vocabulary: {len(self):,} words>"
 
     @classmethod
-    def load(cls, path: PathLike, *, backend: str = "cpu", threads: int | None = None) -> Self:
+    def load(cls, path: PathLike, *, backend: Backend = "cpu", threads: int | None = None) -> Self:
         """Read a DBoW2 file, in text such as ``ORBvoc.txt`` or in binary.
 
         Raises
@@ -136,7 +138,7 @@ class Vocabulary(backends.BackendChoice):
         levels: int = 5,
         *,
         seed: int = 0,
-        backend: str = "cpu",
+        backend: Backend = "cpu",
         threads: int | None = None,
     ) -> Self:
         """Cluster the features or descriptors of many `images` into up to ``branches ** levels`` words.
@@ -177,7 +179,7 @@ class Vocabulary(backends.BackendChoice):
         descriptors: Features | ArrayLike,
         levels_up: int = 4,
         *,
-        backend: str | None = None,
+        backend: Backend | None = None,
         threads: int | None = None,
     ) -> Bag:
         """Return the bag of an image's (N, 32) descriptors, with groups `levels_up` above the words.

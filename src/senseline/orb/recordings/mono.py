@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from senseline import io
 from senseline._base import parallel
 from senseline._base.files import PathLike
+from senseline.backends import Backend
 from senseline.io.images.bit_depth import Depth
 from senseline.io.sequences.frames import check_topic, is_sequence, sequence, still
 from senseline.io.sequences.times import Times, index_of
@@ -80,7 +81,7 @@ def extract_files(
     bits: int | None = None,
     range: tuple[float, float] | None = None,
     on_error: Callable[[Path, Exception], None] = _raise,
-    backend: str | None = None,
+    backend: Backend | None = None,
     threads: int | None = None,
 ) -> Iterator[Frame]:
     """Yield a `Frame` for each picture in images, videos, bags and folders of them, in order.

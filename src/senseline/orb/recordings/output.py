@@ -91,14 +91,14 @@ class _Outputs:
         self.replaced = 0
         if self._is_file:
             if len(names) > 1 or any(map(is_sequence, names)):
-                raise ValueError(f"{output} can hold one {unit}, and there are more; give -o a folder")
+                raise ValueError(f"{output} can hold one {unit}, and there are more; give `output=` a folder")
             if kind not in {None, self._suffix}:
-                raise ValueError(f"--format {kind} disagrees with the name {output}")
+                raise ValueError(f"`kind='{kind}'` disagrees with the name {output}")
             guard.check(self._mark, output)
         elif output:
             if output.is_file() or named in _NOT_FOLDERS or str(output) == "-":
                 endings = " or ".join(f".{each}" for each in marks)
-                raise ValueError(f"-o takes a folder, or a name ending in {endings}, not {output}")
+                raise ValueError(f"`output=` takes a folder, or a name ending in {endings}, not {output}")
             self._check_folder(output)
 
     def _check_folder(self, output: Path) -> None:
@@ -234,7 +234,7 @@ class PairDestination(_Outputs):
         if (others := set(filter(DEPTHS.is_on, others))) and not guard.force:
             raise FileExistsError(
                 f"{output} holds the depths of other frames, such as {min(others).name}, which would pass "
-                "for this recording's; choose another folder, or give --force to remove them"
+                "for this recording's; choose another folder, or give `force=True` to remove them"
             )
         self._earlier[folder] = others
         self._begun.add(folder)

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import io
 from senseline._base import parallel
+from senseline.backends import Backend
 from senseline.cameras import Rig
 from senseline.orb.common import checks
+from senseline.orb.common.parameters import ExtractorSettings
 from senseline.orb.features.stereo import StereoExtractor, StereoFeatures
 from senseline.orb.features.streaming import UnfitError, outcomes
 from senseline.orb.recordings import stereo_checks
@@ -38,7 +40,7 @@ class Pair(NamedTuple):
 
 
 def _rectified_masks(
-    rig: Rig, masks: tuple[ArrayLike | None, ArrayLike | None], shape: tuple[int, int], backend: str
+    rig: Rig, masks: tuple[ArrayLike | None, ArrayLike | None], shape: tuple[int, int], backend: Backend
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Return where each rectified image may have features, which is where no hidden pixel is blended in."""
     if masks[0] is None and masks[1] is None:
@@ -55,9 +57,9 @@ def extract_pairs(
     rig: Rig,
     masks: tuple[ArrayLike | None, ArrayLike | None] = (None, None),
     *,
-    backend: str = "cpu",
+    backend: Backend = "cpu",
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[ExtractorSettings],
 ) -> Iterator[Pair]:
     """Decode, rectify, extract and match every pair of a recording, and yield them in order.
 
@@ -77,7 +79,8 @@ def extract_pairs(
     >>> [(pair.stereo.depth > 0).sum() > 100 for pair in orb.extract_pairs(recording, rig)]
     [np.True_]
     """
-    extractor = StereoExtractor(rig.bf, rig.fx, **rig.extractor_settings | options, backend=backend)
+    settings: dict[str, Any] = {**rig.extractor_settings, **options}
+    extractor = StereoExtractor(rig.bf, rig.fx, **settings, backend=backend)
     count, is_first = parallel.thread_count(threads), True
     masks_for = lru_cache(1)(lambda shape: _rectified_masks(rig, masks, shape, backend))
 

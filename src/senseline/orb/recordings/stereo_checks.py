@@ -4,6 +4,7 @@ Stereo matching takes both on trust. It searches only to the left along a row, s
 still finds a few partners by chance, and gives them false depths.
 """
 
+from senseline.backends import Backend
 from senseline.orb.features.stereo import StereoFeatures
 from senseline.orb.matching.brute_force import match
 
@@ -18,7 +19,7 @@ def has_few_depths(stereo: StereoFeatures) -> bool:
     return bool((stereo.depth > 0).sum() < _USUAL_SHARE * len(stereo.depth))
 
 
-def check_pair(stereo: StereoFeatures, backend: str) -> None:
+def check_pair(stereo: StereoFeatures, backend: Backend) -> None:
     """Match features wherever they lie, and raise ValueError if their shifts cannot be disparities."""
     left, right = stereo.left, stereo.right
     found = match(

@@ -32,4 +32,4 @@ __all__ = [
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
     from senseline.orb import interface, reference
 
-    _backend: interface.Backend = reference
+    _backend: interface.AllKernels = reference

@@ -33,7 +33,7 @@ class Slot:
     """One of the file's tensors: a constant with `data`, or an activation, which gets its `lowered` form."""
 
     name: str
-    shape: tuple[int, ...]  # This is what the file states, with the batch.
+    shape: tuple[int, ...]  # What the file states, with the batch.
     is_open: list[bool]
     type: str
     scales: np.ndarray

@@ -44,7 +44,7 @@ def _convolved(
     check_convolution(raw, source)
     shape = (outputs, *window.output(source.shape[1:]))
     final = (*x.shape[:-1], outputs) if dense else shape
-    along = (-1,) if dense else (-1, 1, 1)  # This is the shape of a number for each channel.
+    along = (-1,) if dense else (-1, 1, 1)  # The shape of a number for each channel.
 
     def layer(**settings: Any) -> Tensor:
         made = raw.changed(**settings)

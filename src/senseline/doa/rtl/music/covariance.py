@@ -49,7 +49,7 @@ def _picked(stages: Stages, samples: Any, lanes: list[list[tuple[int, int]]], st
         return SAMPLE(Value.cast(Array(later[sensor] for sensor in used)[choice]))
 
     pairs = [[pick(sensors) for sensors in zip(*lane, strict=True)] for lane in lanes]
-    stages.register()  # This is the clock that the choices and the samples have taken.
+    stages.register()  # The clock that the choices and the samples have taken.
     return stages.register(pairs=pairs)[0]
 
 

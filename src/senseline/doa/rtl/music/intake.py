@@ -78,7 +78,7 @@ class Intake(wiring.Component):
                 waiting.eq(waiting + starts - self.released[each]),
                 busy[each].eq(starts | waiting.any()),
             ]
-        spare_is_busy = Signal(init=1)  # This is a clock old, so it is also high just after a swap.
+        spare_is_busy = Signal(init=1)  # A clock old, so it is also high just after a swap.
         m.d.sync += spare_is_busy.eq(self.o.valid | Mux(bank, busy[0], busy[1]))
         m.d.comb += self.i.ready.eq(~self.o.valid & ~(word.load & spare_is_busy))
 

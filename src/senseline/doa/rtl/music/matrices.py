@@ -20,11 +20,11 @@ PASS = Word(
 class Progress(NamedTuple):
     """The registers that say where a decomposition stands. The datapath works from copies of them."""
 
-    kind: Any  # This is the pass that feeds the rotators, if any.
+    kind: Any  # The pass that feeds the rotators, if any.
     place: Signal
     column: Signal  # It has a bit for the column that is to be loaded next.
     loading: Signal
-    done: Signal  # These are the rounds so far.
+    done: Signal  # The rounds so far.
     is_last: Signal
     sideways: Signal  # The array turns, for the pass over the transpose or for the results.
     sending: Signal

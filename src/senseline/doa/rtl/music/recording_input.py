@@ -17,13 +17,13 @@ def _steering(
     """Return the array's responses at the core's number of points, over the range that `Music` searches."""
     own = None if recording.positions is None else Array(recording.positions)
     if not (given := array or own):
-        raise ValueError(f"the recording does not say where its sensors are; give --array {FORMS}")
+        raise ValueError(f"the recording does not say where its sensors are; give `array=` as {FORMS}")
     geometry = geometry_of(given)
     if len(geometry.array) != core.sensors:
         raise ValueError(f"the array has {len(geometry.array)} sensors, and the core {core.sensors}")
     if not (geometry.in_wavelengths or carrier):
         raise ValueError(
-            "the recording does not give its carrier; give --carrier, or the array in wavelengths"
+            "the recording does not give its carrier; give `carrier=`, or the array in wavelengths"
         )
     wavelength = (
         1.0 if geometry.in_wavelengths else SPEED_OF_LIGHT / arguments.real("carrier", carrier, 0, 1e15)
@@ -50,12 +50,12 @@ def recording_trial(
         raise ValueError("the music core takes complex samples, and these are real")
     if recording.channels != core.sensors:
         raise ValueError(
-            f"the recording has {recording.channels} channels; give --sensors {recording.channels}"
+            f"the recording has {recording.channels} channels; give `sensors={recording.channels}`"
         )
     length = recording.segments[0].length if recording.segments else 0
     if not (count := min(arguments.integer("snapshots", snapshots, 1, 10_000), length // core.samples)):
         raise ValueError(
-            f"the recording starts with {length} samples, under a snapshot; give fewer --samples"
+            f"the recording starts with {length} samples, under a snapshot; give fewer `samples=`"
         )
     segment = recording.segments[0]
     samples = segment.read(0, count * core.samples).reshape(core.sensors, count, core.samples).swapaxes(0, 1)

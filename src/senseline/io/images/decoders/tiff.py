@@ -15,7 +15,7 @@ from senseline.io.images.decoders.pictures import ORIENTATION_TAG, Page, Picture
 SIGNATURES = {b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"}
 
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = range(3)
-_CAMERA_RAW = {32803, 34892}  # These are the photometric codes of a colour filter array and of linear raw.
+_CAMERA_RAW = {32803, 34892}  # The photometric codes of a colour filter array and of linear raw.
 _OLD_JPEG = 6
 _RAW = "it is a camera's raw file, which has to be developed first; export it as TIFF or PNG"
 

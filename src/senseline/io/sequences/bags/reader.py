@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from senseline._base import extras
 from senseline.io.errors import reading
 
 _SUFFIXES = {".bag", ".db3", ".mcap"}
@@ -91,12 +92,8 @@ def opened(path: Path) -> Iterator[Bag]:
     """Open a bag. Any failure, also within the block, names it."""
     with reading(path):
         (path / "metadata.yaml" if path.is_dir() else path).open("rb").close()
-        try:
+        with extras.importing("bags need rosbags", "bags"):
             from rosbags import rosbag1, rosbag2
-        except ImportError as error:
-            raise ValueError(
-                "bags need rosbags: install senseline's 'bags' extra, or pip install rosbags"
-            ) from error
         is_ros1 = path.suffix.lower() == ".bag" and not path.is_dir()
         try:
             reader = rosbag1.Reader(path) if is_ros1 else rosbag2.Reader(path)
@@ -105,7 +102,7 @@ def opened(path: Path) -> Iterator[Bag]:
             repair = _REPAIRS.get(path.suffix.lower())
             raise ValueError(
                 f"it is damaged, cut off or not a ROS bag ({_reason(error)})"
-                + f"; if its recording was interrupted, try '{repair}'" * bool(repair)
+                + (f"; if its recording was interrupted, try '{repair}'" if repair else "")
             ) from error
         with closing(reader):
             yield Bag(reader, is_ros1)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from pathlib import PurePosixPath
 
+from senseline._base import wording
+
 #: What tells a right camera's name from the left's. The last two are RealSense's driver's and recorder's.
 _SIDES = {
     **{"left": "right", "Left": "Right", "cam0": "cam1", "camera0": "camera1"},
@@ -14,7 +16,7 @@ _SIDES = {
 def _listed(images: dict[str, int]) -> str:
     if not images:
         raise ValueError("it has no messages of the types sensor_msgs/Image and sensor_msgs/CompressedImage")
-    return ", ".join(f"{name} ({count:,} frame{'s' * (count != 1)})" for name, count in images.items())
+    return ", ".join(f"{name} ({wording.count(count, 'frame')})" for name, count in images.items())
 
 
 def choose(images: dict[str, int], topic: str | None) -> str:
@@ -23,7 +25,7 @@ def choose(images: dict[str, int], topic: str | None) -> str:
     if topic in found or len(found) == 1:
         return topic if topic in found else found[0]
     if topic is None:
-        raise ValueError(f"choose one of its topics with --topic (in Python, topic=): {_listed(images)}")
+        raise ValueError(f"choose one of its topics with `topic=`: {_listed(images)}")
     raise ValueError(f"it has no images on the topic {topic}, only on {_listed(images)}")
 
 
@@ -45,10 +47,7 @@ def evident_pair(images: dict[str, int], cameras: tuple[int, int] | None) -> tup
     """Return the left and right topics, if just two differ as the names of a stereo pair do."""
     pairs = (cameras and numbered_pairs(images, cameras)) or _pairs(images, _SIDES)
     if len(pairs) != 1:
-        raise ValueError(
-            "choose its left and right topics by giving --topic twice (in Python, topics=): "
-            + _listed(images)
-        )
+        raise ValueError("choose its left and right topics with `topics=`: " + _listed(images))
     return pairs[0]
 
 

@@ -40,10 +40,10 @@ def _only_recording(storage: Storage) -> PurePosixPath:
     if not found:
         raise ValueError("it holds no SigMF recording")
     if len(found) > 1:
-        listed = ", ".join(name.name for name in found[:4]) + ", ..." * (len(found) > 4)
+        listed = ", ".join(name.name for name in found[:4]) + (", ..." if len(found) > 4 else "")
         raise ValueError(
             f"it holds {len(found)} recordings ({listed}), and no one collection joins them; "
-            f"{'unpack it, and ' * isinstance(storage, Archive)}name one"
+            f"{'unpack it, and ' if isinstance(storage, Archive) else ''}name one"
         )
     return found[0]
 
@@ -103,7 +103,7 @@ def _times(overlaps: list[_Overlap], rate: float | None) -> Iterator[float | Non
     Times count on from the last date that says more than the count of samples does. They are None until there
     is such a date.
     """
-    anchor: tuple[int, float] | None = None  # This is a sample's number and its time.
+    anchor: tuple[int, float] | None = None  # A sample's number and its time.
     origin, last_date = None, None
     for overlap in overlaps:
         capture = overlap.captures[0]

@@ -71,8 +71,8 @@ class Stream:
             raise ValueError(f"{name.name} is missing")
         document = read_json(name, metadata, "global")
         self.name, self.fields = name.name, document["global"]
-        # The first owns any copies.
-        self._storage, self._dataset = (storage, self._find_dataset(storage, name))
+        self._storage = storage  # Any unpacked copies last as long as this does.
+        self._dataset = self._find_dataset(storage, name)
         self.channels = _count(self.fields, "core:num_channels", 1) or 1
         self.datatype = Datatype(self.fields.get("core:datatype"), self.channels)
         self._sample_bytes = self.datatype.size

@@ -41,7 +41,8 @@ def _timetable() -> list[dict[str, Any]]:
     for pair in pairs:
         sampled = [_MULTIPLES + points.index(point) for point in pair]
         now = max(now + 1, *sampled)
-        steps += [{}] * (now == len(steps))
+        if now == len(steps):
+            steps.append({})
         steps[now] = steps[now] | {"tests": 1, "pair": sampled}
     return steps
 
