@@ -25,7 +25,12 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Manual: [cli.md, orb.md, frames.md, native.md, doa.md, conv.md, cuda.md, hardware.md, orb_core.md, music_core.md, datasheets.md, performance.md, examples.md]
+  - getting-started.md
+  - Subjects: [orb.md, stereo.md, doa.md, conv.md]
+  - Interfaces: [library.md, cli.md, native.md, cuda.md, files.md]
+  - Hardware: [hardware.md, orb_core.md, music_core.md, datasheets.md]
+  - performance.md
+  - examples.md
   - API reference:
-      [api/orb.md, api/cameras.md, api/native.md, api/doa.md, api/conv.md, api/io.md, api/hw.md, api/datasheet.md, api/boxes.md, api/targets.md]
+      [api/orb.md, api/cameras.md, api/native.md, api/doa.md, api/conv.md, api/io.md, api/hw.md, api/cores.md, api/datasheet.md, api/boxes.md, api/specimens.md, api/targets.md]
   - Development: [architecture.md, CONTRIBUTING.md, CHANGELOG.md, NOTICE.md]

@@ -58,7 +58,7 @@ def show(
 ) -> None:
     a, b = race(ours, theirs, seconds=2)
     rate, share = products / a / 1e6, ""
-    if simd.target.FORMS.has_dot_quads:  # without it, the probe's products would be hoisted out of its loop
+    if simd.current.FORMS.has_dot_quads:  # without it, the probe's products would be hoisted out of its loop
         peak = (
             12
             * simd.WIDTH

@@ -108,7 +108,8 @@ def music(rate: float) -> None:
         peaks = captured * (captured > captured.roll(1, 1)) * (captured > captured.roll(-1, 1))
         return peaks.topk(2).indices
 
-    ours, theirs = race(partial(estimator, on_device), to_its_end(with_pytorch))
+    # A call of PyTorch's leaves the host slower to start the next, so each is timed back to back.
+    [ours], [theirs] = race(partial(estimator, on_device)), race(to_its_end(with_pytorch))
     floor = (snapshots.nbytes + 2 * expected.azimuth.nbytes) / rate
 
     def speed(milliseconds: float) -> str:
@@ -128,9 +129,10 @@ def convolution(rate: float) -> None:
     x = RANDOM.integers(0, 256, (IMAGES, 3, 32, 32), np.uint8)
     weights, bias = RANDOM.integers(-127, 128, (64, 3, 5, 5)), RANDOM.integers(-999, 1000, 64)
     on_device = torch.from_numpy(x).to("cuda")
+    # PyTorch would add a bias in a second pass, which is no part of cuDNN's convolution.
     peers = [
         to_its_end(
-            torch.nn.Conv2d(3, 64, 5, padding=2).to("cuda", torch.float16, memory_format=layout),
+            torch.nn.Conv2d(3, 64, 5, padding=2, bias=False).to("cuda", torch.float16, memory_format=layout),
             on_device.to(torch.float16, memory_format=layout),
         )
         for layout in (torch.contiguous_format, torch.channels_last)

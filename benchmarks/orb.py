@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import cv2
+import faiss
 import numpy as np
 from timing import machine, race
 
@@ -65,10 +66,15 @@ def fast(images: Images) -> None:
 
 def match(images: Images) -> None:
     a, b = np.random.default_rng(0).integers(0, 256, (2, 1000, 32), np.uint8)
-    ours, theirs = race(
-        partial(orb.match, a, b, threads=1), partial(cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch, a, b, k=2)
-    )
-    print(f"\nMatching 1000 x 1000: {ours:.3f} ms, OpenCV {theirs:.3f} ms, {theirs / ours:.1f}x")
+    faiss.omp_set_num_threads(1)
+    peers = {
+        "faiss": partial(faiss.knn_hamming, a, b, 2),
+        "faiss by counting": partial(faiss.knn_hamming, a, b, 2, "mc"),
+        "OpenCV": partial(cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch, a, b, k=2),
+    }
+    ours, *theirs = race(partial(orb.match, a, b, threads=1), *peers.values())
+    others = (f"{name} {time:.3f} ms, {time / ours:.1f}x" for name, time in zip(peers, theirs, strict=True))
+    print(f"\nMatching 1000 x 1000: {ours:.3f} ms; {'; '.join(others)}")
 
 
 def threads(images: Images) -> None:

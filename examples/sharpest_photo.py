@@ -14,7 +14,7 @@ LAPLACIAN = conv.Conv2d(np.array([[[[0, 1, 0], [1, -4, 1], [0, 1, 0]]]]))
 
 def main(folder: str) -> None:
     focus = {path: LAPLACIAN(io.read_image(path)[None, None]).var() for path in io.find_inputs(folder)}
-    for path in sorted(focus, key=focus.get, reverse=True):
+    for path in sorted(focus, key=lambda path: focus[path], reverse=True):
         print(f"{focus[path]:9.1f}  {path}")
 
 

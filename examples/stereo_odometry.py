@@ -45,7 +45,7 @@ def main(sequence: str, calibration: list[str]) -> None:
             motion = motion if found is None else found
             pose = pose @ np.linalg.inv(motion)
         last, turn = pair.stereo, cv2.Rodrigues(pose[:3, :3])[0].ravel()
-        angle, time_ns = np.linalg.norm(turn), pair.left.time_ns
+        angle, time_ns = np.linalg.norm(turn), pair.stereo.left.time_ns
         quaternion = *turn * np.sinc(angle / (2 * np.pi)) / 2, np.cos(angle / 2)
         time = number if time_ns is None else f"{time_ns // 10**9}.{time_ns % 10**9:09}"
         print(time, *(f"{value:.6f}" for value in (*pose[:3, 3], *quaternion)))

@@ -11,8 +11,11 @@ from senseline import doa, io
 
 def main(path: str) -> None:
     walk = doa.track(io.open_recording(path), doa.Array.circular(4, radius=0.032))
-    seats, turns = {}, defaultdict(list)
+    seats: dict[int, float] = {}
+    turns: dict[int, list[tuple[float, float]]] = defaultdict(list)
     for block in walk:
+        if block.time is None or walk.sample_rate is None:
+            raise SystemExit(f"{path} does not give its sample rate")
         end = block.time + block.length / walk.sample_rate
         for talker, azimuth in zip(block.track, block.azimuth, strict=True):
             seats[talker] = azimuth

@@ -1,4 +1,4 @@
-"""Imports point down the table in docs/architecture.md, and the README's table of back ends is true."""
+"""Imports point down the table in docs/architecture.md, and the manual's table of back ends is true."""
 
 import ast
 import graphlib
@@ -104,7 +104,7 @@ def test_starting_the_command_line_loads_nothing_slow():
     assert {"numba", "matplotlib", "amaranth", "cupy", "jinja2", "onnx"} & set(loaded) == set()
 
 
-def test_the_readmes_table_of_back_ends(cupy):
+def test_the_manuals_table_of_back_ends(cupy):
     capabilities = {
         "orb.Extractor": orb.interface.EXTRACTION,
         "orb.match": orb.interface.MATCHING,
@@ -121,7 +121,7 @@ def test_the_readmes_table_of_back_ends(cupy):
         "conv.Conv2d": conv.conv2d.CONVOLUTIONS,
         "conv.load": conv.network.ops.NETWORKS,
     }
-    (_, *names), _, *rows = table("README.md", "Kernel")
+    (_, *names), _, *rows = table("docs/library.md", "Kernel")
     for first, *cells in rows:
         for name in re.findall(r"`((?:orb|doa|conv)\.\w+)`", first):
             offered = [bool(capabilities[name].find(each.strip("`"))) for each in names]

@@ -23,4 +23,5 @@ def on_files(files, config):
 
 def on_page_markdown(markdown, **_):
     markdown = re.sub(r"\]\((?:\.\./)?examples(?:/(\w+)\.py)?\)", r"](examples.md#\1)", markdown)
+    markdown = markdown.replace("](../README.md", "](index.md")
     return re.sub(r"\]\((docs/|\.\./(?=[A-Z]))", "](", markdown).replace("](NOTICE)", "](NOTICE.md)")

@@ -5,10 +5,36 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.4.0"
 
-_PUBLIC = "backends", "boxes", "cameras", "conv", "datasheet", "doa", "hw", "io", "native", "orb", "targets"
+_PUBLIC = (
+    "backends",
+    "boxes",
+    "cameras",
+    "conv",
+    "datasheet",
+    "doa",
+    "hw",
+    "io",
+    "native",
+    "orb",
+    "specimens",
+    "targets",
+)
 
 if TYPE_CHECKING:
-    from senseline import backends, boxes, cameras, conv, datasheet, doa, hw, io, native, orb, targets
+    from senseline import (
+        backends,
+        boxes,
+        cameras,
+        conv,
+        datasheet,
+        doa,
+        hw,
+        io,
+        native,
+        orb,
+        specimens,
+        targets,
+    )
 
     __all__ = [
         "backends",
@@ -21,6 +47,7 @@ if TYPE_CHECKING:
         "io",
         "native",
         "orb",
+        "specimens",
         "targets",
     ]
 else:

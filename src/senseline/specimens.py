@@ -1,4 +1,4 @@
-"""Inputs that need no file, for the demo and for worked examples."""
+"""Sample inputs that need no file, for trying senseline out and for worked examples."""
 
 from pathlib import Path
 

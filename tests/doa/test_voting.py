@@ -26,7 +26,7 @@ def talkers(*votes):
 
 
 def test_an_alias_that_comes_first_is_removed():
-    _, found = talkers(onsets(60, 40, 200), onsets(60, 120, 200), onsets(40, 40), onsets(30, 120))
+    _, found = talkers(onsets(60, 40, 200), onsets(60, 120, 200), onsets(25, 40), onsets(20, 120))
     assert [each.azimuth for each in found] == pytest.approx([40, 120], abs=STEP)
 
 

@@ -95,9 +95,9 @@ def tracking(
         bool | None,
         in_panel(
             "Radio",
-            "Subtract each block's mean.",
+            "Subtract each block's mean, its DC offset.",
             "--remove-dc/--keep-dc",
-            show_default="unless it is a beacon",
+            show_default="unless it fits a direction",
         ),
     ] = None,
     band: Annotated[

@@ -35,6 +35,7 @@ class Target(NamedTuple):
 #: With nextpnr's defaults, a design that needs the larger part is slower, and takes far longer to route.
 #: That router fails on some seeds unless the clock is on one of the package's clock pins.
 _FOR_LARGE = "--placer", "static", "--router", "router2", "--lpf", "clock.lpf", "--lpf-allow-unconstrained"
+# That router needs the clock on a clock pin. nextpnr's defaults make a slower layout, and take far longer.
 _CLOCK_PIN = 'LOCATE COMP "clock" SITE "G2";\n'
 
 

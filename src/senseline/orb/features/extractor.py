@@ -45,7 +45,7 @@ class Extractor(backends.BackendChoice):
         Features whose x lies in this inclusive interval go to the end of the arrays, in reverse
         order. ORB-SLAM3 passes (0, 0) for rectified stereo and RGB-D, and (0, 1000) for one camera.
     backend
-        ``"cpu"``, ``"cuda"`` or ``"reference"``. All give the same bits.
+        ``"cpu"``, ``"cuda"``, ``"reference"`` or ``"rtl"``. All give the same bits.
     threads
         The most threads to use; by default, every core that this process may use.
 
