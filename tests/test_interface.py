@@ -3,9 +3,11 @@
 import pickle
 import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from support import ROOT, photo, python, write_video
 
 from senseline import cameras, conv, doa, hw, io, orb
@@ -18,6 +20,7 @@ LEFT, RIGHT = photo(120, 200)[:, :190], photo(120, 200)[:, 10:]
 @pytest.mark.parametrize(
     ("make", "setting", "shown"),
     [
+        (lambda: doa.Array.circular(4, 2), "positions", "[0.0, 2.0, 0.0]"),
         (lambda: doa.Music(LINE, wavelength=1.25), "wavelength", "wavelength=1.25"),
         (lambda: doa.WidebandMusic(MICS, sources=2), "sources", "sources=2"),
         (lambda: doa.Talkers(MICS, azimuths=np.arange(90.0)), "squelch", "azimuths=<90 values>"),
@@ -34,6 +37,18 @@ def test_settings_are_printed_and_cannot_be_assigned(make, setting, shown):
         for name in (setting, "misspelt"):
             with pytest.raises(AttributeError, match="make a new"):
                 setattr(made, name, 2)
+        with pytest.raises(AttributeError, match="make a new"):
+            delattr(made, setting)
+        public = [value for name, value in vars(made).items() if not name.startswith("_")]
+        assert not any(each.flags.writeable for each in public if isinstance(each, np.ndarray))
+
+
+def test_settings_do_not_follow_what_the_caller_gave():
+    gains = np.ones(4)
+    music = doa.Music(LINE, gains=gains)
+    gains[0] = 7
+    assert ("gains=[1.0, 1.0" in repr(music), music.gains[0]) == (True, 1)
+    assert {LINE} == {doa.Array.linear(4, 0.5)} != {MICS}
 
 
 def test_a_users_subclass_may_keep_its_own_attributes():
@@ -45,6 +60,9 @@ def test_a_users_subclass_may_keep_its_own_attributes():
     extractor = Counting()
     extractor.calls += 1
     assert (extractor.calls, extractor.parameters.n_features) == (1, 50)
+    assert "(n_features=50" in repr(extractor)
+    with pytest.raises(AttributeError, match="make a new"):
+        extractor.threads = 1
 
 
 @pytest.mark.parametrize(
@@ -70,6 +88,8 @@ def test_rows_of_results_can_be_picked():
     )
     assert matches[matches.distance < 9].distance.tolist() == [each for each in matches.distance if each < 9]
     assert (len(orb.fast(LEFT)[:5]), len(found[1:]), found[0].elevation) == (5, 2, None)
+    with pytest.raises(IndexError, match="one axis"):
+        found[0, 1]
 
 
 def test_a_missing_extra_is_an_import_error(tmp_path, monkeypatch):
@@ -78,10 +98,26 @@ def test_a_missing_extra_is_an_import_error(tmp_path, monkeypatch):
     for package, name, extra in (("av", "a.mkv", "video"), ("rosbags", "a.bag", "bags")):
         monkeypatch.setitem(sys.modules, package, None)
         with pytest.raises(ImportError, match=f"'{extra}' extra"):
-            list(orb.extract_files(tmp_path / name, on_error=print))
+            list(orb.extract_files(tmp_path / name))
     monkeypatch.setitem(hw.tools._PACKAGES, "yosys", "absent")
     with pytest.raises(ImportError, match="'hw' extra"):
         hw.tools.version("yosys")
+
+
+def test_a_missing_extra_does_not_stop_the_other_inputs(senseline, monkeypatch):
+    write_video("a.mkv", [LEFT.copy()])
+    Image.fromarray(LEFT).save("b.png")
+    monkeypatch.setitem(sys.modules, "av", None)
+    done = senseline("orb", "a.mkv", "b.png", "-o", "out")
+    assert "a.mkv: video needs PyAV" in done.err
+    assert [path.stem for path in Path("out").glob("*.npz")] == ["b"]
+    assert "--n-features must be from" in senseline("orb", "b.png", "--n-features", 0).err
+    assert "a`x=1`.png" in senseline("orb", "a`x=1`.png").err
+
+
+def test_a_scaling_takes_plain_numbers():
+    assert conv.Preprocessing(mean=128).table(3)[0].tolist() == [-128] * 3
+    assert str(conv.Preprocessing(255, (0.5, 0.4, 0.3))) == "as given (`divide=255` `mean=(0.5,0.4,0.3)`)"
 
 
 def test_errors_name_keywords_and_the_command_names_options(senseline):

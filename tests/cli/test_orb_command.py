@@ -102,7 +102,7 @@ def test_a_mistyped_or_repeated_input_does_not_move_the_results(senseline):
 
 def test_json_is_printed_on_failure_too(senseline):
     assert "no images" in senseline("orb", ".", "--json").json["errors"][0]["error"]
-    assert "n_levels" in senseline("orb", ".", "--n-levels", 0, "--json").json["errors"][0]["error"]
+    assert "--n-levels" in senseline("orb", ".", "--n-levels", 0, "--json").json["errors"][0]["error"]
 
 
 def test_unreadable_files_are_reported_and_the_rest_are_done(senseline):
@@ -148,7 +148,7 @@ def test_a_blank_image_is_a_result(senseline):
         ("orb a.png -o f.npz --format csv", "disagrees"),
         ("orb a.png -o b.png/f.npz", "cannot write"),
         ("orb a.png --plot p.xyz", "must end in"),
-        ("orb a.png --scale-factor 1", "scale_factor"),
+        ("orb a.png --scale-factor 1", "--scale-factor must"),
         ("orb a.png --backend gpu", "no back end"),
         ("orb a.png --mask small.png", "shape"),
         ("orb empty", "no images"),

@@ -152,7 +152,11 @@ def test_choosing_topics(tmp_path):
     with pytest.raises(ValueError, match=r"topics=.*/cam0/image_raw \(1 frame\), /cam1"):
         io.open_stereo([path])
     assert len(list(io.open_stereo([path], topics=["/cam0/image_raw", "cam1/image_raw"]))) == 1
-    for topics, reason in [(["/a"], "twice"), (["/a", "/b"], "topic /a"), (["/left/image_raw"] * 2, "both")]:
+    for topics, reason in [
+        (["/a"], "`topics=`"),
+        (["/a", "/b"], "topic /a"),
+        (["/left/image_raw"] * 2, "both"),
+    ]:
         with pytest.raises(ValueError, match=reason):
             io.open_stereo([path], topics=topics)
 

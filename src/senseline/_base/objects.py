@@ -1,7 +1,7 @@
 """How public objects behave: settings are fixed and are printed, and results compare by value."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Self
@@ -14,21 +14,28 @@ from senseline._base import devices
 _MOST_SHOWN = 8  # A longer list among the settings is printed as its length.
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
+    """Return a setting as it is printed."""
     if isinstance(value, np.ndarray | list | tuple) and np.ndim(value) and len(value) > _MOST_SHOWN:
         return f"<{len(value):,} values>"
     return repr(value.tolist() if isinstance(value, np.ndarray) else value)
 
 
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("senseline.")
+
+
 def _fixing(initialise: Callable[..., None]) -> Callable[..., None]:
-    """Return a constructor that also fixes the settings, unless a subclass's has more to set."""
+    """Return a constructor that also fixes the settings, unless one of our subclasses has more to set."""
 
     @wraps(initialise)
     def fixing(self: "Settings", *given: Any, **named: Any) -> None:
         initialise(self, *given, **named)
-        if type(self).__init__ is fixing:
-            # A class that prints itself may have been given large arrays, which are not to be kept twice.
-            self._given = (given, named) if type(self).__repr__ is Settings.__repr__ else ((), {})
+        if next(filter(_is_ours, type(self).__mro__)).__init__ is not fixing:  # type: ignore[misc]
+            return
+        self._fix()
+        if type(self).__repr__ is Settings.__repr__:  # As text, since the caller may change what it gave.
+            self._given = list(map(shown, given)), {name: shown(value) for name, value in named.items()}
 
     return fixing
 
@@ -36,27 +43,50 @@ def _fixing(initialise: Callable[..., None]) -> Callable[..., None]:
 class Settings:
     """An object that prepares itself from its settings when it is made, so that they cannot change after."""
 
-    _given: tuple[tuple[Any, ...], dict[str, Any]] | None = None
+    _fixed: frozenset[str] | None = None
+    _given: tuple[list[str], dict[str, str]]
 
     def __init_subclass__(cls) -> None:
-        # A user's subclass with its own constructor stays free to set attributes.
-        if "__init__" in vars(cls) and cls.__module__.startswith("senseline."):
+        if "__init__" in vars(cls) and _is_ours(cls):
             cls.__init__ = _fixing(vars(cls)["__init__"])  # type: ignore[method-assign]
+
+    def _fix(self) -> None:
+        self._fixed = frozenset(name for name in vars(self) if not name.startswith("_"))
+        self._lock_arrays(self._fixed)
+
+    def _lock_arrays(self, names: Iterable[str]) -> None:
+        for name in names:
+            if isinstance(value := vars(self)[name], np.ndarray):
+                vars(self)[name] = view = value.view()  # The array itself may be the caller's.
+                view.flags.writeable = False
+
+    def _refuse_change(self, name: str) -> None:
+        # A user's subclass may add attributes. On one of our own classes, a new name is a misspelt one.
+        if self._fixed is None or name.startswith("_"):
+            return
+        if name in self._fixed or _is_ours(type(self)):
+            raise AttributeError(f"{name} cannot be changed; make a new {type(self).__name__}")
 
     if not TYPE_CHECKING:  # A type checker would take this as leave to set any name.
 
         def __setattr__(self, name: str, value: object) -> None:
-            if self._given is not None and not name.startswith("_"):
-                raise AttributeError(f"{name} cannot be changed; make a new {type(self).__name__}")
+            self._refuse_change(name)
             super().__setattr__(name, value)
 
+    def __delattr__(self, name: str) -> None:
+        self._refuse_change(name)
+        super().__delattr__(name)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._lock_arrays(self._fixed or ())  # The copy of an array is writeable.
+
     def __repr__(self) -> str:
-        if self._given is None:
-            return super().__repr__()
-        settings = inspect.signature(type(self)).bind(*self._given[0], **self._given[1])
-        settings.apply_defaults()
-        shown = (f"{name}={_shown(value)}" for name, value in settings.arguments.items() if value is not None)
-        return f"{type(self).__name__}({', '.join(shown)})"
+        signature = inspect.signature(next(filter(_is_ours, type(self).__mro__)))
+        defaults = {name: shown(each.default) for name, each in signature.parameters.items()}
+        settings = defaults | signature.bind(*self._given[0], **self._given[1]).arguments
+        listed = (f"{name}={value}" for name, value in settings.items() if value != "None")
+        return f"{type(self).__name__}({', '.join(listed)})"
 
 
 def are_equal(ours: Any, theirs: Any) -> bool:
@@ -81,6 +111,8 @@ class Rows(Result):
 
     def __getitem__(self, rows: ArrayLike | slice) -> Self:
         """Return the rows that a mask, a slice, indices or one index picks."""
+        if isinstance(rows, tuple):
+            raise IndexError("rows are picked along one axis; to pick along two, index one of the arrays")
         if not (isinstance(rows, slice) or devices.on_gpu(rows)):
             rows = np.atleast_1d(rows) if np.size(rows) else np.empty(0, int)
             if rows.ndim != 1:

@@ -23,8 +23,15 @@ def printable(text: str) -> str:
 
 
 #: The library writes a keyword as `name=` or `name=value`, in backticks. These have other names as options.
-_KEYWORD = re.compile(r"`(\w+)=([^`]*)`")
+_KEYWORD = re.compile(r"(?<![^\s(])`(\w+)=([^`]*)`")
 _OPTIONS = {"output": "-o", "kind": "--format", "topics": "--topic twice", "parameters": "--set NAME=VALUE"}
+#: A check of a number names it plainly, since only some are options.
+_CHECKED = re.compile(r"(?<!\S)\w+(?= must be )")
+
+
+def _option_if_typed(name: re.Match[str]) -> str:
+    option = f"--{name[0].replace('_', '-')}"
+    return option if option in {word.partition("=")[0] for word in sys.argv} else name[0]
 
 
 def _option(keyword: re.Match[str]) -> str:
@@ -38,7 +45,7 @@ def _option(keyword: re.Match[str]) -> str:
 
 def as_options(message: str) -> str:
     """Return one of the library's messages, with the command's options in place of Python's keywords."""
-    return _KEYWORD.sub(_option, message)
+    return _KEYWORD.sub(_option, _CHECKED.sub(_option_if_typed, message))
 
 
 def tell(message: str) -> None:

@@ -154,8 +154,8 @@ class Conv2d(Prepared):
 
     def __repr__(self) -> str:
         kernel, stride = ("x".join(map(str, pair)) for pair in self.sliding[:2])
-        result = self.requantize or "raw"
-        return f"<Conv2d: {self.inputs} to {self.outputs} channels, {kernel}, stride {stride}, {result}>"
+        window = f"{kernel}, stride {stride}, padding {self.sliding.padding}"
+        return f"<Conv2d: {self.inputs} to {self.outputs} channels, {window}, {self.requantize or 'raw'}>"
 
     def bounds(self, dtype: DTypeLike) -> tuple[int, int]:
         """Return the least and the greatest accumulator that any input of `dtype` can give."""

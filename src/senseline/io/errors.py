@@ -19,8 +19,8 @@ def reading(path: PathLike) -> Iterator[None]:
             path if error.filename is None or Path(error.filename).name == Path(path).name else error.filename
         )
         raise builtin(f"cannot read {name}: {error.strerror}") from error
-    except ImportError:  # A missing extra is no fault of the file.
-        raise
+    except ImportError as error:  # A missing extra is no fault of the file, so it keeps its type.
+        raise ImportError(f"cannot read {path}: {error}") from error
     except Exception as error:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise ValueError(f"cannot read {path}: {reason}") from error

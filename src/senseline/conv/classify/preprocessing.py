@@ -19,7 +19,7 @@ from senseline.conv.network.model import Model
 _MOST_BEYOND, _MOST_SHORT = 0.012, 0.08
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Preprocessing:
     """A scaling of pixels, by which each value from 0 to 255 becomes ``(pixel / divide - mean) / std``.
 
@@ -28,17 +28,28 @@ class Preprocessing:
     Examples
     --------
     >>> from senseline import conv
-    >>> conv.Preprocessing(divide=127.5, mean=(1,)).table(1)[[0, 255], 0].tolist()
+    >>> conv.Preprocessing(divide=127.5, mean=1).table(1)[[0, 255], 0].tolist()
     [-1.0, 1.0]
     """
 
-    divide: float = 1
-    mean: Sequence[float] = (0,)
-    std: Sequence[float] = (1,)
-    name: str = "as given"
+    divide: float
+    mean: Sequence[float]
+    std: Sequence[float]
+    name: str
+
+    def __init__(
+        self,
+        divide: float = 1,
+        mean: float | Sequence[float] = 0,
+        std: float | Sequence[float] = 1,
+        name: str = "as given",
+    ) -> None:
+        mean, std = (tuple(np.ravel(each).tolist()) for each in (mean, std))
+        vars(self).update(divide=divide, mean=mean, std=std, name=name)
 
     def __str__(self) -> str:
         mean, std = (",".join(f"{value:g}" for value in values) for values in (self.mean, self.std))
+        mean, std = (f"({each})" if "," in each else each for each in (mean, std))
         options = [f"`divide={self.divide:g}`"]
         if any(self.mean):
             options.append(f"`mean={mean}`")

@@ -91,7 +91,7 @@ class LayerCore(Core):
                 source.dtype == np.int8,
             )
         if not isinstance(layer, Conv2d):
-            raise ValueError("a layer's name or number needs `model=`; otherwise layer must be a Conv2d")
+            raise ValueError("a layer that is given by its name or number needs `model=`")
         sides = {
             "height": size[0] if self.height is None else self.height,
             "width": size[1] if self.width is None else self.width,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline._base import arguments
+from senseline._base.objects import Settings, shown
 
 #: In metres a second.
 SPEED_OF_LIGHT, SPEED_OF_SOUND = 299_792_458.0, 343.0
@@ -23,7 +24,7 @@ def unit_vectors(azimuth: ArrayLike, elevation: ArrayLike = 0) -> np.ndarray:
     return vectors
 
 
-class Array:
+class Array(Settings):
     """The positions of 2 to 64 sensors in metres, as (sensors, 2) or (sensors, 3), in channel order.
 
     Raises
@@ -51,7 +52,6 @@ class Array:
         if not np.isfinite(given).all():
             raise ValueError("positions must be finite")
         self.positions = np.pad(given.astype(float), ((0, 0), (0, 3 - given.shape[1])))
-        self.positions.flags.writeable = False
         if len(same := np.argwhere(np.triu(self._distances(self.positions) == 0, 1))):
             raise ValueError(f"sensors {same[0, 0]} and {same[0, 1]} have the same position")
 
@@ -72,7 +72,13 @@ class Array:
         return len(self.positions)
 
     def __repr__(self) -> str:
-        return f"Array({self.positions.tolist()})"
+        return f"Array({shown(self.positions.round(9) + 0)})"  # Adding zero drops the sign of -0.0.
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Array) and np.array_equal(self.positions, other.positions)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.positions.flat))
 
     def _distances(self, points: np.ndarray) -> np.ndarray:
         """Return the distance from each of `points` to each sensor."""

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -129,12 +129,19 @@ def _talkers(request: Request, _: float | None) -> Talkers:
     return Talkers(array, rate, sound.band, request.sources, speed=sound.speed, **request.search)
 
 
-#: For each estimator, whether it suits a request, and how it is made for a carrier. The first wins.
-ESTIMATORS: list[tuple[Callable[[Request], bool], Callable[[Request, float | None], Estimator]]] = [
-    (lambda request: request.is_complex and request.radio.split is not None, _channels),
-    (lambda request: request.is_complex, _music),
-    (lambda request: request.elevations is not None, _wideband),
-    (lambda request: True, _talkers),
+class Choice(NamedTuple):
+    """Whether an estimator suits a request, and how it is made for a carrier."""
+
+    suits: Callable[[Request], bool]
+    make: Callable[[Request, float | None], Estimator]
+
+
+#: The first that suits is chosen.
+ESTIMATORS = [
+    Choice(lambda request: request.is_complex and request.radio.split is not None, _channels),
+    Choice(lambda request: request.is_complex, _music),
+    Choice(lambda request: request.elevations is not None, _wideband),
+    Choice(lambda request: True, _talkers),
 ]
 
 

@@ -33,7 +33,7 @@ def outcomes(
             return Outcome(shots)
         try:
             images = [shot.read() for shot in present]
-        except (OSError, ValueError) as error:
+        except (ImportError, OSError, ValueError) as error:
             return Outcome(shots, error=error)
         try:
             return Outcome(shots, work(*images))

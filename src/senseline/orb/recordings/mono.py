@@ -58,7 +58,7 @@ def _shots(files: list[Path], topic: str | None, depth: Depth, threads: int) -> 
             if is_sequence(path):
                 yield from sequence(path, topic, depth, threads)
                 continue
-        except (OSError, ValueError) as error:
+        except (ImportError, OSError, ValueError) as error:
             yield _failing(path, error)
             continue
         try:
