@@ -65,7 +65,11 @@ def fast(images: Images) -> None:
 
 
 def match(images: Images) -> None:
-    a, b = np.random.default_rng(0).integers(0, 256, (2, 1000, 32), np.uint8)
+    for count in (1000, 2000):
+        match_sets(*np.random.default_rng(0).integers(0, 256, (2, count, 32), np.uint8))
+
+
+def match_sets(a: np.ndarray, b: np.ndarray) -> None:
     faiss.omp_set_num_threads(1)
     peers = {
         "faiss": partial(faiss.knn_hamming, a, b, 2),
@@ -74,7 +78,7 @@ def match(images: Images) -> None:
     }
     ours, *theirs = race(partial(orb.match, a, b, threads=1), *peers.values())
     others = (f"{name} {time:.3f} ms, {time / ours:.1f}x" for name, time in zip(peers, theirs, strict=True))
-    print(f"\nMatching 1000 x 1000: {ours:.3f} ms; {'; '.join(others)}")
+    print(f"\nMatching {len(a)} x {len(b)}: {ours:.3f} ms; {'; '.join(others)}")
 
 
 def threads(images: Images) -> None:
@@ -86,6 +90,20 @@ def threads(images: Images) -> None:
         for image in images.values()
     ]
     print(f"One image on two threads: {summary(gains)}")
+    for size in ((752, 480), (3840, 2160)):
+        image = cv2.resize(frames[0], size)
+        one, two = race(*(partial(run, image, threads=count) for count in (1, 2)))
+        print(f"{size[0]}x{size[1]}: {one:.2f} ms on one thread, {two:.2f} ms on two, {one / two:.2f}x")
+
+
+def grey(images: Images) -> None:
+    pixels = np.random.default_rng(0).integers(0, 256, (480, 752, 3), np.uint8)
+    for name, rgb, code in (
+        ("RGB", pixels, cv2.COLOR_RGB2GRAY),
+        ("BGR", pixels[..., ::-1], cv2.COLOR_BGR2GRAY),
+    ):
+        ours, theirs = race(partial(io.to_grey, rgb), partial(cv2.cvtColor, pixels, code))
+        print(f"to_grey of 752x480 {name}: {ours:.3f} ms; OpenCV {theirs:.3f} ms, {theirs / ours:.2f}x")
 
 
 def scaling(images: Images) -> None:
@@ -128,7 +146,9 @@ def command(images: Images) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (extractor, fast, match, threads, scaling, memory, command)}
+    parts = {
+        part.__name__: part for part in (extractor, fast, match, grey, threads, scaling, memory, command)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -7,7 +7,7 @@ import pytest
 import skimage.data
 import tifffile
 from PIL import Image
-from support import noise, photo
+from support import guarded, noise, photo
 
 from senseline import io
 
@@ -21,6 +21,22 @@ def grey(rgb):
 def test_every_colour_becomes_opencvs_grey():
     colours = np.arange(2**24, dtype="<u4").view(np.uint8).reshape(4096, 4096, 4)
     np.testing.assert_array_equal(io.to_grey(colours), grey(colours))
+
+
+@pytest.mark.parametrize("width", [1, 2, 17, 18, 19, 33, 34, 35, 65, 66, 67, 200])
+@pytest.mark.parametrize("channels", [3, 4])
+def test_any_view_of_colours_becomes_opencvs_grey(width, channels):
+    pixels = guarded(np.random.default_rng(width).integers(0, 256, (5, width, channels), np.uint8))
+    views = (
+        pixels,
+        pixels[..., 2::-1],
+        pixels[..., :-4:-1],
+        pixels[::-2, width // 3 :],
+        pixels[:, ::-1, 2::-1],
+    )
+    for view in (*views, np.asfortranarray(pixels), np.broadcast_to(pixels[:1, :1, :1], pixels.shape)):
+        np.testing.assert_array_equal(io.to_grey(view), grey(np.ascontiguousarray(view)), strict=True)
+    assert io.to_grey(pixels[:0]).shape == (0, width)
 
 
 @pytest.mark.parametrize(

@@ -72,3 +72,12 @@ def test_the_dask_example(tmp_path, expected):
     times = [10**18 + index for index in range(len(IMAGES))]
     saved = [orb.Features.load(tmp_path / "out" / f"cam{time % 2}" / f"{time}.png.npz") for time in times]
     assert (saved, [each.time_ns for each in saved]) == (expected, times)
+
+
+@pytest.mark.parametrize("options", [{}, {"n_levels": 2}, {"n_features": 7}, {"lapping_area": (100, 300)}])
+def test_threads_that_share_a_frame_give_the_same_features(options):
+    image, extractor = photo(480, 640), orb.Extractor(**options)
+    for mask in (None, np.arange(640) % 200 < np.arange(480)[:, None] // 3):
+        alone = extractor(image, mask, threads=1)
+        assert len(alone) > 0
+        assert all(extractor(image, mask, threads=threads) == alone for threads in [2, 3, 4, 16] * 3)

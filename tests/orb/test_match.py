@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import cv2
 import numpy as np
 import pytest
@@ -69,3 +71,35 @@ def test_features_in_place_of_their_descriptors():
     features = orb.extract(np.random.default_rng(0).integers(0, 256, (99, 99), np.uint8))
     assert orb.match(features, features) == orb.match(features.descriptors, features.descriptors)
     assert len(orb.match(features, features)) > 50
+
+
+@pytest.mark.parametrize("count", [159, 160, 161, 255, 256, 257, 385, 513])
+def test_large_sets_around_each_group_and_chunk(count):
+    for values in (None, [0] * 40 + [1], [0, 255]):
+        few, many = noise(count, 32, 0, values), noise(300, 32, 1, values)
+        for a, b in ((few, many), (many, few)):
+            for options in ((0.95, False), (None, True)):
+                assert rows(orb.match(a, b, *options)) == opencv(a, b, *options)
+
+
+@pytest.mark.parametrize("nearest", [0, 128, 240, 252, 253, 254, 255, 256])
+def test_large_sets_at_the_greatest_distances(nearest):
+    """Sums in bytes cannot tell 255 from 256."""
+    rng, zeros = np.random.default_rng(nearest), np.zeros((200, 32), np.uint8)
+    ranks = rng.permuted(np.tile(np.arange(256), (200, 1)), axis=1)
+    distances = np.full((200, 1), 256)
+    distances[[150, 170], 0] = min(nearest + 1, 256), nearest
+    far = np.packbits(ranks < distances, axis=1)
+    mixed = np.vstack([zeros[:199], far[170:171]])
+    for a, b in ((zeros, far), (far, zeros), (mixed, far), (far, mixed)):
+        for options in ((1, False), (None, False), (None, True)):
+            assert rows(orb.match(a, b, *options)) == opencv(a, b, *options)
+
+
+def test_a_batch_gives_the_matches_of_each_pair():
+    sets = [noise(count, 32, count, [0, 0, 1]) for count in (50, 0, 170, 200, 9)]
+    found = orb.match_batch(sets[:-1], iter(sets[1:]), None, max_distance=8, threads=3)
+    assert found == [orb.match(a, b, None, max_distance=8) for a, b in pairwise(sets)]
+    assert (len(found[2]) > 0, orb.match_batch([], [])) == (True, [])
+    with pytest.raises(ValueError, match="equally long, not 5 and 4"):
+        orb.match_batch(sets, sets[1:])

@@ -179,6 +179,9 @@ def test_lookups():
     table, indices = random(np.uint8, 0), random(np.uint8, 1)
     expected = np.take_along_axis(table, indices % WINDOW + np.arange(WIDTH) // WINDOW * WINDOW, axis=1)
     np.testing.assert_array_equal(compute(lambda a, b: simd.lookup(a, b), table, indices % WINDOW), expected)
+    expected = np.take_along_axis(table, indices % 16 + np.arange(WIDTH) // 16 * 16, axis=1)
+    found = compute(lambda a, b: simd.pinned(simd.lookup_in_blocks(a, b)), table, indices % 16)
+    np.testing.assert_array_equal(found, expected)
     expected = np.take_along_axis(np.hstack([table, ~table]), indices % (2 * WIDTH), axis=1)
     np.testing.assert_array_equal(
         compute(lambda a, b: simd.lookup_across(a, a ^ 255, b), table, indices), expected

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline.orb.cpu.matching import SearchWork, search, search_sizes, split_key
+from senseline.orb.cpu.match_keys import split_key
+from senseline.orb.cpu.matching import SearchWork, search, search_sizes
 from senseline.simd import Bytes, Int32s, Int64s, Table, UInt32s, inline, raise_to, routine, stack, unpack
 from senseline.simd.arenas import place
 from senseline.simd.bundles import item_sizes, write_addresses

@@ -6,7 +6,7 @@ from senseline.orb.features.corners import Corners, fast, moments
 from senseline.orb.features.extractor import Extractor, extract
 from senseline.orb.features.result import Features
 from senseline.orb.features.stereo import StereoExtractor, StereoFeatures
-from senseline.orb.matching.brute_force import Matches, match
+from senseline.orb.matching.brute_force import Matches, match, match_batch
 from senseline.orb.matching.guided import match_nearby
 from senseline.orb.places.database import Lookalikes, Places
 from senseline.orb.places.loops import Journey, Revisit
@@ -38,6 +38,7 @@ __all__ = [
     "extract_pairs",
     "fast",
     "match",
+    "match_batch",
     "match_nearby",
     "moments",
     "remap",

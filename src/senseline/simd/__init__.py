@@ -57,6 +57,7 @@ from senseline.simd.memory import (
     store_narrowed,
     store_pieces,
 )
+from senseline.simd.ordering import opaque, pinned
 from senseline.simd.records import Record
 from senseline.simd.shuffles import (
     add_pairs,
@@ -65,6 +66,7 @@ from senseline.simd.shuffles import (
     interleave_low,
     lookup,
     lookup_across,
+    lookup_in_blocks,
     narrow,
     odd_lanes,
     pack,
@@ -140,14 +142,17 @@ __all__ = [
     "log",
     "lookup",
     "lookup_across",
+    "lookup_in_blocks",
     "maximum",
     "minimum",
     "multiply_high",
     "narrow",
     "odd_lanes",
+    "opaque",
     "pack",
     "pack_clipped",
     "pair_lane",
+    "pinned",
     "pointer",
     "popcount",
     "prefetch",

@@ -1,8 +1,34 @@
 """The compiled side of `parallel.share`."""
 
+import sys
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import get_or_insert_function
+
+from senseline.simd.current import FORMS
 from senseline.simd.jit import inline
 from senseline.simd.memory import fetch_add
+from senseline.simd.operations import Emitter, Operand, operation
 from senseline.simd.types import Pointer
+
+_SPINS = 200  # After this many looks, which take some microseconds, a waiting thread offers its core.
+_YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+
+
+@operation(lambda address: types.int64, int)
+def _look(emit: Emitter, address: Operand) -> Any:
+    """Read an int64 that another thread writes, after a pause. What that wrote before is seen too."""
+    FORMS.pause(emit)
+    return emit.builder.load_atomic(address.value, "acquire", 8)
+
+
+@operation(lambda: types.int32, int)
+def _offer_core(emit: Emitter) -> Any:
+    """Let any other thread that is ready run in this one's place."""
+    function = get_or_insert_function(emit.builder.module, ir.FunctionType(ir.IntType(32), []), _YIELD)
+    return emit.builder.call(function, [])
 
 
 @inline
@@ -18,7 +44,16 @@ def finish(counters: Pointer, pieces: int) -> None:
 
 
 @inline
+def wait_until(counter: Pointer, least: int) -> None:
+    """Wait until other threads have raised `counter` to `least`. One of them may need this very core."""
+    looks = 0
+    while _look(counter) < least:
+        looks += 1
+        if looks > _SPINS:
+            _offer_core()
+
+
+@inline
 def wait_for(counters: Pointer, total: int) -> None:
-    """Spin until `total` pieces are done."""
-    while fetch_add(counters + 1, 0) < total:
-        pass
+    """Wait until `total` pieces are done."""
+    wait_until(counters + 1, total)

@@ -191,3 +191,9 @@ def lookup_across(emit: Emitter, low: Operand, high: Operand, indices: Operand) 
     This is fast only where `WINDOW` is a whole vector of 64 bytes.
     """
     return FORMS.lookup_across(emit, low.value, high.value, indices.value)
+
+
+@operation(alike, Vector)
+def lookup_in_blocks(emit: Emitter, table: Operand, indices: Operand) -> Any:
+    """Do what `lookup` does within each block of 16 bytes, which is quicker where `WINDOW` is wider."""
+    return FORMS.lookup_in_blocks(emit, table.value, indices.value)

@@ -6,7 +6,8 @@ from PIL import Image
 
 # These are OpenCV's fixed-point weights. Every product and sum is exact in Pillow's float32, so the bytes are
 # equal.
-_LUMA = (9798 / 2**15, 19235 / 2**15, 3735 / 2**15, 0)
+_WEIGHTS = (9798, 19235, 3735)
+_LUMA = (*(weight / 2**15 for weight in _WEIGHTS), 0)
 
 
 def to_grey(image: Image.Image | ArrayLike) -> np.ndarray:
@@ -32,7 +33,9 @@ def to_grey(image: Image.Image | ArrayLike) -> np.ndarray:
             raise ValueError(
                 f"expected a uint8 grey, RGB or RGBA image, not {array.dtype} of shape {array.shape}"
             )
-        image = Image.fromarray(array)
+        from senseline.io.images.luma import luma  # Only this needs the compiler.
+
+        return luma(array[..., :3], _WEIGHTS) if array.ndim == 3 else np.array(array, order="C")
     if image.mode.startswith(("I", "F")):
         raise ValueError(
             f"a Pillow image of mode {image.mode} has over 8 bits; use read_image(path, bits=...)"

@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from senseline.orb.common.arrays import ARRAYS, FeatureArrays
-from senseline.simd import Pointer, inline, recast
+from senseline.simd import Pointer, Table, inline, recast, routine
+from senseline.simd.rows import copy_bytes
 
 _ROWS = [np.dtype((dtype, row)) for row, dtype in ARRAYS.values()]
 *_STARTS, FEATURE_BYTES = accumulate((row.itemsize for row in _ROWS), initial=0)
 _, _ANGLE, _RESPONSE, _SIZE, _OCTAVE, _DESCRIPTORS = _STARTS
 _PARTS = [(row.shape, row.base, start) for row, start in zip(_ROWS, _STARTS, strict=True)]
+_PART_COUNT, _PART_STARTS = len(_ROWS), Table(np.array(_STARTS))
+_ROW_BYTES = Table(np.array([row.itemsize for row in _ROWS]))
 
 
 class Output(NamedTuple):
@@ -36,6 +39,18 @@ def output_at(block: Pointer, room: int) -> Output:
         recast(block + _OCTAVE * room, np.int32),
         block + _DESCRIPTORS * room,
     )
+
+
+@routine
+def move(
+    source: Pointer, source_room: int, first: int, block: Pointer, room: int, row: int, count: int
+) -> None:
+    """Copy `count` features from row `first` of one block to `row` of another."""
+    for part in range(_PART_COUNT):
+        start, size = _PART_STARTS[part], _ROW_BYTES[part]
+        copy_bytes(
+            source + start * source_room + first * size, block + start * room + row * size, count * size, 0
+        )
 
 
 def arrays_in(block: np.ndarray, room: int, count: int) -> FeatureArrays:

@@ -10,7 +10,7 @@ past the band's edge have the threshold 255, so whatever lies there has no stren
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,8 @@ from senseline.simd import (
     load,
     maximum,
     minimum,
+    opaque,
+    pinned,
     prefetch,
     routine,
     saturating_sub,
@@ -229,26 +231,77 @@ def _score_together(band: Band, count: int, weak: int) -> None:
         _record(band, vector, _contrast(load(address), bright, dark), weak)
 
 
+Extremes = tuple[Vector, Vector]  # A value for bright arcs, and one for dark arcs.
+
+
+@inline
+def _every(a: Extremes, b: Extremes) -> Extremes:
+    return pinned(minimum(a[0], b[0])), pinned(maximum(a[1], b[1]))
+
+
+@inline
+def _either(a: Extremes, b: Extremes) -> Extremes:
+    return pinned(maximum(a[0], b[0])), pinned(minimum(a[1], b[1]))
+
+
+@inline
+def _pixel(address: Pointer, stride: int, k: int) -> Extremes:
+    value = load(address + _RING_Y[k] * stride + _RING_X[k])
+    return value, value
+
+
+def _middle_network(every: Callable[..., Vector], either: Callable[..., Vector]) -> Callable[..., Any]:
+    """Build the step of `_score_in_order` that has registers for only one polarity at a time."""
+
+    @inline
+    def step(
+        address: Pointer, stride: int, held: Any, u0: Vector, u4: Vector, p12: Vector, p9a: Vector
+    ) -> Any:
+        (r5, r6, r13, r14), address = held, opaque(address)
+        p56, pde = pinned(every(r5, r6)), pinned(every(r13, r14))
+        u0, u4 = pinned(every(u0, p56)), pinned(every(u4, pde))
+        a, b = either(r13, _pixel(address, stride, 4)[0]), either(r6, _pixel(address, stride, 15)[0])
+        u2 = pinned(every(either(every(a, p56), every(b, pde)), p9a))
+        a, b = either(r5, _pixel(address, stride, 12)[0]), either(r14, _pixel(address, stride, 7)[0])
+        return u0, u2, u4, pinned(every(either(every(a, pde), every(b, p56)), p12))
+
+    return step
+
+
+_bright_step, _dark_step = _middle_network(minimum, maximum), _middle_network(maximum, minimum)
+
+
 @routine
-def _score_in_turn(band: Band, count: int, weak: int) -> None:
-    """Score bright arcs and then dark ones. Loading the ring twice beats spilling it from 16 registers."""
-    ring, coming = stack(U8, 24), _pixels_of(band, 0)
+def _score_in_order(band: Band, count: int, weak: int) -> None:
+    """Do the same network in an order that fits 16 registers, for which some pixels are loaded twice.
+
+    `u0`, `u2`, `u4` and `u6` each gather four arcs, from the pixels 0, 4, 8 and 12.
+    """
+    coming, s = _pixels_of(band, 0), band.stride
     for index in range(count):
-        vector, address, coming = band.work.listed[index], coming, _pixels_of(band, index + 1)
-        prefetch(address + _AHEAD * band.stride)
-        _load_ring(address, band.stride, ring)
-        bright = maximum(_brightest_of_eight(ring), _brightest_of_eight(ring + 8))
-        store(band.strength + vector * WIDTH, bright)
-    coming = _pixels_of(band, 0)
-    for index in range(count):
-        vector, address, coming = band.work.listed[index], coming, _pixels_of(band, index + 1)
-        _load_ring(address, band.stride, ring)
-        dark = minimum(_darkest_of_eight(ring), _darkest_of_eight(ring + 8))
-        _record(band, vector, _contrast(load(address), load(band.strength + vector * WIDTH), dark), weak)
+        vector, p, coming = band.work.listed[index], coming, _pixels_of(band, index + 1)
+        prefetch(p + _AHEAD * s)
+        r1, r2, r9, r10 = _pixel(p, s, 1), _pixel(p, s, 2), _pixel(p, s, 9), _pixel(p, s, 10)
+        p12, p9a = _every(r1, r2), _every(r9, r10)
+        u0 = _either(_every(_either(_pixel(p, s, 0), r9), p12), _every(_either(_pixel(p, s, 11), r2), p9a))
+        u4 = _either(_every(_either(_pixel(p, s, 8), r1), p9a), _every(_either(_pixel(p, s, 3), r10), p12))
+
+        held = _pixel(p, s, 5)[0], _pixel(p, s, 6)[0], _pixel(p, s, 13)[0], _pixel(p, s, 14)[0]
+        b0, b2, b4, b6 = _bright_step(p, s, held, u0[0], u4[0], p12[0], p9a[0])
+        d0, d2, d4, d6 = _dark_step(p, s, held, u0[1], u4[1], p12[1], p9a[1])
+
+        p = opaque(p)
+        p34 = _every(_pixel(p, s, 3), _pixel(p, s, 4))
+        u0, u6 = _every((b0, d0), p34), _every((b6, d6), p34)
+        pbc = _every(_pixel(p, s, 11), _pixel(p, s, 12))
+        low, high = _either(u0, _every((b2, d2), pbc)), _either(_every((b4, d4), pbc), u6)
+        low = _every(low, _every(_pixel(p, s, 7), _pixel(p, s, 8)))
+        bright, dark = _either(low, _every(high, _every(_pixel(p, s, 15), _pixel(p, s, 0))))
+        _record(band, vector, _contrast(load(p), bright, dark), weak)
 
 
 #: Score the listed vectors for arcs of nine on the 16-pixel ring.
-score_nine = _score_together if REGISTERS > 16 else _score_in_turn
+score_nine = _score_together if REGISTERS > 16 else _score_in_order
 
 
 @routine

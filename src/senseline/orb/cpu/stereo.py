@@ -275,7 +275,7 @@ def extract_stereo(
     pyramids = scratch.take(_Pyramids(plan.pyramid_bytes, plan.pyramid_bytes))[0]
 
     def extract(side: int) -> FeatureArrays:
-        found = run(plan, images[side], masks[side], (0, len(plan.levels)), pyramids[side])
+        found = run(plan, images[side], masks[side], kept=pyramids[side])
         return lapping_last(found, *parameters.lapping_area)
 
     left, right = parallel.apply(extract, (0, 1), threads)

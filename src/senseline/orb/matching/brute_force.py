@@ -1,5 +1,6 @@
 """Matching descriptors by Hamming distance."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -143,3 +144,42 @@ def match(
     matches = Matches(library.stack([rows[keep], nearest[keep]], axis=1), distance[keep])
     devices.finish(a)
     return matches
+
+
+def match_batch(
+    firsts: Iterable[Features | ArrayLike],
+    seconds: Iterable[Features | ArrayLike],
+    ratio: float | None = 0.8,
+    cross_check: bool = True,
+    *,
+    max_distance: int | None = None,
+    backend: Backend = "cpu",
+    threads: int | None = None,
+) -> list[Matches]:
+    """Return what `match` gives for each of `firsts` and its partner in `seconds`. Threads take a pair each.
+
+    Raises
+    ------
+    TypeError, ValueError
+        As `match` does, or if `firsts` and `seconds` are not equally long.
+
+    Examples
+    --------
+    >>> from senseline import io, orb
+    >>> frames = [orb.extract(io.read_image(name)) for name in ("left.png", "right.png", "left.png")]
+    >>> len(orb.match_batch(frames[:-1], frames[1:]))
+    2
+    """
+    ours, theirs = list(firsts), list(seconds)
+    if len(ours) != len(theirs):
+        raise ValueError(f"firsts and seconds must be equally long, not {len(ours)} and {len(theirs)}")
+    count = parallel.thread_count(threads)
+    each = max(1, count // max(1, len(ours)))  # A few pairs share out the threads.
+
+    def match_pair(at: int) -> Matches:
+        return match(
+            ours[at], theirs[at], ratio, cross_check, max_distance=max_distance, backend=backend, threads=each
+        )
+
+    # The choice of GPU and of its stream belongs to the calling thread.
+    return parallel.apply(match_pair, range(len(ours)), 1 if backend == "cuda" else count)

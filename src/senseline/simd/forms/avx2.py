@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from llvmlite import ir
+
 from senseline.simd.emitter import Emitter
 from senseline.simd.forms import portable
 from senseline.simd.forms.portable import integers
@@ -10,6 +12,7 @@ from senseline.simd.forms.portable import integers
 class Forms(portable.Forms):
     """Vectors are 32 bytes wide. The extension ``avxvnni`` adds the dot product of four bytes."""
 
+    counts_by_lookup, register_class = True, "x"
     has_dot_pairs = True
     rounds_large = True
     appended_at_once = 4
@@ -48,3 +51,6 @@ class Forms(portable.Forms):
 
     def lookup(self, emit: Emitter, table: Any, indices: Any) -> Any:
         return emit.call("x86.avx2.pshuf.b", table.type, table, indices)
+
+    def pause(self, emit: Emitter) -> None:
+        emit.call("x86.sse2.pause", ir.VoidType())

@@ -16,6 +16,7 @@ class Forms(portable.Forms):
     and VNNI adds the dot product of four bytes.
     """
 
+    register_class = "v"
     has_dot_pairs = True
     rounds_large = True
     appended_at_once = 4
@@ -24,6 +25,7 @@ class Forms(portable.Forms):
         super().__init__(extensions)
         self._has_vbmi, self.has_dot_quads = "avx512vbmi" in extensions, "avx512vnni" in extensions
         self.lookup_window = 64 if self._has_vbmi else 16
+        self.counts_by_lookup = not self._has_vbmi  # BITALG came with VBMI.
         self.has_compress = "avx512vbmi2" in extensions
 
     def multiply_high(self, emit: Emitter, a: Any, b: Any) -> Any:
@@ -80,3 +82,9 @@ class Forms(portable.Forms):
             "x86.avx512.mask.compress", numbers, numbers, builder.bitcast(mask, integers(1, 64))
         )
         return self._write_groups(emit, out, builder.ctpop(mask), 16, chosen, write_sixteen)
+
+    def lookup_in_blocks(self, emit: Emitter, table: Any, indices: Any) -> Any:
+        return emit.call("x86.avx512.pshuf.b.512", table.type, table, indices)
+
+    def pause(self, emit: Emitter) -> None:
+        emit.call("x86.sse2.pause", ir.VoidType())

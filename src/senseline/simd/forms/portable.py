@@ -26,6 +26,10 @@ class Forms:
 
     #: The bytes that one index of `lookup` can reach.
     lookup_window = 16
+    #: Whether `popcount` is made of lookups, for want of an instruction of its own.
+    counts_by_lookup = False
+    #: The class of vector registers in inline assembly, if it is known.
+    register_class = ""
     #: How many lanes apart `blend_pairs` takes the bytes of a pair: 1, or half a vector.
     pair_distance = 1
     #: Whether `dot_quads` is a single instruction.
@@ -124,6 +128,12 @@ class Forms:
             found = builder.extract_element(table, builder.add(index, byte(lane - lane % window)))
             result = builder.insert_element(result, found, byte(lane))
         return result
+
+    def lookup_in_blocks(self, emit: Emitter, table: Any, indices: Any) -> Any:
+        return self.lookup(emit, table, indices)
+
+    def pause(self, emit: Emitter) -> None:
+        """Ease a spinning wait, if there is an instruction for that."""
 
     def append_lanes(self, emit: Emitter, out: Any, mask: Any, base: Any) -> Any:
         builder = emit.builder
