@@ -44,8 +44,10 @@ def pytest_runtest_makereport():
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_make_collect_report():
-    return _forbid_skip((yield))
+def pytest_make_collect_report(collector):
+    report = yield
+    # `make test` also collects the hardware benches, which it leaves out and installs nothing for.
+    return report if collector.config.option.markexpr.startswith("not ") else _forbid_skip(report)
 
 
 class Outcome(NamedTuple):
