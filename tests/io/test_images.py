@@ -7,7 +7,7 @@ import pytest
 import skimage.data
 import tifffile
 from PIL import Image
-from support import guarded, noise, photo
+from support import guarded, noise, photo, python
 
 from senseline import io
 
@@ -16,6 +16,12 @@ COLOUR = skimage.data.astronaut()[:90, :120]
 
 def grey(rgb):
     return cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2GRAY)
+
+
+def test_a_kernel_compiled_for_plain_rgb_also_takes_views(tmp_path):
+    code = "import numpy as np; from senseline import io; rgb = np.full((2, 3, 3), 9, 'u1'); io.to_grey(rgb)"
+    done = python("-c", f"{code}; print(io.to_grey(rgb[:, 1:]).tolist())", NUMBA_CACHE_DIR=str(tmp_path))
+    assert done.stdout == "[[9, 9], [9, 9]]\n"
 
 
 def test_every_colour_becomes_opencvs_grey():

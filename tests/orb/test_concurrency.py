@@ -8,6 +8,9 @@ from PIL import Image
 from support import ROOT, noise, photo, python
 
 from senseline import orb
+from senseline._base import parallel
+from senseline.orb.cpu import pipeline
+from senseline.simd import scratch
 
 IMAGES = [photo(200 + 31 * n, 400 - 17 * n) for n in range(7)] + [noise(5, 5), photo(900, 1000)]
 
@@ -81,3 +84,17 @@ def test_threads_that_share_a_frame_give_the_same_features(options):
         alone = extractor(image, mask, threads=1)
         assert len(alone) > 0
         assert all(extractor(image, mask, threads=threads) == alone for threads in [2, 3, 4, 16] * 3)
+
+
+def test_the_helpers_of_an_interrupted_frame_keep_its_memory_to_themselves(monkeypatch):
+    image, extractor, sizes = photo(480, 640), orb.Extractor(threads=2), pipeline._Shared(1, 1, 1)
+    expected, pyramid = extractor(image), scratch.take(sizes)[0].pyramid
+
+    def interrupt(job, copies):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(parallel._pool, "start", interrupt)
+        extractor(image)
+    assert extractor(image) == expected
+    assert not np.shares_memory(pyramid, scratch.take(sizes)[0].pyramid)

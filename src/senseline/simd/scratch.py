@@ -1,14 +1,17 @@
 """Working memory that each thread keeps between calls, so that a frame costs no allocation or page fault."""
 
 import threading
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from senseline._base import parallel
 from senseline.simd.bundles import addresses, element_types
 
 Schema = TypeVar("Schema", bound=tuple[Any, ...])
+Result = TypeVar("Result")
 
 ALIGNMENT = 64
 # A buffer of more bytes than this is given back once the work needs under a quarter of it.
@@ -35,6 +38,9 @@ class _Store(threading.local):
     """One buffer for each field of each schema, and the bundles already made of them."""
 
     def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
         self.buffers: dict[tuple[type, int], np.ndarray] = {}
         self.bundles: dict[tuple[type, Any], tuple[Any, np.ndarray]] = {}
         self.latest: tuple[Any, Any] = None, None  # The latest request and its answer.
@@ -74,3 +80,12 @@ def take(sizes: Schema) -> tuple[Schema, np.ndarray]:
         found = _store.bundles[key] = arrays, addresses(arrays)
     _store.latest = sizes, found
     return found
+
+
+def share(job: Callable[[np.ndarray, bool], Result], threads: int) -> Result:
+    """Do what `parallel.share` does, for a job whose helpers write into this thread's arrays."""
+    try:
+        return parallel.share(job, threads)
+    except BaseException:
+        _store.forget()  # Helpers may go on with the abandoned job, so they are left those arrays.
+        raise

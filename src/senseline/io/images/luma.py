@@ -38,7 +38,7 @@ def _weigh_quarter(pixels: Pointer, starts: Pointer, order: Vector, outer: Vecto
     return total + _HALF >> _SHIFT
 
 
-@kernel("the conversion to grey")
+@kernel("the conversion to grey", strided=True)
 def _weigh(image: np.ndarray, first: int, green: int, last: int, grey: np.ndarray) -> None:
     (height, width), step = grey.shape, image.strides[1]
     starts, lanes = stack(np.int64, _BLOCKS), stack(np.uint8, WIDTH)

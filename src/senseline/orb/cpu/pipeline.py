@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from senseline._base import parallel
 from senseline.orb.common.arrays import FeatureArrays, join, lapping_last
 from senseline.orb.common.constants import BORDER, DESCRIPTOR_BYTES, PATTERN_REACH
 from senseline.orb.common.parameters import Parameters
@@ -236,7 +235,7 @@ def _run_shared(plan: Layout, image: np.ndarray, mask: np.ndarray | None, thread
             image, allowed, _NO_PYRAMID, plan.levels, tables, 0, memory, block, shared[1], counters, waits
         )
 
-    return arrays_in(block, plan.room, parallel.share(job, threads))
+    return arrays_in(block, plan.room, scratch.share(job, threads))
 
 
 def pixels_in(kept: np.ndarray, level: np.void) -> np.ndarray:

@@ -173,6 +173,7 @@ def match_batch(
     ours, theirs = list(firsts), list(seconds)
     if len(ours) != len(theirs):
         raise ValueError(f"firsts and seconds must be equally long, not {len(ours)} and {len(theirs)}")
+    MATCHING.on(backend)
     count = parallel.thread_count(threads)
     each = max(1, count // max(1, len(ours)))  # A few pairs share out the threads.
 
