@@ -81,7 +81,7 @@ def test_report_shows_the_cores_within_their_budgets(senseline, core, most_luts)
         ("export fast -o a.png", "not a folder"),
         ("simulate fast a.png --max-width 64", "max_width of 64"),
         ("simulate fast a.png --vcd a.png", "must end in .vcd"),
-        ("simulate fast a.png --clock-mhz 0", "clock_mhz"),
+        ("simulate fast a.png --clock-mhz 0", "--clock-mhz must"),
         ("simulate fast a.png --threshold 300", "threshold"),
         ("simulate fast b.png", "cannot read"),
     ],

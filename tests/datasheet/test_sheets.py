@@ -163,7 +163,8 @@ def test_the_moments_words_are_those_of_the_specification():
 def test_the_ports_are_those_of_the_verilog(core):
     made, design = document(core), elaborate(core)
     ports = {name: row for name, row in interface(made).items() if "." not in name}
-    assert {name: int(size.split()[0]) for name, (_, size, _) in ports.items()} == design.ports
+    widths = {name: int(size.split()[0].replace(",", "")) for name, (_, size, _) in ports.items()}
+    assert widths == design.ports
     assert {name for name, (direction, *_) in ports.items() if direction == "in"} == set(design.inputs)
     assert made.undescribed == []
 

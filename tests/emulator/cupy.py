@@ -54,6 +54,10 @@ class Stream:
 _NULL = Stream()
 
 
+def asnumpy(array):
+    return array.get()
+
+
 def get_current_stream():
     return getattr(Stream._current, "stream", _NULL)
 

@@ -97,7 +97,7 @@ def test_the_error_says_what_to_install(missing, tmp_path, monkeypatch):
     line = [sys.executable, "-c", start, "demo", "--backend", "cuda"]
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
-    assert re.fullmatch(r"senseline: error: the cuda back end .* pip install '\.\[cuda13\]'\n", done.stderr)
+    assert re.fullmatch(r"senseline: error: the cuda back end .* 'cuda12' or 'cuda13' extra.*\n", done.stderr)
 
 
 @pytest.mark.parametrize(("capability", "message"), [(61, "needs compute capability 7.5"), (990, "new CUDA")])

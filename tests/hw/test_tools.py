@@ -80,7 +80,7 @@ def test_a_missing_compiler_or_extra_is_named(monkeypatch):
         raise metadata.PackageNotFoundError
 
     monkeypatch.setattr(tools.metadata, "version", absent)
-    with pytest.raises(OSError, match="'hw' extra"):
+    with pytest.raises(ImportError, match="'hw' extra"):
         hw.report(CORE)
 
 
