@@ -21,35 +21,18 @@ _PUBLIC = (
 )
 
 if TYPE_CHECKING:
-    from senseline import (
-        backends,
-        boxes,
-        cameras,
-        conv,
-        datasheet,
-        doa,
-        hw,
-        io,
-        native,
-        orb,
-        specimens,
-        targets,
-    )
-
-    __all__ = [
-        "backends",
-        "boxes",
-        "cameras",
-        "conv",
-        "datasheet",
-        "doa",
-        "hw",
-        "io",
-        "native",
-        "orb",
-        "specimens",
-        "targets",
-    ]
+    from senseline import backends as backends
+    from senseline import boxes as boxes
+    from senseline import cameras as cameras
+    from senseline import conv as conv
+    from senseline import datasheet as datasheet
+    from senseline import doa as doa
+    from senseline import hw as hw
+    from senseline import io as io
+    from senseline import native as native
+    from senseline import orb as orb
+    from senseline import specimens as specimens
+    from senseline import targets as targets
 else:
 
     def __getattr__(name: str) -> object:

@@ -25,13 +25,18 @@ def _is_ours(kind: type) -> bool:
     return kind.__module__.startswith("senseline.")
 
 
+def _our_class(settings: "Settings") -> type["Settings"]:
+    """Return the class of `settings`, or for a user's subclass the nearest of ours."""
+    return next(filter(_is_ours, type(settings).__mro__))
+
+
 def _fixing(initialise: Callable[..., None]) -> Callable[..., None]:
     """Return a constructor that also fixes the settings, unless one of our subclasses has more to set."""
 
     @wraps(initialise)
     def fixing(self: "Settings", *given: Any, **named: Any) -> None:
         initialise(self, *given, **named)
-        if next(filter(_is_ours, type(self).__mro__)).__init__ is not fixing:  # type: ignore[misc]
+        if _our_class(self).__init__ is not fixing:
             return
         self._fix()
         if type(self).__repr__ is Settings.__repr__:  # As text, since the caller may change what it gave.
@@ -82,7 +87,7 @@ class Settings:
         self._lock_arrays(self._fixed or ())  # The copy of an array is writeable.
 
     def __repr__(self) -> str:
-        signature = inspect.signature(next(filter(_is_ours, type(self).__mro__)))
+        signature = inspect.signature(_our_class(self))
         defaults = {name: shown(each.default) for name, each in signature.parameters.items()}
         settings = defaults | signature.bind(*self._given[0], **self._given[1]).arguments
         listed = (f"{name}={value}" for name, value in settings.items() if value != "None")
