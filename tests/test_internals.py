@@ -25,6 +25,16 @@ def test_simd_numba_internals_py_saves_and_restores_code():
     assert re.fullmatch(r"([-+][\w.-]+,?)*", numba_internals.host_features())
 
 
+def test_simd_numba_internals_py_finishes_a_stage_only_within_its_kernel():
+    from senseline.simd import numba_internals
+
+    options = {"pipeline_class": numba_internals.StageCompiler, "no_cpython_wrapper": True}
+    double = numba.njit(lambda x: 2 * x, **options, **numba_internals.BARE)
+    assert numba.njit(lambda x: double(x) + 1, **numba_internals.BARE)(4) == 9
+    [stage] = double.overloads.values()
+    assert stage.library.get_pointer_to_function(stage.fndesc.llvm_func_name) == 0
+
+
 def test_simd_numba_internals_py_declares_a_rule_that_sees_literals():
     from senseline.simd import numba_internals
 

@@ -18,12 +18,13 @@ from senseline.backends import Unavailable
 from senseline.simd import host
 from senseline.simd.cache import KernelCache
 from senseline.simd.current import TARGET
-from senseline.simd.numba_internals import BARE, compiler_lock, entry_point
+from senseline.simd.numba_internals import BARE, StageCompiler, compiler_lock, entry_point
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _OPTIONS = {"error_model": "numpy", "boundscheck": False, **BARE}
+_STAGE = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": StageCompiler}
 _log = logging.getLogger("senseline")
 
 if hasattr(os, "register_at_fork"):
@@ -37,18 +38,17 @@ if hasattr(os, "register_at_fork"):
 
 def inline(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile a small function into each of its callers."""
-    compiled = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    return cast(Callable[Arguments, Result], compiled)
+    return cast(Callable[Arguments, Result], numba.njit(function, forceinline=True, **_STAGE))
 
 
 def routine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile a stage that only compiled code calls."""
-    return cast(Callable[Arguments, Result], numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(Callable[Arguments, Result], numba.njit(function, **_STAGE))
 
 
 def anywhere(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Let compiled code call a small function, which stays plain Python for other callers."""
-    return cast(Callable[Arguments, Result], register_jitable(**_OPTIONS)(function))
+    return cast(Callable[Arguments, Result], register_jitable(forceinline=True, **_STAGE)(function))
 
 
 def _general_type(argument: object, strided: bool) -> Any:

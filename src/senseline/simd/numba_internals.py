@@ -6,12 +6,14 @@
 import pickle
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import ir
 from numba.core import codegen, serialize
 from numba.core.caching import CompileResultCacheImpl
 from numba.core.codegen import get_host_cpu_features as host_features
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock as compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.types import Function
@@ -20,6 +22,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global, signatur
 __all__ = [
     "BARE",
     "SavedCode",
+    "StageCompiler",
     "compiler_lock",
     "declare",
     "entry_point",
@@ -68,15 +71,34 @@ class SavedCode:
         dispatcher.add_overload(self._format.rebuild(dispatcher.targetctx, pickle.loads(code)))
 
 
-def _stop_before_machine_code() -> None:
-    library = codegen.JITCodeLibrary
-    library._optimize_functions = lambda self, module: setattr(
-        module, "data_layout", self._codegen._data_layout
-    )
-    library._optimize_final_module = lambda self: None
-    library._finalize_final_module = lambda self: setattr(self, "_finalized", True)
-    library.get_pointer_to_function = lambda self, name: 0
-    codegen.JITCPUCodegen.set_env = lambda *_: None
+class _Unfinished(codegen.JITCodeLibrary):
+    """A library that stays as LLVM code, to be linked into others. It cannot be run itself."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            # Stages that are merged into one function compete for registers, which costs up to a third.
+            is_small = b"alwaysinline" in b" ".join(function.attributes)
+            if function.name.startswith("_ZN9senseline") and not is_small:
+                function.add_function_attribute("noinline")
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class StageCompiler(Compiler):
+    """Compiles a function that only compiled code calls, and leaves the finishing to its kernel.
+
+    Numba would optimise it and make machine code, and then again within each caller and caller's caller.
+    """
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
 
 
 def unoptimised_code(exports: dict[str, tuple[Any, tuple[Any, ...]]]) -> str:
@@ -87,7 +109,10 @@ def unoptimised_code(exports: dict[str, tuple[Any, tuple[Any, ...]]]) -> str:
     context = cpu_target.target_context
     with compiler_lock:
         context.refresh()
-        _stop_before_machine_code()
+        context.codegen()._library_class = _Unfinished  # This reaches Numba's own functions too.
+        _Unfinished._optimize_functions = lambda self, module: setattr(
+            module, "data_layout", self._codegen._data_layout
+        )
         library, module = context.codegen().create_library("exports"), context.create_module("exports")
         for name, (dispatcher, kinds) in exports.items():
             dispatcher.compile(kinds)

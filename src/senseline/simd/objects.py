@@ -41,11 +41,6 @@ def object_code(exports: dict[str, Callable[..., int]], triple: str, processor: 
             symbol.visibility = "hidden"
         elif not symbol.is_declaration:
             symbol.linkage = "internal"
-    for function in module.functions:
-        # Stages that are merged into one function compete for registers, which costs a few per cent.
-        is_small = b"alwaysinline" in b" ".join(function.attributes)
-        if function.name.startswith("_ZN9senseline") and not is_small:
-            function.add_function_attribute("noinline")
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.slp_vectorization = False  # The vectors are explicit, and Numba leaves this off too.
     passes = llvm.create_pass_builder(machine, tuning)
