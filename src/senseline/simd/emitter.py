@@ -48,6 +48,11 @@ class Emitter:
         """Load a `vector` from any address, aligned or not."""
         return self.builder.load(self.builder.bitcast(address, vector.as_pointer()), align=1)
 
+    def read_rows(self, address: Any, stride: Any, rows: int, vector: ir.VectorType) -> list[Any]:
+        """Load a `vector` from each of `rows` rows, which are `stride` elements apart."""
+        builder = self.builder
+        return [self.read(builder.gep(address, [builder.mul(stride, INT64(y))]), vector) for y in range(rows)]
+
     def write(self, address: Any, value: Any) -> None:
         """Store a vector at any address, aligned or not."""
         self.builder.store(value, self.builder.bitcast(address, value.type.as_pointer()), align=1)

@@ -1,13 +1,15 @@
 """The descriptor: 256 brightness tests, turned to the keypoint's angle.
 
-Where `lookup` reaches across a whole row of the patch, it fetches 64 samples at once. Elsewhere
-the offsets are computed in vectors and the samples loaded one by one.
+Where `lookup` reaches across a whole row of the patch, it fetches 64 samples at once, as here. Other targets
+take the samples by `clusters`.
 """
 
 import numpy as np
 
 from senseline.orb.common.constants import DESCRIPTOR_BYTES, PATTERN, PATTERN_REACH
+from senseline.orb.cpu import clusters
 from senseline.orb.cpu.orientation import Keypoints
+from senseline.orb.cpu.rotation import point_tables, rotate
 from senseline.simd import (
     F32,
     U8,
@@ -21,53 +23,19 @@ from senseline.simd import (
     load,
     load_pieces,
     lookup_across,
-    pack,
     recast,
-    round_to_int,
     routine,
     select,
     splat,
     stack,
-    store,
     view,
 )
 
 _TESTS = len(PATTERN)
-_SAMPLE_COUNT = 2 * _TESTS
-_LANES = F32.lanes
 _MASK_TYPE = np.dtype(f"uint{WIDTH}").type
 
 # This lists the first sample of every test, and then the second of every test.
 _SAMPLES = PATTERN.transpose(1, 0, 2).reshape(-1, 2)
-_PAIRED_X, _PAIRED_Y = (Table(axis) for axis in PATTERN.reshape(-1, 2).astype(np.float32).T)
-
-
-@inline
-def _rotate(xs: Pointer, ys: Pointer, cos: Vector, sin: Vector) -> tuple[Vector, Vector]:
-    x, y = load(xs), load(ys)
-    return round_to_int(x * cos - y * sin), round_to_int(x * sin + y * cos)
-
-
-@routine
-def _describe_by_loads(blurred: Pointer, stride: int, keypoints: Keypoints, count: int, out: Pointer) -> None:
-    xy, cosines, sines = keypoints.xy, keypoints.cos, keypoints.sin
-    offsets = stack(np.int32, _SAMPLE_COUNT)
-    for index in range(count):
-        cos, sin = splat(F32, cosines[index]), splat(F32, sines[index])
-        # The inner loops are short enough for LLVM to unroll.
-        for first in range(0, _SAMPLE_COUNT, 4 * _LANES):
-            for vector in range(4):
-                offset = first + vector * _LANES
-                x, y = _rotate(_PAIRED_X + offset, _PAIRED_Y + offset, cos, sin)
-                store(offsets + offset, y * stride + x)
-        centre = blurred + xy[2 * index + 1] * stride + xy[2 * index]
-        words = recast(out + index * DESCRIPTOR_BYTES, np.uint16)
-        for word in range(_TESTS // 16):
-            tests = 0
-            for test in range(15, -1, -1):
-                pair = recast(offsets, np.int64)[16 * word + test]  # One load fetches both offsets.
-                tests += tests + (centre[pair << 32 >> 32] < centre[pair >> 32])
-            words[word] = tests
 
 
 def _point_tables() -> tuple[Table, ...]:
@@ -80,25 +48,15 @@ def _point_tables() -> tuple[Table, ...]:
     radius = np.hypot(*points.T.astype(float))
     outwards = np.argsort(radius, kind="stable")
     groups = np.pad(outwards, (0, -len(outwards) % 64), "edge").reshape(-1, 64)
-    # The points are laid out so that two rounds of `pack` restore each group's order.
-    x, y = points[groups.reshape(-1, 4, 4, 4).transpose(0, 2, 1, 3).ravel()].astype(np.float32).T
     reach = np.rint(radius[groups[:, -1]]).astype(np.int64)
     pair, index = np.divmod(np.argsort(outwards)[source.ravel()], 128)
-    return Table(x), Table(y), Table(reach), Table(pair.astype(np.int8)), Table(index.astype(np.uint8))
+    places = Table(pair.astype(np.int8)), Table(index.astype(np.uint8))
+    return *point_tables(points[groups]), Table(reach), *places
 
 
 _POINT_X, _POINT_Y, _REACH, _SAMPLE_PAIR, _SAMPLE_INDEX = _point_tables()
 _GROUPS = len(_REACH.values)
 _CORE = 16  # Every group but the last stays within the 32x32 pixels that start this far up and left.
-
-
-@inline
-def _rotate_group(group: int, cos: Vector, sin: Vector) -> tuple[Vector, Vector]:
-    """Return the rotated x and y offsets of a group's points, as signed bytes."""
-    xs, ys = _POINT_X + 64 * group, _POINT_Y + 64 * group
-    (x0, y0), (x1, y1) = _rotate(xs, ys, cos, sin), _rotate(xs + 16, ys + 16, cos, sin)
-    (x2, y2), (x3, y3) = _rotate(xs + 32, ys + 32, cos, sin), _rotate(xs + 48, ys + 48, cos, sin)
-    return pack(pack(x0, x1), pack(x2, x3)), pack(pack(y0, y1), pack(y2, y3))
 
 
 @inline
@@ -146,9 +104,9 @@ def _describe_by_lookups(
         for row in range(_CORE):
             core[row] = load_pieces(centre + (2 * row - _CORE) * stride - _CORE, two_rows, 32)
         for group in range(_GROUPS - 1):
-            x, y = _rotate_group(group, cos, sin)
+            x, y = rotate(_POINT_X + 64 * group, _POINT_Y + 64 * group, cos, sin)
             groups[group] = _sample_core(core, x, y, _REACH[group])
-        x, y = _rotate_group(_GROUPS - 1, cos, sin)
+        x, y = rotate(_POINT_X + 64 * (_GROUPS - 1), _POINT_Y + 64 * (_GROUPS - 1), cos, sin)
         groups[_GROUPS - 1] = _sample_rim(centre, stride, x, y)
 
         words = recast(out + index * DESCRIPTOR_BYTES, _MASK_TYPE)
@@ -157,4 +115,4 @@ def _describe_by_lookups(
 
 
 #: Write the descriptors of `count` keypoints to `out`.
-describe = _describe_by_lookups if WINDOW == 64 else _describe_by_loads
+describe = _describe_by_lookups if WINDOW == 64 else clusters.describe

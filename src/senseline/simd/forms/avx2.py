@@ -9,6 +9,21 @@ from senseline.simd.forms import portable
 from senseline.simd.forms.portable import integers
 
 
+def window_by_blends(emit: Emitter, corner: Any, stride: Any, rows: int, x: Any, y: Any) -> Any:
+    """Look the columns up in every row, and let each bit of `y` choose between pairs of the results."""
+    builder, words = emit.builder, integers(16, 16)
+    found = [
+        emit.call("x86.avx2.pshuf.b", x.type, emit.join(row, row), x)
+        for row in emit.read_rows(corner, stride, rows, integers(8, 16))
+    ]
+    for bit in range((rows - 1).bit_length()):
+        at_top = builder.bitcast(builder.shl(builder.bitcast(y, words), words(7 - bit)), y.type)
+        is_set = builder.icmp_signed("<", at_top, y.type(0))
+        pairs = zip(found[::2], [*found[1::2], found[-1]], strict=False)
+        found = [builder.select(is_set, odd, even) for even, odd in pairs]
+    return found[0]
+
+
 class Forms(portable.Forms):
     """Vectors are 32 bytes wide. The extension ``avxvnni`` adds the dot product of four bytes."""
 
@@ -51,6 +66,9 @@ class Forms(portable.Forms):
 
     def lookup(self, emit: Emitter, table: Any, indices: Any) -> Any:
         return emit.call("x86.avx2.pshuf.b", table.type, table, indices)
+
+    def load_window(self, emit: Emitter, corner: Any, stride: Any, rows: int, x: Any, y: Any) -> Any:
+        return window_by_blends(emit, corner, stride, rows, x, y)
 
     def pause(self, emit: Emitter) -> None:
         emit.call("x86.sse2.pause", ir.VoidType())

@@ -6,6 +6,7 @@ from llvmlite import ir
 
 from senseline.simd.emitter import INT32, Emitter
 from senseline.simd.forms import portable
+from senseline.simd.forms.avx2 import window_by_blends
 from senseline.simd.forms.portable import integers
 
 
@@ -85,6 +86,9 @@ class Forms(portable.Forms):
 
     def lookup_in_blocks(self, emit: Emitter, table: Any, indices: Any) -> Any:
         return emit.call("x86.avx512.pshuf.b.512", table.type, table, indices)
+
+    def load_window(self, emit: Emitter, corner: Any, stride: Any, rows: int, x: Any, y: Any) -> Any:
+        return window_by_blends(emit, corner, stride, rows, x, y)
 
     def pause(self, emit: Emitter) -> None:
         emit.call("x86.sse2.pause", ir.VoidType())

@@ -65,3 +65,17 @@ class Forms(portable.Forms):
 
     def lookup(self, emit: Emitter, table: Any, indices: Any) -> Any:
         return emit.call("aarch64.neon.tbl1.v16i8", table.type, table, indices)
+
+    def load_window(self, emit: Emitter, corner: Any, stride: Any, rows: int, x: Any, y: Any) -> Any:
+        # A lookup reaches four rows, and leaves alone the lanes whose index lies beyond them.
+        builder, block = emit.builder, integers(8, 16)
+        loaded, halves = emit.read_rows(corner, stride, rows, block), []
+        indices = builder.add(builder.shl(y, y.type(4)), x)
+        for first in (0, 16):
+            half = emit.shuffle(indices, indices, range(first, first + 16))
+            found = emit.call("aarch64.neon.tbl4.v16i8", block, *loaded[:4], half)
+            for top in range(4, rows, 4):
+                half = builder.sub(half, block(64))
+                found = emit.call("aarch64.neon.tbx4.v16i8", block, found, *loaded[top : top + 4], half)
+            halves.append(found)
+        return emit.join(*halves)

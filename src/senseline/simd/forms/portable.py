@@ -132,6 +132,14 @@ class Forms:
     def lookup_in_blocks(self, emit: Emitter, table: Any, indices: Any) -> Any:
         return self.lookup(emit, table, indices)
 
+    def load_window(self, emit: Emitter, corner: Any, stride: Any, rows: int, x: Any, y: Any) -> Any:
+        builder, result = emit.builder, x
+        for lane in map(INT32, range(x.type.count)):
+            column, row = (builder.zext(builder.extract_element(each, lane), INT64) for each in (x, y))
+            byte = builder.load(builder.gep(corner, [builder.add(builder.mul(row, stride), column)]))
+            result = builder.insert_element(result, byte, lane)
+        return result
+
     def pause(self, emit: Emitter) -> None:
         """Ease a spinning wait, if there is an instruction for that."""
 
