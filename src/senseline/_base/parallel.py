@@ -119,7 +119,7 @@ def stream(function: Callable[[Item], Result], items: Iterable[Item], threads: i
         waiting.clear()
 
 
-def share(job: Callable[[np.ndarray, bool], Result], threads: int) -> Result:
+def share(job: Callable[[np.ndarray, bool], Result], threads: int, own_counters: int = 1) -> Result:
     """Run ``job(counters, waits)`` on up to `threads` threads, this one included, and return its result here.
 
     The job is compiled code that claims and finishes its pieces through `simd.counters`. On this thread
@@ -127,7 +127,7 @@ def share(job: Callable[[np.ndarray, bool], Result], threads: int) -> Result:
     So a helper may fail before it begins, or come after this call has returned: `job` must itself hold
     everything whose address it passes.
     """
-    counters = np.zeros(3, np.int64)  # The third counter is for the job's own use.
+    counters = np.zeros(2 + own_counters, np.int64)  # Those after the first two are for the job's own use.
 
     def attempt() -> None:
         with suppress(Exception):
@@ -136,6 +136,11 @@ def share(job: Callable[[np.ndarray, bool], Result], threads: int) -> Result:
     if threads > 1:
         _pool.start(attempt, threads - 1)
     return job(counters, True)
+
+
+def reserve(threads: int) -> None:
+    """Have `threads` ready, this one included, for work whose items will each use several."""
+    _pool.grow(threads - 1)
 
 
 class _Pool:
@@ -149,14 +154,17 @@ class _Pool:
         self._growing = threading.Lock()
         self.size = 0
 
-    def start(self, job: Callable[[], None], copies: int) -> None:
-        """Run `job` on up to `copies` threads. Callers work too, so any number of helpers will do."""
-        if self.size < copies:
+    def grow(self, size: int) -> None:
+        if self.size < size:
             # A system may refuse more threads, and far more than it has cores only take memory.
             with self._growing, suppress(RuntimeError, MemoryError):
-                while self.size < min(copies, _THREADS_PER_CORE * thread_count(None)):
+                while self.size < min(size, _THREADS_PER_CORE * thread_count(None)):
                     threading.Thread(target=self._serve, name=f"senseline-{self.size}", daemon=True).start()
                     self.size += 1
+
+    def start(self, job: Callable[[], None], copies: int) -> None:
+        """Run `job` on up to `copies` threads. Callers work too, so any number of helpers will do."""
+        self.grow(copies)
         for _ in range(min(copies, self.size)):
             self._jobs.put(job)
 

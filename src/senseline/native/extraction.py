@@ -13,8 +13,8 @@ from senseline.orb.common.parameters import MAX_LEVELS, most_disparity
 from senseline.orb.cpu.layout import TABLE_ARRAYS, Work, lay_out_tables, size_work
 from senseline.orb.cpu.levels import LevelRecord, Settings, plan_levels
 from senseline.orb.cpu.output import FEATURE_BYTES, Output, output_at
-from senseline.orb.cpu.pipeline import Plane, extract_levels
-from senseline.orb.cpu.pyramid import canvas_at
+from senseline.orb.cpu.pyramid import kept_canvas
+from senseline.orb.cpu.stages import Frame, Plane, extract_levels
 from senseline.orb.cpu.stereo import Side, StereoWork, match_stereo, stereo_sizes
 from senseline.simd import Bytes, Floats, Int64s, Record, Table, inline, raise_to, routine, unpack
 from senseline.simd.arenas import place
@@ -120,9 +120,8 @@ def extract(
     # No feature lies at x = 0, so an area that ends there moves none.
     found = output_at(arena.found, state[0].room) if last_x else ordered
     if state[0].levels:
-        image, allowed = Plane(pixels, stride), Plane(mask, mask_stride)
-        kept = Plane(arena.pyramid, state[0].keeps_pyramid)
-        count = extract_levels(image, allowed, kept, levels, tables, 0, state[0].levels, arena.work, found)
+        frame = Frame(Plane(pixels, stride), Plane(mask, mask_stride), levels, state[0].levels, tables)
+        count = extract_levels(frame, Plane(arena.pyramid, state[0].keeps_pyramid), arena.work, found)
     state[0].features = count
     outside = _lapping_last(found, count, first_x, last_x, ordered) if last_x else count
     write_addresses(out, (ordered, outside))
@@ -134,8 +133,7 @@ def find_level(head: Int64s, octave: int, out: Int64s) -> int:
     """Count the levels. If `octave` is one, `out` gets its address, stride, width and height."""
     _, state, levels, _, addresses = unpack(_Head, head)
     if 0 <= octave < state[0].levels:
-        level = levels[octave]
-        write_addresses(out, canvas_at(unpack(_Arena, addresses).pyramid + level.kept_at, level))
+        write_addresses(out, kept_canvas(unpack(_Arena, addresses).pyramid, levels[octave]))
     return state[0].levels
 
 

@@ -22,6 +22,7 @@ from senseline.simd.arithmetic import (
     select,
     smallest,
     total,
+    trailing_zeros,
 )
 from senseline.simd.bundles import (
     Bytes,
@@ -177,6 +178,7 @@ __all__ = [
     "total",
     "total_blocks",
     "total_pairs",
+    "trailing_zeros",
     "truncate",
     "unchecked",
     "unpack",

@@ -181,3 +181,9 @@ def hamming(emit: Emitter, a: Operand, b: Operand) -> Any:
     """Return the number of bits in which the 32 bytes at the address `a` differ from those at `b`."""
     words = ir.VectorType(INT64, 4)
     return FORMS.count_bits(emit, emit.builder.xor(emit.read(a.value, words), emit.read(b.value, words)))
+
+
+@operation(lambda word: types.int64, int)
+def trailing_zeros(emit: Emitter, word: Operand) -> Any:
+    """Return the place of an integer's lowest set bit, or 64 if it has none."""
+    return emit.builder.cttz(emit.cast(word, types.int64), ir.IntType(1)(0))

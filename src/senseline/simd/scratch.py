@@ -82,10 +82,10 @@ def take(sizes: Schema) -> tuple[Schema, np.ndarray]:
     return found
 
 
-def share(job: Callable[[np.ndarray, bool], Result], threads: int) -> Result:
+def share(job: Callable[[np.ndarray, bool], Result], threads: int, own_counters: int = 1) -> Result:
     """Do what `parallel.share` does, for a job whose helpers write into this thread's arrays."""
     try:
-        return parallel.share(job, threads)
+        return parallel.share(job, threads, own_counters)
     except BaseException:
         _store.forget()  # Helpers may go on with the abandoned job, so they are left those arrays.
         raise

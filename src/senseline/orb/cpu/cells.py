@@ -22,6 +22,7 @@ from senseline.orb.cpu.score import (
     blank_map,
     clear,
     erase,
+    first_strength,
     list_pixels,
     map_pitch,
     neighbours,
@@ -55,6 +56,7 @@ from senseline.simd.rows import fill_bytes
 _SCORE_SHIFT = 52
 _CELL_SHIFT = 32
 _AT_ONCE = 8
+_RADIUS = 3
 
 
 class CellWork(NamedTuple):
@@ -159,25 +161,41 @@ def _score_empty_cells(band: Band, weak: int, work: CellWork) -> int:
 
 
 @routine
-def candidates(canvas: Canvas, level: LevelRecord, table: Columns, work: CellWork, out: Pointer) -> int:
-    """Write the level's candidates to `out`, and return their number."""
-    width, weak = canvas.width - 2 * BORDER, level.weak
-    pitch, total = map_pitch(width), 0
-    base = ((256 - table.threshold[0]) << _SCORE_SHIFT) + BORDER + (BORDER << 16)
-    strength = blank_map(work.band, level.cell_height, pitch, canvas.stride)
-    for top in range(BORDER, canvas.height - BORDER, level.cell_height):
-        pixels = canvas.pixels + top * canvas.stride + BORDER
-        rows = min(level.cell_height, canvas.height - BORDER - top)
-        band = Band(pixels, canvas.stride, strength, pitch, rows, table.threshold, work.band)
-        screen(band, 3, weak)
-        score_nine(band, sift(band, work.band.bounds, weak), weak)
-        fill_bytes(work.floor, width, weak)
-        strong = _collect(band, sift(band, work.band.grades, weak), table, work, base, out + total)
-        total += strong
-        if weak and _open_empty_cells(strong, width, level.cell_width, table, work):
-            total += _collect(band, _score_empty_cells(band, weak, work), table, work, base, out + total)
-        erase(band)
-        base += (table.cell[width - 1] + 1 << _CELL_SHIFT) + (level.cell_height << 16)
+def begin_level(level: LevelRecord, work: CellWork) -> None:
+    """Make the scratch memory ready for any of a level's rows of cells."""
+    blank_map(work.band, level.cell_height, map_pitch(level.width - 2 * BORDER), level.stride)
+
+
+@inline
+def rows_read(level: LevelRecord, cell_rows: int) -> int:
+    """Return how many of a level's rows must be built for its first `cell_rows`. The last takes all."""
+    if cell_rows == level.cell_rows:
+        return level.height
+    return BORDER + cell_rows * level.cell_height + _RADIUS if cell_rows else 0
+
+
+@routine
+def candidates(
+    canvas: Canvas, level: LevelRecord, row: int, table: Columns, work: CellWork, out: Pointer
+) -> int:
+    """Write the candidates of one `row` of cells to `out`, and return their number."""
+    width, weak, top = canvas.width - 2 * BORDER, level.weak, BORDER + row * level.cell_height
+    pitch, first_cell = map_pitch(width), row * (table.cell[width - 1] + 1)
+    base = (256 - level.lowest << _SCORE_SHIFT) + (first_cell << _CELL_SHIFT) + (top << 16) + BORDER
+    pixels, rows = (
+        canvas.pixels + top * canvas.stride + BORDER,
+        min(level.cell_height, canvas.height - BORDER - top),
+    )
+    band = Band(
+        pixels, canvas.stride, first_strength(work.band, pitch), pitch, rows, table.threshold, work.band
+    )
+    screen(band, _RADIUS, weak)
+    score_nine(band, sift(band, work.band.bounds, weak), weak)
+    fill_bytes(work.floor, width, weak)
+    total = _collect(band, sift(band, work.band.grades, weak), table, work, base, out)
+    if weak and _open_empty_cells(total, width, level.cell_width, table, work):
+        total += _collect(band, _score_empty_cells(band, weak, work), table, work, base, out + total)
+    erase(band)
     return total
 
 

@@ -13,6 +13,7 @@ from senseline.orb.cpu.score import (
     band_sizes,
     blank_map,
     erase,
+    first_strength,
     list_pixels,
     map_pitch,
     neighbours,
@@ -81,8 +82,8 @@ def _stripe(
     work = unpack(_Work, memory)
     height, width = image.shape
     radius, pitch = -pointer(ring)[0] // width, len(thresholds)
-    strength = blank_map(work.band, _BAND_ROWS + 2, pitch, width)
-    total = 0
+    blank_map(work.band, _BAND_ROWS + 2, pitch, width)
+    strength, total = first_strength(work.band, pitch), 0
     for start in range(first, last, _BAND_ROWS):
         stop = min(start + _BAND_ROWS, last)
         # Suppression needs the scores of one more row on each side.

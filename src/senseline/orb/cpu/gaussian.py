@@ -4,6 +4,8 @@ The taps are all even, and halving them lets the first pass stay in 16 bits. Wit
 columns travel in separate vectors, which is how it delivers them. Without it, lanes are widened.
 """
 
+import numpy as np
+
 from senseline.orb.common.constants import BLUR_TAPS
 from senseline.simd import (
     FORMS,
@@ -14,6 +16,7 @@ from senseline.simd import (
     WIDENED,
     WIDTH,
     Pointer,
+    Table,
     Vector,
     dot_pairs,
     inline,
@@ -21,10 +24,12 @@ from senseline.simd import (
     interleave_low,
     load,
     pack,
+    pinned,
     prefetch,
     recast,
     round_off,
     routine,
+    select,
     splat,
     stack,
     store,
@@ -38,31 +43,25 @@ _OUTER, _MIDDLE, _INNER, _CENTRE = (tap // 2 for tap in BLUR_TAPS[:4])
 #: This is subtracted from each first-pass sum, so that the sum of two fits a signed 16 bits. It lowers the
 #: result by 127.5, so dropping the fraction and adding 128 rounds it.
 _BIAS = 255 * 128 // 2
-_CHUNK = 64  # This many rows are summed across before any is summed down.
-_SUMS = 2 * (_CHUNK + 6)
+MOST_ROWS = 64
+_SUMS = 2 * (MOST_ROWS + 6)
+#: The weights of the pairs of pixels that begin 3 and 1 to the left, and 1 and 3 to the right.
+_EVEN = (_OUTER, _MIDDLE), (_INNER, _CENTRE), (_INNER, _MIDDLE), (_OUTER, 0)
+_PAIR_WEIGHTS = Table(np.tile(np.array([*_EVEN, *np.flip(_EVEN)], np.int8), WIDTH // 2))
 
 
 @inline
-def _weigh(pairs: Vector, first: int, second: int) -> Vector:
-    return dot_pairs(pairs, view(splat(I16, first | second << 8), I8))
+def _hold_weights(weights: Pointer) -> None:
+    """Load the weights for even columns and for odd. LLVM would fetch a constant anew for every row."""
+    for index in range(8):
+        weights[index] = pinned(load(_PAIR_WEIGHTS + index * WIDTH))
 
 
 @inline
-def _across_by_pairs(address: Pointer, sums: Pointer) -> None:
+def _across_by_pairs(address: Pointer, w: Pointer, sums: Pointer) -> None:
     a, b, c, d = load(address - 3), load(address - 1), load(address + 1), load(address + 3)
-    even = (
-        _weigh(a, _OUTER, _MIDDLE)
-        + _weigh(b, _INNER, _CENTRE)
-        + _weigh(c, _INNER, _MIDDLE)
-        + _weigh(d, _OUTER, 0)
-    )
-    odd = (
-        _weigh(a, 0, _OUTER)
-        + _weigh(b, _MIDDLE, _INNER)
-        + _weigh(c, _CENTRE, _INNER)
-        + _weigh(d, _MIDDLE, _OUTER)
-    )
-    sums[0], sums[1] = even - _BIAS, odd - _BIAS
+    sums[0] = dot_pairs(a, w[0]) + dot_pairs(b, w[1]) + dot_pairs(c, w[2]) + dot_pairs(d, w[3]) - _BIAS
+    sums[1] = dot_pairs(a, w[4]) + dot_pairs(b, w[5]) + dot_pairs(c, w[6]) + dot_pairs(d, w[7]) - _BIAS
 
 
 @inline
@@ -77,20 +76,26 @@ def _weigh_rows(sums: Pointer, gain: int) -> tuple[Vector, Vector]:
 
 
 @inline
-def _merge(even: Vector, odd: Vector) -> Vector:
-    """Return the third byte of each lane of `even` and the fourth of `odd`, as one signed 16-bit value."""
-    return (even & 0x00FFFFFF | odd & ~0x00FFFFFF) >> 16
+def _fourth_bytes() -> Vector:
+    """Return the mask for `_merge`. If LLVM knew its value, it would make three operations of one."""
+    return pinned(view(splat(I32, -1 << 24), I8)) < 0
 
 
 @inline
-def _down_by_pairs(sums: Pointer) -> Vector:
+def _merge(even: Vector, odd: Vector, fourth: Vector) -> Vector:
+    """Return the third byte of each lane of `even` and the fourth of `odd`, as one signed 16-bit value."""
+    return view(select(fourth, view(odd, I8), view(even, I8)), I32) >> 16
+
+
+@inline
+def _down_by_pairs(sums: Pointer, fourth: Vector) -> Vector:
     # The gains put a blurred pixel, which lies 14 bits up, in the third or the fourth byte.
     (even_low, even_high), (odd_low, odd_high) = _weigh_rows(sums, 1 << 2), _weigh_rows(sums + 1, 1 << 10)
-    return view(pack(_merge(even_low, odd_low), _merge(even_high, odd_high)), U8) ^ 128
+    return view(pack(_merge(even_low, odd_low, fourth), _merge(even_high, odd_high, fourth)), U8) ^ 128
 
 
 @inline
-def _across_by_widening(address: Pointer, sums: Pointer) -> None:
+def _across_by_widening(address: Pointer, _: Pointer, sums: Pointer) -> None:
     outer = widen(load(address - 3)) + widen(load(address + 3))
     middle = widen(load(address - 2)) + widen(load(address + 2))
     inner = widen(load(address - 1)) + widen(load(address + 1))
@@ -99,7 +104,7 @@ def _across_by_widening(address: Pointer, sums: Pointer) -> None:
 
 
 @inline
-def _down_by_widening(sums: Pointer) -> Vector:
+def _down_by_widening(sums: Pointer, _: Vector) -> Vector:
     row = recast(sums, WIDENED)
     outer, middle, inner = widen(row[0] + row[6]), widen(row[1] + row[5]), widen(row[2] + row[4])
     total = outer * _OUTER + middle * _MIDDLE + inner * _INNER + widen(row[3]) * _CENTRE
@@ -113,20 +118,16 @@ _read_sums = _down_by_pairs if FORMS.has_dot_pairs else _down_by_widening
 
 @routine
 def _strip_through_memory(source: Pointer, target: Pointer, stride: int, rows: int) -> None:
-    sums = stack(I16, _SUMS)  # Each row has two vectors.
-    for y in range(6):
-        _write_sums(source + (y - 3) * stride, sums + 2 * y)
-    for top in range(0, rows, _CHUNK):
-        some = min(_CHUNK, rows - top)
-        for y in range(some):
-            # Walking down a column defeats the processor's prefetcher, so ask for the next strip's lines.
-            prefetch(source + (top + y + 3) * stride + 2 * ALIGNMENT)
-            _write_sums(source + (top + y + 3) * stride, sums + 2 * (y + 6))
-        for y in range(some):
-            prefetch(target + (top + y) * stride + ALIGNMENT)
-            store(target + (top + y) * stride, _read_sums(sums + 2 * y))
-        for index in range(2 * 6):
-            sums[index] = sums[2 * _CHUNK + index]
+    sums, weights = stack(I16, _SUMS), stack(I8, 8)  # Each row has two vectors of sums.
+    _hold_weights(weights)
+    for y in range(rows + 6):
+        # Walking down a column defeats the processor's prefetcher, so ask for the next strip's lines.
+        prefetch(source + (y - 3) * stride + 2 * ALIGNMENT)
+        _write_sums(source + (y - 3) * stride, weights, sums + 2 * y)
+    fourth = _fourth_bytes()
+    for y in range(rows):
+        prefetch(target + y * stride + ALIGNMENT)
+        store(target + y * stride, _read_sums(sums + 2 * y, fourth))
 
 
 @inline
@@ -137,7 +138,8 @@ def _move_up(s: Pointer) -> None:
 
 @routine
 def _strip_in_registers(source: Pointer, target: Pointer, stride: int, rows: int) -> None:
-    sums = stack(I16, 14)
+    sums, weights, fourth = stack(I16, 14), stack(I8, 8), _fourth_bytes()
+    _hold_weights(weights)
     for index in range(14):
         sums[index] = splat(I16, 0)
     for y in range(-6, rows):
@@ -145,10 +147,10 @@ def _strip_in_registers(source: Pointer, target: Pointer, stride: int, rows: int
         prefetch(target + y * stride + ALIGNMENT)
         _move_up(sums)
         _move_up(sums + 1)
-        _write_sums(source + (y + 3) * stride, sums + 2 * 6)
+        _write_sums(source + (y + 3) * stride, weights, sums + 2 * 6)
         if y >= 0:
-            store(target + y * stride, _read_sums(sums))
+            store(target + y * stride, _read_sums(sums, fourth))
 
 
-#: Blur `rows` rows from `source` into `target`. Only AVX-512 has the registers for all the sums and taps.
+#: Blur up to `MOST_ROWS` rows. Only AVX-512 has the registers for all the sums and taps.
 blur_strip = _strip_in_registers if WIDTH == 64 else _strip_through_memory

@@ -1,5 +1,6 @@
 """The tables and the scratch memory that the extractor needs for one size of image, worked out once."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,7 +15,6 @@ from senseline.simd import (
     Int64s,
     Pointer,
     Table,
-    UInt16s,
     kernel,
     pointer,
     raise_to,
@@ -39,15 +39,15 @@ class Work(NamedTuple):
 
     canvas: Bytes
     other_canvas: Bytes
-    sums: UInt16s
     candidates: Int64s
-    marks: Bytes
+    marks: Int64s
     cells: cells.CellWork
     tree: quadtree.TreeWork
     keypoints: Keypoints
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Layout:
     """The levels, their tables, and the scratch sizes that fit them all."""
 
     levels: np.ndarray
@@ -94,7 +94,7 @@ def size_work(levels: Pointer, count: int, sizes: Pointer) -> int:
         most, canvas, found = most + level.most_nodes, level.canvas_bytes, cells.work_sizes(level)
         marks = blur.mark_count(level.width, level.height)
         keypoints = Keypoints(2 * most, most, most, most, most)
-        raise_to(sizes, Work(canvas, canvas, level.stride, tree.points, marks, found, tree, keypoints))
+        raise_to(sizes, Work(canvas, canvas, tree.points, marks, found, tree, keypoints))
     return most
 
 

@@ -5,8 +5,9 @@ It follows `plan`, where each rounding is explained.
 
 import numpy as np
 
-from senseline.orb.common.constants import CELL, MARGIN, PATCH_SIZE
-from senseline.simd import WIDTH, Pointer, Record, inline, routine
+from senseline.orb.common.constants import BORDER, CELL, MARGIN, PATCH_SIZE
+from senseline.orb.cpu.orientation import LANES
+from senseline.simd import WIDTH, Pointer, Record, anywhere, inline, routine
 from senseline.simd.scratch import ALIGNMENT
 
 #: The rows and columns mirrored around a level, which is as far out as the blur of a sampled pixel reads.
@@ -35,6 +36,8 @@ class LevelRecord(Record):
     quota: int
     cell_width: int
     cell_height: int
+    cell_rows: int
+    first_slot: int  # The most features of the levels before it, each with a vector to spare.
     lowest: int  # The lower of the two thresholds.
     weak: int  # The greatest strength that falls short of the extractor's first threshold.
     roots: int
@@ -44,7 +47,7 @@ class LevelRecord(Record):
     size: np.float32
 
 
-@inline
+@anywhere
 def most_candidates(level: LevelRecord, rows: int) -> int:
     """Return an upper bound on the candidate corners in `rows` rows of any image."""
     return (level.width + level.width // level.cell_width + 1) * (rows + rows // level.cell_height + 1) // 4
@@ -55,6 +58,7 @@ def _shape(level: LevelRecord, settings: Settings) -> None:
     """Fill in all that follows from a level's size, scale and quota."""
     across, down = level.width - 2 * MARGIN, level.height - 2 * MARGIN
     level.cell_width, level.cell_height = -(-across // (across // CELL)), -(-down // (down // CELL))
+    level.cell_rows = -(-(level.height - 2 * BORDER) // level.cell_height)
     level.size = np.float32(int(np.float32(PATCH_SIZE) * level.scale))
     # One map of strengths serves both thresholds. A score of 0 is never above a neighbour's.
     level.lowest = max(1, min(settings.threshold, settings.min_threshold))
@@ -74,7 +78,7 @@ def _shape(level: LevelRecord, settings: Settings) -> None:
 def plan_levels(settings: Settings, width: int, height: int, levels: Pointer) -> int:
     """Write the levels of an image, up to the first that is too small for a cell, and return their number."""
     one = scale = np.float32(1)
-    ratio, shared, kept = one / settings.scale_factor, 0, 0
+    ratio, shared, kept, slots = one / settings.scale_factor, 0, 0, 0
     series = one - np.float32(np.float64(ratio) ** np.float64(settings.n_levels))
     share = np.float32(settings.n_features) * (one - ratio) / series
     for octave in range(settings.n_levels):
@@ -84,8 +88,9 @@ def plan_levels(settings: Settings, width: int, height: int, levels: Pointer) ->
         if min(level.width, level.height) < CELL + 2 * MARGIN:
             return octave
         level.quota = max(settings.n_features - shared, 0) if is_last else int(np.rint(share))
-        level.scale, level.kept_at = scale, kept
+        level.scale, level.kept_at, level.first_slot = scale, kept, slots
         _shape(level, settings)
         shared, kept = shared + level.quota, kept + level.canvas_bytes
+        slots += level.most_nodes + LANES
         share, scale = share * ratio, scale * settings.scale_factor
     return settings.n_levels

@@ -7,6 +7,8 @@ import numpy as np
 from senseline.orb.common.constants import BORDER
 from senseline.orb.cpu.levels import MIRRORED, LevelRecord
 from senseline.simd import (
+    I16,
+    U8,
     U16,
     WIDTH,
     WINDOW,
@@ -21,17 +23,19 @@ from senseline.simd import (
     lookup,
     multiply_high,
     narrow,
+    pack_clipped,
     pair_lane,
-    prefetch,
+    prefetch_near,
     routine,
     splat,
+    stack,
     store,
     view,
 )
 from senseline.simd.rows import copy_bytes
 from senseline.simd.scratch import ALIGNMENT
 
-_PIECES, _HALF = WIDTH // WINDOW, WIDTH // 2
+_PIECES, _STARTS = WIDTH // WINDOW, 2 * WIDTH // WINDOW
 
 
 class Canvas(NamedTuple):
@@ -50,23 +54,33 @@ def canvas_at(memory: Pointer, level: LevelRecord) -> Canvas:
     return Canvas(first, level.stride, level.width, level.height)
 
 
+@inline
+def kept_canvas(pyramid: Pointer, level: LevelRecord) -> Canvas:
+    """Return a level's canvas in a pyramid that is kept whole."""
+    return canvas_at(pyramid + level.kept_at, level)
+
+
 class Taps(NamedTuple):
     """The tables for resampling one level into the next."""
 
     rows: Int32s  # Each output has two source indices, and then their weights.
     columns: Int32s
     # The next two hold the columns again, arranged for each half vector of outputs.
-    # Where its windows of source pixels start, or -1 if the taps lie too far apart for `lookup`.
-    starts: Int32s
-    # The bytes to pick, then their weights as 16 * coarse + fine, which both fit int8.
-    lanes: Bytes
+    starts: Int32s  # Where its windows of source pixels start.
+    lanes: Bytes  # The bytes to pick, then their weights as 16 * coarse + fine, which both fit int8.
+    way: Int32s  # How the source is read: one of the three below.
+
+
+#: A half vector's windows follow each other, so that one load fetches them; or each has a load of its own; or
+#: the taps lie too far apart for `lookup`. The first suits ratios up to 1.25, and the second those up to 2.
+_ADJOINING, _APART, _STEEP = range(3)
 
 
 @inline
 def table_sizes(level: LevelRecord) -> Taps:
     """Return the sizes of the tables that resample the level above into `level`."""
     padded = level.width + -level.width % WIDTH
-    return Taps(4 * level.height, 4 * level.width, 2 * padded // WINDOW, 6 * padded)
+    return Taps(4 * level.height, 4 * level.width, 2 * padded // WINDOW, 6 * padded, 1)
 
 
 @routine
@@ -81,45 +95,91 @@ def _fill_axis(source: int, target: int, taps: Pointer) -> None:
         tap[3] = int(np.rint(fraction * np.float32(2048)))
 
 
+@inline
+def _column_of(lane: int) -> int:
+    """Return the output that a lane works for. Each has two lanes, and `_join` puts them in order."""
+    if WINDOW == WIDTH:
+        return lane >> 1
+    vector, half, block = lane // (2 * WIDTH), lane // WIDTH & 1, lane % WIDTH // WINDOW
+    return vector * WIDTH + block * WINDOW + (half * WINDOW + lane % WINDOW >> 1)
+
+
+_join = narrow if WINDOW == WIDTH else pack_clipped
+
+
+@routine
+def _fill_lanes(width: int, way: int, table: Taps) -> bool:
+    """Arrange the columns for one `way` of reading, and return whether every tap lies in its window."""
+    fits = True
+    for lane in range(2 * (width + -width % WIDTH)):
+        column, window = _column_of(lane), lane // WINDOW
+        tap = table.columns + 4 * min(column, width - 1) + (lane & 1)
+        if lane % WINDOW == 0:
+            follows = way == _ADJOINING and lane % WIDTH > 0
+            table.starts[window] = table.starts[window - 1] + WINDOW if follows else tap[0]
+        pick, coarse = tap[0] - table.starts[window] if column < width else 0, min(tap[2] >> 4, 127)
+        out = table.lanes + 3 * (lane - lane % WIDTH) + pair_lane(lane % WIDTH)
+        out[0], out[WIDTH], out[2 * WIDTH] = pick, coarse, tap[2] - 16 * coarse
+        fits &= 0 <= pick < WINDOW
+    return fits
+
+
 @routine
 def fill_tables(above: LevelRecord, level: LevelRecord, table: Taps) -> None:
     """Write the tables that resample `above` into `level`."""
     _fill_axis(above.height, level.height, table.rows)
     _fill_axis(above.width, level.width, table.columns)
-    furthest = 0
-    for lane in range(2 * (level.width + -level.width % WIDTH)):
-        tap = table.columns + 4 * min(lane >> 1, level.width - 1) + (lane & 1)
-        if lane % WINDOW == 0:
-            table.starts[lane // WINDOW] = tap[0]
-        pick, coarse = tap[0] - table.starts[lane // WINDOW], min(tap[2] >> 4, 127)
-        out = table.lanes + 3 * (lane - lane % WIDTH) + pair_lane(lane % WIDTH)
-        furthest = max(furthest, pick)
-        out[0], out[WIDTH], out[2 * WIDTH] = pick, coarse, tap[2] - 16 * coarse
-    if furthest >= WINDOW:
-        table.starts[0] = -1
+    table.way[0] = _ADJOINING
+    while table.way[0] != _STEEP and not _fill_lanes(level.width, table.way[0], table):
+        table.way[0] += 1
 
 
 @inline
-def _across(row: Pointer, table: Taps, half: int) -> Vector:
+def _across(row: Pointer, starts: Pointer, lanes: Pointer, adjoining: bool) -> Vector:
     """Return the horizontal sums of one half vector of outputs, without their four low bits."""
-    lanes = table.lanes + half * 3 * WIDTH
-    pairs = lookup(load_pieces(row, table.starts + half * _PIECES, WINDOW), load(lanes))
-    coarse, fine = blend_pairs(pairs, load(lanes + WIDTH)), blend_pairs(pairs, load(lanes + 2 * WIDTH))
-    return view(coarse + (fine >> 4), U16)
+    pairs = lookup(load(row + starts[0]) if adjoining else load_pieces(row, starts, WINDOW), lanes[0])
+    return view(blend_pairs(pairs, lanes[1]) + (blend_pairs(pairs, lanes[2]) >> 4), U16)
 
 
 @inline
-def _blend(sums: Pointer, up: Vector, lower: Pointer, down: Vector, table: Taps, half: int) -> Vector:
-    """Return half a vector of output pixels. The upper row's `sums` are replaced by those of `lower`."""
-    above, below = load(sums + half * _HALF), _across(lower, table, half)
-    store(sums + half * _HALF, below)
-    return (multiply_high(above, up) + multiply_high(below, down) + 2) >> 2
+def _down(above: Vector, up: Vector, below: Vector, down: Vector) -> Vector:
+    return view((multiply_high(above, up) + multiply_high(below, down) + 2) >> 2, I16)
+
+
+@inline
+def _resize_strips(
+    source: Canvas, target: Canvas, table: Taps, top: int, bottom: int, adjoining: bool
+) -> None:
+    """Walk down each strip of one vector, so that its tables and the row above stay in registers."""
+    lanes, starts = stack(U8, 6), stack(np.int64, _STARTS)
+    for strip in range((target.width + WIDTH - 1) // WIDTH):
+        for index in range(6):
+            lanes[index] = load(table.lanes + (6 * strip + index) * WIDTH)
+        for index in range(_STARTS):
+            starts[index] = table.starts[strip * _STARTS + index]
+        left = right = splat(U16, 0)
+        held, out = -1, target.pixels + top * target.stride + strip * WIDTH
+        for y in range(top, bottom):
+            tap = table.rows + 4 * y
+            if tap[0] != held:  # Most rows begin at the source row that ended the one before.
+                row = source.pixels + tap[0] * source.stride
+                left = _across(row, starts, lanes, adjoining)
+                right = _across(row, starts + _PIECES, lanes + 3, adjoining)
+            held, up, down, above = tap[1], splat(U16, tap[2]), splat(U16, tap[3]), (left, right)
+            row = source.pixels + held * source.stride
+            # Walking down a column defeats the processor's prefetcher, so ask for the next strips' lines.
+            prefetch_near(row + starts[0] + 2 * ALIGNMENT)
+            prefetch_near(out + 2 * ALIGNMENT)
+            left = _across(row, starts, lanes, adjoining)
+            right = _across(row, starts + _PIECES, lanes + 3, adjoining)
+            store(out, _join(_down(above[0], up, left, down), _down(above[1], up, right, down)))
+            out += target.stride
 
 
 @routine
-def _resize_steeply(source: Canvas, target: Canvas, table: Taps) -> None:
+def _resize_steeply(source: Canvas, target: Canvas, table: Taps, top: int, bottom: int) -> None:
     """Do what `resize` does a pixel at a time, for ratios above 2. Such levels are small."""
-    for y in range(target.height):
+    for y in range(top, bottom):
         for x in range(target.width):
             tap, value = table.columns + 4 * x, 2
             for side in range(2):
@@ -130,31 +190,20 @@ def _resize_steeply(source: Canvas, target: Canvas, table: Taps) -> None:
 
 
 @routine
-def resize(source: Canvas, target: Canvas, table: Taps, sums: Pointer) -> None:
-    """Fill `target` with `source`, resampled. `sums` has room for a padded row of uint16."""
-    if table.starts[0] < 0:
-        return _resize_steeply(source, target, table)
-    vectors, held = (target.width + WIDTH - 1) // WIDTH, -1
-    for y in range(target.height):
-        tap, out = table.rows + 4 * y, target.pixels + y * target.stride
-        upper, lower = source.pixels + tap[0] * source.stride, source.pixels + tap[1] * source.stride
-        up, down = splat(U16, tap[2]), splat(U16, tap[3])
-        if tap[0] != held:  # Most rows begin at the source row that ended the one before.
-            for half in range(2 * vectors):
-                store(sums + half * _HALF, _across(upper, table, half))
-        held = tap[1]
-        for vector in range(vectors):
-            # The next rows are not yet in cache, and rows are too short for the processor's prefetcher.
-            prefetch(lower + 3 * source.stride + table.starts[2 * vector * _PIECES])
-            prefetch(out + 3 * target.stride + vector * WIDTH)
-            left = _blend(sums, up, lower, down, table, 2 * vector)
-            store(out + vector * WIDTH, narrow(left, _blend(sums, up, lower, down, table, 2 * vector + 1)))
+def resize(source: Canvas, target: Canvas, table: Taps, top: int, bottom: int) -> None:
+    """Fill the rows of `target` from `top` to `bottom`, exclusive, with `source`, resampled."""
+    if table.way[0] == _STEEP:
+        _resize_steeply(source, target, table, top, bottom)
+    elif _PIECES == 1 or table.way[0] == _ADJOINING:
+        _resize_strips(source, target, table, top, bottom, True)
+    else:
+        _resize_strips(source, target, table, top, bottom, False)
 
 
 @routine
-def copy(image: Pointer, stride: int, target: Canvas) -> None:
-    """Fill `target` from an image of its size, whose rows are `stride` bytes apart."""
-    for y in range(target.height):
+def copy(image: Pointer, stride: int, target: Canvas, top: int, bottom: int) -> None:
+    """Fill those rows of `target` from an image of its size, whose rows are `stride` bytes apart."""
+    for y in range(top, bottom):
         copy_bytes(image + y * stride, target.pixels + y * target.stride, target.width, 0)
 
 

@@ -108,14 +108,19 @@ def clear(address: Pointer, length: int) -> None:
 
 
 @inline
-def blank_map(work: BandWork, rows: int, pitch: int, stride: int) -> Pointer:
-    """Make an all-zero map, with a spare row above and below, and return its first pixel."""
+def blank_map(work: BandWork, rows: int, pitch: int, stride: int) -> None:
+    """Make an all-zero map, with a spare row above and below."""
     clear(work.map, (rows + 2) * pitch + WIDTH)
     across = pitch // WIDTH
     for y in range(rows):
         for column in range(across):
             vector, x = y * across + column, column * WIDTH
             work.places[vector], work.offsets[vector] = y << 16 | x, y * stride + x
+
+
+@inline
+def first_strength(work: BandWork, pitch: int) -> Pointer:
+    """Return the map's first pixel."""
     return work.map + pitch + WIDTH
 
 

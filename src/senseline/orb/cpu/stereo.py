@@ -18,8 +18,8 @@ from senseline.orb.common.constants import (
 from senseline.orb.common.parameters import Parameters
 from senseline.orb.cpu.layout import Layout, layout
 from senseline.orb.cpu.levels import LevelRecord
-from senseline.orb.cpu.pipeline import run
-from senseline.orb.cpu.pyramid import canvas_at
+from senseline.orb.cpu.pipeline import run, useful_threads
+from senseline.orb.cpu.pyramid import kept_canvas
 from senseline.orb.cpu.rows import LANES, Rows, first_lanes, row_of, row_sizes, sort_by_row
 from senseline.orb.interface import Depths
 from senseline.simd import (
@@ -141,10 +141,7 @@ def _blocks(left: Side, right: Side, levels: Pointer, match: Pointer) -> tuple[P
     """Return the corners of a match's left block and of its leftmost right one, and their stride."""
     level = levels[left.octave[match[0]]]
     top = (match[2] - BLOCK_RADIUS) * level.stride - BLOCK_RADIUS
-    ours, theirs = (
-        canvas_at(left.pyramid + level.kept_at, level),
-        canvas_at(right.pyramid + level.kept_at, level),
-    )
+    ours, theirs = kept_canvas(left.pyramid, level), kept_canvas(right.pyramid, level)
     return ours.pixels + top + match[1], theirs.pixels + top + match[3] - BLOCK_RADIUS, level.stride
 
 
@@ -269,14 +266,15 @@ def extract_stereo(
     most_disparity: np.float32,
     threads: int,
 ) -> tuple[FeatureArrays, FeatureArrays, Depths]:
-    """Return the features of both images, which take a thread each, and the left ones' depths."""
+    """Return the features of both images, which take half of the threads each, and the left ones' depths."""
     if (plan := layout(parameters, images[0].shape)) is None:
         return join([]), join([]), Depths(*np.empty((2, 0), np.float32))
     pyramids = scratch.take(_Pyramids(plan.pyramid_bytes, plan.pyramid_bytes))[0]
 
     def extract(side: int) -> FeatureArrays:
-        found = run(plan, images[side], masks[side], kept=pyramids[side])
+        found = run(plan, images[side], masks[side], (threads + 1 - side) // 2, pyramids[side])
         return lapping_last(found, *parameters.lapping_area)
 
+    parallel.reserve(min(threads, 2 * useful_threads(images[0])))
     left, right = parallel.apply(extract, (0, 1), threads)
     return left, right, depths(plan, (left, right), pyramids, bf, most_disparity)

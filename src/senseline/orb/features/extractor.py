@@ -192,6 +192,7 @@ class Extractor(backends.BackendChoice):
                     results += map(self._features, kernels.extract_stack(stack, allowed, self.parameters))
             else:
                 run = partial(self, mask=mask, backend=backend, threads=max(1, count // len(group)))
+                parallel.reserve(count)
                 results += parallel.apply(run, group, count)
         return results
 
