@@ -92,7 +92,7 @@ def finish_level(
     mirror(canvas)
     # The offset makes the first column that is used start a cache line.
     blurred = canvas_at(spare, level).pixels + PATTERN_REACH
-    blur_around(canvas, blurred, work.keypoints.xy, count, work.marks)
+    blur_around(canvas, blurred, work.keypoints, count, work.marks)
     describe(blurred, canvas.stride, work.keypoints, count, out.descriptors + row * DESCRIPTOR_BYTES)
     return count
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from senseline.simd.emitter import Emitter
+from senseline.simd.emitter import INT32, Emitter
 from senseline.simd.forms import portable
 from senseline.simd.forms.portable import integers
 
@@ -50,6 +50,16 @@ class Forms(portable.Forms):
             return super().dot_quads(emit, total, unsigned, signed)
         words = (emit.builder.bitcast(value, total.type) for value in (unsigned, signed))
         return emit.call("x86.avx512.vpdpbusd.256", total.type, total, *words)  # LLVM has one name for both.
+
+    def grade(self, emit: Emitter, a: Any, limit: Any) -> Any:
+        builder, byte = emit.builder, limit.type
+
+        def any_above(bound: Any) -> Any:
+            # The mean of a lane and 254 - bound has its top bit set exactly if the lane exceeds the bound.
+            mean = emit.call("x86.avx2.pavg.b", a.type, a, emit.spread(builder.sub(byte(254), bound), a.type))
+            return builder.icmp_unsigned("!=", emit.call("x86.avx2.pmovmskb", INT32, mean), INT32(0))
+
+        return builder.or_(builder.zext(any_above(byte(0)), byte), builder.sext(any_above(limit), byte))
 
     def round_to_int(self, emit: Emitter, a: Any) -> Any:
         return emit.call("x86.avx.cvt.ps2dq.256", integers(32, 8), a)
