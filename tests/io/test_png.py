@@ -1,7 +1,6 @@
-"""The fast path for plain grey PNG files gives what Pillow and OpenCV give, and leaves the rest to Pillow."""
+"""The fast path for plain PNG files gives what Pillow and OpenCV give, and leaves the rest to Pillow."""
 
 import struct
-import sys
 import zlib
 
 import cv2
@@ -11,15 +10,18 @@ from PIL import Image, PngImagePlugin
 from support import guarded, noise, photo, python
 
 from senseline import io
+from senseline.io.images import compiler
 from senseline.io.images.decoders import pillow, png_filters
 from senseline.simd import WIDTH
+
+#: The depth and the colour type, by the bytes in a pixel.
+KINDS = {1: (8, 0), 2: (16, 0), 3: (8, 2)}
 
 
 @pytest.fixture(params=["kernel", "libpng"])
 def path(request, tmp_path, monkeypatch):
     """A name for a file, with each way of undoing the filters in turn."""
-    if request.param == "libpng":
-        monkeypatch.delitem(sys.modules, "senseline.simd")
+    monkeypatch.setattr(compiler, "is_worthwhile", lambda size: request.param == "kernel")
     return tmp_path / "a.png"
 
 
@@ -27,11 +29,11 @@ def chunk(name, contents=b""):
     return struct.pack(">I", len(contents)) + name + contents + struct.pack(">I", zlib.crc32(name + contents))
 
 
-def png(rows, height=None, after=b""):
+def png(rows, height=None, after=b"", step=1, before=b""):
     """A file of these filtered rows, whose stream is split over two chunks."""
-    header = struct.pack(">IIB4x", rows.shape[1] - 1, height or len(rows), 8)
+    header = struct.pack(">IIBB3x", (rows.shape[1] - 1) // step, height or len(rows), *KINDS[step])
     stream = zlib.compress(rows.tobytes())
-    parts = [chunk(b"IHDR", header), chunk(b"IDAT", stream[:7]), chunk(b"IDAT", stream[7:])]
+    parts = [chunk(b"IHDR", header), before, chunk(b"IDAT", stream[:7]), chunk(b"IDAT", stream[7:])]
     return b"".join([b"\x89PNG\r\n\x1a\n", *parts, after, chunk(b"IEND")])
 
 
@@ -39,15 +41,20 @@ def filtered(height, width, filters=range(5), values=None):
     return np.hstack([noise(height, 1, width, filters), noise(height, width, height, values)])
 
 
-def test_every_filter_at_sizes_around_a_vector(path, monkeypatch):
+@pytest.mark.parametrize("step", KINDS)
+def test_every_filter_at_sizes_around_a_vector(path, monkeypatch, step):
     monkeypatch.delattr(pillow, "open_image")
     sides = [1, 2, WIDTH - 1, WIDTH, WIDTH + 1, 2 * WIDTH + 3]
     for height in sides:
         for width in sides:
-            for rows in (filtered(height, width), filtered(height, width, [4], [0, 1, 2, 128, 255])):
-                path.write_bytes(png(rows))
-                pixels = io.read_image(path)
-                np.testing.assert_array_equal(pixels, cv2.imread(str(path), 0), strict=True)
+            size = height, width * step
+            for rows in (filtered(*size), filtered(*size, [4], [0, 1, 2, 128, 255])):
+                path.write_bytes(png(rows, step=step, before=chunk(b"sBIT", b"\7" * (3 if step == 3 else 1))))
+                pixels, expected = (
+                    io.read_image(path, bits=16),
+                    cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2GRAY),
+                )
+                np.testing.assert_array_equal(pixels, expected, strict=True)
                 assert pixels.flags.c_contiguous and pixels.flags.writeable
 
 
@@ -57,7 +64,13 @@ def test_the_kernel_reads_only_its_room(height, width, at_end):
     rows = filtered(height, width)
     room = guarded(np.append(rows, np.zeros(2 * WIDTH, np.uint8)), at_end)[: rows.size]
     expected = cv2.imdecode(np.frombuffer(png(rows), np.uint8), 0)
-    np.testing.assert_array_equal(png_filters.restore(room, height, width), expected)
+    np.testing.assert_array_equal(png_filters.restore(room, height, width, 1)[..., 0], expected)
+
+
+def test_both_bytes_of_a_deep_pixel_are_kept(path):
+    values = noise(70, 200).view(np.uint16) >> 4
+    cv2.imwrite(str(path), values)
+    np.testing.assert_array_equal(io.read_image(path, bits=12), values >> 4)
 
 
 def test_damage_is_judged_as_pillow_judges_it(path):

@@ -86,9 +86,17 @@ def test_threads_that_share_a_frame_give_the_same_features(options):
         assert all(extractor(image, mask, threads=threads) == alone for threads in [2, 3, 4, 16] * 3)
 
 
+def test_a_large_frame_and_a_stereo_pair_give_the_same_features_in_any_number_of_bands():
+    image, extractor = np.tile(photo(480, 640), (2, 3)), orb.Extractor(3000)
+    alone, pair = extractor(image, threads=1), (image[:, :-8], image[:, 8:])
+    assert all(extractor(image, threads=threads) == alone for threads in (2, 5, 8, 24))
+    one, *more = (orb.StereoExtractor(bf=40, fx=400)(*pair, threads=threads) for threads in (1, 3, 4, 8))
+    assert (one.depth > 0).any() and all(each == one for each in more)
+
+
 def test_the_helpers_of_an_interrupted_frame_keep_its_memory_to_themselves(monkeypatch):
-    image, extractor, sizes = photo(480, 640), orb.Extractor(threads=2), pipeline._Shared(1, 1, 1)
-    expected, pyramid = extractor(image), scratch.take(sizes)[0].pyramid
+    image, extractor, sizes = photo(480, 640), orb.Extractor(threads=2), pipeline._Pyramid(1)
+    expected, pyramid = extractor(image), scratch.take(sizes)[0].pixels
 
     def interrupt(job, copies):
         raise KeyboardInterrupt
@@ -97,4 +105,4 @@ def test_the_helpers_of_an_interrupted_frame_keep_its_memory_to_themselves(monke
         patch.setattr(parallel._pool, "start", interrupt)
         extractor(image)
     assert extractor(image) == expected
-    assert not np.shares_memory(pyramid, scratch.take(sizes)[0].pyramid)
+    assert not np.shares_memory(pyramid, scratch.take(sizes)[0].pixels)

@@ -9,10 +9,13 @@ from support import assert_equals_recorded, assert_same_features, noise, outside
 
 from senseline import io, orb
 from senseline.orb.common import levels as plan
+from senseline.orb.common.constants import PATTERN
+from senseline.orb.cpu import clusters
 from senseline.orb.cpu.layout import layout
 from senseline.orb.reference.blur import blur
 from senseline.orb.reference.cells import candidates
 from senseline.orb.reference.pyramid import resize
+from senseline.simd import windows
 
 backends = pytest.mark.parametrize("backend", ["cpu", "reference"])
 
@@ -58,6 +61,13 @@ def test_few_features_do_not_hold_on_to_the_memory_for_many():
     assert len(features) > 100 and features.xy.base is None
 
 
+def test_each_cluster_of_the_pattern_fits_its_window_and_none_is_missing():
+    points, centres = clusters.clusters()
+    assert np.hypot(*(points - centres[:, None]).T).max() < clusters.RADIUS - 0.01
+    assert 2 * clusters.RADIUS < windows.WINDOW_ROWS - 1
+    assert set(map(tuple, points.reshape(-1, 2))) == set(map(tuple, PATTERN.reshape(-1, 2)))
+
+
 def test_quotas():
     assert plan.quotas(orb.Extractor().parameters) == [217, 181, 151, 126, 105, 87, 73, 60]
 
@@ -81,6 +91,8 @@ def test_blur_equals_opencv():
         {"n_features": 5000},
         {"n_features": 2**31 - 1, "n_levels": 2},
         {"scale_factor": 1.001, "n_levels": 12},
+        {"scale_factor": 1.25},
+        {"scale_factor": 1.3},
         {"scale_factor": 1.5},
         {"scale_factor": 2},
         {"scale_factor": 2.1},

@@ -57,3 +57,14 @@ def test_results_do_not_share_scratch_memory():
     orb.extract(noise(200, 200))
     np.testing.assert_array_equal(first.descriptors, kept[0])
     np.testing.assert_array_equal(first.xy, kept[1])
+
+
+@sides
+@pytest.mark.parametrize("shape", [(400, 401), (107, 4000), (3000, 105)])
+def test_the_memory_that_threads_share_is_large_enough_for_the_most_corners(shape, at_end, monkeypatch):
+    dots = np.zeros(shape, np.uint8)
+    dots[::2, ::2] = noise(*shape)[::2, ::2] | 64
+    expected = orb.extract(dots, n_features=10**6, threads=1)
+    monkeypatch.setattr(scratch, "aligned", lambda size, dtype: guarded(np.full(size, 77, dtype), at_end))
+    with ThreadPoolExecutor(1) as fresh:
+        assert fresh.submit(orb.extract, dots, n_features=10**6, threads=4).result() == expected

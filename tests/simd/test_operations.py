@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from senseline import simd, targets
-from senseline.simd import WIDTH, WINDOW, current, lists, load, pointer, store
+from senseline.simd import WIDTH, WINDOW, current, lists, load, pointer, store, windows
 
 ROUNDS = 50
 
@@ -103,11 +103,40 @@ def test_widen_round_off_and_truncate():
     np.testing.assert_array_equal(compute(mix, a, b), a.astype(int) * 200 + b.astype(int) * 56 + 128 >> 8)
 
 
-def test_a_grade_compares_as_the_greatest_lane_does():
+def test_narrow_rounded_keeps_the_order_within_each_window():
+    a, b = random(np.uint16, 0) % 1022, random(np.uint16, 1) % 1022
+    expected = np.concatenate([(each.reshape(ROUNDS, -1, WINDOW // 2) + 2) >> 2 for each in (a, b)], axis=2)
+    found = compute(lambda a, b: simd.narrow_rounded(a, b, 2), a, b, np.uint8)
+    np.testing.assert_array_equal(found, expected.reshape(ROUNDS, -1))
+
+
+def test_load_window_reaches_every_pixel_of_its_window():
+    image = np.random.default_rng(0).integers(-128, 128, (windows.WINDOW_ROWS, 40), np.int8)
+    y, x = np.indices((windows.WINDOW_ROWS, windows.WINDOW_COLUMNS), np.int8).reshape(2, -1)
+    order, found = np.random.default_rng(1).permutation(len(x)), np.empty_like(x)
+
+    @numba.njit
+    def run(image, x, y, found):
+        for at in range(0, len(x), 32):
+            columns = windows.load_blocks(pointer(x) + at, pointer(x) + at + 16)
+            rows = simd.load_short(pointer(y) + at, 32)
+            store(pointer(found) + at, windows.load_window(pointer(image) + 3, 40, columns, rows))
+
+    run(image, x[order], y[order], found)
+    np.testing.assert_array_equal(found, image[y, x + 3][order])
+
+
+def test_trailing_zeros():
+    count = numba.njit(lambda word: simd.trailing_zeros(word))
+    assert [count(word) for word in (1, 12, -(2**63), 0)] == [0, 2, 63, 64]
+
+
+@pytest.mark.parametrize("limit", [13, 130])
+def test_a_grade_compares_as_the_greatest_lane_does(limit):
     greatest = np.arange(ROUNDS, dtype=np.uint8)[:, None] * 5
     a = np.where(np.arange(WIDTH) == np.arange(ROUNDS)[:, None] % WIDTH, greatest, greatest // 9)
-    grades = compute(lambda a, b: simd.splat(simd.U8, simd.grade(a, 130)), a, a)[:, :1]
-    np.testing.assert_array_equal([grades > 0, grades > 130], [greatest > 0, greatest > 130])
+    grades = compute(lambda a, b: simd.splat(simd.U8, simd.grade(a, limit)), a, a)[:, :1]
+    np.testing.assert_array_equal([grades > 0, grades > limit], [greatest > 0, greatest > limit])
 
 
 def test_hamming():

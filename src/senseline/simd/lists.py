@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from senseline.simd import FORMS, U32, WIDTH, Pointer, Table, append_lanes, inline, load, store
+from senseline.simd import FORMS, WIDTH, Pointer, Table, append_lanes, inline, load_short, store
 
-_LANES = U32.lanes
-_STEP = min(_LANES, 8)
+_STEP = 8
 _PART = 2**_STEP - 1
-_IS_SET = np.arange(2**_STEP)[:, None] >> np.arange(_LANES) & 1
+_IS_SET = np.arange(2**_STEP)[:, None] >> np.arange(_STEP) & 1
 _SET_BITS = Table(np.argsort(-_IS_SET, axis=1, kind="stable").astype(np.uint32))
 _COUNTS = Table(_IS_SET.sum(axis=1).astype(np.uint8))
 
@@ -17,7 +16,7 @@ def _append_by_table(out: Pointer, mask: int, base: int) -> int:
     count = 0
     for first in range(0, WIDTH, _STEP):
         part = mask >> first & _PART
-        store(out + count, load(_SET_BITS + part * _LANES) + (base + first))
+        store(out + count, load_short(_SET_BITS + part * _STEP, _STEP) + (base + first))
         count += _COUNTS[part]
     return count
 

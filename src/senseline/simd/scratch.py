@@ -1,17 +1,16 @@
 """Working memory that each thread keeps between calls, so that a frame costs no allocation or page fault."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from senseline._base import parallel
 from senseline.simd.bundles import addresses, element_types
 
 Schema = TypeVar("Schema", bound=tuple[Any, ...])
-Result = TypeVar("Result")
 
 ALIGNMENT = 64
 # A buffer of more bytes than this is given back once the work needs under a quarter of it.
@@ -82,10 +81,11 @@ def take(sizes: Schema) -> tuple[Schema, np.ndarray]:
     return found
 
 
-def share(job: Callable[[np.ndarray, bool], Result], threads: int, own_counters: int = 1) -> Result:
-    """Do what `parallel.share` does, for a job whose helpers write into this thread's arrays."""
+@contextmanager
+def lent() -> Iterator[None]:
+    """Let helpers write into this thread's arrays. If the work is abandoned they may go on, and keep them."""
     try:
-        return parallel.share(job, threads, own_counters)
+        yield
     except BaseException:
-        _store.forget()  # Helpers may go on with the abandoned job, so they are left those arrays.
+        _store.forget()
         raise

@@ -9,7 +9,7 @@ from numba import types
 
 from senseline.simd.current import FORMS
 from senseline.simd.operations import Emitter, Operand, alike, operation, resized
-from senseline.simd.types import F32, I16, I32, U8, Vector, VectorType
+from senseline.simd.types import F32, I16, I32, U8, U16, Vector, VectorType
 
 
 @operation(lambda kind, value: kind.instance_type, Vector)
@@ -156,6 +156,19 @@ def pack(emit: Emitter, a: Operand, b: Operand) -> Any:
     Each value must fit its lane.
     """
     return FORMS.pack(emit, a.value, b.value)
+
+
+def _rounded_rule(a: VectorType, b: VectorType, bits: types.Type) -> VectorType | None:
+    return U8 if a == b == U16 and isinstance(bits, types.IntegerLiteral) else None
+
+
+@operation(_rounded_rule, Vector)
+def narrow_rounded(emit: Emitter, a: Operand, b: Operand, bits: Operand) -> Any:
+    """Drop a constant number of low `bits` from uint16 lanes, rounding halves up. Each must then fit a byte.
+
+    Every `WINDOW` bytes of the result are those of the same part of `a`, and then of `b`.
+    """
+    return FORMS.narrow_rounded(emit, a.value, b.value, bits.kind.literal_value)
 
 
 _CLIPPED = {(I32, I32): I16, (I16, I16): U8}

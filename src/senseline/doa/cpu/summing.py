@@ -179,7 +179,8 @@ def records_of(snapshots: np.ndarray, groups: int, centres: bool, threads: int) 
         memory = scratch.take(sizes(sensors))[1]
         _sum_blocks(snapshots, runs, centres, memory, blocks, records, counters, waits)
 
-    scratch.share(job, min(threads_for(snapshots, threads), groups * each))
+    with scratch.lent():
+        parallel.share(job, min(threads_for(snapshots, threads), groups * each))
     return records
 
 

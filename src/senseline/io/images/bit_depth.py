@@ -10,6 +10,7 @@ from senseline._base import arguments
 _SENSOR_DEPTHS = (8, 10, 12, 14)
 _MOST_STRAYS = 0.001  # This share of the pixels may be hot, and lie above the stated number of bits.
 _SURVEYED = 1 << 16  # About this many pixels are looked at to judge a picture's range.
+_GLANCED = 1000
 # A picture is flat if 99% of it would lie within the first number of grey levels, or 90% within the second.
 _FLAT_LEVELS = (32, 16)
 
@@ -27,12 +28,15 @@ class Samples(NamedTuple):
         Whether zero is white.
     alpha
         The opacity of each pixel, if the file has one.
+    is_lossy
+        Whether the values are only near those that were saved, as a JPEG's are.
     """
 
     values: np.ndarray
     maximum: int | None = None
     inverted: bool = False
     alpha: np.ndarray | None = None
+    is_lossy: bool = False
 
     @classmethod
     def of(cls, channels: np.ndarray, maximum: int | None = None, inverted: bool = False) -> "Samples":
@@ -45,9 +49,9 @@ class Samples(NamedTuple):
         return cls(values, maximum, inverted, None if count % 2 else channels[..., -1])
 
 
-def _typical(values: np.ndarray) -> np.ndarray:
+def _typical(values: np.ndarray, count: int = _SURVEYED) -> np.ndarray:
     """Return a sorted sample of `values` without their two extremes, which are often dead and hot pixels."""
-    step = max(1, math.isqrt(values.size // _SURVEYED))
+    step = max(1, math.isqrt(values.size // count))
     sample = np.sort(values[::step, ::step], axis=None)
     sample = sample[np.isfinite(sample)]
     inner = sample[(sample > sample[0]) & (sample < sample[-1])] if sample.size else sample
@@ -64,6 +68,12 @@ def _advice(values: np.ndarray) -> str:
     low, high = _bulk(_typical(values), 0.998)
     high += high == low
     return f"`range=({low:g}, {high:g})`"
+
+
+def _is_plainly_wide(values: np.ndarray, full_scale: int) -> bool:
+    """Return whether a glance at few pixels shows that `_refuse_flat` would pass them, by a wide margin."""
+    low, high = _bulk(_typical(values, _GLANCED), 0.6)
+    return high - low > _FLAT_LEVELS[0] * full_scale / 256 and high >= full_scale / 4
 
 
 def _refuse_flat(values: np.ndarray, full_scale: int, peak: int) -> None:
@@ -116,7 +126,9 @@ class Depth:
 
     def judge(self, values: np.ndarray, full_scale: int) -> None:
         """Raise ValueError if the top 8 bits of a frame's `values` would flatten it."""
-        if peak := int(values.max()):
+        if _is_plainly_wide(values, full_scale):
+            self._settled = True
+        elif peak := int(values.max()):
             _refuse_flat(values, full_scale, peak)
             self._settled = values.min() < peak  # A frame of one grey shows nothing either way.
 

@@ -11,7 +11,7 @@ from PIL import Image
 from senseline._base import parallel
 from senseline._base.files import PathLike
 from senseline.io.errors import reading
-from senseline.io.images import decoders
+from senseline.io.images import compiler, decoders
 from senseline.io.images.bit_depth import Depth, Samples
 from senseline.io.images.grey import to_grey
 
@@ -44,6 +44,8 @@ def to_bytes(picture: decoders.Picture, depth: Depth, colour: bool = False) -> n
         values = depth.to_bytes(picture)
         if (values.ndim == 3) == colour:
             return np.require(values, requirements=["C", "W"])
+        if not colour and compiler.is_worthwhile(values.size):
+            return to_grey(values)
         picture = Image.fromarray(values)
     return _rgb(picture) if colour else to_grey(picture)
 
@@ -113,12 +115,10 @@ def read_mask(path: PathLike) -> np.ndarray:
         picture = next(pages)()
         if isinstance(picture, Image.Image):
             rgba = np.asarray(picture.convert("RGBA"))
-            black = 127 if picture.format in {"JPEG", "MPO"} else 0
-            return (rgba[..., :3].max(axis=2) > black) & (rgba[..., 3] > 0)
-        values = np.atleast_3d(picture.values)
-        lit: np.ndarray = np.asarray(values != picture.maximum if picture.inverted else abs(values) > 0).max(
-            axis=2
-        )
+            picture = Samples.of(rgba)._replace(is_lossy=picture.format in {"JPEG", "MPO"})
+        values, black = np.atleast_3d(picture.values), 127 if picture.is_lossy else 0
+        is_lit = values != picture.maximum if picture.inverted else abs(values) > black
+        lit: np.ndarray = np.asarray(is_lit).max(axis=2)
         return lit if picture.alpha is None else lit & (picture.alpha > 0)
 
 

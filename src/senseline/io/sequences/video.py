@@ -49,7 +49,7 @@ def _samples(frame: Any, reformatter: Any, depth: Depth, threads: int) -> Sample
     limits.check_size(frame.width, frame.height)
     name, bits = frame.format.name, frame.format.components[0].bits
     if name.startswith("gray") or bits > 16:
-        return Samples.of(frame.to_ndarray(), (1 << bits) - 1)
+        return Samples.of(frame.to_ndarray().copy(), (1 << bits) - 1)  # The decoder may still refer to it.
     if bits == 16 or (bits > 8 and (depth.range or (depth.bits or bits) < bits)):
         return Samples(
             reformatter.reformat(frame, format="rgb48le", threads=threads).to_ndarray() >> 16 - bits
@@ -170,4 +170,4 @@ def read_video(path: PathLike, depth: Depth, threads: int) -> Iterator[tuple[int
                 pixels = to_bytes(_samples(frame, reformatter, depth, threads), depth)
                 known = timed and frame.pts is not None and frame.time_base
                 time_ns = round(frame.pts * frame.time_base * 10**9) if known else None
-                yield time_ns, upright(pixels, orientation).copy()
+                yield time_ns, np.ascontiguousarray(upright(pixels, orientation))

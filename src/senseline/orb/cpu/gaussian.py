@@ -45,16 +45,17 @@ _OUTER, _MIDDLE, _INNER, _CENTRE = (tap // 2 for tap in BLUR_TAPS[:4])
 _BIAS = 255 * 128 // 2
 MOST_ROWS = 64
 _SUMS = 2 * (MOST_ROWS + 6)
-#: The weights of the pairs of pixels that begin 3 and 1 to the left, and 1 and 3 to the right.
+#: An even column weighs the pairs that begin 3 and 1 to its left, and 1 and 3 to its right.
 _EVEN = (_OUTER, _MIDDLE), (_INNER, _CENTRE), (_INNER, _MIDDLE), (_OUTER, 0)
-_PAIR_WEIGHTS = Table(np.tile(np.array([*_EVEN, *np.flip(_EVEN)], np.int8), WIDTH // 2))
+_PAIRS = [*_EVEN, *np.flip(_EVEN)] if FORMS.has_dot_pairs else [(tap // 2,) * 2 for tap in BLUR_TAPS]
+_WEIGHTS, _WEIGHT_COUNT = Table(np.tile(np.array(_PAIRS, np.int8), WIDTH // 2)), len(_PAIRS)
 
 
 @inline
 def _hold_weights(weights: Pointer) -> None:
-    """Load the weights for even columns and for odd. LLVM would fetch a constant anew for every row."""
-    for index in range(8):
-        weights[index] = pinned(load(_PAIR_WEIGHTS + index * WIDTH))
+    """Load the weights of the first pass. LLVM would fetch a constant anew for every row."""
+    for index in range(_WEIGHT_COUNT):
+        weights[index] = pinned(load(_WEIGHTS + index * WIDTH))
 
 
 @inline
@@ -95,12 +96,11 @@ def _down_by_pairs(sums: Pointer, fourth: Vector) -> Vector:
 
 
 @inline
-def _across_by_widening(address: Pointer, _: Pointer, sums: Pointer) -> None:
-    outer = widen(load(address - 3)) + widen(load(address + 3))
-    middle = widen(load(address - 2)) + widen(load(address + 2))
-    inner = widen(load(address - 1)) + widen(load(address + 1))
-    centre = widen(load(address))
-    recast(sums, WIDENED)[0] = outer * _OUTER + middle * _MIDDLE + inner * _INNER + centre * _CENTRE
+def _across_by_widening(address: Pointer, w: Pointer, sums: Pointer) -> None:
+    total = widen(splat(U8, 0))
+    for tap in range(7):
+        total += widen(load(address + tap - 3)) * widen(view(w[tap], U8))
+    recast(sums, WIDENED)[0] = total
 
 
 @inline

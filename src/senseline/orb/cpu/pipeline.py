@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from senseline._base import parallel
 from senseline.orb.common.arrays import FeatureArrays, join, lapping_last
 from senseline.orb.common.constants import BORDER
 from senseline.orb.common.parameters import Parameters
@@ -80,7 +81,8 @@ def run(
             image, allowed, pyramid, levels, tables, memory, block, bands, shared[1], counters, waits
         )
 
-    return arrays_in(block, plan.room, scratch.share(job, min(threads, len(bands)), OWN_COUNTERS))
+    with scratch.lent():
+        return arrays_in(block, plan.room, parallel.share(job, min(threads, len(bands)), OWN_COUNTERS))
 
 
 def pixels_in(kept: np.ndarray, level: np.void) -> np.ndarray:

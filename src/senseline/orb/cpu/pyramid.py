@@ -7,7 +7,6 @@ import numpy as np
 from senseline.orb.common.constants import BORDER
 from senseline.orb.cpu.levels import MIRRORED, LevelRecord
 from senseline.simd import (
-    I16,
     U8,
     U16,
     WIDTH,
@@ -22,8 +21,7 @@ from senseline.simd import (
     load_pieces,
     lookup,
     multiply_high,
-    narrow,
-    pack_clipped,
+    narrow_rounded,
     pair_lane,
     prefetch_near,
     routine,
@@ -97,14 +95,9 @@ def _fill_axis(source: int, target: int, taps: Pointer) -> None:
 
 @inline
 def _column_of(lane: int) -> int:
-    """Return the output that a lane works for. Each has two lanes, and `_join` puts them in order."""
-    if WINDOW == WIDTH:
-        return lane >> 1
+    """Return the output that a lane works for. Each has two lanes, in the order of `narrow_rounded`."""
     vector, half, block = lane // (2 * WIDTH), lane // WIDTH & 1, lane % WIDTH // WINDOW
     return vector * WIDTH + block * WINDOW + (half * WINDOW + lane % WINDOW >> 1)
-
-
-_join = narrow if WINDOW == WIDTH else pack_clipped
 
 
 @routine
@@ -143,7 +136,7 @@ def _across(row: Pointer, starts: Pointer, lanes: Pointer, adjoining: bool) -> V
 
 @inline
 def _down(above: Vector, up: Vector, below: Vector, down: Vector) -> Vector:
-    return view((multiply_high(above, up) + multiply_high(below, down) + 2) >> 2, I16)
+    return multiply_high(above, up) + multiply_high(below, down)
 
 
 @inline
@@ -172,7 +165,7 @@ def _resize_strips(
             prefetch_near(out + 2 * ALIGNMENT)
             left = _across(row, starts, lanes, adjoining)
             right = _across(row, starts + _PIECES, lanes + 3, adjoining)
-            store(out, _join(_down(above[0], up, left, down), _down(above[1], up, right, down)))
+            store(out, narrow_rounded(_down(above[0], up, left, down), _down(above[1], up, right, down), 2))
             out += target.stride
 
 

@@ -50,7 +50,7 @@ class Shared(NamedTuple):
 @lru_cache(maxsize=32)
 def divide(plan: Layout, threads: int) -> tuple[np.ndarray, Shared]:
     """Return the bands that suit that many threads, and the sizes of the scratch memory that they share."""
-    levels, bands, room = plan.levels.view(np.recarray), [], 0
+    levels, bands, room = plan.levels.view(np.recarray), list[tuple[int, ...]](), 0
     pixels = levels.width * levels.height
     wanted = np.rint(pixels / max(pixels.sum() / (_BANDS_PER_THREAD * threads), _LEAST_BAND_PIXELS))
     for octave, level in enumerate(levels):
@@ -117,7 +117,7 @@ def work_on_bands(
 @inline
 def gather_features(frame: Frame, shared: Shared, block: Pointer, room: int) -> int:
     """Move the features of all levels together into `block`, and count them."""
-    total, slots = np.int64(0), _slots(frame.levels, frame.depth)
+    total, slots = 0, _slots(frame.levels, frame.depth)
     for octave in range(frame.depth):
         move(shared.slots, slots, frame.levels[octave].first_slot, block, room, total, shared.counts[octave])
         total += shared.counts[octave]

@@ -100,10 +100,10 @@ def finish_level(
 @routine
 def extract_levels(frame: Frame, kept: Plane, work: Work, out: Output) -> int:
     """Write the features of every level to `out`, and count them."""
-    held, spare, total = work.canvas, work.other_canvas, np.int64(0)
+    held, spare, total = work.canvas, work.other_canvas, 0
     canvas = canvas_at(held, frame.levels[0])
     for octave in range(frame.depth):
-        level, columns, found = frame.levels[octave], tables_of(frame, octave).columns, np.int64(0)
+        level, columns, found = frame.levels[octave], tables_of(frame, octave).columns, 0
         held, spare = (kept.pixels + level.kept_at, spare) if kept.stride else (spare, held)
         above, canvas = canvas, canvas_at(held, level)
         begin_level(level, work.cells)

@@ -276,5 +276,6 @@ def extract_stereo(
         return lapping_last(found, *parameters.lapping_area)
 
     parallel.reserve(min(threads, 2 * useful_threads(images[0])))
-    left, right = parallel.apply(extract, (0, 1), threads)
+    with scratch.lent():
+        left, right = parallel.apply(extract, (0, 1), threads)
     return left, right, depths(plan, (left, right), pyramids, bf, most_disparity)

@@ -92,8 +92,7 @@ class Features(Rows):
             raise ImportError("to_opencv() needs OpenCV: pip install opencv-python-headless") from error
         host = self.to_host()
         columns = (*host.xy.T, host.size, host.angle, host.response, host.octave)
-        rows = zip(*(column.tolist() for column in columns), strict=True)
-        return [cv2.KeyPoint(*row) for row in rows], host.descriptors
+        return list(map(cv2.KeyPoint, *(column.tolist() for column in columns))), host.descriptors
 
     def save(self, path: PathLike) -> None:
         """Write to exactly `path`, atomically: as CSV if it ends in ``.csv``, else as NumPy's ``.npz``.

@@ -16,7 +16,7 @@ def _products(emit: Emitter, extend: Any, a: Any, b: Any) -> list[Any]:
 class Forms(portable.Forms):
     """Vectors are 16 bytes wide. The extension ``dotprod`` adds the dot product of four signed bytes."""
 
-    pair_distance = 8
+    pair_distance, register_class = 8, "w"
     prefers_signed_quads = True
     rounds_large = True
 
@@ -62,6 +62,10 @@ class Forms(portable.Forms):
         return emit.join_all(
             [emit.call("aarch64.neon.rshrn.v4i16", integers(16, 4), each, INT32(bits)) for each in registers]
         )
+
+    def narrow_rounded(self, emit: Emitter, a: Any, b: Any, bits: int) -> Any:
+        halves = (emit.call("aarch64.neon.rshrn.v8i8", integers(8, 8), each, INT32(bits)) for each in (a, b))
+        return emit.join(*halves)
 
     def lookup(self, emit: Emitter, table: Any, indices: Any) -> Any:
         return emit.call("aarch64.neon.tbl1.v16i8", table.type, table, indices)

@@ -99,6 +99,13 @@ class Forms:
         shifted = emit.builder.lshr(emit.builder.add(a, a.type(1 << bits - 1)), a.type(bits))
         return emit.builder.trunc(shifted, integers(16, a.type.count))
 
+    def narrow_rounded(self, emit: Emitter, a: Any, b: Any, bits: int) -> Any:
+        builder = emit.builder
+        a, b = (builder.lshr(builder.add(each, a.type(1 << bits - 1)), a.type(bits)) for each in (a, b))
+        if self.lookup_window == 16:
+            return self.pack_clipped(emit, a, b)
+        return builder.trunc(emit.join(a, b), integers(8, 2 * a.type.count))
+
     def pack(self, emit: Emitter, a: Any, b: Any) -> Any:
         count, bits = a.type.count, a.type.element.width
         blocks = (range(start, start + 128 // bits) for start in range(0, count, 128 // bits))

@@ -10,7 +10,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from senseline.io.images.decoders import pillow, png, tiff
+from senseline.io.images.decoders import netpbm, pillow, png, tiff
 from senseline.io.images.decoders.pictures import Page, Picture
 
 __all__ = ["Page", "Picture", "pages", "pages_in"]
@@ -23,6 +23,8 @@ def pages_in(file: BinaryIO, threads: int) -> Generator[Page, None, None]:
     file.seek(0)
     if png.may_be_plain(head):
         yield partial(png.decode, file)
+    elif page := netpbm.plain_page(file, head):
+        yield page
     else:
         yield from tiff.pages(file, threads) if head[:4] in tiff.SIGNATURES else pillow.pages(file)
 

@@ -1,7 +1,8 @@
-"""The formats that Pillow opens. Where it would drop bits, another library decodes the samples."""
+"""The formats that Pillow opens. Where it would drop bits or be slow, another library decodes the samples."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from typing import Any, BinaryIO
@@ -10,10 +11,12 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from senseline._base import limits
+from senseline.io.images import compiler
 from senseline.io.images.bit_depth import Samples
 from senseline.io.images.decoders.pictures import ORIENTATION_TAG, Page, Picture, upright
 
 _PNG_DEPTH_AT = 24
+_JPEG_END = b"\xff\xd9"
 _LONGEST_NETPBM_HEADER = 4096
 _JPEG_2000_SIZE_MARKER, _JPEG_2000_PRECISION_AT = b"\xff\x4f\xff\x51", 42
 
@@ -130,6 +133,24 @@ def _netpbm(image: Image.Image, file: BinaryIO) -> list[Page]:
     return found
 
 
+def _jpeg(image: Image.Image, file: BinaryIO) -> list[Page]:
+    """Return the page of a whole JPEG file, if the same decoder can give it as an array in less time."""
+    if image.mode != "L" and not (
+        image.mode == "RGB" and compiler.is_worthwhile(3 * image.width * image.height)
+    ):
+        return []
+    import imagecodecs
+
+    def page() -> Picture:
+        if (data := _bytes(file)).endswith(_JPEG_END):  # Only Pillow notices if a file is cut off.
+            with suppress(imagecodecs.Jpeg8Error):
+                pixels = imagecodecs.jpeg8_decode(data)
+                return Samples(upright(pixels, image.getexif().get(ORIENTATION_TAG, 1)), is_lossy=True)
+        return decode(image, 0)
+
+    return [page]
+
+
 def _refuse_deep(image: Image.Image, file: BinaryIO) -> list[Page]:
     """Refuse SGI and FITS files of over 8 bits.
 
@@ -140,9 +161,9 @@ def _refuse_deep(image: Image.Image, file: BinaryIO) -> list[Page]:
     return []
 
 
-#: For each format that can have over 8 bits, a function that returns the file's pages if it does, and
-#: otherwise none.
-_DEEP: dict[str | None, Callable[[Image.Image, BinaryIO], list[Page]]] = {
+#: For each format that Pillow may not suit, a function that returns the file's pages, or none to leave it be.
+_OTHER_DECODERS: dict[str | None, Callable[[Image.Image, BinaryIO], list[Page]]] = {
+    "JPEG": _jpeg,
     "PNG": _png,
     "JPEG2000": _jpeg_2000,
     "AVIF": _avif,
@@ -162,9 +183,11 @@ def _page_numbers(image: Image.Image) -> range:
     return range(bool(image.info.get("default_image")), count)
 
 
-def pages(file: BinaryIO) -> Iterator[Page]:
+def pages(file: BinaryIO) -> Generator[Page, None, None]:
     """Yield a function that decodes each picture."""
     with open_image(file) as image:
         limits.check_size(*image.size)
-        deep = _DEEP[image.format](image, file) if image.format in _DEEP else []
-        yield from deep or (partial(decode, image, page) for page in _page_numbers(image))
+        other = _OTHER_DECODERS.get(image.format)
+        yield from (other and other(image, file)) or (
+            partial(decode, image, page) for page in _page_numbers(image)
+        )

@@ -1,25 +1,27 @@
-"""Plain PNG files of 8-bit grey, which is what most robots' data sets hold, several times as fast as Pillow.
+"""Plain PNG files of grey or RGB, which is what most robots' data sets hold, several times as fast as Pillow.
 
 A file is *plain* if it is whole and has nothing that could turn, animate or mask its picture. Any other file
 is left to Pillow, which so remains the only judge of those things and of damage.
 """
 
 import struct
-import sys
 from collections.abc import Iterator
+from contextlib import closing
 from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
 
 from senseline._base import limits
+from senseline.io.images import compiler
 from senseline.io.images.bit_depth import Samples
 from senseline.io.images.decoders import pillow
 from senseline.io.images.decoders.pictures import Picture
 
 _START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
-_GREY = bytes([8, 0, 0, 0, 0])  # The header's last fields say 8 bits, grey, and not interlaced.
-_FIRST_CHUNK, _SIZE_AT, _KIND_AT = 8, 16, 24
+#: The bytes in a pixel, by the header's last fields: grey of 8 or 16 bits or RGB of 8, and not interlaced.
+_PIXEL_BYTES = {bytes([8, 0, 0, 0, 0]): 1, bytes([16, 0, 0, 0, 0]): 2, bytes([8, 2, 0, 0, 0]): 3}
+_FIRST_CHUNK, _SIZE_AT, _KIND = 8, 16, slice(24, 29)
 _HARMLESS = {b"IHDR", b"bKGD", b"cHRM", b"gAMA", b"pHYs", b"sBIT", b"sRGB", b"tIME"}
 _LAST_FILTER = 4
 #: This much of a file is enough to tell whether it may be plain.
@@ -37,7 +39,7 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
 
 def may_be_plain(head: bytes) -> bool:
     """Return whether a file begins as a plain one does. If so, it holds just one picture."""
-    if not head.startswith(_START) or head[_KIND_AT : _KIND_AT + len(_GREY)] != _GREY:
+    if not head.startswith(_START) or head[_KIND] not in _PIXEL_BYTES:
         return False
     width, height = struct.unpack_from(">II", head, _SIZE_AT)
     limits.check_size(width, height)
@@ -65,27 +67,33 @@ def _plain_pixels(data: bytes) -> np.ndarray | None:
 
     if not may_be_plain(data) or not (stream := _stream(data)):
         return None
-    # Importing the compiler costs as much as a hundred pictures, so it is used only if it is there already.
-    if "senseline.simd" not in sys.modules:
+    (width, height), step = struct.unpack_from(">II", data, _SIZE_AT), _PIXEL_BYTES[data[_KIND]]
+    if not compiler.is_worthwhile(height * width * step):
         try:
             return imagecodecs.png_decode(data)
         except imagecodecs.PngError:
             return None
     from senseline.io.images.decoders import png_filters
 
-    width, height = struct.unpack_from(">II", data, _SIZE_AT)
-    filtered = png_filters.room(height, width)
+    filtered = png_filters.room(height, width * step)
     try:
         inflated = len(imagecodecs.deflate_decode(stream, out=filtered))
     except imagecodecs.DeflateError:
         return None
-    if inflated != height * (width + 1) or filtered[:: width + 1].max() > _LAST_FILTER:
+    if inflated != len(filtered) or filtered[:: width * step + 1].max() > _LAST_FILTER:
         return None
-    return png_filters.restore(filtered, height, width)
+    pixels = png_filters.restore(filtered, height, width, step)
+    if step == 2:
+        return pixels.view(">u2")[..., 0].astype(np.uint16)
+    return pixels if step == 3 else pixels[..., 0]
 
 
 def decode(file: BinaryIO) -> Picture:
     """Return the picture of a file that `may_be_plain`."""
     file.seek(0)
     pixels = _plain_pixels(file.read())
-    return pillow.decode(pillow.open_image(file), 0) if pixels is None else Samples(pixels)
+    if pixels is not None:
+        return Samples(pixels)
+    file.seek(0)
+    with closing(pillow.pages(file)) as pages:
+        return next(pages)()

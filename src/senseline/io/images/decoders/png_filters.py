@@ -1,8 +1,9 @@
-"""Undoing PNG's filters on 8-bit grey, for a vector of rows at a time.
+"""Undoing PNG's filters, for a vector of rows at a time.
 
 A filter stores each pixel less a prediction from its neighbours to the left, above, and above left. So a row
 cannot be restored in vectors, but a diagonal can. Each lane takes a row, and runs one pixel behind the lane
-before. Square *tiles* are transposed on the way in and out, which turns such diagonals into vectors.
+before. Square *tiles* are transposed on the way in and out, which turns such diagonals into vectors. Each
+byte of a pixel is filtered apart from the others, so it makes a *plane* that is restored by itself.
 """
 
 from typing import NamedTuple
@@ -34,6 +35,7 @@ from senseline.simd import (
     zip_high,
     zip_low,
 )
+from senseline.simd.rows import copy_bytes
 
 _SUB, _UP, _AVERAGE, _PAETH = 1, 2, 3, 4
 _LANES = Table(np.arange(WIDTH, dtype=np.uint8))
@@ -113,18 +115,39 @@ def _band(source: Pointer, width: int, rows: int, target: Pointer, pitch: int) -
             store(target + row * (pitch - 1) + x, load(tile + row * WIDTH))
 
 
+@inline
+def _split(filtered: Pointer, width: int, rows: int, step: int, plane: int, out: Pointer) -> None:
+    """Write one plane of some filtered rows to `out`, each with its filter."""
+    for row in range(rows):
+        source, target = filtered + row * (width * step + 1), out + row * (width + 1)
+        target[0] = source[0]
+        for x in range(width):
+            target[1 + x] = source[1 + x * step + plane]
+
+
 @kernel("the PNG decoder")
-def _restore(filtered: np.ndarray, height: int, width: int, band: np.ndarray, pixels: np.ndarray) -> None:
-    pitch = band.shape[1]
-    above = pointer(band) + WIDTH
+def _restore(
+    filtered: np.ndarray, height: int, width: int, bands: np.ndarray, spare: np.ndarray, pixels: np.ndarray
+) -> None:
+    step, _, pitch = bands.shape
     for top in range(0, height, WIDTH):
-        rows = min(WIDTH, height - top)
-        _band(pointer(filtered) + top * (width + 1), width, rows, above + pitch, pitch)
-        for row in range(rows):
-            for x in range(0, width, WIDTH):
-                values = load(above + (row + 1) * pitch + x)
-                store(pointer(pixels) + (top + row) * width + x, values)
-                store(above + x, values)
+        rows, source = min(WIDTH, height - top), pointer(filtered) + top * (width * step + 1)
+        for plane in range(step):
+            above = pointer(bands[plane]) + WIDTH
+            if step > 1:
+                _split(source, width, rows, step, plane, pointer(spare))
+            _band(pointer(spare) if step > 1 else source, width, rows, above + pitch, pitch)
+            for row in range(rows):
+                restored, out = (
+                    above + (row + 1) * pitch,
+                    pointer(pixels) + (top + row) * width * step + plane,
+                )
+                if step > 1:
+                    for x in range(width):
+                        out[x * step] = restored[x]
+                else:
+                    copy_bytes(restored, out, width, 0)
+            copy_bytes(above + rows * pitch, above, width, 0)
 
 
 def room(height: int, width: int) -> np.ndarray:
@@ -133,10 +156,10 @@ def room(height: int, width: int) -> np.ndarray:
     return scratch.take(_Room(size + 2 * WIDTH))[0].filtered[:size]
 
 
-def restore(filtered: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Return the pixels of the rows in `filtered`, which is from `room`."""
-    # The band has the row above it, and margins for the lanes that are before or past their rows.
-    band = np.zeros((WIDTH + 1, width + 3 * WIDTH), np.uint8)
-    pixels = np.empty(height * width + WIDTH, np.uint8)
-    _restore(filtered, height, width, band, pixels)
-    return pixels[:-WIDTH].reshape(height, width)
+def restore(filtered: np.ndarray, height: int, width: int, step: int) -> np.ndarray:
+    """Return the (height, width, `step`) bytes of the rows in `filtered`, which is from `room`."""
+    # A plane's band has the row above it, and margins for the lanes that are before or past their rows.
+    bands = np.zeros((step, WIDTH + 1, width + 3 * WIDTH), np.uint8)
+    spare, pixels = np.empty(WIDTH * (width + 3), np.uint8), np.empty((height, width, step), np.uint8)
+    _restore(filtered, height, width, bands, spare, pixels)
+    return pixels

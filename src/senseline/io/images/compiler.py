@@ -1,0 +1,15 @@
+"""When a picture is worth the compiler, whose import takes as long as it saves on many pictures."""
+
+import sys
+
+_BREAK_EVEN = (
+    50_000_000  # Doing without it for this many bytes of pixels costs about as much as importing it.
+)
+_bytes_without = 0
+
+
+def is_worthwhile(size: int) -> bool:
+    """Return whether to use compiled kernels on `size` bytes of pixels. They give the same result."""
+    global _bytes_without
+    _bytes_without += size
+    return "senseline.simd" in sys.modules or _bytes_without > _BREAK_EVEN
