@@ -32,5 +32,5 @@ nav:
   - performance.md
   - examples.md
   - API reference:
-      [api/orb.md, api/cameras.md, api/native.md, api/doa.md, api/conv.md, api/io.md, api/hw.md, api/cores.md, api/datasheet.md, api/boxes.md, api/specimens.md, api/targets.md]
+      [api/orb.md, api/cameras.md, api/native.md, api/doa.md, api/conv.md, api/io.md, api/hw.md, api/cores.md, api/datasheet.md, api/boxes.md, api/specimens.md, api/compiling.md, api/targets.md]
   - Development: [architecture.md, CONTRIBUTING.md, CHANGELOG.md, NOTICE.md]

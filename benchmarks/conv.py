@@ -40,7 +40,7 @@ def session(model: bytes | Path, integers: bool = True) -> onnxruntime.Inference
 
 
 @simd.kernel("the peak's probe")
-def multiply(data: np.ndarray, rounds: int) -> None:
+def multiply(data: simd.Array1[np.int32], rounds: int) -> None:
     """Nothing but independent multiply-adds."""
     at, sums = simd.pointer(data), simd.stack(I32, 12)
     a, b = view(simd.load(at), U8), view(simd.load(at), I8)

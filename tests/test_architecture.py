@@ -101,7 +101,18 @@ def test_a_library_stays_in_its_layer(library, homes):
 
 def test_starting_the_command_line_loads_nothing_slow():
     loaded = python("-c", "import sys, senseline.cli.app; print(*sys.modules)").stdout.split()
-    assert {"numba", "matplotlib", "amaranth", "cupy", "jinja2", "onnx"} & set(loaded) == set()
+    assert {"numpy", "PIL", "rich.progress"} & set(loaded) == set()
+
+
+@pytest.mark.parametrize(
+    ("command", "unused"),
+    [("--help", ""), ("orb", "doa conv hw"), ("doa", "orb conv hw"), ("classify", "orb doa hw")],
+)
+def test_a_command_imports_only_what_it_needs(command, unused):
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import senseline.__main__"
+    loaded = set(python("-c", script, command, "--help").stdout.split())
+    assert {"numba", "matplotlib", "amaranth", "cupy", "jinja2", "onnx"} & loaded == set()
+    assert {f"senseline.{name}" for name in unused.split()} & loaded == set()
 
 
 def test_the_manuals_table_of_back_ends(cupy):

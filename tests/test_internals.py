@@ -19,9 +19,10 @@ def test_simd_numba_internals_py_saves_and_restores_code():
     first, second = (numba.njit(double, **numba_internals.BARE) for _ in range(2))
     with numba_internals.compiler_lock:
         assert first(4) == 8
-        numba_internals.SavedCode(double).restore(second, numba_internals.SavedCode(double).dump(first))
+        numba_internals.restore(second, numba_internals.dump(first))
     second.disable_compile()
     assert second(5) == numba_internals.entry_point(second)(5) == 10
+    assert "numba" in numba_internals.user_cache().parts
     assert re.fullmatch(r"([-+][\w.-]+,?)*", numba_internals.host_features())
 
 

@@ -9,6 +9,7 @@ _PUBLIC = (
     "backends",
     "boxes",
     "cameras",
+    "compiling",
     "conv",
     "datasheet",
     "doa",
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from senseline import backends as backends
     from senseline import boxes as boxes
     from senseline import cameras as cameras
+    from senseline import compiling as compiling
     from senseline import conv as conv
     from senseline import datasheet as datasheet
     from senseline import doa as doa

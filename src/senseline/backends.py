@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from typing import Generic, Literal, TypeVar, cast
 
 from senseline._base import parallel
+from senseline._base.errors import Unavailable as Unavailable
 from senseline._base.objects import Settings
 
 Kernels = TypeVar("Kernels")
@@ -19,10 +20,6 @@ BACKENDS: dict[Backend, str] = {
     "rtl": "the generated hardware, simulated clock by clock",
 }
 SOFTWARE = ("cpu", "reference")
-
-
-class Unavailable(RuntimeError):
-    """This machine lacks the device that a back end runs on."""
 
 
 class Capability(Generic[Kernels]):

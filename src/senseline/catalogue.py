@@ -17,14 +17,17 @@ from senseline.doa.rtl import MusicCore, PeaksCore
 from senseline.doa.rtl.music.recording_input import recording_trial
 from senseline.io.errors import reading
 from senseline.orb import Parameters
+from senseline.orb.features.settings import (
+    FeatureCount,
+    Levels,
+    MinThreshold,
+    ScaleFactor,
+    Threshold,
+    extractor_settings,
+)
 from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore, OrbCore
 from senseline.orb.rtl.parameters import ImageCore
 
-_Features = Annotated[int, "How many features to aim for."]
-_ScaleFactor = Annotated[float, "How much smaller each pyramid level is."]
-_Levels = Annotated[int, "How many levels the image pyramid has."]
-_Threshold = Annotated[int, "The least FAST score of a corner."]
-_MinThreshold = Annotated[int, "The least score where no corner reaches that."]
 _Bits = Annotated[int | None, "How many bits the values of a deep image use."]
 _Range = Annotated[tuple[float, float] | None, "The values of an image that become black and white."]
 
@@ -65,20 +68,6 @@ class CoreEntry(NamedTuple):
     read_trial: Callable[..., hw.Trial]
 
 
-def extractor_settings(
-    n_features: _Features = Parameters.n_features,
-    scale_factor: _ScaleFactor = Parameters.scale_factor,
-    n_levels: _Levels = Parameters.n_levels,
-    threshold: _Threshold = Parameters.threshold,
-    min_threshold: _MinThreshold = Parameters.min_threshold,
-    lapping_area: Annotated[
-        tuple[int, int], "Features with x in this interval go last, reversed."
-    ] = Parameters.lapping_area,
-) -> dict[str, Any]:
-    """Return the settings of `orb.Extractor`."""
-    return dict(locals())
-
-
 def _music_settings(
     sensors: Annotated[int, "How many sensors the worked example's line array has."] = 8,
     sources: Annotated[int | None, "How many sources to look for. By default they are counted."] = None,
@@ -97,7 +86,7 @@ def _box_settings(
 def _image_trial(
     core: ImageCore,
     image: Annotated[Path, "The image to send as a frame."],
-    threshold: _Threshold = 20,
+    threshold: Threshold = 20,
     bits: _Bits = None,
     range: _Range = None,
 ) -> hw.Trial:
@@ -107,11 +96,11 @@ def _image_trial(
 def _features_trial(
     core: OrbCore,
     image: Annotated[Path, "The image to extract features from."],
-    n_features: _Features = Parameters.n_features,
-    scale_factor: _ScaleFactor = Parameters.scale_factor,
-    n_levels: _Levels = Parameters.n_levels,
-    threshold: _Threshold = Parameters.threshold,
-    min_threshold: _MinThreshold = Parameters.min_threshold,
+    n_features: FeatureCount = Parameters.n_features,
+    scale_factor: ScaleFactor = Parameters.scale_factor,
+    n_levels: Levels = Parameters.n_levels,
+    threshold: Threshold = Parameters.threshold,
+    min_threshold: MinThreshold = Parameters.min_threshold,
     bits: _Bits = None,
     range: _Range = None,
 ) -> hw.Trial:

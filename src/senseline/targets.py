@@ -18,12 +18,15 @@ class InstructionSet:
     forms: str
     width: int  # The bytes in a vector.
     registers: int
+    processor: str  # LLVM's name for the least processor that has it.
+    machines: tuple[str, ...] = ()  # Its architecture, as systems name that. Portable code suits all.
 
 
-PORTABLE = InstructionSet("portable", "portable", 16, 16)
-AVX2 = InstructionSet("AVX2", "avx2", 32, 16)
-AVX512 = InstructionSet("AVX-512", "avx512", 64, 32)
-NEON = InstructionSet("NEON", "neon", 16, 32)
+_X86 = ("x86_64", "amd64")
+PORTABLE = InstructionSet("portable", "portable", 16, 16, "generic")
+AVX2 = InstructionSet("AVX2", "avx2", 32, 16, "x86-64-v3", _X86)
+AVX512 = InstructionSet("AVX-512", "avx512", 64, 32, "x86-64-v4", _X86)
+NEON = InstructionSet("NEON", "neon", 16, 32, "generic", ("aarch64", "arm64"))
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,10 @@ class Target:
 
     def __str__(self) -> str:
         return " + ".join([self.instructions.name, *sorted(self.extensions)])
+
+    def least_processor(self) -> tuple[str, str]:
+        """Return LLVM's name and features for code that any processor with this target can run."""
+        return self.instructions.processor, ",".join(f"+{name}" for name in sorted(self.extensions))
 
     def runs_on(self, host: "Target") -> bool:
         """Return whether a processor whose best target is `host` can run code for this one."""
@@ -51,12 +58,27 @@ TARGETS = {
     "avx2": Target(AVX2),
     "avx2-vnni": Target(AVX2, frozenset({"avxvnni"})),
     "avx512": Target(AVX512),
-    "avx512-vbmi": Target(AVX512, frozenset({"avx512vbmi", "avx512vbmi2", "avx512vnni"})),
+    "avx512-vbmi": Target(
+        AVX512, frozenset({"avx512bitalg", "avx512vbmi", "avx512vbmi2", "avx512vnni", "avx512vpopcntdq"})
+    ),
     "neon": Target(NEON),
     "neon-dotprod": Target(NEON, frozenset({"dotprod"})),
 }
 
 _selected: Target | None = None
+
+
+def named(name: str) -> Target:
+    """Return the target of that name.
+
+    Raises
+    ------
+    ValueError
+        If there is none.
+    """
+    if name not in TARGETS:
+        raise ValueError(f"there is no target {name!r}; choose from {', '.join(TARGETS)}")
+    return TARGETS[name]
 
 
 def select(target: Target | str) -> None:
@@ -70,9 +92,7 @@ def select(target: Target | str) -> None:
         If kernels have been imported for another target already.
     """
     global _selected
-    if isinstance(target, str) and target not in TARGETS:
-        raise ValueError(f"there is no target {target!r}; choose from {', '.join(TARGETS)}")
-    wanted = TARGETS[target] if isinstance(target, str) else target
+    wanted = named(target) if isinstance(target, str) else target
     if _selected not in {None, wanted}:
         raise RuntimeError(f"this process compiles for {_selected} already; select {wanted} before that")
     _selected = wanted

@@ -8,7 +8,7 @@ from senseline.simd import kernel
 from callee import step
 
 @kernel("the probe")
-def probe(x):
+def probe(x: int):
     return step(x)
 
 print(probe(1))
@@ -45,3 +45,10 @@ def test_a_read_only_installation_uses_the_users_cache(run, tmp_path):
     assert run(**home) == (2, False)
     nowhere = dict.fromkeys(home, str(tmp_path / "main.py" / "home"))
     assert run(**nowhere) == (2, True)
+
+
+def test_code_is_read_from_a_folder_that_another_user_has_filled(run, tmp_path):
+    locked = "from senseline.simd import cache; cache._is_writable = lambda folder: False\n"
+    (tmp_path / "sitecustomize.py").write_text(locked)
+    assert run() == (2, True)
+    assert run(PYTHONPATH=str(tmp_path)) == (2, False)

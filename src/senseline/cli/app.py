@@ -11,30 +11,13 @@ from io import TextIOWrapper
 from typing import Annotated
 
 import typer
-from PIL import AvifImagePlugin
 
 from senseline import __version__
-from senseline.backends import Unavailable
-from senseline.catalogue import extractor_settings
-from senseline.cli import classify, datasheet, doa, hw, info, match, native, options, orb, places, stereo
+from senseline._base.errors import Unavailable
+from senseline.cli.commands import Commands
 from senseline.cli.console import WARNINGS, report, tell
-from senseline.cli.signatures import described, optional, spread
 
-_extractor = described(extractor_settings, "Extractor")
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command("orb")(spread(orb.command, settings=_extractor, depth=options.depth))
-app.command("match")(spread(match.command, settings=_extractor, depth=options.depth))
-app.command("stereo")(spread(stereo.command, settings=optional(_extractor), depth=options.depth))
-app.command("places")(spread(places.command, settings=_extractor, depth=options.depth))
-app.command("doa")(spread(doa.command, source=doa.source, settings=doa.tracking))
-app.command("doa-calibrate")(spread(doa.calibrate, source=doa.source))
-app.command("doa-simulate")(doa.simulate)
-app.command("classify")(spread(classify.command, depth=options.depth))
-app.command("native")(native.command)
-app.add_typer(hw.app, name="hw")
-app.add_typer(datasheet.app, name="datasheet")
-app.command("demo")(info.show_demo)
-app.command("info")(info.info)
+app = typer.Typer(cls=Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
 def _print_version(wanted: bool) -> None:
@@ -50,6 +33,9 @@ def _overview(
     ] = False,
 ) -> None:
     """Fast, exact sensing kernels."""
+    from PIL import AvifImagePlugin
+
+    AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # Pillow has only this global setting, and --threads must hold.
 
 
 @contextmanager
@@ -83,7 +69,6 @@ def main() -> None:
         logging.getLogger(name).setLevel(logging.CRITICAL)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A label may not fit the terminal's encoding.
-    AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # Pillow has only this global setting, and --threads must hold.
     WARNINGS.clear()
     try:
         with _unwinding_on_signals():

@@ -9,10 +9,12 @@ from senseline import conv, io
 from senseline.cli import options
 from senseline.cli.console import Inputs, progress_bar, report, tell, warn
 from senseline.cli.options import in_panel, numbers
+from senseline.cli.signatures import with_groups
 
 _PIXELS = "Preprocessing: (pixel / divide - mean) / std. By default it is recognised from the model"
 
 
+@with_groups(depth=options.depth)
 def command(
     model: Annotated[Path, Argument(help="A quantised .tflite or ONNX file.")],
     images: Annotated[list[Path], Argument(help="Images, and folders of them.", readable=False)],

@@ -7,14 +7,16 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from senseline import io
 from senseline._base.wording import count
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from senseline import io
 
 
 def printable(text: str) -> str:
@@ -105,7 +107,7 @@ def report(as_json: bool, document: dict[str, Any], lines: Iterable[str], failed
 class Inputs:
     """The files of a command that goes on past those it cannot use, and says which they were."""
 
-    def __init__(self, listing: io.Listing) -> None:
+    def __init__(self, listing: "io.Listing") -> None:
         self.listing, self.files, self.errors = listing, listing.files, list[dict[str, Any]]()
         if doubtful := listing.summary(doubtful=True):
             warn(f"passed over what is not known as an image or a video: {doubtful}")
@@ -131,8 +133,11 @@ class Inputs:
         return {"passed_over": passed_over, "errors": self.errors}
 
 
-def progress_bar(quiet: bool = False) -> Progress:
+def progress_bar(quiet: bool = False) -> "Progress":
     """A bar that shows on a terminal, and leaves nothing behind."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
     console = Console(stderr=True)
     columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}"), TimeRemainingColumn()
     hidden = quiet or not console.is_terminal

@@ -14,6 +14,7 @@ from senseline import hw
 from senseline.catalogue import CORE_SHEETS, KERNELS
 from senseline.cli import options
 from senseline.cli.console import report, warn, working
+from senseline.cli.hw import TargetName
 from senseline.cli.signatures import described, of_core, spread
 
 _OWN = "package.module:Name"
@@ -54,7 +55,7 @@ def _kernel(name: str, settings: dict[str, Any]) -> Maker:
 def _core(
     core: hw.Core,
     target: Annotated[
-        list[options.TargetName] | None, options.choice("Add the resources on this family of FPGAs.")
+        list[TargetName] | None, options.choice("Add the resources on this family of FPGAs.")
     ] = None,
     simulate: Annotated[bool, Option(help="Measure the timing, which needs a C++ compiler.")] = True,
 ) -> Maker:

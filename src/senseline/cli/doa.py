@@ -6,17 +6,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from typer import Argument, Option
 
-from senseline import doa, io
+from senseline import backends, compiling, doa, io
 from senseline._base.ownership import Guard
 from senseline._base.wording import count
 from senseline.cli import options
 from senseline.cli.console import as_options, list_entry, printable, progress_bar, report, warn
 from senseline.cli.options import frequency, in_panel, numbers
+from senseline.cli.signatures import with_groups
 from senseline.doa.common.array import SPEED_OF_SOUND
 from senseline.doa.radio.gains import GAINS
 from senseline.doa.recordings import text as tables
@@ -30,6 +31,27 @@ _Channels = Annotated[
     str | None, in_panel("Recording", "Which to use, from 0, in the array's order: 1,2,3,4.")
 ]
 _Carrier = Annotated[float | None, frequency("The tuned frequency, in place of the file's.", "Radio")]
+
+
+class _Source(NamedTuple):
+    """The options that name a recording, and its array."""
+
+    recording: Path
+    array: str | None
+    raw: str | None
+    raw_channels: int | None
+
+    def open(self, backend: backends.Backend) -> io.Recording:
+        if str(self.recording) != "-":
+            if self.raw or self.raw_channels:
+                raise ValueError(f"--raw is for a pipe: give - as the recording, and < {self.recording}")
+            return io.open_recording(self.recording)
+        if self.raw and not self.array:
+            raise ValueError("raw samples do not say where their sensors are; give --array")
+        channels = self.raw_channels or (len(geometry_of(self.array).array) if self.array else None)
+        if backend == "cpu":
+            compiling.load("doa")  # A receiver that is kept waiting in mid-stream drops samples.
+        return io.open_stream(sys.stdin.buffer, self.raw, channels)
 
 
 def source(
@@ -48,17 +70,9 @@ def source(
     raw_channels: Annotated[
         int | None, in_panel("Recording", "How many channels they have.", min=1, show_default="the array's")
     ] = None,
-) -> tuple[io.Recording, str | None]:
-    """Open the recording that this group of options names, and return it with its array."""
-    if str(recording) != "-":
-        if raw or raw_channels:
-            raise ValueError(f"--raw is for a pipe: give - as the recording, and < {recording}")
-        return io.open_recording(recording), array
-    if raw and not array:
-        raise ValueError("raw samples do not say where their sensors are; give --array")
-    return io.open_stream(
-        sys.stdin.buffer, raw, raw_channels or (len(geometry_of(array).array) if array else None)
-    ), array
+) -> _Source:
+    """Return this group of options."""
+    return _Source(recording, array, raw, raw_channels)
 
 
 def tracking(
@@ -113,8 +127,9 @@ def tracking(
     return given | {name: numbers(name, given[name]) for name in ("gains", "phases")}
 
 
+@with_groups(source=source, settings=tracking)
 def command(
-    source: tuple[io.Recording, str | None],
+    source: _Source,
     settings: dict[str, Any],
     kind: Annotated[
         Literal["table", "csv"], options.choice("How to print the bearings.", "--format")
@@ -127,7 +142,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Find the directions of sources in an array recording, in degrees counter-clockwise from +x."""
-    track, history, is_live = doa.track(*source, **settings), History(), bool(source[0].stream)
+    track = doa.track(source.open(settings["backend"]), source.array, **settings)
+    history, is_live = History(), bool(track.recording.stream)
     guard = Guard([*track.recording.files, track.geometry.file, settings["calibration"]], force)
     saving.check(plot, guard)
     guard.check(tables.BEARINGS, output, suffix=".csv")
@@ -193,8 +209,9 @@ def command(
     report(as_json, {**facts, "output": output, "plot": plot}, summary)
 
 
+@with_groups(source=source)
 def calibrate(
-    source: tuple[io.Recording, str | None],
+    source: _Source,
     azimuth: Annotated[float, Option(help="The direction of the recording's one source, in degrees.")],
     output: Annotated[Path, options.output("Where to save the gains, as .csv or .json.")],
     elevation: Annotated[float, Option(help="That source's elevation, in degrees.")] = 0,
@@ -204,7 +221,7 @@ def calibrate(
     as_json: options.Json = False,
 ) -> None:
     """Measure each channel's gain and phase from a source in a known direction, for doa --calibration."""
-    recording, array = source
+    recording, array = source.open("cpu"), source.array
     Guard([*recording.files, array and geometry_of(array).file], force).check(GAINS, output)
     used = numbers("channels", channels, int)
     gains = doa.calibrate_recording(

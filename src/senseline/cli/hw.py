@@ -1,6 +1,7 @@
 """``senseline hw``. Each action becomes a subcommand for each core, with the core's parameters as options."""
 
 from dataclasses import asdict, fields
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,9 +16,11 @@ from senseline.cli import options
 from senseline.cli.console import report, warn, working
 from senseline.cli.signatures import described, of_core, spread
 from senseline.hw.sim.run import WAVEFORMS
+from senseline.hw.synthesis import TARGETS
 
 app = typer.Typer(no_args_is_help=True, help="Generate, simulate and synthesise streaming hardware.")
 
+TargetName = StrEnum("TargetName", list(TARGETS))  # type: ignore[misc]
 _Clock = Annotated[
     float | None,
     typer.Option("--clock-mhz", "--clock", help="The clock, in MHz.", show_default="the core's goal"),
@@ -117,8 +120,8 @@ def _simulate(
 def _report(
     core: hw.Core,
     target: Annotated[
-        options.TargetName, typer.Option(case_sensitive=False, help="The family of FPGAs.")
-    ] = options.TargetName["xc7"],
+        TargetName, typer.Option(case_sensitive=False, help="The family of FPGAs.")
+    ] = TargetName["xc7"],
     route: Annotated[bool, typer.Option(help="On ECP5, place and route to find the clock rate.")] = True,
     seed: Annotated[int, typer.Option(help="The seed of the placer's random choices.")] = 1,
     system: _System = None,

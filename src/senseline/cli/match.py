@@ -10,6 +10,8 @@ from senseline._base.ownership import Guard
 from senseline._base.wording import count
 from senseline.cli import options
 from senseline.cli.console import printable, report
+from senseline.cli.extractor import extractor_options
+from senseline.cli.signatures import with_groups
 from senseline.io.sequences.frames import is_sequence
 from senseline.orb.matching.brute_force import MATCHES
 from senseline.pictures import saving
@@ -17,6 +19,7 @@ from senseline.pictures import saving
 _Side = Annotated[Path, Argument(help="An image, or an .npz file from 'senseline orb'.")]
 
 
+@with_groups(settings=extractor_options, depth=options.depth)
 def command(
     settings: dict[str, Any],
     a: _Side,

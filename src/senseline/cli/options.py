@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import re
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,9 +9,6 @@ import numpy as np
 from typer import BadParameter, Option
 
 from senseline import backends, io
-from senseline.hw.synthesis import TARGETS
-
-TargetName = StrEnum("TargetName", list(TARGETS))  # type: ignore[misc]
 
 Plot = Annotated[Path | None, Option(help="Draw a picture: .png, .jpg, .svg or .pdf.", metavar="FILE")]
 # The library says which back ends a kernel has, so any name is passed on.

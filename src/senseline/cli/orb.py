@@ -13,10 +13,13 @@ from senseline._base.ownership import Guard
 from senseline._base.wording import count
 from senseline.cli import options
 from senseline.cli.console import Inputs, printable, progress_bar, report, saved_to
+from senseline.cli.extractor import extractor_options
+from senseline.cli.signatures import with_groups
 from senseline.orb.recordings.output import Destination, Format
 from senseline.pictures import saving
 
 
+@with_groups(settings=extractor_options, depth=options.depth)
 def command(
     settings: dict[str, Any],
     inputs: Annotated[list[Path], Argument(help="Images, videos, bags and folders.", readable=False)],

@@ -10,10 +10,13 @@ from senseline._base.ownership import Guard
 from senseline._base.wording import count
 from senseline.cli import options
 from senseline.cli.console import Inputs, printable, progress_bar, report, warn, working
+from senseline.cli.extractor import extractor_options
+from senseline.cli.signatures import with_groups
 from senseline.orb.places.loops import REVISITS
 from senseline.pictures import saving
 
 
+@with_groups(settings=extractor_options, depth=options.depth)
 def command(
     settings: dict[str, Any],
     sequence: Annotated[

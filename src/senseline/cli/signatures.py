@@ -8,7 +8,6 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from senseline import hw
 from senseline.cli import options
 
 Function = Callable[..., Any]
@@ -36,7 +35,12 @@ def spread(command: Function, /, **groups: Function) -> Function:
     return _signed(run, [each for name in own for each in members.get(name, {name: own[name]}).values()])
 
 
-def of_core(kind: type[hw.Core]) -> Function:
+def with_groups(**groups: Function) -> Callable[[Function], Function]:
+    """Return `spread` as a decorator."""
+    return partial(spread, **groups)
+
+
+def of_core(kind: Any) -> Function:
     """The group that makes a core from its parameters."""
     parameters = []
     for field in fields(kind):

@@ -12,6 +12,8 @@ from senseline._base.ownership import Guard
 from senseline._base.wording import count
 from senseline.cli import options
 from senseline.cli.console import list_entry, printable, progress_bar, report, saved_to, tell, warn
+from senseline.cli.extractor import extractor_options
+from senseline.cli.signatures import optional, with_groups
 from senseline.io.calibration import calibration_files
 from senseline.pictures import saving
 
@@ -23,6 +25,7 @@ def _place(shot: io.Shot) -> dict[str, Any]:
     return {"input": shot.path, "frame": shot.number, "time_ns": shot.time_ns}
 
 
+@with_groups(settings=optional(extractor_options), depth=options.depth)
 def command(
     settings: dict[str, Any],
     inputs: Annotated[

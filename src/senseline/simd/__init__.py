@@ -85,6 +85,7 @@ from senseline.simd.shuffles import (
     zip_high,
     zip_low,
 )
+from senseline.simd.signatures import Addresses, Array1, Array2, Array3, Array4
 from senseline.simd.types import F32, F64, I8, I16, I32, I64, U8, U16, U32, WIDENED, Pointer, Table, Vector
 
 __all__ = [
@@ -103,6 +104,11 @@ __all__ = [
     "WIDENED",
     "WIDTH",
     "WINDOW",
+    "Addresses",
+    "Array1",
+    "Array2",
+    "Array3",
+    "Array4",
     "Bytes",
     "Doubles",
     "Floats",

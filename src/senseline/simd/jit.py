@@ -11,7 +11,6 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
-import numpy as np
 from numba.extending import register_jitable
 
 from senseline.backends import Unavailable
@@ -19,6 +18,7 @@ from senseline.simd import host
 from senseline.simd.cache import KernelCache
 from senseline.simd.current import TARGET
 from senseline.simd.numba_internals import BARE, StageCompiler, compiler_lock, entry_point
+from senseline.simd.signatures import argument_types
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -51,21 +51,14 @@ def anywhere(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
     return cast(Callable[Arguments, Result], register_jitable(forceinline=True, **_STAGE)(function))
 
 
-def _general_type(argument: object, strided: bool) -> Any:
-    """Return the type to compile for.
-
-    Arrays count as read-only, which admits writable ones too. Kernels write through pointers.
-    """
-    kind = numba.typeof(argument)
-    if not isinstance(argument, np.ndarray):
-        return kind
-    return kind.copy(readonly=True, layout="A") if strided else kind.copy(readonly=True)
+#: Each kernel's module, with the function that loads or compiles it.
+_KERNELS: list[tuple[str, Callable[[], None]]] = []
 
 
 def kernel(
     title: str, strided: bool = False
 ) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
-    """Compile a function that Python calls, always with the same types. It runs without the GIL.
+    """Compile a function that Python calls, for the types of its annotations. It runs without the GIL.
 
     The first call loads the machine code from the cache, or announces `title` and compiles it.
     Arrays are contiguous, except that with `strided` the first may have any layout.
@@ -75,36 +68,47 @@ def kernel(
         dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
         ready = False
 
-        def prepare(arguments: tuple[object, ...]) -> None:
-            if not TARGET.runs_on(host.best_target()):
-                raise Unavailable(f"the target is {TARGET}, and this processor has only {host.best_target()}")
-            cache = KernelCache(function)
-            if not cache.load(dispatcher):
-                note = (
-                    "first use only" if cache.path else "set NUMBA_CACHE_DIR to a writable folder to keep it"
-                )
-                _log.warning("senseline: compiling %s for this processor (%s)", title, note)
-                signature = tuple(
-                    _general_type(each, strided and not place) for place, each in enumerate(arguments)
-                )
-                dispatcher.compile(signature)
-                cache.save(dispatcher)
-            dispatcher.disable_compile()
+        def load() -> None:
+            with compiler_lock:
+                if dispatcher.overloads:
+                    return
+                cache = KernelCache(function)
+                if not cache.load(dispatcher):
+                    note = (
+                        "first use only"
+                        if cache.folder
+                        else "set NUMBA_CACHE_DIR to a writable folder to keep it"
+                    )
+                    _log.warning("senseline: compiling %s for this processor (%s)", title, note)
+                    first, *others = argument_types(function)
+                    dispatcher.compile((first.copy(layout="A") if strided else first, *others))
+                    cache.save(dispatcher)
+                dispatcher.disable_compile()
 
         @wraps(function)
         def call(*arguments: object) -> Any:
             nonlocal ready
             if not ready:
-                with compiler_lock:
-                    if not ready:
-                        prepare(arguments)
-                        ready = True
+                if not TARGET.runs_on(host.best_target()):
+                    raise Unavailable(
+                        f"the target is {TARGET}, and this processor has only {host.best_target()}"
+                    )
+                load()
+                ready = True
             return dispatcher(*arguments)
 
         vars(call)["dispatcher"] = dispatcher
+        _KERNELS.append((function.__module__, load))
         return cast(Callable[Arguments, Result], call)
 
     return decorate
+
+
+def prepare(packages: tuple[str, ...]) -> None:
+    """Load or compile the kernels that have been imported from these packages, and run none."""
+    for module, load in _KERNELS:
+        if module.startswith(packages):
+            load()
 
 
 def unchecked(called: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -11,23 +11,25 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import codegen, serialize
-from numba.core.caching import CompileResultCacheImpl
 from numba.core.codegen import get_host_cpu_features as host_features
-from numba.core.compiler import Compiler
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.compiler_lock import global_compiler_lock as compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.types import Function
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.misc.appdirs import AppDirs
 
 __all__ = [
     "BARE",
-    "SavedCode",
     "StageCompiler",
     "compiler_lock",
     "declare",
+    "dump",
     "entry_point",
     "host_features",
+    "restore",
     "unoptimised_code",
+    "user_cache",
 ]
 
 #: A function with these options uses no runtime, so it can neither allocate nor count references.
@@ -54,21 +56,20 @@ def entry_point(dispatcher: Any) -> Callable[..., Any]:
     return result.entry_point
 
 
-class SavedCode:
-    """Turns one function's machine code into bytes and back. No writable folder is a RuntimeError."""
+def dump(dispatcher: Any) -> bytes:
+    """Return the machine code of a Numba function that has been compiled for one signature."""
+    [result] = dispatcher.overloads.values()
+    return serialize.dumps(result._reduce())
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._format = CompileResultCacheImpl(function)
-        self.folder = Path(self._format.locator.get_cache_path())
 
-    def dump(self, dispatcher: Any) -> bytes:
-        """Return the code of a Numba function that has been compiled for one signature."""
-        [result] = dispatcher.overloads.values()
-        return serialize.dumps(self._format.reduce(result))
+def restore(dispatcher: Any, code: bytes) -> None:
+    """Give a Numba function the code that `dump` returned."""
+    dispatcher.add_overload(CompileResult._rebuild(dispatcher.targetctx, *pickle.loads(code)))
 
-    def restore(self, dispatcher: Any, code: bytes) -> None:
-        """Give a Numba function the code that `dump` returned."""
-        dispatcher.add_overload(self._format.rebuild(dispatcher.targetctx, pickle.loads(code)))
+
+def user_cache() -> Path:
+    """Return Numba's folder in the user's cache."""
+    return Path(AppDirs(appname="numba", appauthor=False).user_cache_dir)
 
 
 class _Unfinished(codegen.JITCodeLibrary):

@@ -19,6 +19,9 @@ from senseline.simd import (
     U16,
     WIDTH,
     WINDOW,
+    Addresses,
+    Array1,
+    Array2,
     Int32s,
     Pointer,
     Table,
@@ -165,7 +168,11 @@ def _one_output(image: _Image, x: int, y: int) -> int:
 
 @kernel("resampling")
 def _remap(
-    pixels: np.ndarray, map_x: np.ndarray, map_y: np.ndarray, memory: np.ndarray, out: np.ndarray
+    pixels: Array2[np.uint8],
+    map_x: Array2[np.float32],
+    map_y: Array2[np.float32],
+    memory: Addresses,
+    out: Array1[np.uint8],
 ) -> None:
     image, row, count = (
         _Image(pointer(pixels), pixels.shape[1], len(pixels)),
@@ -184,12 +191,12 @@ def _remap(
 def _tabulate(
     width: int,
     height: int,
-    map_x: np.ndarray,
-    map_y: np.ndarray,
-    memory: np.ndarray,
-    codes: np.ndarray,
-    starts: np.ndarray,
-    strays: np.ndarray,
+    map_x: Array2[np.float32],
+    map_y: Array2[np.float32],
+    memory: Addresses,
+    codes: Array2[np.uint16],
+    starts: Array2[np.int32],
+    strays: Array2[np.int32],
 ) -> int:
     """Encode every row. Each stray gets its place in the output, and its x and y."""
     row, count, total = unpack(_Row, memory), map_x.shape[1], 0
@@ -207,7 +214,12 @@ def _tabulate(
 
 @kernel("rectification")
 def _apply(
-    pixels: np.ndarray, codes: np.ndarray, starts: np.ndarray, strays: np.ndarray, count: int, out: np.ndarray
+    pixels: Array2[np.uint8],
+    codes: Array2[np.uint16],
+    starts: Array2[np.int32],
+    strays: Array2[np.int32],
+    count: int,
+    out: Array1[np.uint8],
 ) -> None:
     image = _Image(pointer(pixels), pixels.shape[1], len(pixels))
     for y in range(len(codes)):

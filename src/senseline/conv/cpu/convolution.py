@@ -12,7 +12,7 @@ from senseline.conv.cpu.sharing import counters_of, runner
 from senseline.conv.interface import Runner
 from senseline.conv.network.ops import Tensor
 from senseline.conv.requantize import Requantize
-from senseline.simd import Bytes, bytes_of, kernel, stack, unpack
+from senseline.simd import Addresses, Bytes, bytes_of, kernel, stack, unpack
 from senseline.simd.counters import claim, finish, wait_for
 
 
@@ -26,8 +26,8 @@ def _convolve(
     count: int,
     stride: int,
     out: int,
-    tables: np.ndarray,
-    memory: np.ndarray,
+    tables: Addresses,
+    memory: Addresses,
     shared: int,
     waits: bool,
 ) -> int:

@@ -15,7 +15,19 @@ from senseline.conv.cpu.softmax import exponential, softmax, table_softmax
 from senseline.conv.interface import Runner
 from senseline.conv.network import ops
 from senseline.conv.network.ops import Layer, Tensor
-from senseline.simd import Bytes, Pointer, bytes_of, fetch_add, inline, kernel, recast, routine, stack, unpack
+from senseline.simd import (
+    Addresses,
+    Bytes,
+    Pointer,
+    bytes_of,
+    fetch_add,
+    inline,
+    kernel,
+    recast,
+    routine,
+    stack,
+    unpack,
+)
 from senseline.simd.counters import claim, finish, wait_for
 
 #: The outcome of a step that is not handled, since compiled code cannot raise. The images' outcomes are
@@ -93,8 +105,8 @@ def _run(
     count: int,
     stride: int,
     out: int,
-    tables: np.ndarray,
-    memory: np.ndarray,
+    tables: Addresses,
+    memory: Addresses,
     shared: int,
     waits: bool,
 ) -> int:

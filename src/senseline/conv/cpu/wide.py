@@ -5,7 +5,7 @@ import numpy as np
 from senseline._base import parallel
 from senseline.conv.conv2d import Conv2d
 from senseline.conv.interface import Runner
-from senseline.simd import I64, kernel, load, pointer, splat, stack, store
+from senseline.simd import I64, Array1, Array3, Array4, kernel, load, pointer, splat, stack, store
 
 _LANES = I64.lanes
 _PIXELS = 8
@@ -13,7 +13,11 @@ _PIXELS = 8
 
 @kernel("wide convolution")
 def _sum(
-    image: np.ndarray, corners: np.ndarray, taps: np.ndarray, weights: np.ndarray, out: np.ndarray
+    image: Array3[np.int64],
+    corners: Array1[np.int64],
+    taps: Array1[np.int64],
+    weights: Array4[np.int64],
+    out: Array3[np.int64],
 ) -> None:
     """Write the sums of the (groups, vectors, taps, lanes) `weights` for the window at each of `corners`."""
     groups, vectors, length, _ = weights.shape

@@ -1,6 +1,7 @@
 """Fusing the null spectra of frequency bins into one spectrum and its bearings, as the reference does."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from senseline.doa.cpu.setup import Setup
 from senseline.doa.cpu.spectrum import Search, candidates, first_point
 from senseline.doa.interface import Fused
 from senseline.simd import (
+    Addresses,
+    Array2,
+    Array3,
     Pointer,
     inline,
     kernel,
@@ -116,15 +120,15 @@ def _peaks(
 
 @kernel("wideband fusion")
 def _fuse(
-    counts: np.ndarray,
-    spectra: np.ndarray,
+    counts: Array2[np.int32],
+    spectra: Array3[np.float32],
     by_median: bool,
     agreement: float,
-    setups: np.ndarray,
-    tables: np.ndarray,
-    memory: np.ndarray,
-    angles: np.ndarray,
-    fused: np.ndarray,
+    setups: Annotated[np.ndarray, Setup.dtype],
+    tables: Addresses,
+    memory: Addresses,
+    angles: Array3[np.float32],
+    fused: Array3[np.float32],
 ) -> None:
     setup, table, work = pointer(setups)[0], unpack(Tables, tables), unpack(Work, memory)
     for block in range(len(counts)):

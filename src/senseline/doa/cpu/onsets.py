@@ -31,6 +31,11 @@ from senseline.simd import (
     I8,
     I32,
     SPILL,
+    Addresses,
+    Array1,
+    Array2,
+    Array3,
+    Array4,
     Floats,
     Int32s,
     Int64s,
@@ -165,7 +170,9 @@ def _mark(fits: Pointer, words: int, near: int, explaining: int, out: Pointer) -
 
 
 @kernel("the vote of onsets")
-def _vote(bins: np.ndarray, pairs: np.ndarray, table: np.ndarray, memory: np.ndarray) -> int:
+def _vote(
+    bins: Array3[np.complex64], pairs: Array2[np.int32], table: Array4[np.uint8], memory: Addresses
+) -> int:
     work, (_, sensors, frames), (_, quads, directions, _) = unpack(_Work, memory), bins.shape, table.shape
     parts, whole = 2 * len(pairs), ONE * ONE * len(pairs)
     least, near, explained = int(LEAST_FIT * whole), int(NEAR * whole) + 1, int(EXPLAINED * whole) + 1
@@ -205,7 +212,9 @@ def vote(ballot: Ballot, bins: np.ndarray) -> np.ndarray:
 
 
 @kernel("the count of votes")
-def _count(votes: np.ndarray, removed: np.ndarray, chosen: np.ndarray, totals: np.ndarray) -> None:
+def _count(
+    votes: Array3[np.int64], removed: Array1[np.int64], chosen: Array1[np.uint32], totals: Array1[np.float64]
+) -> None:
     words = votes.shape[2]
     for voter in range(len(votes)):
         masks, common, count = pointer(votes) + 2 * voter * words, 0, 0

@@ -1,7 +1,7 @@
 """The stages in order, for a vector of snapshots at a time, in one call of compiled code."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,11 @@ from senseline.doa.cpu.summing import (
 from senseline.doa.interface import Batch, Directions, Spectra
 from senseline.simd import (
     F32,
+    Addresses,
+    Array1,
+    Array2,
+    Array3,
+    Array4,
     Pointer,
     Vector,
     bits,
@@ -154,20 +159,20 @@ def _write_spectrum(steering: Pointer, lane: int, work: Work, setup: Setup, out:
 
 @kernel("MUSIC", strided=True)
 def _analyse(
-    values: np.ndarray,
+    values: Array3[np.complex64],
     is_summed: bool,
-    records: np.ndarray,
-    ratios: np.ndarray,
-    pairs: np.ndarray,
+    records: Array2[np.float64],
+    ratios: Array1[np.float32],
+    pairs: Array4[np.complex64],
     mdl: tuple[float, float, float],
-    setups: np.ndarray,
-    tables: np.ndarray,
-    memory: np.ndarray,
-    counts: np.ndarray,
-    signals_out: np.ndarray,
-    unexplained: np.ndarray,
-    out: np.ndarray,
-    counters: np.ndarray,
+    setups: Annotated[np.ndarray, Setup.dtype],
+    tables: Addresses,
+    memory: Addresses,
+    counts: Array1[np.int32],
+    signals_out: Array1[np.int32],
+    unexplained: Array1[np.bool],
+    out: Array3[np.float32],
+    counters: Array1[np.int64],
     waits: bool,
 ) -> bool:
     """Write the snapshots' bearings to `out`, or if nothing can be `unexplained`, their spectra.

@@ -24,6 +24,11 @@ from senseline.doa.cpu.lanes import (
 )
 from senseline.simd import (
     F32,
+    Addresses,
+    Array1,
+    Array2,
+    Array3,
+    Array4,
     Floats,
     Pointer,
     Vector,
@@ -153,15 +158,15 @@ def _write(out: Pointer, value: Complex, lanes: int) -> None:
 
 @kernel("the short-time Fourier transform")
 def _stft(
-    audio: np.ndarray,
+    audio: Array3[np.float32],
     start: int,
     stop: int,
-    window: np.ndarray,
-    roots: np.ndarray,
-    places: np.ndarray,
+    window: Array1[np.float32],
+    roots: Array1[np.float32],
+    places: Array1[np.int64],
     lowest: int,
-    out: np.ndarray,
-    memory: np.ndarray,
+    out: Array4[np.complex64],
+    memory: Addresses,
 ) -> None:
     """Transform channels `start` to `stop`, counted through the whole batch."""
     values, half = unpack(_Work, memory).frames, len(places)
@@ -208,16 +213,16 @@ def stft(audio: np.ndarray, window: np.ndarray, bins: range, threads: int) -> np
 
 @kernel("the spectrogram")
 def _spectrogram(
-    samples: np.ndarray,
+    samples: Array2[np.complex64],
     start: int,
     stop: int,
-    offsets: np.ndarray,
-    window: np.ndarray,
-    roots: np.ndarray,
-    places: np.ndarray,
+    offsets: Array2[np.complex64],
+    window: Array1[np.float32],
+    roots: Array1[np.float32],
+    places: Array1[np.int64],
     lowest: int,
-    out: np.ndarray,
-    memory: np.ndarray,
+    out: Array3[np.complex64],
+    memory: Addresses,
 ) -> None:
     """Transform the channels from `start` to `stop`. The `window` has each value twice, for both parts."""
     values, frame, (bins, sensors, frames) = unpack(_Work, memory).frames, len(places), out.shape

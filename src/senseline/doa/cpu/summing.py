@@ -21,7 +21,22 @@ from senseline.doa.cpu.products import (
     sum_run,
 )
 from senseline.doa.interface import Moments
-from senseline.simd import Doubles, Floats, Pointer, inline, kernel, pointer, recast, routine, scratch, unpack
+from senseline.simd import (
+    Addresses,
+    Array1,
+    Array2,
+    Array3,
+    Doubles,
+    Floats,
+    Pointer,
+    inline,
+    kernel,
+    pointer,
+    recast,
+    routine,
+    scratch,
+    unpack,
+)
 from senseline.simd.counters import claim, finish, wait_for
 
 #: A block has about this many samples in each channel.
@@ -133,13 +148,13 @@ def find_record(
 
 @kernel("covariances of long snapshots", strided=True)
 def _sum_blocks(
-    snapshots: np.ndarray,
+    snapshots: Array3[np.complex64],
     runs: int,
     centres: bool,
-    memory: np.ndarray,
-    blocks: np.ndarray,
-    records: np.ndarray,
-    counters: np.ndarray,
+    memory: Addresses,
+    blocks: Array3[np.float64],
+    records: Array2[np.float64],
+    counters: Array1[np.int64],
     waits: bool,
 ) -> None:
     """Write the `records` of equal groups of snapshots, through those of their `blocks` of so many `runs`."""
@@ -195,7 +210,9 @@ def moments(snapshots: np.ndarray, threads: int) -> Moments:
 
 
 @kernel("covariances", strided=True)
-def _correlate(snapshots: np.ndarray, records: np.ndarray, memory: np.ndarray, out: np.ndarray) -> None:
+def _correlate(
+    snapshots: Array3[np.complex64], records: Array2[np.float64], memory: Addresses, out: Array3[np.complex64]
+) -> None:
     source, work = source_of(snapshots), unpack(Summing, memory)
     n, sums = source.sensors, work.record + matrix_start(source.sensors)
     for index in range(len(out)):

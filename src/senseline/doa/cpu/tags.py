@@ -6,7 +6,19 @@ import numpy as np
 
 from senseline._base import parallel
 from senseline.doa.cpu.lanes import LANES
-from senseline.simd import SPILL, UInt32s, append_lanes, bits, kernel, load_first, pointer, scratch, unpack
+from senseline.simd import (
+    SPILL,
+    Addresses,
+    Array2,
+    UInt32s,
+    append_lanes,
+    bits,
+    kernel,
+    load_first,
+    pointer,
+    scratch,
+    unpack,
+)
 
 _POINTS_PER_THREAD = 1_000_000
 
@@ -17,7 +29,11 @@ class _Work(NamedTuple):
 
 @kernel("the scanner and finder")
 def _tag(
-    spectra: np.ndarray, threshold: np.float32, finding: bool, tags: np.ndarray, memory: np.ndarray
+    spectra: Array2[np.float32],
+    threshold: np.float32,
+    finding: bool,
+    tags: Array2[np.int32],
+    memory: Addresses,
 ) -> None:
     passed = unpack(_Work, memory).passed
     region = spectra.shape[1] // tags.shape[1]

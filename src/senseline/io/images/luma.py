@@ -7,6 +7,8 @@ from senseline.simd import (
     I32,
     U16,
     WIDTH,
+    Array2,
+    Array3,
     Pointer,
     Vector,
     dot_pairs,
@@ -39,7 +41,7 @@ def _weigh_quarter(pixels: Pointer, starts: Pointer, order: Vector, outer: Vecto
 
 
 @kernel("the conversion to grey", strided=True)
-def _weigh(image: np.ndarray, first: int, green: int, last: int, grey: np.ndarray) -> None:
+def _weigh(image: Array3[np.uint8], first: int, green: int, last: int, grey: Array2[np.uint8]) -> None:
     (height, width), step = grey.shape, image.strides[1]
     starts, lanes = stack(np.int64, _BLOCKS), stack(np.uint8, WIDTH)
     for block in range(_BLOCKS):
@@ -65,7 +67,7 @@ def _weigh(image: np.ndarray, first: int, green: int, last: int, grey: np.ndarra
 
 def luma(rgb: np.ndarray, weights: tuple[int, int, int]) -> np.ndarray:
     """Return the grey of (height, width, 3) uint8. Crops, and views of BGR or RGBA, are read in place."""
-    grey = np.empty(rgb.shape[:2], np.uint8)
+    grey: np.ndarray = np.empty(rgb.shape[:2], np.uint8)
     if rgb.strides[2] == -1:
         rgb, weights = rgb[..., ::-1], weights[::-1]
     if rgb.strides[1:] not in {(3, 1), (4, 1)}:

@@ -48,7 +48,8 @@ static int usable(void) {
     if (!has(saved, zmm_state) ||
         !has(later.b, bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL))
         return 2;
-    return has(later.c, bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI) ? 4 : 3;
+    const unsigned counting = bit_AVX512BITALG | bit_AVX512VPOPCNTDQ;
+    return has(later.c, bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI | counting) ? 4 : 3;
 }
 
 #else

@@ -6,6 +6,7 @@ transposed, so that one comparison makes a test for all of them.
 """
 
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -48,16 +49,15 @@ _PATCH_ROWS_PER_STEP = -(-(2 * PATTERN_REACH + 1) // (_POINTS // WIDTH))
 def clusters() -> tuple[np.ndarray, np.ndarray]:
     """Return each cluster's points, some of them twice to make up 32, and its centre."""
     letters = np.loadtxt(Path(__file__).with_name("clusters.txt"), "U1").T
-    members = (np.argwhere(letters == letter) + PATTERN.min() for letter in np.unique(letters)[1:])
+    members = (np.argwhere(letters == letter) + PATTERN.min() for letter in ascii_lowercase[:_CLUSTERS])
     points = np.array([np.resize(each, (_SIZE, 2)) for each in members])
     return points, (points.min(axis=1) + points.max(axis=1)) / 2
 
 
 def _test_places(points: np.ndarray) -> np.ndarray:
     """Return where the tests' samples lie once transposed, as [test, first or second, half of descriptor]."""
-    cluster, lane = np.divmod(
-        (PATTERN[:, :, None] == points.reshape(-1, 2)).all(axis=3).argmax(axis=2), _SIZE
-    )
+    found = {(x, y): place for place, (x, y) in enumerate(points.reshape(-1, 2).tolist())}
+    cluster, lane = np.divmod([found[x, y] for x, y in PATTERN.reshape(-1, 2).tolist()], _SIZE)
     places = ((cluster * _GROUP + lane % 16) * 2 + lane // 16) * 16
     return places.reshape(2, -1, 2).transpose(1, 2, 0).astype(np.int32)
 

@@ -28,6 +28,9 @@ from senseline.simd import (
     SPILL,
     U8,
     WIDTH,
+    Addresses,
+    Array1,
+    Array2,
     Bytes,
     Int32s,
     Pointer,
@@ -69,14 +72,14 @@ def _list_corners(band: Band, first: int, last: int, nms: bool, found: Pointer) 
 
 @kernel("FAST")
 def _stripe(
-    image: np.ndarray,
+    image: Array2[np.uint8],
     first: int,
     last: int,
-    ring: np.ndarray,
+    ring: Array1[np.int64],
     arc: int,
     nms: bool,
-    thresholds: np.ndarray,
-    memory: np.ndarray,
+    thresholds: Array1[np.uint8],
+    memory: Addresses,
 ) -> int:
     """Find the corners in rows `first` to `last`, exclusive, and return their number."""
     work = unpack(_Work, memory)

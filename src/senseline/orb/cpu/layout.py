@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from senseline.orb.common.parameters import Parameters
 from senseline.orb.cpu import blur, cells, pyramid, quadtree
-from senseline.orb.cpu.levels import LevelRecord, Settings, plan_levels
+from senseline.orb.cpu.levels import LevelRecord, Levels, Settings, plan_levels
 from senseline.orb.cpu.orientation import LANES, Keypoints
 from senseline.simd import (
+    Array1,
+    Array2,
     Bytes,
     Int64s,
     Pointer,
@@ -100,13 +102,13 @@ def size_work(levels: Pointer, count: int, sizes: Pointer) -> int:
 
 @kernel("the extractor's plan")
 def _plan(
-    settings: np.ndarray,
+    settings: Annotated[np.ndarray, Settings.dtype],
     width: int,
     height: int,
-    levels: np.ndarray,
-    addresses: np.ndarray,
+    levels: Levels,
+    addresses: Array2[np.int64],
     start: int,
-    sizes: np.ndarray,
+    sizes: Array1[np.int64],
 ) -> tuple[int, int, int]:
     count = plan_levels(pointer(settings)[0], width, height, pointer(levels))
     room = size_work(pointer(levels), count, pointer(sizes))

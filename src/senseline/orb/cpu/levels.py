@@ -3,6 +3,8 @@
 It follows `plan`, where each rounding is explained.
 """
 
+from typing import Annotated
+
 import numpy as np
 
 from senseline.orb.common.constants import BORDER, CELL, MARGIN, PATCH_SIZE
@@ -45,6 +47,10 @@ class LevelRecord(Record):
     most_nodes: int
     scale: np.float32
     size: np.float32
+
+
+#: An array of those, as a kernel's argument.
+Levels = Annotated[np.ndarray, LevelRecord.dtype]
 
 
 @anywhere

@@ -19,6 +19,9 @@ from senseline.simd import (
     I16,
     U8,
     U32,
+    Addresses,
+    Array1,
+    Array2,
     Pointer,
     UInt32s,
     anywhere,
@@ -117,13 +120,13 @@ def search(
 
 @kernel("descriptor matching")
 def _search(
-    a: np.ndarray,
+    a: Array2[np.uint8],
     first: int,
     last: int,
-    b: np.ndarray,
-    least: np.ndarray,
-    second: np.ndarray,
-    memory: np.ndarray,
+    b: Array2[np.uint8],
+    least: Array1[np.uint32],
+    second: Array1[np.int32],
+    memory: Addresses,
 ) -> None:
     work = unpack(SearchWork, memory)
     search(pointer(a), first, last, pointer(b), len(b), pointer(least), pointer(second), work)

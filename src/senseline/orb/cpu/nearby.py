@@ -9,6 +9,9 @@ from senseline.orb.common.constants import DESCRIPTOR_BYTES, TURN_WINDOW
 from senseline.orb.cpu.rows import LANES, Rows, first_lanes, row_of, row_sizes, sort_by_row
 from senseline.orb.interface import Search
 from senseline.simd import (
+    Addresses,
+    Array1,
+    Array2,
     Int32s,
     Int64s,
     Pointer,
@@ -91,18 +94,18 @@ def _dominant(turns: Pointer, count: int) -> int:
 
 @kernel("guided matching")
 def _nearby(
-    octave_a: np.ndarray,
-    angle_a: np.ndarray,
-    descriptors_a: np.ndarray,
-    expected: np.ndarray,
-    radii: np.ndarray,
-    octave_b: np.ndarray,
-    angle_b: np.ndarray,
-    descriptors_b: np.ndarray,
-    xy: np.ndarray,
+    octave_a: Array1[np.int32],
+    angle_a: Array1[np.float32],
+    descriptors_a: Array2[np.uint8],
+    expected: Array2[np.float32],
+    radii: Array1[np.float32],
+    octave_b: Array1[np.int32],
+    angle_b: Array1[np.float32],
+    descriptors_b: Array2[np.uint8],
+    xy: Array2[np.float32],
     search: Search,
-    memory: np.ndarray,
-    out: np.ndarray,
+    memory: Addresses,
+    out: Array2[np.int32],
 ) -> int:
     work, matches, height, chosen, held, kept = unpack(_Work, memory), pointer(out), 1, 0, 0, 0
     for other in range(len(xy)):

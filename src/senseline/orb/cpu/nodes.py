@@ -4,7 +4,7 @@ import numpy as np
 
 from senseline.orb.common.constants import DESCRIPTOR_BYTES
 from senseline.orb.interface import Nodes
-from senseline.simd import Pointer, Table, inline, kernel, pointer, recast
+from senseline.simd import Array1, Array2, Pointer, Table, inline, kernel, pointer, recast
 
 _SHORTEST_LINE = 2 * (DESCRIPTOR_BYTES + 3)
 _SPACE, _ZERO, _POINT, _NEWLINE, _RETURN = b" 0.\n\r"
@@ -64,12 +64,12 @@ def _descriptor(text: Pointer, at: int, out: Pointer) -> int:
 
 @kernel("the reader of vocabularies")
 def _parse(
-    source: np.ndarray,
+    source: Array1[np.uint8],
     size: int,
-    heads: np.ndarray,
-    descriptors: np.ndarray,
-    weights: np.ndarray,
-    spans: np.ndarray,
+    heads: Array2[np.int32],
+    descriptors: Array2[np.uint8],
+    weights: Array1[np.float64],
+    spans: Array2[np.int32],
 ) -> int:
     """Return the number of nodes, or -1. A weight that is no plain decimal is left NaN, with its span."""
     text, at, row = pointer(source), 0, 0

@@ -24,6 +24,8 @@ from senseline.simd import (
     I32,
     U8,
     WIDTH,
+    Array1,
+    Array2,
     Floats,
     Int32s,
     Pointer,
@@ -181,7 +183,9 @@ def orient(pixels: Pointer, stride: int, keypoints: Keypoints, count: int, degre
 
 
 @kernel("patch moments")
-def _moments(image: np.ndarray, xy: np.ndarray, m10: np.ndarray, m01: np.ndarray) -> None:
+def _moments(
+    image: Array2[np.uint8], xy: Array2[np.int32], m10: Array1[np.int32], m01: Array1[np.int32]
+) -> None:
     _patch_moments(pointer(image), image.shape[1], pointer(xy), len(xy), pointer(m10), pointer(m01))
 
 

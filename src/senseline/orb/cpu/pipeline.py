@@ -1,6 +1,6 @@
 """The extractor's way into compiled code, which a frame crosses once on each thread."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -9,11 +9,11 @@ from senseline.orb.common.arrays import FeatureArrays, join, lapping_last
 from senseline.orb.common.constants import BORDER
 from senseline.orb.common.parameters import Parameters
 from senseline.orb.cpu.layout import Layout, Work, layout
-from senseline.orb.cpu.levels import MIRRORED
+from senseline.orb.cpu.levels import MIRRORED, Levels
 from senseline.orb.cpu.output import FEATURE_BYTES, arrays_in, output_at
 from senseline.orb.cpu.sharing import OWN_COUNTERS, Share, Shared, divide, gather_features, work_on_bands
 from senseline.orb.cpu.stages import Frame, Plane, build_kept, extract_levels
-from senseline.simd import Bytes, kernel, pointer, scratch, unpack
+from senseline.simd import Addresses, Array1, Array2, Bytes, kernel, pointer, scratch, unpack
 from senseline.simd.counters import wait_for
 from senseline.simd.scratch import ALIGNMENT
 
@@ -28,16 +28,16 @@ class _Pyramid(NamedTuple):
 
 @kernel("the ORB extractor")
 def _extract(
-    image: np.ndarray,
-    mask: np.ndarray,
-    kept: np.ndarray,
-    levels: np.ndarray,
-    tables: np.ndarray,
-    memory: np.ndarray,
-    block: np.ndarray,
-    bands: np.ndarray,
-    shared_memory: np.ndarray,
-    counters: np.ndarray,
+    image: Array2[np.uint8],
+    mask: Array2[np.uint8],
+    kept: Array1[np.uint8],
+    levels: Levels,
+    tables: Array2[np.int64],
+    memory: Addresses,
+    block: Array1[np.uint8],
+    bands: Annotated[np.ndarray, Share.dtype],
+    shared_memory: Addresses,
+    counters: Array1[np.int64],
     waits: bool,
 ) -> int:
     """Extract alone, or if there are `bands`, as one thread of `parallel.share`."""
@@ -93,7 +93,7 @@ def pixels_in(kept: np.ndarray, level: np.void) -> np.ndarray:
 
 
 @kernel("the pyramid")
-def _build(image: np.ndarray, kept: np.ndarray, levels: np.ndarray, tables: np.ndarray) -> None:
+def _build(image: Array2[np.uint8], kept: Array1[np.uint8], levels: Levels, tables: Array2[np.int64]) -> None:
     pixels = Plane(pointer(image), image.shape[1])
     frame = Frame(pixels, pixels, pointer(levels), len(levels), pointer(tables))
     for octave in range(frame.depth):

@@ -17,7 +17,7 @@ from senseline.orb.common.constants import (
 )
 from senseline.orb.common.parameters import Parameters
 from senseline.orb.cpu.layout import Layout, layout
-from senseline.orb.cpu.levels import LevelRecord
+from senseline.orb.cpu.levels import LevelRecord, Levels
 from senseline.orb.cpu.pipeline import run, useful_threads
 from senseline.orb.cpu.pyramid import kept_canvas
 from senseline.orb.cpu.rows import LANES, Rows, first_lanes, row_of, row_sizes, sort_by_row
@@ -27,6 +27,9 @@ from senseline.simd import (
     I32,
     U8,
     WIDTH,
+    Addresses,
+    Array1,
+    Array2,
     Bytes,
     Int32s,
     Pointer,
@@ -69,6 +72,9 @@ class Side(NamedTuple):
     octave: Pointer
     descriptors: Pointer
     pyramid: Pointer
+
+
+_SideArrays = tuple[Array2[np.float32], Array1[np.int32], Array2[np.uint8], Array1[np.uint8]]
 
 
 class StereoWork(NamedTuple):
@@ -222,20 +228,20 @@ def match_stereo(
 
 
 @inline
-def _side(arrays: tuple[np.ndarray, ...]) -> Side:
+def _side(arrays: _SideArrays) -> Side:
     xy, octave, descriptors, pyramid = arrays
     return Side(len(octave), pointer(xy), pointer(octave), pointer(descriptors), pointer(pyramid))
 
 
 @kernel("stereo matching")
 def _match(
-    left: tuple[np.ndarray, ...],
-    right: tuple[np.ndarray, ...],
-    levels: np.ndarray,
+    left: _SideArrays,
+    right: _SideArrays,
+    levels: Levels,
     bf: np.float32,
     limit: np.float32,
-    memory: np.ndarray,
-    out: np.ndarray,
+    memory: Addresses,
+    out: Array2[np.float32],
 ) -> None:
     work = unpack(StereoWork, memory)
     match_stereo(_side(left), _side(right), pointer(levels), len(levels), bf, limit, work, pointer(out))

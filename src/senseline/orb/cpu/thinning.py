@@ -5,8 +5,9 @@ import numpy as np
 from senseline.orb.common.parameters import Parameters
 from senseline.orb.cpu.cells import keep_allowed
 from senseline.orb.cpu.layout import TABLE_ARRAYS, Tables, Work, layout
+from senseline.orb.cpu.levels import Levels
 from senseline.orb.cpu.quadtree import distribute
-from senseline.simd import kernel, pointer, scratch, unpack
+from senseline.simd import Addresses, Array2, kernel, pointer, scratch, unpack
 
 _NO_MASK = np.empty((0, 0), np.uint8)
 _ORDER_BITS = 23
@@ -14,7 +15,12 @@ _ORDER_BITS = 23
 
 @kernel("the quadtree")
 def _thin(
-    count: int, mask: np.ndarray, levels: np.ndarray, tables: np.ndarray, octave: int, memory: np.ndarray
+    count: int,
+    mask: Array2[np.uint8],
+    levels: Levels,
+    tables: Array2[np.int64],
+    octave: int,
+    memory: Addresses,
 ) -> int:
     work, level, kept = unpack(Work, memory), pointer(levels)[octave], count
     if len(mask):

@@ -1,14 +1,18 @@
 """Taking descriptors down a vocabulary's tree, and tallying their words."""
 
+from typing import Annotated
+
 import numpy as np
 
 from senseline.orb.common.constants import DESCRIPTOR_BYTES
-from senseline.orb.interface import Tree
+from senseline.orb.interface import LEAF, Tree
 from senseline.simd import (
     I8,
     I16,
     U8,
     U32,
+    Array1,
+    Array2,
     Pointer,
     Table,
     dot_pairs,
@@ -33,7 +37,7 @@ _AHEAD = 8  # A large tree does not fit the cache, so the children are asked for
 
 
 @kernel("the layout of a vocabulary")
-def _transpose(centres: np.ndarray, children: np.ndarray, out: np.ndarray) -> None:
+def _transpose(centres: Array2[np.uint8], children: Array2[np.int32], out: Array2[np.uint8]) -> None:
     source, target = recast(pointer(centres), np.uint32), recast(pointer(out), np.uint32)
     for slot in range(len(children)):
         first, count = _WORDS * children[slot, 0], children[slot, 1]
@@ -63,7 +67,11 @@ def _nearest_child(own: Pointer, block: Pointer, count: int) -> int:
 
 @kernel("the descent of a vocabulary")
 def _descend(
-    centres: np.ndarray, children: np.ndarray, descriptors: np.ndarray, slots: np.ndarray, steps: int
+    centres: Array2[np.uint8],
+    children: Array2[np.int32],
+    descriptors: Array2[np.uint8],
+    slots: Array1[np.int32],
+    steps: int,
 ) -> None:
     """Take all the descriptors down one level before the next, so that their misses of the cache overlap."""
     spans, places, count = pointer(children), pointer(slots), len(slots)
@@ -89,7 +97,12 @@ def descend(tree: Tree, descriptors: np.ndarray, slots: np.ndarray, steps: int) 
 
 
 @kernel("the words of a bag")
-def _list_words(leaves: np.ndarray, slots: np.ndarray, groups: np.ndarray, keys: np.ndarray) -> int:
+def _list_words(
+    leaves: Annotated[np.ndarray, LEAF],
+    slots: Array1[np.int32],
+    groups: Array1[np.int32],
+    keys: Array1[np.int64],
+) -> int:
     """Write ``word << 32 | slot`` for each descriptor whose word has a weight, and return their number."""
     count = 0
     for row in range(len(slots)):
@@ -103,7 +116,11 @@ def _list_words(leaves: np.ndarray, slots: np.ndarray, groups: np.ndarray, keys:
 
 @kernel("the weights of a bag")
 def _merge_words(
-    leaves: np.ndarray, keys: np.ndarray, add: bool, words: np.ndarray, values: np.ndarray
+    leaves: Annotated[np.ndarray, LEAF],
+    keys: Array1[np.int64],
+    add: bool,
+    words: Array1[np.int32],
+    values: Array1[np.float64],
 ) -> int:
     count, last = 0, -1
     for row in range(len(keys)):

@@ -14,7 +14,7 @@ class Forms(portable.Forms):
     """Vectors are 64 bytes wide.
 
     The extension VBMI lets a byte be looked up anywhere in a vector, VBMI2 squeezes chosen bytes together,
-    and VNNI adds the dot product of four bytes.
+    VNNI adds the dot product of four bytes, and BITALG and VPOPCNTDQ count bits.
     """
 
     register_class = "v"
@@ -26,7 +26,7 @@ class Forms(portable.Forms):
         super().__init__(extensions)
         self._has_vbmi, self.has_dot_quads = "avx512vbmi" in extensions, "avx512vnni" in extensions
         self.lookup_window = 64 if self._has_vbmi else 16
-        self.counts_by_lookup = not self._has_vbmi  # BITALG came with VBMI.
+        self.counts_by_lookup = "avx512vpopcntdq" not in extensions
         self.has_compress = "avx512vbmi2" in extensions
 
     def multiply_high(self, emit: Emitter, a: Any, b: Any) -> Any:

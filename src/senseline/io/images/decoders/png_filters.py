@@ -14,6 +14,8 @@ from senseline.simd import (
     U8,
     WIDTH,
     WINDOW,
+    Array1,
+    Array3,
     Bytes,
     Pointer,
     Table,
@@ -127,7 +129,12 @@ def _split(filtered: Pointer, width: int, rows: int, step: int, plane: int, out:
 
 @kernel("the PNG decoder")
 def _restore(
-    filtered: np.ndarray, height: int, width: int, bands: np.ndarray, spare: np.ndarray, pixels: np.ndarray
+    filtered: Array1[np.uint8],
+    height: int,
+    width: int,
+    bands: Array3[np.uint8],
+    spare: Array1[np.uint8],
+    pixels: Array3[np.uint8],
 ) -> None:
     step, _, pitch = bands.shape
     for top in range(0, height, WIDTH):
