@@ -1,4 +1,4 @@
-"""Reading a folder's PNG files against OpenCV, and `senseline orb` on many of them, in CPU time."""
+"""Reading PNG files and other formats against OpenCV, and `senseline orb` on many frames, in CPU time."""
 
 import argparse
 import os
@@ -9,15 +9,20 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from unittest.mock import patch
 
+import av
 import cv2
+import numpy as np
 from timing import machine, race
 
-from senseline import io
+from senseline import io, specimens
+from senseline.io.images import compiler
 
 _FIRST_TIME_NS, _PERIOD_NS = 1_400_000_000 * 10**9, 50_000_000
 
@@ -42,11 +47,8 @@ def cpu_race(*rivals: Callable[[], object]) -> list[float]:
 
 def without_kernels(path: Path) -> None:
     """Read an image as a program does that has used no compiled kernel."""
-    compiler = sys.modules.pop("senseline.simd")
-    try:
+    with patch.object(compiler, "is_worthwhile", lambda size: False):
         io.read_image(path)
-    finally:
-        sys.modules["senseline.simd"] = compiler
 
 
 def images(files: list[Path]) -> None:
@@ -60,6 +62,44 @@ def images(files: list[Path]) -> None:
         )
         cells = f"{theirs:.2f} | {ours:.2f} | {theirs / ours:.2f}x | {plain:.2f} | {theirs / plain:.2f}x"
         print(f"| {path.name} | {cells} |")
+
+
+def write_video(path: Path, codec: str, pixel_format: str, bgr: np.ndarray) -> None:
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, 30)
+        stream.height, stream.width, stream.pix_fmt = *bgr.shape[:2], pixel_format
+        for step in range(30):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(bgr, 3 * step, axis=1), "bgr24")))
+        container.mux(stream.encode())
+
+
+def by_opencv(path: Path) -> None:
+    if path.stem == "video":
+        capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+        while (frame := capture.read()[1]) is not None:
+            cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
+    elif path.stem == "colour":
+        cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2GRAY)
+    else:
+        cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+
+
+def formats(size: tuple[int, int]) -> None:
+    """Read a photograph with a sensor's noise as grey, from each format. A video has 30 frames."""
+    random, grey = np.random.default_rng(0), cv2.resize(specimens.photograph(), size)
+    grey = (grey + random.integers(-3, 4, grey.shape)).clip(0, 255).astype(np.uint8)
+    colour = cv2.applyColorMap(grey, cv2.COLORMAP_PINK)
+    pictures = {"grey": grey, "deep": grey * np.uint16(256) + random.integers(0, 256, grey.shape, np.uint16)}
+    print(f"\n| {size[0]}x{size[1]} | OpenCV, ms | senseline, ms | Ratio |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("grey.jpg", "colour.jpg", "grey.pgm", "deep.pgm", "deep.png", "colour.png"):
+            cv2.imwrite(f"{folder}/{name}", pictures.get(name[:-4], colour))
+        write_video(Path(folder, "video.mp4"), "libx264", "yuv420p", colour)
+        write_video(Path(folder, "video.avi"), "mjpeg", "yuvj420p", colour)
+        for path in sorted(Path(folder).iterdir()):
+            ours = (lambda path: deque(io.read_frames(path), 0)) if path.stem == "video" else io.read_image
+            peer, own = race(partial(by_opencv, path), partial(ours, path))
+            print(f"| {path.name} | {peer:.2f} | {own:.2f} | {peer / own:.2f}x |")
 
 
 def command(files: list[Path], frames: int, earlier: Path | None) -> None:
@@ -85,16 +125,19 @@ def main() -> None:
     parser.add_argument("inputs", nargs="+", type=Path, help="PNG files, or folders of them")
     parser.add_argument("--frames", type=int, default=500, help="how many the command reads")
     parser.add_argument("--against", type=Path, metavar="SRC", help="the src folder of another version")
-    parser.add_argument("--only", choices=["images", "command"])
+    parser.add_argument("--only", choices=["images", "formats", "command"])
     arguments = parser.parse_args()
     files = [path for path in io.list_inputs(arguments.inputs).files if path.suffix == ".png"]
     if not files:
         parser.error("no PNG files were found")
     cv2.setNumThreads(1)
     print(machine("opencv-python-headless", "imagecodecs"))
-    if arguments.only != "command":
+    if arguments.only in {None, "images"}:
         images(files[:10])
-    if arguments.only != "images":
+    if arguments.only in {None, "formats"}:
+        formats((752, 480))
+        formats((1920, 1080))
+    if arguments.only in {None, "command"}:
         command(files, arguments.frames, arguments.against)
 
 

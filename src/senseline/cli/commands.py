@@ -7,6 +7,8 @@ from typing import Any
 
 import typer
 
+from senseline.cli.console import starting
+
 #: Each command's module under ``cli``, and its name there: a function, or a Typer of subcommands.
 _PLACES = {
     "orb": ("orb", "command"),
@@ -29,7 +31,8 @@ _PLACES = {
 @cache
 def _command(name: str) -> Any:
     module, attribute = _PLACES[name]
-    found, holder = getattr(import_module(f"senseline.cli.{module}"), attribute), typer.Typer()
+    with starting():
+        found, holder = getattr(import_module(f"senseline.cli.{module}"), attribute), typer.Typer()
     if isinstance(found, typer.Typer):
         holder.add_typer(found, name=name)
     else:

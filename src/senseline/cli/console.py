@@ -1,5 +1,6 @@
 """Printing. Results go to standard output; errors, notes and progress go to standard error."""
 
+import gc
 import json
 import os
 import re
@@ -131,6 +132,17 @@ class Inputs:
     def document(self) -> dict[str, Any]:
         passed_over = [{"input": each.path, "reason": each.reason} for each in self.listing.passed_over]
         return {"passed_over": passed_over, "errors": self.errors}
+
+
+@contextmanager
+def starting() -> Iterator[None]:
+    """Do imports, whose many objects last. So they are never searched for garbage, which is slow."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def progress_bar(quiet: bool = False) -> "Progress":

@@ -1,6 +1,5 @@
 """``senseline orb``."""
 
-import gc
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -12,7 +11,7 @@ from senseline import io, orb
 from senseline._base.ownership import Guard
 from senseline._base.wording import count
 from senseline.cli import options
-from senseline.cli.console import Inputs, printable, progress_bar, report, saved_to
+from senseline.cli.console import Inputs, printable, progress_bar, report, saved_to, starting
 from senseline.cli.extractor import extractor_options
 from senseline.cli.signatures import with_groups
 from senseline.orb.recordings.output import Destination, Format
@@ -39,8 +38,9 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Extract ORB-SLAM3's features from images, folders, video and bags. --plot draws the first frame."""
-    started, extractor = time.perf_counter(), orb.Extractor(**settings, backend=backend, threads=threads)
-    gc.freeze()  # The compiler's many objects need not be searched for garbage, which is slow at exit.
+    started = time.perf_counter()
+    with starting():
+        extractor = orb.Extractor(**settings, backend=backend, threads=threads)
     found = Inputs(io.list_inputs(inputs, leave_out=[mask]))
     guard = Guard([*found.listing.parts(), mask], force)
     saving.check(plot, guard)

@@ -23,6 +23,7 @@ from senseline.simd import (
     multiply_high,
     narrow_rounded,
     pair_lane,
+    prefetch,
     prefetch_near,
     routine,
     splat,
@@ -34,6 +35,7 @@ from senseline.simd.rows import copy_bytes
 from senseline.simd.scratch import ALIGNMENT
 
 _PIECES, _STARTS = WIDTH // WINDOW, 2 * WIDTH // WINDOW
+_AHEAD = 44  # A large level has left the cache, so the source of the next call is asked for too.
 
 
 class Canvas(NamedTuple):
@@ -163,6 +165,7 @@ def _resize_strips(
             # Walking down a column defeats the processor's prefetcher, so ask for the next strips' lines.
             prefetch_near(row + starts[0] + 2 * ALIGNMENT)
             prefetch_near(out + 2 * ALIGNMENT)
+            prefetch(row + starts[0] + _AHEAD * source.stride)
             left = _across(row, starts, lanes, adjoining)
             right = _across(row, starts + _PIECES, lanes + 3, adjoining)
             store(out, narrow_rounded(_down(above[0], up, left, down), _down(above[1], up, right, down), 2))
@@ -201,14 +204,16 @@ def copy(image: Pointer, stride: int, target: Canvas, top: int, bottom: int) -> 
 
 
 @routine
-def mirror(canvas: Canvas) -> None:
-    """Fill a level's border by reflecting the level about its edge pixels."""
+def mirror(canvas: Canvas, top: int, bottom: int) -> None:
+    """Fill a level's border beside those rows, by reflecting the level about its edge pixels."""
     pixels, stride, width, height = canvas
-    for y in range(height):
+    for y in range(top, bottom):
         row = pixels + y * stride
         for x in range(1, MIRRORED + 1):
             row[-x], row[width - 1 + x] = row[x], row[width - 1 - x]
-    top, bottom = pixels - MIRRORED, pixels - MIRRORED + (height - 1) * stride
+    first, last = pixels - MIRRORED, pixels - MIRRORED + (height - 1) * stride
     for y in range(1, MIRRORED + 1):
-        copy_bytes(top + y * stride, top - y * stride, width + 2 * MIRRORED, 0)
-        copy_bytes(bottom - y * stride, bottom + y * stride, width + 2 * MIRRORED, 0)
+        if top == 0:
+            copy_bytes(first + y * stride, first - y * stride, width + 2 * MIRRORED, 0)
+        if bottom == height:
+            copy_bytes(last - y * stride, last + y * stride, width + 2 * MIRRORED, 0)

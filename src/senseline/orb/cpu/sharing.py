@@ -24,7 +24,7 @@ from senseline.simd.counters import claim, finish, wait_until
 #: One counter has the bands whose pixels can be read, and each level has one for its searched bands.
 OWN_COUNTERS = 1 + MAX_LEVELS
 _BANDS_PER_THREAD = 6  # With fewer, some threads would idle at the end of a frame.
-_LEAST_BAND_PIXELS = 40_000
+_LEAST_BAND_PIXELS = 250_000  # A smaller level is quicker on one core, whose cache then holds all of it.
 
 
 class Share(Record):

@@ -53,13 +53,17 @@ def build(frame: Frame, octave: int, above: Canvas, canvas: Canvas, row: int) ->
         resize(above, canvas, tables_of(frame, octave).taps, top, bottom)
     else:
         copy(frame.image.pixels, frame.image.stride, canvas, top, bottom)
+    mirror(canvas, top, bottom)
 
 
 @inline
 def build_kept(frame: Frame, pyramid: Pointer, octave: int, row: int) -> None:
     """Do the same within a pyramid that is kept whole."""
-    above, level = frame.levels[max(octave - 1, 0)], frame.levels[octave]
-    build(frame, octave, kept_canvas(pyramid, above), kept_canvas(pyramid, level), row)
+    above, level = kept_canvas(pyramid, frame.levels[max(octave - 1, 0)]), frame.levels[octave]
+    # The image spares fetching its copy from another core's cache. But vectors read on past its last row.
+    if octave == 1 and row < level.cell_rows - 1:
+        above = Canvas(frame.image.pixels, frame.image.stride, above.width, above.height)
+    build(frame, octave, above, kept_canvas(pyramid, level), row)
 
 
 @routine
@@ -89,7 +93,6 @@ def finish_level(
     _report(work, count, level, octave, out, row)
     orient(canvas.pixels, canvas.stride, work.keypoints, count, out.angle + row)
 
-    mirror(canvas)
     # The offset makes the first column that is used start a cache line.
     blurred = canvas_at(spare, level).pixels + PATTERN_REACH
     blur_around(canvas, blurred, work.keypoints, count, work.marks)

@@ -12,7 +12,7 @@ def _starts(owners: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(owners, prepend=-1))
 
 
-def _seeds(members: np.ndarray, owners: np.ndarray, branches: int, rng: np.random.Generator) -> np.ndarray:
+def _seeds(members: np.ndarray, owners: np.ndarray, branches: int, rng: "np.random.Generator") -> np.ndarray:
     """Return the rows of each node's first centres, drawn as by k-means++. No two of a node's are equal."""
     words, starts, chosen = members.view(np.uint64), _starts(owners), []
     sizes, nearest = np.diff(starts, append=len(owners)), np.full(len(owners), 256, np.int64)
@@ -45,7 +45,7 @@ def _majorities(members: np.ndarray, owners: np.ndarray) -> np.ndarray:
 
 
 def _split(
-    members: np.ndarray, owners: np.ndarray, branches: int, kernels: Words, rng: np.random.Generator
+    members: np.ndarray, owners: np.ndarray, branches: int, kernels: Words, rng: "np.random.Generator"
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each new child's parent and centre, and each member's child. The `owners` ascend."""
     seeds = _seeds(members, owners, branches, rng)
