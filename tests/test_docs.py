@@ -118,6 +118,7 @@ def test_no_sample_is_in_a_language_that_is_not_run():
         "c",
         "cmake",
         "cpp",
+        "dockerfile",  # tests/cli/test_compile.py does what it says.
     }
 
 

@@ -52,7 +52,7 @@ def test_the_docs_name_no_option_that_is_gone():
     }
     of_benchmarks = {"--only", "--data", "--trials"}
     of_other_tools = {"--build", "--cflags", "--libs", "--cores-root", "--lint-only", "--placer", "--router"}
-    assert named - known == {"--help", *of_benchmarks, *of_other_tools}
+    assert named - known == {"--help", "--version", *of_benchmarks, *of_other_tools}
 
 
 @pytest.mark.parametrize("path", COMMANDS, ids=" ".join)

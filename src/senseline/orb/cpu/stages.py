@@ -53,17 +53,18 @@ def build(frame: Frame, octave: int, above: Canvas, canvas: Canvas, row: int) ->
         resize(above, canvas, tables_of(frame, octave).taps, top, bottom)
     else:
         copy(frame.image.pixels, frame.image.stride, canvas, top, bottom)
-    mirror(canvas, top, bottom)
 
 
 @inline
 def build_kept(frame: Frame, pyramid: Pointer, octave: int, row: int) -> None:
-    """Do the same within a pyramid that is kept whole."""
+    """Do the same within a pyramid that threads share, and fill the border before another core reads it."""
     above, level = kept_canvas(pyramid, frame.levels[max(octave - 1, 0)]), frame.levels[octave]
     # The image spares fetching its copy from another core's cache. But vectors read on past its last row.
     if octave == 1 and row < level.cell_rows - 1:
         above = Canvas(frame.image.pixels, frame.image.stride, above.width, above.height)
-    build(frame, octave, above, kept_canvas(pyramid, level), row)
+    canvas = kept_canvas(pyramid, level)
+    build(frame, octave, above, canvas, row)
+    mirror(canvas, rows_read(level, row), rows_read(level, row + 1))
 
 
 @routine
@@ -113,5 +114,6 @@ def extract_levels(frame: Frame, kept: Plane, work: Work, out: Output) -> int:
         for row in range(level.cell_rows):  # Each row of cells is searched while it is still in cache.
             build(frame, octave, above, canvas, row)
             found += candidates(canvas, level, row, columns, work.cells, work.candidates + found)
+        mirror(canvas, 0, canvas.height)
         total += finish_level(frame, octave, canvas, spare, found, work, out, total)
     return total
