@@ -16,6 +16,7 @@ import numpy as np
 from timing import machine, race
 
 from senseline import cameras, io, orb
+from senseline.orb.common.dbow2 import Header
 from senseline.orb.interface import Nodes
 from senseline.orb.places import dbow2_files
 
@@ -71,19 +72,47 @@ def nearby(rig: cameras.Rig, raw: Images) -> None:
         print(f"  {name} has {true.sum()} true matches and {(~true).sum()} false")
 
 
-def words(rig: cameras.Rig, raw: Images) -> None:
-    """Use a full tree of random descriptors, and new queries each time, so that its leaves are not cached."""
+def pose(rig: cameras.Rig, raw: Images) -> None:
+    """Refine on a pair's own points, with noise. An eighth are false matches, and half are mono."""
+    images, rng = rig.rectify(*raw), np.random.default_rng(0)
+    pair, extract = orb.StereoExtractor(rig.bf, rig.fx)(*images), partial(orb.Extractor(threads=1), raw[0])
+    guess = np.block([[cv2.Rodrigues(np.array([0.01, 0.02, 0]))[0], np.full((3, 1), 0.03)], [np.eye(4)[3]]])
+    for count in (40, 400, 4000, 40_000):
+        rows = rng.choice(np.flatnonzero(pair.depth > 0), count)
+        points, scale = rig.points(pair.left.xy[rows], pair.depth[rows]), 1.2 ** pair.left.octave[rows]
+        spread = np.where(rng.random(count) < 1 / 8, 20, 0.7 * scale)
+        xy = pair.left.xy[rows] + rng.normal(0, 1, (count, 2)) * spread[:, None]
+        u_right = np.where(rng.random(count) < 0.5, pair.u_right[rows] + rng.normal(0, spread), -1)
+        refine = partial(orb.refine_pose, points, xy, guess, rig.camera, u_right, rig.bf, scale**-2)
+        start = cv2.Rodrigues(guess[:3, :3])[0], guess[:3, 3:]
+
+        def once(points=points, xy=xy, start=start):
+            return cv2.solvePnPRefineLM(points, xy, rig.camera.matrix, None, *map(np.array, start))
+
+        ours, frame, theirs = race(refine, extract, once)
+        print(
+            f"refine_pose of {count:,}: {ours:.3f} ms, {ours / frame:.2f} of an extraction; "
+            f"{theirs / ours:.1f}x cv2.solvePnPRefineLM, which has one round and no outliers"
+        )
+
+
+def write_vocabulary(path: Path) -> int:
+    """Write a full tree of random descriptors as text, and return its number of words."""
     levels, rng = 3 if IS_TRIAL else 6, np.random.default_rng(0)
     count = sum(10**level for level in range(1, levels + 1))
     is_word = np.arange(count) >= count - 10**levels
     weights = rng.uniform(1, 9, count).round(5) * is_word
     nodes = Nodes(np.arange(count) // 10, is_word, rng.integers(0, 256, (count, 32), np.uint8), weights)
+    dbow2_files.write(path, Header(10, levels), nodes)
+    return 10**levels
+
+
+def words(rig: cameras.Rig, raw: Images) -> None:
+    """Use new queries each time, so that the leaves are not cached."""
     with tempfile.TemporaryDirectory() as folder:
-        dbow2_files.write(path := Path(folder, "words.txt"), dbow2_files.Header(10, levels), nodes)
+        count, rng = write_vocabulary(path := Path(folder, "words.txt")), np.random.default_rng(1)
         load = partial(orb.Vocabulary.load, path, threads=1)
-        print(
-            f"Loading {10**levels:,} words, {path.stat().st_size / 1e6:.0f} MB: {race(load)[0] / 1000:.2f} s"
-        )
+        print(f"Loading {count:,} words, {path.stat().st_size / 1e6:.0f} MB: {race(load)[0] / 1000:.2f} s")
         vocabulary, queries = load(), rng.integers(0, 256, (200, 1000, 32), np.uint8)
     [taken] = race(lambda: list(map(vocabulary.transform, queries)), seconds=2)
     print(f"The words of 1,000 descriptors: {taken / len(queries):.3f} ms")
@@ -99,7 +128,7 @@ def memory(rig: cameras.Rig, raw: Images) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (rectify, stereo, nearby, words, memory)}
+    parts = {part.__name__: part for part in (rectify, stereo, nearby, pose, words, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", nargs=2, type=Path)
     parser.add_argument("calibration", type=Path)

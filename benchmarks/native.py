@@ -1,7 +1,8 @@
 """Measure the C library: ``python benchmarks/native.py FOLDER_OF_IMAGES``.
 
 It is timed beside the Python call, as in orb.py. Its AArch64 instructions are counted under QEMU, which needs
-Debian's qemu-user and gcc-aarch64-linux-gnu. To time it on a board, use native/time_frames.c.
+Debian's qemu-user and gcc-aarch64-linux-gnu. The drop-ins need libopencv-dev and libeigen3-dev. To time
+it on a board, use native/time_frames.c.
 """
 
 import argparse
@@ -13,12 +14,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from frames import write_vocabulary
 from PIL import Image
 from timing import machine, race
 
 from senseline import io, native, orb
 
-SOURCES = Path(__file__).parent / "native"
+SOURCES = Path(__file__).absolute().parent / "native"
 Images = dict[str, np.ndarray]
 
 
@@ -45,6 +47,17 @@ def speed(images: Images, folder: Path) -> None:
     print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x, least {min(ratios):.2f}x")
 
 
+def drop_ins(images: Images, folder: Path) -> None:
+    run = partial(subprocess.run, cwd=folder, check=True, stdout=subprocess.PIPE, text=True)
+    native.build(folder)
+    write_vocabulary(folder / "words.txt")
+    flags = run(["pkg-config", "--cflags", "opencv4", "eigen3"]).stdout.split()
+    flags += ["-O3", "-Iinclude", f"-I{SOURCES.parents[1] / 'tests/native/stand_ins'}"]
+    libraries = ["lib/libsenseline.a", "-lopencv_calib3d", "-lopencv_imgproc", "-lopencv_core"]
+    run(["c++", *flags, SOURCES / "time_drop_ins.cc", *libraries, "-o", "time_drop_ins"])
+    print(f"\n{run(['./time_drop_ins', 'words.txt']).stdout}", end="")
+
+
 def instructions(images: Images, folder: Path) -> None:
     run = partial(subprocess.run, cwd=folder, check=True, capture_output=True, text=True)
     native.build(folder, "aarch64-linux")
@@ -61,7 +74,7 @@ def instructions(images: Images, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, instructions)}
+    parts = {part.__name__: part for part in (speed, drop_ins, instructions)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

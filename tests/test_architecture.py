@@ -122,6 +122,7 @@ def test_the_manuals_table_of_back_ends(cupy):
         **dict.fromkeys(["orb.fast", "orb.moments"], orb.interface.DETECTION),
         "orb.StereoExtractor": orb.interface.STEREO,
         "orb.match_nearby": orb.interface.GUIDED_MATCHING,
+        "orb.refine_pose": orb.interface.POSES,
         "orb.Vocabulary": orb.interface.WORDS,
         "doa.Channels": doa.interface.NARROWBAND,
         "doa.Talkers": doa.interface.WIDEBAND,

@@ -1,12 +1,14 @@
 """Each script in examples/ does its task."""
 
 import re
+import runpy
 import subprocess
 import sys
 
 import numpy as np
 import soundfile
 from PIL import Image, ImageFilter
+from scipy.spatial.transform import Rotation
 from support import ROOT, kitti_sequence, photo, python, write_video
 
 from senseline import doa
@@ -49,6 +51,14 @@ def test_stereo_odometry(tmp_path):
     kitti_sequence(tmp_path, 5)
     path = np.loadtxt(example("stereo_odometry", tmp_path))
     np.testing.assert_allclose(path, [[n / 10, 0.03 * n, 0, 0, 0, 0, 0, 1] for n in range(5)], atol=0.015)
+
+
+def test_stereo_odometry_gives_quaternions_of_any_rotation():
+    quaternion = runpy.run_path(ROOT / "examples/stereo_odometry.py")["quaternion"]
+    for rotation in [*Rotation.random(20, 0), Rotation.from_rotvec([0, 3.14159, 0])]:
+        np.testing.assert_allclose(
+            quaternion(rotation.as_matrix()), rotation.as_quat(canonical=True), atol=1e-9
+        )
 
 
 def test_stereo_odometry_says_what_went_wrong(tmp_path):

@@ -4,7 +4,6 @@ import os
 import platform
 import subprocess
 import sys
-from collections.abc import Iterable
 from importlib import import_module
 
 from senseline import targets
@@ -19,12 +18,14 @@ SUBJECTS = {
 }
 
 
-def _checked(subjects: Iterable[str]) -> list[str]:
+def _checked(subjects: tuple[str, ...]) -> list[str]:
     """Return the subjects, each once. None at all means every one."""
-    names = list(dict.fromkeys(subjects)) or list(SUBJECTS)
-    if unknown := [name for name in names if name not in SUBJECTS]:
-        raise ValueError(f"there is no subject {unknown[0]!r}; choose from {', '.join(SUBJECTS)}")
-    return names
+    if unknown := [name for name in subjects if not isinstance(name, str) or name not in SUBJECTS]:
+        raise ValueError(
+            f"there is no subject {unknown[0]!r}; choose from {', '.join(SUBJECTS)}, of which orb covers "
+            "stereo and places too"
+        )
+    return list(dict.fromkeys(subjects or SUBJECTS))
 
 
 def load(*subjects: str) -> None:
@@ -43,17 +44,26 @@ def load(*subjects: str) -> None:
     >>> from senseline import compiling
     >>> compiling.load("orb")
     """
+    from senseline.simd import jit
+
     modules = tuple(f"senseline.{each}" for name in _checked(subjects) for each in SUBJECTS[name])
     for module in modules:
         import_module(module)
-    import_module("senseline.simd.jit").prepare(modules)
+    jit.prepare(modules)
 
 
-def _target_name(target: str | None) -> str:
-    """Return the name of the target to compile for, which must be of this machine's architecture."""
+def target_name(target: str | None = None) -> str:
+    """Return the name of a target that code can be made for here, or by default of this process's target.
+
+    Raises
+    ------
+    ValueError
+        If there is no such target, or it is of another architecture.
+    """
     if target is None:
-        own = import_module("senseline.simd.current").TARGET
-        return [name for name, each in targets.TARGETS.items() if each.runs_on(own)][-1]
+        from senseline.simd.current import TARGET
+
+        return [name for name, each in targets.TARGETS.items() if each.runs_on(TARGET)][-1]
     wanted = targets.named(target).instructions
     if wanted.machines and platform.machine().lower() not in wanted.machines:
         raise ValueError(
@@ -89,7 +99,7 @@ def fill_cache(*subjects: str, target: str | None = None, threads: int | None = 
     OSError
         If the code cannot be saved.
     """
-    names, count, target = _checked(subjects), parallel.thread_count(threads), _target_name(target)
+    names, count, target = _checked(subjects), parallel.thread_count(threads), target_name(target)
     processor, features = targets.named(target).least_processor()
     # Numba settles its processor when it is imported, so the work takes other processes.
     settings = {"SENSELINE_TARGET": target, "NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features}
@@ -108,6 +118,8 @@ def fill_cache(*subjects: str, target: str | None = None, threads: int | None = 
 
 
 if __name__ == "__main__":
+    from senseline.simd.cache import UNSAVED
+
     load(*sys.argv[1:])
-    if import_module("senseline.simd.cache").UNSAVED:
+    if UNSAVED:
         sys.exit("the code could not be saved; set NUMBA_CACHE_DIR to a writable folder")

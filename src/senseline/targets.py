@@ -58,6 +58,7 @@ TARGETS = {
     "avx2": Target(AVX2),
     "avx2-vnni": Target(AVX2, frozenset({"avxvnni"})),
     "avx512": Target(AVX512),
+    "avx512-vnni": Target(AVX512, frozenset({"avx512vnni"})),
     "avx512-vbmi": Target(
         AVX512, frozenset({"avx512bitalg", "avx512vbmi", "avx512vbmi2", "avx512vnni", "avx512vpopcntdq"})
     ),

@@ -91,7 +91,6 @@ def test_a_used_rig_pickles_and_refuses_other_sizes():
 @pytest.mark.parametrize(
     ("rig", "message"),
     [
-        (cameras.Rig(FISHEYE, FISHEYE, pose()), "fisheye"),
         (cameras.Rig(LEFT, RIGHT, pose(shift=(-0.1, 0, 0))), "to the right"),
         (cameras.Rig(LEFT, RIGHT, pose(shift=(0.01, 0.1, 0))), "to the right"),
     ],

@@ -51,7 +51,16 @@ def test_the_docs_name_no_option_that_is_gone():
         name for page in pages for name in re.findall(r"(?<![\w-])--[a-z][a-z-]+", page.read_text("utf-8"))
     }
     of_benchmarks = {"--only", "--data", "--trials"}
-    of_other_tools = {"--build", "--cflags", "--libs", "--cores-root", "--lint-only", "--placer", "--router"}
+    of_other_tools = {
+        "--build",
+        "--cmake-args",
+        "--cflags",
+        "--libs",
+        "--cores-root",
+        "--lint-only",
+        "--placer",
+        "--router",
+    }
     assert named - known == {"--help", "--version", *of_benchmarks, *of_other_tools}
 
 

@@ -9,7 +9,6 @@ import pytest
 from support import ROOT, python
 
 from senseline import compiling, doa, targets
-from senseline import io as reading
 from senseline.simd import jit
 from senseline.simd.current import TARGET
 
@@ -75,6 +74,15 @@ def test_a_live_run_loads_its_kernels_before_it_reads(senseline, monkeypatch):
     events.clear()
     assert senseline("doa", "-", "--raw", "cf32", "--array", "line:4:0.5wl").status == 0
     assert events[0] == ("senseline.doa.cpu",) and "read" in events
-    events.clear()
-    assert list(doa.track(reading.open_stream(Pipe(data), "cf32", 4), "line:4:0.5wl"))
-    assert events[0] == ("senseline.doa.cpu",) and "read" in events
+
+
+def test_loading_for_a_target_that_the_processor_lacks_is_refused():
+    script = """
+from senseline import backends, compiling
+try:
+    compiling.load("doa")
+except backends.Unavailable as error:
+    print(error)
+"""
+    done = python("-c", script, SENSELINE_TARGET="avx512", NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")
+    assert "this processor has only" in done.stdout

@@ -227,3 +227,10 @@ def test_a_slides_thumbnails_a_lone_overview_and_a_palette_of_low_bytes():
     tifffile.imwrite("palette.tif", ~GREY, colormap=np.tile(np.arange(255, -1, -1, np.uint16), (3, 1)))
     for name in ("slide.tif", "overview.tif", "palette.tif"):
         assert_reads(name, GREY[None])
+
+
+def test_a_small_bright_patch_and_one_dead_pixel_do_not_hide_a_flat_picture():
+    values = np.full((480, 752), 300, np.uint16)
+    values[200:240, 300:380], values[2, 2] = np.linspace(1000, 60000, 80), 0
+    Image.fromarray(values).save("a.png")
+    assert_refused("a.png", "most of its values lie from 300 to 300")

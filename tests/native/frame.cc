@@ -5,6 +5,8 @@
 #include <iostream>
 #include <thread>
 
+#include "print.h"
+
 struct Frame {
     ORB_SLAM3::ORBextractor *mpORBextractorLeft, *mpORBextractorRight;
     cv::Mat mK;
@@ -14,14 +16,6 @@ struct Frame {
 };
 
 #include "stereo.inc"  // This is the sample in the docs.
-
-static void Print(const char *name, cv::InputArray values) {
-    cv::Mat numbers;
-    if (!values.empty()) values.getMat().convertTo(numbers, CV_64F);
-    std::cout << '"' << name << "\": [";
-    for (size_t i = 0; i < numbers.total(); i++) std::cout << (i ? "," : "") << numbers.ptr<double>()[i];
-    std::cout << "],\n";
-}
 
 template <class Call>
 static int Throws(Call call) {

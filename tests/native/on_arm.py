@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from senseline import conv, doa, orb
+from senseline import conv, doa, io, orb
 from senseline.simd.current import TARGET
 
 rng = np.random.default_rng(0)
@@ -17,6 +17,17 @@ def features():
     )
     found = orb.extract(image, n_features=200)
     assert len(found) > 100 and found == orb.extract(image, n_features=200, backend="reference")
+
+
+def frames():
+    colour, maps = rng.integers(0, 256, (40, 70, 3), np.uint8), np.mgrid[:40, :70][::-1] * 0.97
+    grey = io.to_grey(colour)
+    np.testing.assert_array_equal(grey, colour @ [9798, 19235, 3735] + 2**14 >> 15)
+    np.testing.assert_array_equal(orb.remap(grey, *maps), orb.remap(grey, *maps, backend="reference"))
+    a, b = (
+        orb.extract(np.tile(grey, (3, 2))[:, shift:], n_levels=2, backend="reference") for shift in (0, 3)
+    )
+    assert len(found := orb.match_nearby(a, b)) > 20 and found == orb.match_nearby(a, b, backend="reference")
 
 
 def convolution():

@@ -18,7 +18,68 @@ static void expect(int found, int wanted, const char *word, const char *call) {
 #define NOT_MADE(error, word, ...) \
     REFUSED(senseline_orb_check(__VA_ARGS__), error, word), GIVES(!senseline_orb_create(__VA_ARGS__), 1)
 
+static void of_resampling(void) {
+    static const float map[6];
+    static const uint8_t pixels[20];
+    senseline_remapping *maps = NULL;
+    senseline_image found;
+    REFUSED(senseline_remap_create(5, 4, NULL, map, 3, 2, &maps), NULL, "NULL");
+    REFUSED(senseline_remap_create(5, 4, map, map, 3, 2, NULL), NULL, "NULL");
+    REFUSED(senseline_remap_create(0, 4, map, map, 3, 2, &maps), SIZE, "side");
+    REFUSED(senseline_remap_create(5, 4, map, map, 65535, 65535, &maps), SIZE, "160000000");
+    GIVES(!maps, 1);
+    GIVES(senseline_remap_create(5, 4, map, map, 3, 2, &maps), 0);
+    REFUSED(senseline_remap(NULL, pixels, 5, 4, 5, &found), NULL, "NULL");
+    REFUSED(senseline_remap(maps, pixels, 4, 5, 5, &found), OTHER_SIZE, "another size");
+    REFUSED(senseline_remap(maps, pixels, 5, 4, 4, &found), STRIDE, "stride");
+    GIVES(senseline_remap(maps, pixels, 5, 4, 5, &found), 0);
+    senseline_remap_destroy(maps), senseline_remap_destroy(NULL);
+}
+
+static void of_poses(void) {
+    const double values[] = {1, 2, 3}, negative[] = {-1};
+    double pose[16] = {1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1}, scaled[16] = {2};
+    uint8_t flag;
+    senseline_refiner *refiner = senseline_refiner_create();
+#define REFINE(fx, guess, ...)                                                                               \
+    senseline_refine_pose(refiner, &(senseline_observations){__VA_ARGS__}, &(senseline_camera){fx, 9, 0, 0, 0}, \
+                          guess, pose, &flag)
+    REFUSED(REFINE(9, NULL, 1, values, values, NULL, NULL), NULL, "NULL");
+    REFUSED(REFINE(9, pose, 1, values, NULL, NULL, NULL), NULL, "NULL");
+    REFUSED(REFINE(9, pose, -1, values, values, NULL, NULL), OBSERVATIONS, "8000000");
+    REFUSED(REFINE(NAN, pose, 1, values, values, NULL, NULL), PINHOLE, "finite");
+    REFUSED(REFINE(9, pose, 1, values, values, values, NULL), PINHOLE, "bf");
+    REFUSED(REFINE(9, scaled, 1, values, values, NULL, NULL), GUESS, "rotation");
+    REFUSED(REFINE(9, pose, 1, values, values, NULL, negative), WEIGHT, "negative");
+    GIVES(REFINE(9, pose, 1, values, values, negative, values), 0);
+    GIVES(REFINE(9, pose, 0, NULL, NULL, NULL, NULL), 0);
+    senseline_refiner_destroy(refiner), senseline_refiner_destroy(NULL);
+}
+
+static void of_vocabularies(void) {
+    static const uint8_t row[SENSELINE_DESCRIPTOR_BYTES];
+    senseline_vocabulary *vocabulary = NULL;
+    int32_t word, group;
+    double weight;
+    REFUSED(senseline_vocabulary_load(NULL, &vocabulary), NULL, "NULL");
+    REFUSED(senseline_vocabulary_load("none.txt", &vocabulary), FILE, "opened");
+    REFUSED(senseline_vocabulary_load("/dev/null", &vocabulary), VOCABULARY, "DBoW2");
+    GIVES(!vocabulary, 1);
+    GIVES(senseline_vocabulary_load("words.txt", &vocabulary), 9);
+    REFUSED(senseline_vocabulary_transform(NULL, row, 1, 4, &word, &weight, &group), NULL, "NULL");
+    REFUSED(senseline_vocabulary_transform(vocabulary, row, 1, 4, &word, &weight, NULL), NULL, "NULL");
+    REFUSED(senseline_vocabulary_transform(vocabulary, row, -1, 4, &word, &weight, &group), ROWS, "rows");
+    REFUSED(senseline_vocabulary_transform(vocabulary, row, 1, -1, &word, &weight, &group), LEVELS_UP, "levels_up");
+    GIVES(senseline_vocabulary_transform(vocabulary, NULL, 0, 4, NULL, NULL, NULL), 0);
+    GIVES(senseline_vocabulary_transform(vocabulary, row, 1, INT_MAX, &word, &weight, &group), 1);
+    const senseline_bag bag = {1, &word, &weight}, lacking = {1, &word, NULL};
+    REFUSED(senseline_vocabulary_score(vocabulary, &bag, &lacking, &weight), NULL, "NULL");
+    REFUSED(senseline_vocabulary_score(vocabulary, &bag, &bag, NULL), NULL, "NULL");
+    senseline_vocabulary_destroy(vocabulary), senseline_vocabulary_destroy(NULL);
+}
+
 int main(void) {
+    of_resampling(), of_poses(), of_vocabularies();
     NOT_MADE(N_FEATURES, "n_features", 0, 1.2f, 8, 20, 7);
     NOT_MADE(SCALE_FACTOR, "scale_factor", 1000, 1, 8, 20, 7);
     NOT_MADE(SCALE_FACTOR, "at most 16", 1000, NAN, 8, 20, 7);

@@ -15,7 +15,10 @@ ARM = ROOT / ".venv" / "arm64"
 )
 @pytest.mark.parametrize(
     ("processor", "target", "subjects"),
-    [("cortex-a72", "NEON", "features convolution"), ("cortex-a76", "NEON + dotprod", "convolution music")],
+    [
+        ("cortex-a72", "NEON", "features frames convolution"),
+        ("cortex-a76", "NEON + dotprod", "convolution music"),
+    ],
 )
 def test_the_kernels_equal_their_references(processor, target, subjects):
     environment = {

@@ -12,8 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import skimage.data
+import tracking
 from PIL import Image
 from support import OUTSIDE_DATA, ROOT, assert_same_features, noise, photo
+from tracking import pose_problem
 
 from senseline import native, orb
 from senseline.io import read_image
@@ -147,10 +149,9 @@ def drive(request, program):
     target, *emulator = EMULATED.get(name, [X86])
     environment = os.environ | {"SENSELINE_TARGET": "avx512" if name == "avx512" else ""}
 
-    def call(settings, data):
-        done = run(
-            *emulator, program("driver", target, name == "sanitized"), *settings, input=data, env=environment
-        )
+    def call(settings, data, source="driver"):
+        made = program(source, target, name == "sanitized")
+        done = run(*emulator, made, *settings, input=data, env=environment)
         assert name in {"sanitized", *done.stderr.decode().splitlines()}
         return Results(done.stdout)
 
@@ -181,8 +182,67 @@ def test_it_equals_orb_slam3(drive):
         assert_same_features(drive(settings, job(image, image * 0, keep=False)[0]).features(), recorded)
 
 
-def test_bad_arguments_are_refused(program):
-    assert run(program("refusals", X86, True)).stdout == b""
+def test_it_resamples_as_python_does(drive):
+    rng, data, expected = np.random.default_rng(0), [], []
+    for width, height, columns, rows, stride in tracking.RESAMPLINGS:
+        image = noise(height, width, width)
+        grid = np.mgrid[:rows, :columns][::-1] * np.array([width / columns, height / rows])[:, None, None]
+        maps = (grid + rng.normal(0, rng.choice([0.3, 3]), grid.shape)).astype(np.float32)
+        maps[0, 0, 0] = np.nan
+        data += [np.int32([tracking.REMAP, width, height, columns, rows, stride]), maps, image]
+        expected.append(once := orb.remap(image, *maps, backend="reference"))
+        if once.shape == image.shape:
+            expected.append(orb.remap(once, *maps))
+    results = drive([], tracking.joined(data), "tracking")
+    for image in expected:
+        np.testing.assert_array_equal(results.array(np.uint8, *image.shape), image)
+    assert not results.read()
+
+
+def test_it_refines_poses_with_pythons_bits(drive):
+    problems, data = [pose_problem(count, count) for count in (40, 0, 2, 3, 7, 8, 9, 10, 17, 400)], []
+    problems[0]["points"][3], problems[0]["xy"][5] = np.nan, np.inf
+    problems[-2]["u_right"] = problems[-3]["weight"] = None
+    for each in problems:
+        optional = [each[name] for name in ("u_right", "weight")]
+        data += [np.int32([tracking.REFINE, len(each["xy"]), *(one is not None for one in optional)])]
+        data += [np.float64([*each["camera"], each["bf"]]), each["guess"], each["points"], each["xy"]]
+        data += [one for one in optional if one is not None]
+    results = drive([], tracking.joined(data), "tracking")
+    for each in problems:
+        found = orb.refine_pose(**each)
+        assert results.number() == found.inliers.sum()
+        np.testing.assert_array_equal(results.array(np.float64, 4, 4), found.pose)
+        np.testing.assert_array_equal(results.array(np.uint8, len(found.inliers)), found.inliers)
+
+
+def test_it_reads_every_vocabulary_as_python_does_and_refuses_the_same_damage(drive, tmp_path):
+    paths, sets = tracking.vocabulary_files(tmp_path), [noise(300, 32, 1), noise(290, 32, 1), noise(0, 32)]
+    data = [each for rows in sets for each in (np.int32([len(rows)]), rows)]
+    results = drive(paths, tracking.joined([np.int32([tracking.WORDS, len(sets)]), *data]), "tracking")
+    refused = 0
+    for path in paths:
+        try:
+            vocabulary = orb.Vocabulary.load(path)
+        except (OSError, ValueError) as error:
+            assert results.number() == (-24 if isinstance(error, OSError) else -25), path
+            refused += 1
+            continue
+        assert results.number() == len(vocabulary), path
+        bags = [vocabulary.transform(rows, 2) for rows in sets]
+        for bag in bags:
+            assert results.number() == len(bag.words)
+            for values in vars(bag).values():
+                np.testing.assert_array_equal(results.array(values.dtype, len(values)), values)
+            is_scored = results.number() == 0
+            assert is_scored == (vocabulary.header.scoring == 0)
+            assert not is_scored or results.array(np.float64) == vocabulary.score(bags[0], bag)
+    assert 20 < refused < len(paths) - 20 and not results.read()
+
+
+def test_bad_arguments_are_refused(program, tmp_path):
+    orb.Vocabulary.train([noise(50, 32)], 3, 2).save(tmp_path / "words.txt")
+    assert run(program("refusals", X86, True), cwd=tmp_path).stdout == b""
 
 
 def test_an_extractor_takes_its_own_levels(program):
@@ -222,29 +282,80 @@ def test_it_needs_only_libc_and_libm_and_exports_only_its_header(built, target):
     assert set(re.findall(r"GLOBAL +DEFAULT +\d+ (\w+)", facts)) == set(declared)
 
 
-def test_it_drops_into_a_project_as_the_docs_say(built, tmp_path):
-    run("pkg-config", "opencv4")
+def project(sdk, folder, source, sanitizers):
+    """Build a source as ORB-SLAM3's library, with the headers and the samples that the manual gives."""
+    run("pkg-config", "opencv4", "eigen3")
     page = (ROOT / "docs/native.md").read_text("utf-8").partition("## In ORB-SLAM3")[2]
-    linking, stereo = (re.search(rf"(?s)```{name}\n(.*?)```", page)[1] for name in ("cmake", "cpp"))
-    (tmp_path / "include").mkdir()
-    shutil.copy(built(X86) / "include/ORBextractor.h", tmp_path / "include")
-    (tmp_path / "include/stereo.inc").write_text(stereo)
-    (tmp_path / "main.cc").write_text(
+    shutil.copytree(HERE / "stand_ins", folder / "include")
+    for name in library._DROP_INS:
+        shutil.copy(sdk / name, folder / "include")
+    samples = re.findall(r"(?s)```cpp\n(.*?)```", page)
+    for name, sample in zip(("stereo", "rectify", "pose"), samples, strict=True):
+        (folder / f"include/{name}.inc").write_text(sample)
+    linking = re.search(r"(?s)```cmake\n(.*?)```", page)[1]
+    (folder / "main.cc").write_text(
         "void Track(const char *, const char *); int main(int, char **a) { Track(a[1], a[2]); }"
     )
-    (tmp_path / "CMakeLists.txt").write_text(f"""
+    (folder / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.10)
         project(Tracker)
-        set(CMAKE_CXX_FLAGS "-std=c++11 -pthread {" ".join(STRICT)} {SANITIZED}")
-        find_package(OpenCV REQUIRED core imgcodecs)
+        set(CMAKE_CXX_FLAGS "-std=c++11 -pthread {" ".join(STRICT)} {sanitizers}")
+        find_package(OpenCV REQUIRED core imgcodecs imgproc)
+        find_package(Eigen3 REQUIRED)
         include_directories(include)
-        add_library(${{PROJECT_NAME}} SHARED "{HERE / "frame.cc"}")
-        target_link_libraries(${{PROJECT_NAME}} ${{OpenCV_LIBS}})
+        add_library(${{PROJECT_NAME}} SHARED "{HERE / source}")
+        target_link_libraries(${{PROJECT_NAME}} ${{OpenCV_LIBS}} Eigen3::Eigen)
         add_executable(track main.cc)
         target_link_libraries(track ${{PROJECT_NAME}})
         {linking}""")
-    run("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={built(X86)}", cwd=tmp_path)
-    run("cmake", "--build", "build", cwd=tmp_path)
+    run("cmake", "-B", "build", cwd=folder, env=os.environ | {"CMAKE_PREFIX_PATH": str(sdk)})
+    run("cmake", "--build", "build", cwd=folder)
+    return folder / "build/track"
+
+
+@pytest.mark.parametrize("sanitizers", [SANITIZED, "-fsanitize=thread"], ids=["address", "thread"])
+def test_rectification_poses_and_words_drop_into_a_tracker(built, tmp_path, sanitizers):
+    track, problem = project(built(X86), tmp_path, "tracker.cc", sanitizers), pose_problem(120, 0)
+    octaves = np.rint(np.log(problem["weight"]) / np.log(1.2**-2))
+    rows = np.c_[problem["points"], problem["xy"], problem["u_right"], octaves].astype(np.float32)
+    head, descriptors = (
+        np.float32([*problem["camera"], problem["bf"], *problem["guess"].ravel()]),
+        noise(200, 32),
+    )
+    (tmp_path / "frame").write_bytes(tracking.joined([head, descriptors, rows]))
+    vocabulary = orb.Vocabulary.train([descriptors[:150], noise(500, 32, 1)], 4, 5)
+    vocabulary.save(tmp_path / "words.txt")
+    # ThreadSanitizer cannot place its memory under some kernels' random addresses, if they can be turned off.
+    fixed = ["setarch", "-R"] * (
+        subprocess.run(["setarch", "-R", "true"], capture_output=True).returncode == 0
+    )
+    done = run(*fixed, track, "frame", "words.txt", cwd=tmp_path)
+    found = json.loads(done.stdout)
+    assert done.stderr.decode().count("senseline: ") == 2
+
+    weight = np.float32(1.2 ** (-2.0 * np.arange(8)))[octaves.astype(int)]
+    refined = orb.refine_pose(
+        rows[:, :3], rows[:, 3:5], head[5:].reshape(4, 4), head[:4], rows[:, 5], head[4], weight
+    )
+    assert found.pop("pose") == pytest.approx(refined.pose.ravel(), abs=1e-6)
+    bag, half = vocabulary.transform(descriptors), vocabulary.transform(descriptors[:100])
+    expected = {
+        "outliers": np.c_[np.ones(len(rows)), ~refined.inliers],  # A feature without a point keeps its flag.
+        "inliers": [refined.inliers.sum()],
+        "with_two": [0, 0, 0, 1],
+        "by_the_original": [12345, 12345],
+        "remapped_as_by_opencv": [1] * 9,
+        "loaded": [0, 0, 1, 0, len(vocabulary)],
+        "words": bag.words,
+        "weights": bag.weights,
+        "groups": bag.groups,
+        "score": [vocabulary.score(bag, half)],
+    }
+    assert found == {name: np.ravel(values).tolist() for name, values in expected.items()}
+
+
+def test_the_extractor_drops_into_a_project_as_the_docs_say(built, tmp_path):
+    project(built(X86), tmp_path, "frame.cc", SANITIZED)
     images = [
         photo(210, 350)[:, shift : shift + 330] // 8 * 7 + noise(210, 330, shift) // 64 for shift in (0, 10)
     ]
@@ -287,7 +398,7 @@ def test_the_class_needs_no_other_header_of_ours(built, tmp_path):
 def test_it_replaces_its_own_files_and_no_others(built, senseline, monkeypatch):
     shutil.copytree(built(X86), "sdk")
     monkeypatch.setattr(library, "_libraries", lambda *_: {"lib/libsenseline.a": b"new"})
-    assert len(senseline("native", "-o", "sdk", "--json").json["files"]) == 7
+    assert len(senseline("native", "-o", "sdk", "--json").json["files"]) == 9
     assert "libsenseline.a was not written by senseline" in senseline("native", "-o", "sdk").err
     Path("sdk/include/ORBextractor.h").write_text("// The user's own.")
     refused = senseline("native", "-o", "sdk")

@@ -126,7 +126,8 @@ def test_load_window_reaches_every_pixel_of_its_window():
     np.testing.assert_array_equal(found, image[y, x + 3][order])
 
 
-def test_trailing_zeros():
+def test_counting_the_bits_of_an_integer():
+    assert numba.njit(lambda word: simd.count_ones(word))(-256) == 56
     count = numba.njit(lambda word: simd.trailing_zeros(word))
     assert [count(word) for word in (1, 12, -(2**63), 0)] == [0, 2, 63, 64]
 

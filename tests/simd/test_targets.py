@@ -50,6 +50,8 @@ def test_each_target_has_its_own_form(name, instruction):
         ("x86_64-linux-gnu", "nehalem", "", "portable"),
         ("x86_64-linux-gnu", "haswell", "", "avx2"),
         ("x86_64-linux-gnu", "skylake-avx512", "", "avx512"),
+        ("x86_64-linux-gnu", "cascadelake", "+avx512vnni", "avx512-vnni"),
+        ("x86_64-linux-gnu", "cannonlake", "+avx512vbmi", "avx512"),
     ],
 )
 def test_a_processor_gets_its_best_target(triple, processor, features, name):

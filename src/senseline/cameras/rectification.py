@@ -10,6 +10,9 @@ import numpy as np
 from senseline.cameras.camera import Camera
 
 _BAND_PIXELS = 1 << 13  # Maps are built in bands, since each pixel takes some 100 bytes on the way.
+#: A fisheye keeps its focal length, and so the detail in its middle, unless it would see more than this.
+#: At that edge a pinhole already stretches the image threefold.
+_WIDEST_VIEW = np.radians(110)
 
 
 class Rectification(NamedTuple):
@@ -34,7 +37,7 @@ def _principal_point(camera: Camera, rotation: np.ndarray, focal: float, size: t
 
 
 def rectification(left: Camera, right: Camera, pose: np.ndarray, size: tuple[int, int]) -> Rectification:
-    """Return the rectification of two pinhole cameras, given the right one's `pose`."""
+    """Return the rectification of two cameras, given the right one's `pose`."""
     inverse = np.linalg.inv(pose.astype(np.float32)).astype(float)
     rotation, shift = inverse[:3, :3], inverse[:3, 3]
     around, _, back = np.linalg.svd(rotation)
@@ -45,9 +48,15 @@ def rectification(left: Camera, right: Camera, pose: np.ndarray, size: tuple[int
     baseline = half @ shift
     level = _turn(np.cross(baseline, [-1, 0, 0]), np.arctan2(np.hypot(*baseline[1:]), -baseline[0]))
     rotations, focal = (level @ half.T, level @ half), (left.fy + right.fy) / 2
-    cx, cy = (
-        _principal_point(left, rotations[0], focal, size) + _principal_point(right, rotations[1], focal, size)
-    ) / 2
+    if "fisheye" in {left.model, right.model}:
+        # The corners may look sideways or backwards, so they cannot centre the view, which has to be cut.
+        cx, cy = (left.cx + right.cx) / 2, (left.cy + right.cy) / 2
+        focal = max(focal, max(size) / 2 / np.tan(_WIDEST_VIEW / 2))
+    else:
+        ours, theirs = (
+            _principal_point(*side, focal, size) for side in zip((left, right), rotations, strict=True)
+        )
+        cx, cy = (ours + theirs) / 2
     first, second = (
         np.array([[focal, 0, cx, offset * focal], [0, focal, cy, 0], [0, 0, 1, 0]])
         for offset in (0, (rotations[1] @ shift)[0])

@@ -128,10 +128,6 @@ class Rig(Settings):
     @cached_property
     def rectification(self) -> Rectification:
         """The rotations and projections of the rectified images. It is a ValueError if there can be none."""
-        if "fisheye" in {self.left.model, self.right.model}:
-            raise ValueError(
-                "a fisheye pair cannot be rectified; use each camera's undistort or rays on points"
-            )
         if self._stated:
             first, second = self._stated.projections
             if not np.allclose(first[:, 2], second[:, 2], 0, 0.01):
@@ -173,7 +169,7 @@ class Rig(Settings):
         """Return whether rectifying changes the image of this side."""
         camera, (rotations, projections) = (self.left, self.right)[side], self.rectification
         is_same = np.allclose(projections[side][:, :3] @ rotations[side], camera.matrix, 1e-7, 1e-9)
-        return not is_same or any(camera.distortion)
+        return not is_same or any(camera.distortion) or camera.model == "fisheye"
 
     def _maps(self, side: int, size: tuple[int, int]) -> np.ndarray:
         rotations, projections = self.rectification
@@ -207,6 +203,8 @@ class Rig(Settings):
         self, left: ArrayLike, right: ArrayLike, *, backend: Backend = "cpu", threads: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the two rectified images, with the pixels that ORB-SLAM3 gives its extractor.
+
+        Fisheye images, which ORB-SLAM3 does not rectify, become pinhole images at most 110° wide.
 
         Raises
         ------

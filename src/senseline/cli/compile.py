@@ -11,7 +11,12 @@ from senseline.cli.console import report, working
 
 def command(
     subjects: Annotated[
-        list[str] | None, Argument(help="Any of orb, doa and conv.", show_default="all", metavar="SUBJECT...")
+        list[str] | None,
+        Argument(
+            help="Any of orb, which covers stereo and places, doa and conv.",
+            show_default="all",
+            metavar="SUBJECT",
+        ),
     ] = None,
     target: Annotated[
         list[str] | None,
@@ -25,12 +30,15 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Fill the cache of compiled code, for any processor that has the target."""
-    names = [each.lower() for each in subjects or compiling.SUBJECTS]
-    wanted: list[str | None] = [each.lower() for each in target] if target else [None]
+    names = list(dict.fromkeys(each.lower() for each in subjects or compiling.SUBJECTS))
+    chosen = list(dict.fromkeys(compiling.target_name(each.lower()) for each in target or []))
     with working("compiling"):
-        done = [compiling.fill_cache(*names, target=each, threads=threads) for each in wanted]
+        done = [
+            compiling.fill_cache(*names, target=each, threads=threads)
+            for each in chosen or [compiling.target_name()]
+        ]
     lines = [
         f"Compiled {', '.join(names)} for {', '.join(done)}",
-        f"A processor with more uses this code if SENSELINE_TARGET={done[-1]} is set",
+        f"On a processor whose best target is another, set SENSELINE_TARGET={done[0]}",
     ]
     report(as_json, {"subjects": names, "targets": done}, lines)

@@ -20,7 +20,7 @@ def command(
     threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
-    """Build the C library of the ORB kernels, with a header that drops into ORB-SLAM3."""
+    """Build the C library of the ORB kernels, with headers that drop into ORB-SLAM3."""
     with working("compiling the library"):
         files = native.build(output, target and str(target), force=force, threads=threads)
     report(as_json, {"files": files}, [f"Saved {path}" for path in files])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from senseline._base.errors import Unavailable
 from senseline._base.files import PathLike
 
 
@@ -19,6 +20,8 @@ def reading(path: PathLike) -> Iterator[None]:
             path if error.filename is None or Path(error.filename).name == Path(path).name else error.filename
         )
         raise builtin(f"cannot read {name}: {error.strerror}") from error
+    except Unavailable:  # The machine is at fault, and not the file.
+        raise
     except ImportError as error:  # A missing extra is no fault of the file, so it keeps its type.
         raise ImportError(f"cannot read {path}: {error}") from error
     except Exception as error:

@@ -12,14 +12,17 @@ from senseline._base.files import PathLike, write_together
 from senseline._base.ownership import CHECKSUM, GENERATED, Checksum, Guard, Mark
 from senseline.native.platforms import PLATFORMS, here
 from senseline.orb.common.checks import MAX_DESCRIPTORS
+from senseline.orb.common.dbow2 import HEAD_BYTES
 from senseline.orb.common.parameters import LEAST_BF, LEAST_FX, MAX_LEVELS, MAX_SCALE_FACTOR, MOST_BF, MOST_FX
+from senseline.orb.common.pose_rules import MAX_OBSERVATIONS
 
 _TEXT = Checksum("one of the C library's files")
 _LIBRARY = Mark("the C library", lambda path: GENERATED.encode() in path.read_bytes())
 _SOURCES = Path(__file__).parent / "c"
+_DROP_INS = ("include/ORBextractor.h", "include/ORBVocabulary.h", "include/senseline_orbslam3.h")
 _TEXTS = (
     "include/senseline.h",
-    "include/ORBextractor.h",
+    *_DROP_INS,
     "lib/cmake/senseline/senseline-config.cmake",
     "lib/cmake/senseline/senseline-config-version.cmake",
     "lib/pkgconfig/senseline.pc",
@@ -32,6 +35,8 @@ _DEFINITIONS = {
     "MAX_LEVELS": MAX_LEVELS,
     "MAX_SCALE_FACTOR": MAX_SCALE_FACTOR,
     "MAX_DESCRIPTORS": MAX_DESCRIPTORS,
+    "MAX_OBSERVATIONS": MAX_OBSERVATIONS,
+    "VOCABULARY_HEAD_BYTES": HEAD_BYTES,
     "LEAST_BF": f"{LEAST_BF}f",
     "MOST_BF": f"{MOST_BF}f",
     "LEAST_FX": f"{LEAST_FX}f",
@@ -54,7 +59,7 @@ def _run(line: Sequence[object], folder: Path | None = None) -> str:
 def _text(name: str) -> str:
     """Return one of `_TEXTS`, as users get it."""
     text = (_SOURCES / Path(name).name).read_text("utf-8").replace("@VERSION@", __version__)
-    if name == "include/ORBextractor.h":
+    if name in _DROP_INS:
         # Projects that use ORB-SLAM3, such as its ROS nodes, search its include folder and not ours.
         interface = _text("include/senseline.h").partition("\n//\n")[2]
         text = text.replace("#include <senseline.h>\n", f"// ---- A copy of senseline.h ----\n\n{interface}")

@@ -13,11 +13,12 @@ from senseline.native.platforms import PLATFORMS
 def write(platform: str, target: str, path: str) -> None:
     """Write the object file in which each entry is named ``senseline_TARGET_ENTRY``."""
     targets.select(target)
-    from senseline.native import extraction, matching
+    from senseline.native import extraction, matching, poses, resampling, vocabularies
     from senseline.simd.objects import object_code
 
     prefix, system = f"senseline_{target.replace('-', '_')}_", PLATFORMS[platform]
-    exports = {prefix + entry.__name__: entry for entry in (*extraction.ENTRIES, *matching.ENTRIES)}
+    parts = extraction, matching, poses, resampling, vocabularies
+    exports = {prefix + entry.__name__: entry for part in parts for entry in part.ENTRIES}
     Path(path).write_bytes(object_code(exports, system.triple, system.variants[target]))
 
 

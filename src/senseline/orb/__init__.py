@@ -1,4 +1,4 @@
-"""ORB-SLAM3's feature front end: corners, the extractor, stereo depth, matching and places."""
+"""ORB-SLAM3's feature front end: corners, the extractor, stereo depth, matching, poses and places."""
 
 from senseline.cameras import remap
 from senseline.orb.common.parameters import Parameters
@@ -8,6 +8,7 @@ from senseline.orb.features.result import Features
 from senseline.orb.features.stereo import StereoExtractor, StereoFeatures
 from senseline.orb.matching.brute_force import Matches, match, match_batch
 from senseline.orb.matching.guided import match_nearby
+from senseline.orb.matching.pose import RefinedPose, refine_pose
 from senseline.orb.places.database import Lookalikes, Places
 from senseline.orb.places.loops import Journey, Revisit
 from senseline.orb.places.vocabulary import Bag, Vocabulary
@@ -29,6 +30,7 @@ __all__ = [
     "PairDestination",
     "Parameters",
     "Places",
+    "RefinedPose",
     "Revisit",
     "StereoExtractor",
     "StereoFeatures",
@@ -41,5 +43,6 @@ __all__ = [
     "match_batch",
     "match_nearby",
     "moments",
+    "refine_pose",
     "remap",
 ]

@@ -10,6 +10,7 @@ import numpy as np
 
 from senseline.backends import Capability
 from senseline.orb.common.arrays import FeatureArrays
+from senseline.orb.common.dbow2 import Header
 from senseline.orb.common.levels import Level
 from senseline.orb.common.parameters import Parameters
 
@@ -168,18 +169,64 @@ class Nodes(NamedTuple):
 LEAF = np.dtype([("word", np.int64), ("weight", np.float64)])
 
 
-class Words(Protocol):
-    """A back end that takes descriptors down a vocabulary's tree, and parses whole lines of its text."""
+class Linked(NamedTuple):
+    """A vocabulary's tree, with each slot's node number and its `LEAF`, and the number of words."""
 
+    tree: Tree
+    numbers: np.ndarray
+    leaves: np.ndarray
+    words: int
+
+
+class BagArrays(NamedTuple):
+    """The arrays of a `Bag`."""
+
+    words: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray
+
+
+class Words(Protocol):
+    """A back end of vocabularies. It parses whole lines of text, and descends a tree that it has arranged."""
+
+    def parse_nodes(self, text: bytes) -> Nodes | None: ...
+    def link(self, nodes: Nodes) -> Linked: ...
     def arrange(self, tree: Tree) -> Tree: ...
     def descend(self, tree: Tree, descriptors: np.ndarray, slots: np.ndarray, steps: int) -> np.ndarray: ...
-    def tally(
-        self, leaves: np.ndarray, slots: np.ndarray, add: bool, groups: np.ndarray
+    def make_bag(
+        self, linked: Linked, header: Header, descriptors: np.ndarray, levels_up: int
+    ) -> BagArrays: ...
+    def score_bags(self, bag: BagArrays, other: BagArrays) -> float: ...
+
+
+class Observations(NamedTuple):
+    """The float64 arrays of `refine_pose`. Without the last two, all are mono and have the weight 1."""
+
+    points: np.ndarray
+    xy: np.ndarray
+    u_right: np.ndarray | None
+    weight: np.ndarray | None
+
+
+class Pinhole(NamedTuple):
+    """A camera without distortion, with its focal length times the baseline if it is a stereo pair's left."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    bf: float
+
+
+class Poses(Protocol):
+    """A back end that returns a refined 4x4 pose, and whether each observation is an inlier."""
+
+    def refine_pose(
+        self, observations: Observations, guess: np.ndarray, camera: Pinhole
     ) -> tuple[np.ndarray, np.ndarray]: ...
-    def parse_nodes(self, text: bytes) -> Nodes | None: ...
 
 
-class AllKernels(Detection, Extraction, Pyramids, Matching, Stereo, GuidedMatching, Words, Protocol):
+class AllKernels(Detection, Extraction, Pyramids, Matching, Stereo, GuidedMatching, Words, Poses, Protocol):
     """A back end that has every kernel, as the two in software do."""
 
 
@@ -192,4 +239,5 @@ PYRAMIDS = Capability[Pyramids](Pyramids, "Extractor.pyramid")
 MATCHING = Capability[Matching](Matching, "orb.match")
 STEREO = Capability[Stereo](Stereo, "orb.StereoExtractor")
 GUIDED_MATCHING = Capability[GuidedMatching](GuidedMatching, "orb.match_nearby")
+POSES = Capability[Poses](Poses, "orb.refine_pose")
 WORDS = Capability[Words](Words, "orb.Vocabulary")

@@ -7,6 +7,7 @@ instruction has a form for each instruction set under ``forms``, and a portable 
 from senseline.simd.arithmetic import (
     bits,
     blend_pairs,
+    count_ones,
     dot_pairs,
     dot_quads,
     equal,
@@ -86,9 +87,25 @@ from senseline.simd.shuffles import (
     zip_low,
 )
 from senseline.simd.signatures import Addresses, Array1, Array2, Array3, Array4
-from senseline.simd.types import F32, F64, I8, I16, I32, I64, U8, U16, U32, WIDENED, Pointer, Table, Vector
+from senseline.simd.types import (
+    EIGHT_DOUBLES,
+    F32,
+    F64,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    WIDENED,
+    Pointer,
+    Table,
+    Vector,
+)
 
 __all__ = [
+    "EIGHT_DOUBLES",
     "F32",
     "F64",
     "FORMS",
@@ -130,6 +147,7 @@ __all__ = [
     "blend_pairs",
     "bytes_of",
     "cos_sin_turns",
+    "count_ones",
     "dot_pairs",
     "dot_quads",
     "equal",

@@ -187,3 +187,9 @@ def hamming(emit: Emitter, a: Operand, b: Operand) -> Any:
 def trailing_zeros(emit: Emitter, word: Operand) -> Any:
     """Return the place of an integer's lowest set bit, or 64 if it has none."""
     return emit.builder.cttz(emit.cast(word, types.int64), ir.IntType(1)(0))
+
+
+@operation(lambda word: types.int64, int)
+def count_ones(emit: Emitter, word: Operand) -> Any:
+    """Return the number of an integer's set bits."""
+    return emit.builder.ctpop(emit.cast(word, types.int64))

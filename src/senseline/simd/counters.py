@@ -44,6 +44,12 @@ def finish(counters: Pointer, pieces: int) -> None:
 
 
 @inline
+def own_counters(counters: Pointer) -> Pointer:
+    """Return the counters that are for the job's own use."""
+    return counters + 2
+
+
+@inline
 def wait_until(counter: Pointer, least: int) -> None:
     """Wait until other threads have raised `counter` to `least`. One of them may need this very core."""
     looks = 0

@@ -46,10 +46,7 @@ def target_of(triple: str, processor: str, features: str) -> targets.Target:
     assembly = machine.emit_assembly(llvm.parse_assembly(_PROBES))
     found = next((each for line, each in _BY_REGISTER.items() if re.search(line, assembly)), targets.PORTABLE)
     present = _enabled(features) | ({"dotprod"} if "sdot" in assembly else set())
-    useful = {
-        name for each in targets.TARGETS.values() if each.instructions == found for name in each.extensions
-    }
-    return targets.Target(found, present & useful)
+    return [each for each in targets.TARGETS.values() if each.runs_on(targets.Target(found, present))][-1]
 
 
 @cache

@@ -69,6 +69,8 @@ def kernel(
         ready = False
 
         def load() -> None:
+            if not TARGET.runs_on(host.best_target()):
+                raise Unavailable(f"the target is {TARGET}, and this processor has only {host.best_target()}")
             with compiler_lock:
                 if dispatcher.overloads:
                     return
@@ -89,10 +91,6 @@ def kernel(
         def call(*arguments: object) -> Any:
             nonlocal ready
             if not ready:
-                if not TARGET.runs_on(host.best_target()):
-                    raise Unavailable(
-                        f"the target is {TARGET}, and this processor has only {host.best_target()}"
-                    )
                 load()
                 ready = True
             return dispatcher(*arguments)

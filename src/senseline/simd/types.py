@@ -56,6 +56,8 @@ I64 = VectorType.native(types.int64)
 WIDENED = VectorType(types.uint16, U8.lanes)
 #: This has as many lanes as `F32`, so it takes two registers.
 F64 = VectorType(types.float64, F32.lanes)
+#: This has the same lanes on every target, for sums whose order must not depend on it.
+EIGHT_DOUBLES = VectorType(types.float64, 8)
 
 
 class Table:

@@ -28,6 +28,8 @@ from senseline.simd import (
     UInt16s,
     UInt32s,
     Vector,
+    addresses,
+    anywhere,
     append_lanes,
     bits,
     dot_pairs,
@@ -64,13 +66,32 @@ _IS_SECOND_PIECE = Table((np.arange(_LANES) >= _PIECE).astype(np.int32))
 _FIRST_PICKS = Table((np.arange(_HALF) // _PIECE * _COLUMNS % WINDOW * 0x101 + 0x100).astype(np.uint16))
 
 
-class _Image(NamedTuple):
+class Image(NamedTuple):
+    """The pixels to resample, whose rows follow each other. It is at least as large as a window."""
+
     pixels: Pointer
     width: int
     height: int
 
 
-class _Row(NamedTuple):
+class Maps(NamedTuple):
+    """The position in the image of each output."""
+
+    x: Pointer
+    y: Pointer
+    columns: int
+    rows: int
+
+
+class Tables(NamedTuple):
+    """Maps that have been encoded. Each row of codes is padded to whole vectors."""
+
+    codes: UInt16s
+    starts: Int32s
+    strays: Int32s  # Each has its place in the output, and its x and y.
+
+
+class Row(NamedTuple):
     """The scratch memory for one row of outputs."""
 
     x: Int32s  # The positions, in 32nds of a pixel.
@@ -96,7 +117,7 @@ def _of_pieces(values: Pointer, first: int) -> Vector:
 
 @routine
 def _encode(
-    map_x: Pointer, map_y: Pointer, count: int, image: _Image, row: _Row, codes: Pointer, starts: Pointer
+    map_x: Pointer, map_y: Pointer, count: int, image: Image, row: Row, codes: Pointer, starts: Pointer
 ) -> int:
     """Write the codes and the windows of `count` outputs, list their strays in `row`, and count those."""
     padded, strays = count + -count % WIDTH, 0
@@ -123,7 +144,7 @@ def _encode(
 
 
 @inline
-def _blend(image: _Image, codes: Pointer, starts: Pointer) -> Vector:
+def _blend(image: Image, codes: Pointer, starts: Pointer) -> Vector:
     """Return half a vector of outputs, in 16-bit lanes."""
     code = load(codes)
     picks, line = view((code & 15) * 0x101 + load(_FIRST_PICKS) & (WINDOW - 1) * 0x101, U8), code & 0x30
@@ -133,18 +154,19 @@ def _blend(image: _Image, codes: Pointer, starts: Pointer) -> Vector:
         if row < _ROWS - 1:
             upper = select(equal(line, row << 4), pairs, upper) if row else pairs
         lower = select(equal(line, row - 1 << 4), pairs, lower) if row > 1 else pairs
-    weights, down = view((code >> 6 & 31) * 255 + 32, I8), code & 0xF800
+    weights, down = view((code >> 6 & 31) * 255 + 32, I8), (code & 0xF800) >> 1
     above, below = (
         view(dot_pairs(view(upper, U8), weights), U16),
         view(dot_pairs(view(lower, U8), weights), U16),
     )
-    # The difference is raised by 8192 to keep it positive, which adds 256 times the fraction.
-    value = above + multiply_high(below - above + 8192, down) - (down >> 3) + 16 >> 5
+    # The difference is raised by 8192 to keep it positive, which adds 256 times the fraction. Both factors
+    # must stay below 2**15.
+    value = above + multiply_high(below - above + 8192 << 1, down) - (down >> 2) + 16 >> 5
     return select(equal(code & 15, _BLACK), splat(U16, 0), value)
 
 
 @routine
-def _resample(image: _Image, codes: Pointer, starts: Pointer, count: int, out: Pointer) -> None:
+def _resample(image: Image, codes: Pointer, starts: Pointer, count: int, out: Pointer) -> None:
     """Write `count` outputs, and any more that the last vector covers."""
     for first in range(0, count, WIDTH):
         windows = starts + first // _PIECE
@@ -157,7 +179,7 @@ def _resample(image: _Image, codes: Pointer, starts: Pointer, count: int, out: P
 
 
 @inline
-def _one_output(image: _Image, x: int, y: int) -> int:
+def _one_output(image: Image, x: int, y: int) -> int:
     total = 512
     for row in range(max(y >> 5, 0), min((y >> 5) + 2, image.height)):
         for column in range(max(x >> 5, 0), min((x >> 5) + 2, image.width)):
@@ -175,8 +197,8 @@ def _remap(
     out: Array1[np.uint8],
 ) -> None:
     image, row, count = (
-        _Image(pointer(pixels), pixels.shape[1], len(pixels)),
-        unpack(_Row, memory),
+        Image(pointer(pixels), pixels.shape[1], len(pixels)),
+        unpack(Row, memory),
         map_x.shape[1],
     )
     for y in range(len(map_x)):
@@ -187,6 +209,54 @@ def _remap(
             pointer(out)[y * count + x] = _one_output(image, row.x[x], row.y[x])
 
 
+@anywhere
+def _padded(columns: int) -> int:
+    return columns + -columns % WIDTH
+
+
+@anywhere
+def table_sizes(columns: int, rows: int) -> Tables:
+    """Return the sizes of the tables for maps of that size, of which every output may be a stray."""
+    return Tables(rows * _padded(columns), rows * _padded(columns) // _PIECE, 3 * rows * columns)
+
+
+@anywhere
+def row_sizes(columns: int) -> Row:
+    """Return the sizes of the scratch memory for a row of outputs."""
+    padded = columns + WIDTH
+    return Row(padded, padded, padded, padded, padded, padded, padded + SPILL)
+
+
+@anywhere
+def least_size(width: int, height: int) -> tuple[int, int]:
+    """Return an image's size once it holds a window. Black may be added, as all beyond it is black anyway."""
+    return max(width, _COLUMNS), max(height, _ROWS)
+
+
+@routine
+def tabulate(image: Image, maps: Maps, row: Row, out: Tables) -> int:
+    """Encode every row of the maps for images of one size, and count the strays."""
+    total, columns = 0, maps.columns
+    for y in range(maps.rows):
+        first, at = y * columns, y * _padded(columns)
+        codes, starts = out.codes + at, out.starts + at // _PIECE
+        for stray in range(_encode(maps.x + first, maps.y + first, columns, image, row, codes, starts)):
+            x, entry, total = row.strays[stray], out.strays + 3 * total, total + 1
+            entry[0], entry[1], entry[2] = first + x, row.x[x], row.y[x]
+    return total
+
+
+@routine
+def apply(image: Image, tables: Tables, columns: int, rows: int, strays: int, out: Pointer) -> None:
+    """Resample an image by encoded maps. `out` has a vector to spare."""
+    for y in range(rows):
+        at = y * _padded(columns)
+        _resample(image, tables.codes + at, tables.starts + at // _PIECE, columns, out + y * columns)
+    for stray in range(strays):
+        entry = tables.strays + 3 * stray
+        out[entry[0]] = _one_output(image, entry[1], entry[2])
+
+
 @kernel("the tables for resampling")
 def _tabulate(
     width: int,
@@ -194,50 +264,31 @@ def _tabulate(
     map_x: Array2[np.float32],
     map_y: Array2[np.float32],
     memory: Addresses,
-    codes: Array2[np.uint16],
-    starts: Array2[np.int32],
-    strays: Array2[np.int32],
+    out: Addresses,
 ) -> int:
-    """Encode every row. Each stray gets its place in the output, and its x and y."""
-    row, count, total = unpack(_Row, memory), map_x.shape[1], 0
-    image = _Image(recast(pointer(codes), np.uint8), width, height)  # Only its size is used.
-    for y in range(len(map_x)):
-        for stray in range(
-            _encode(
-                pointer(map_x[y]), pointer(map_y[y]), count, image, row, pointer(codes[y]), pointer(starts[y])
-            )
-        ):
-            x, entry, total = row.strays[stray], pointer(strays[total]), total + 1
-            entry[0], entry[1], entry[2] = y * count + x, row.x[x], row.y[x]
-    return total
+    image = Image(recast(pointer(out), np.uint8), width, height)  # Only its size is used.
+    maps = Maps(pointer(map_x), pointer(map_y), map_x.shape[1], len(map_x))
+    return tabulate(image, maps, unpack(Row, memory), unpack(Tables, out))
 
 
 @kernel("rectification")
 def _apply(
-    pixels: Array2[np.uint8],
-    codes: Array2[np.uint16],
-    starts: Array2[np.int32],
-    strays: Array2[np.int32],
-    count: int,
-    out: Array1[np.uint8],
+    pixels: Array2[np.uint8], tables: Addresses, columns: int, rows: int, strays: int, out: Array1[np.uint8]
 ) -> None:
-    image = _Image(pointer(pixels), pixels.shape[1], len(pixels))
-    for y in range(len(codes)):
-        _resample(image, pointer(codes[y]), pointer(starts[y]), count, pointer(out) + y * count)
-    for stray in range(len(strays)):
-        entry = pointer(strays[stray])
-        pointer(out)[entry[0]] = _one_output(image, entry[1], entry[2])
+    image = Image(pointer(pixels), pixels.shape[1], len(pixels))
+    apply(image, unpack(Tables, tables), columns, rows, strays, pointer(out))
 
 
-def _memory(count: int) -> np.ndarray:
-    padded = count + WIDTH
-    return scratch.take(_Row(padded, padded, padded, padded, padded, padded, padded + SPILL))[1]
+def _memory(columns: int) -> np.ndarray:
+    return scratch.take(row_sizes(columns))[1]
 
 
 def _holding_a_window(image: np.ndarray) -> np.ndarray:
-    """Return `image`, with black added if it is smaller than a window. All beyond it is black anyway."""
-    short = max(_ROWS - image.shape[0], 0), max(_COLUMNS - image.shape[1], 0)
-    return np.pad(image, ((0, short[0]), (0, short[1]))) if any(short) else image
+    height, width = image.shape
+    least = least_size(width, height)
+    return (
+        image if least == (width, height) else np.pad(image, ((0, least[1] - height), (0, least[0] - width)))
+    )
 
 
 def remap(image: np.ndarray, map_x: np.ndarray, map_y: np.ndarray) -> np.ndarray:
@@ -251,15 +302,15 @@ def prepare(
     shape: tuple[int, int], map_x: np.ndarray, map_y: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
     """Encode the maps once, and return a function that remaps an image of `shape`."""
-    (rows, count), padded = map_x.shape, map_x.shape[1] + -map_x.shape[1] % WIDTH
-    codes = scratch.aligned(rows * padded, np.uint16).reshape(rows, padded)
-    starts, strays = np.empty((rows, padded // _PIECE), np.int32), np.empty((map_x.size, 3), np.int32)
-    width, height = max(shape[1], _COLUMNS), max(shape[0], _ROWS)
-    strays = strays[: _tabulate(width, height, map_x, map_y, _memory(count), codes, starts, strays)].copy()
+    (rows, columns), sizes = map_x.shape, table_sizes(*map_x.shape[::-1])
+    tables = Tables(*map(scratch.aligned, sizes, (np.uint16, np.int32, np.int32)))
+    strays = _tabulate(*least_size(shape[1], shape[0]), map_x, map_y, _memory(columns), addresses(tables))
+    tables = tables._replace(strays=tables.strays[: 3 * strays].copy())
+    held = tables, addresses(tables)
 
-    def apply(image: np.ndarray) -> np.ndarray:
-        out = np.empty(rows * count + WIDTH, np.uint8)
-        _apply(_holding_a_window(image), codes, starts, strays, count, out)
-        return out[: rows * count].reshape(rows, count)
+    def resample(image: np.ndarray) -> np.ndarray:
+        out = np.empty(rows * columns + WIDTH, np.uint8)
+        _apply(_holding_a_window(image), held[1], columns, rows, strays, out)
+        return out[: rows * columns].reshape(rows, columns)
 
-    return apply
+    return resample

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senseline import compiling, io
+from senseline import io
 from senseline._base import arguments, wording
 from senseline._base.files import PathLike
 from senseline.backends import Backend
@@ -212,8 +212,6 @@ def track(
 
     if size < (least := _first_estimator(estimator, recording).least_samples) and not whole:
         raise ValueError(f"blocks of {size} samples are too short; give `block={least}` or more")
-    if recording.stream and backend == "cpu":
-        compiling.load("doa")  # Some kernels would otherwise be compiled when the first signal comes.
     return Walk(recording, used, geometry, rate, None if whole else size, estimator, request.notes)
 
 

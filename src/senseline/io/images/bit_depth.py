@@ -49,12 +49,20 @@ class Samples(NamedTuple):
         return cls(values, maximum, inverted, None if count % 2 else channels[..., -1])
 
 
-def _typical(values: np.ndarray, count: int = _SURVEYED) -> np.ndarray:
-    """Return a sorted sample of `values` without their two extremes, which are often dead and hot pixels."""
+def _survey(values: np.ndarray, count: int) -> np.ndarray:
+    """Return a sorted sample of about `count` of the `values`."""
     step = max(1, math.isqrt(values.size // count))
     sample = np.sort(values[::step, ::step], axis=None)
-    sample = sample[np.isfinite(sample)]
-    inner = sample[(sample > sample[0]) & (sample < sample[-1])] if sample.size else sample
+    return sample[np.isfinite(sample)]
+
+
+def _without_extremes(sample: np.ndarray) -> np.ndarray:
+    return sample[(sample > sample[0]) & (sample < sample[-1])] if sample.size else sample
+
+
+def _typical(values: np.ndarray) -> np.ndarray:
+    """Return a sorted sample of `values` without their two extremes, which are often dead and hot pixels."""
+    inner = _without_extremes(sample := _survey(values, _SURVEYED))
     return inner if inner.size else sample
 
 
@@ -72,7 +80,10 @@ def _advice(values: np.ndarray) -> str:
 
 def _is_plainly_wide(values: np.ndarray, full_scale: int) -> bool:
     """Return whether a glance at few pixels shows that `_refuse_flat` would pass them, by a wide margin."""
-    low, high = _bulk(_typical(values, _GLANCED), 0.6)
+    glance = _survey(values, _GLANCED)
+    if len(typical := _without_extremes(glance)) < 0.9 * len(glance):
+        return False  # Much lies at one value, which more pixels might show to be no extreme.
+    low, high = _bulk(typical, 0.6)
     return high - low > _FLAT_LEVELS[0] * full_scale / 256 and high >= full_scale / 4
 
 

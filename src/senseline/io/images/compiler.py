@@ -9,7 +9,7 @@ _bytes_without = 0
 
 
 def is_worthwhile(size: int) -> bool:
-    """Return whether to use compiled kernels on `size` bytes of pixels. They give the same result."""
+    """Count `size` more bytes of pixels, and return whether to use compiled kernels, which give the same."""
     global _bytes_without
     _bytes_without += size
     return "senseline.simd" in sys.modules or _bytes_without > _BREAK_EVEN

@@ -119,7 +119,7 @@ def read_mask(path: PathLike) -> np.ndarray:
         values, black = np.atleast_3d(picture.values), 127 if picture.is_lossy else 0
         is_lit = values != picture.maximum if picture.inverted else abs(values) > black
         lit: np.ndarray = np.asarray(is_lit).max(axis=2)
-        return lit if picture.alpha is None else lit & (picture.alpha > 0)
+        return np.ascontiguousarray(lit if picture.alpha is None else lit & (picture.alpha > 0))
 
 
 def has_pages(path: PathLike) -> bool:

@@ -32,6 +32,18 @@ const char *senseline_error_message(int error) {
         case SENSELINE_ERROR_RATIO: return "ratio must be from 0 to 1";
         case SENSELINE_ERROR_DISTANCE: return "max_distance must be from 0 to 256";
         case SENSELINE_ERROR_NO_PYRAMID: return "call senseline_orb_keep_pyramid before extracting";
+        case SENSELINE_ERROR_OTHER_SIZE: return "the image has another size than the maps were prepared for";
+        case SENSELINE_ERROR_OBSERVATIONS: return "there must be 0 to " TEXT(MAX_OBSERVATIONS) " observations";
+        case SENSELINE_ERROR_PINHOLE:
+            return "the camera needs finite numbers, with fx and fy above 0, and bf too for stereo observations";
+        case SENSELINE_ERROR_GUESS:
+            return "the guess must be a rotation and a translation, by rows, with 0, 0, 0 and 1 as the last";
+        case SENSELINE_ERROR_WEIGHT: return "a weight must not be negative";
+        case SENSELINE_ERROR_FILE: return "the file cannot be opened or read";
+        case SENSELINE_ERROR_VOCABULARY:
+            return "the file is no DBoW2 vocabulary of under 2 GB, or is damaged; if it is an archive, unpack it";
+        case SENSELINE_ERROR_LEVELS_UP: return "levels_up must not be negative";
+        case SENSELINE_ERROR_SCORING: return "only L1 scores are supported, and the vocabulary is for another";
         default: return error < 0 ? "unknown error" : "no error";
     }
 }

@@ -66,15 +66,10 @@ int senseline_orb_keep_pyramid(senseline_orb *orb, int keep) {
     return 0;
 }
 
-static int spans(ptrdiff_t stride, int width) {
-    const ptrdiff_t most = (ptrdiff_t)1 << 40;  // Under this, no row's address can overflow.
-    return stride < 0 ? -most <= stride && stride <= -width : width <= stride && stride <= most;
-}
-
 // If an input lies in the arena, which the frame overwrites, moves it to `copy`. Returns 0 if memory is lacking.
 static int move_out(const arena *memory, arena *copy, const uint8_t **pixels, ptrdiff_t *stride, int width,
                     int height) {
-    if ((uintptr_t)*pixels - (uintptr_t)memory->start >= (uintptr_t)memory->bytes) return 1;
+    if (!senseline_holds(memory, *pixels)) return 1;
     if (!senseline_reserve(copy, (int64_t)width * height)) return 0;
     uint8_t *rows = (uint8_t *)copy->start;
     for (ptrdiff_t y = 0; y < height; y++) memcpy(rows + y * width, *pixels + y * *stride, width);
@@ -97,9 +92,9 @@ int senseline_orb_extract_masked(senseline_orb *orb, const uint8_t *pixels, int 
                                  ptrdiff_t stride, const uint8_t *mask, ptrdiff_t mask_stride,
                                  senseline_features *out) {
     if (!orb || !pixels || !out) return SENSELINE_ERROR_NULL;
-    if (width < 1 || height < 1 || width > MAX_SIDE || height > MAX_SIDE || (int64_t)width * height > MAX_PIXELS)
-        return SENSELINE_ERROR_SIZE;
-    if (!spans(stride, width) || (mask && !spans(mask_stride, width))) return SENSELINE_ERROR_STRIDE;
+    if (!senseline_is_size(width, height)) return SENSELINE_ERROR_SIZE;
+    if (!senseline_spans(stride, width) || (mask && !senseline_spans(mask_stride, width)))
+        return SENSELINE_ERROR_STRIDE;
     if (!move_out(&orb->memory, &orb->image_copy, &pixels, &stride, width, height) ||
         !move_out(&orb->memory, &orb->mask_copy, &mask, &mask_stride, width, height))
         return SENSELINE_ERROR_MEMORY;

@@ -2,15 +2,18 @@
 
 from typing import TYPE_CHECKING
 
+from senseline.orb.cpu.bags import make_bag, score_bags
 from senseline.orb.cpu.corners import fast
+from senseline.orb.cpu.linking import link
 from senseline.orb.cpu.matching import nearest
 from senseline.orb.cpu.nearby import nearby
 from senseline.orb.cpu.nodes import parse_nodes
 from senseline.orb.cpu.orientation import moments
 from senseline.orb.cpu.pipeline import build_pyramid, extract
+from senseline.orb.cpu.pose import refine_pose
 from senseline.orb.cpu.stereo import extract_stereo
 from senseline.orb.cpu.thinning import thin
-from senseline.orb.cpu.words import arrange, descend, tally
+from senseline.orb.cpu.words import arrange, descend
 
 __all__ = [
     "arrange",
@@ -19,11 +22,14 @@ __all__ = [
     "extract",
     "extract_stereo",
     "fast",
+    "link",
+    "make_bag",
     "moments",
     "nearby",
     "nearest",
     "parse_nodes",
-    "tally",
+    "refine_pose",
+    "score_bags",
     "thin",
 ]
 

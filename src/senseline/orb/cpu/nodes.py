@@ -1,15 +1,40 @@
 """Reading the nodes of a vocabulary from its text."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from senseline.orb.common.constants import DESCRIPTOR_BYTES
 from senseline.orb.interface import Nodes
-from senseline.simd import Array1, Array2, Pointer, Table, inline, kernel, pointer, recast
+from senseline.simd import (
+    Array1,
+    Array2,
+    Bytes,
+    Doubles,
+    Int32s,
+    Pointer,
+    Table,
+    anywhere,
+    inline,
+    kernel,
+    pointer,
+    recast,
+    routine,
+)
 
 _SHORTEST_LINE = 2 * (DESCRIPTOR_BYTES + 3)
 _SPACE, _ZERO, _POINT, _NEWLINE, _RETURN = b" 0.\n\r"
 # Float64 holds these powers and any 15 digits exactly, so one division rounds as `float` does.
 _POWERS_OF_TEN, _MOST_DIGITS = Table(np.array([float(10**power) for power in range(16)])), 15
+
+
+class NodeArrays(NamedTuple):
+    """The arrays of `Nodes`, flat."""
+
+    parents: Int32s
+    is_word: Bytes
+    descriptors: Bytes
+    weights: Doubles
 
 
 @inline
@@ -62,17 +87,19 @@ def _descriptor(text: Pointer, at: int, out: Pointer) -> int:
     return at
 
 
-@kernel("the reader of vocabularies")
-def _parse(
-    source: Array1[np.uint8],
-    size: int,
-    heads: Array2[np.int32],
-    descriptors: Array2[np.uint8],
-    weights: Array1[np.float64],
-    spans: Array2[np.int32],
-) -> int:
-    """Return the number of nodes, or -1. A weight that is no plain decimal is left NaN, with its span."""
-    text, at, row = pointer(source), 0, 0
+@anywhere
+def most_lines(size: int) -> int:
+    """Return the room that the nodes in so many bytes of text need."""
+    return size // _SHORTEST_LINE + 2
+
+
+@routine
+def parse_lines(text: Pointer, size: int, out: NodeArrays, spans: Pointer) -> int:
+    """Count the nodes in text that eight newlines follow, or return -1.
+
+    A weight that is no plain decimal is left NaN, and `spans` has where each begins and ends.
+    """
+    at = row = 0
     while True:
         while at < size and (text[at] == _NEWLINE or text[at] == _RETURN or _field(text, at) > at):
             at += 1
@@ -82,8 +109,12 @@ def _parse(
             value, end = _digits(text, at, 0)
             if end == at or value >= 2**31 or text[end] > _SPACE:
                 return -1
-            pointer(heads)[2 * row + field], at = value, _field(text, end)
-        at = _descriptor(text, at, pointer(descriptors[row]))
+            if field:
+                out.is_word[row] = value > 0
+            else:
+                out.parents[row] = value
+            at = _field(text, end)
+        at = _descriptor(text, at, out.descriptors + row * DESCRIPTOR_BYTES)
         if at < 0:
             return -1
         start = _field(text, at)
@@ -93,23 +124,41 @@ def _parse(
         while text[at] > _SPACE:
             at += 1
         is_plain = at == end and point > start and end - start <= _MOST_DIGITS
-        pointer(weights)[row] = value / _POWERS_OF_TEN[max(end - point - 1, 0)] if is_plain else np.nan
-        pointer(spans)[2 * row], pointer(spans)[2 * row + 1] = start, at
+        out.weights[row] = value / _POWERS_OF_TEN[max(end - point - 1, 0)] if is_plain else np.nan
+        spans[2 * row], spans[2 * row + 1] = start, at
         at, row = _field(text, at), row + 1
         if text[at] != _NEWLINE and text[at] != _RETURN:
             return -1
 
 
+@kernel("the reader of vocabularies")
+def _parse(
+    text: Array1[np.uint8],
+    size: int,
+    parents: Array1[np.int32],
+    is_word: Array1[np.uint8],
+    descriptors: Array2[np.uint8],
+    weights: Array1[np.float64],
+    spans: Array2[np.int32],
+) -> int:
+    out = NodeArrays(pointer(parents), pointer(is_word), pointer(descriptors), pointer(weights))
+    return parse_lines(pointer(text), size, out, pointer(spans))
+
+
 def parse_nodes(text: bytes) -> Nodes | None:
     """Return the nodes in some lines of text, or None unless each is blank or has a node's 35 numbers."""
-    most, padded = len(text) // _SHORTEST_LINE + 2, np.frombuffer(text + b"\n" * 8, np.uint8)
-    heads, spans = np.empty((2, most, 2), np.int32)
+    most, padded = most_lines(len(text)), np.frombuffer(text + b"\n" * 8, np.uint8)
+    parents, is_word, spans = (
+        np.empty(most, np.int32),
+        np.empty(most, np.uint8),
+        np.empty((most, 2), np.int32),
+    )
     descriptors, weights = np.empty((most, DESCRIPTOR_BYTES), np.uint8), np.empty(most)
-    if (count := _parse(padded, len(text), heads, descriptors, weights, spans)) < 0:
+    if (count := _parse(padded, len(text), parents, is_word, descriptors, weights, spans)) < 0:
         return None
     unread = np.flatnonzero(np.isnan(weights[:count]))
     try:
         weights[unread] = [float(text[start:end]) for start, end in spans[unread].tolist()]
     except ValueError:
         return None
-    return Nodes(heads[:count, 0], heads[:count, 1] > 0, descriptors[:count], weights[:count])
+    return Nodes(parents[:count], is_word[:count] > 0, descriptors[:count], weights[:count])

@@ -76,7 +76,7 @@ def run(
     pyramid = kept if len(kept) else scratch.take(_Pyramid(plan.pyramid_bytes))[0].pixels
 
     def job(counters: np.ndarray, waits: bool) -> int:
-        memory, tables = scratch.take(plan.sizes)[1], plan.table_addresses
+        memory, tables = scratch.take(plan.sizes)[1], plan.table_addresses  # This keeps the plan alive.
         return _extract(
             image, allowed, pyramid, levels, tables, memory, block, bands, shared[1], counters, waits
         )

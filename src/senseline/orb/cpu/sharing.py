@@ -19,7 +19,7 @@ from senseline.orb.cpu.output import FEATURE_BYTES, move, output_at
 from senseline.orb.cpu.pyramid import kept_canvas
 from senseline.orb.cpu.stages import Frame, build_kept, finish_level, tables_of
 from senseline.simd import Bytes, Int64s, Pointer, Record, anywhere, fetch_add, inline, routine
-from senseline.simd.counters import claim, finish, wait_until
+from senseline.simd.counters import claim, finish, own_counters, wait_until
 
 #: One counter has the bands whose pixels can be read, and each level has one for its searched bands.
 OWN_COUNTERS = 1 + MAX_LEVELS
@@ -84,11 +84,8 @@ def work_on_bands(
     frame: Frame, pyramid: Pointer, bands: Pointer, count: int, work: Work, shared: Shared, counters: Pointer
 ) -> None:
     """Claim bands until none is left, and count each level that is complete as finished."""
-    built, searched, slots = (
-        counters + 2,
-        counters + 3,
-        output_at(shared.slots, _slots(frame.levels, frame.depth)),
-    )
+    built, searched = own_counters(counters), own_counters(counters) + 1
+    slots = output_at(shared.slots, _slots(frame.levels, frame.depth))
     index = claim(counters, 1)
     while index < count:
         band = bands[index]

@@ -59,7 +59,8 @@ def build(frame: Frame, octave: int, above: Canvas, canvas: Canvas, row: int) ->
 def build_kept(frame: Frame, pyramid: Pointer, octave: int, row: int) -> None:
     """Do the same within a pyramid that threads share, and fill the border before another core reads it."""
     above, level = kept_canvas(pyramid, frame.levels[max(octave - 1, 0)]), frame.levels[octave]
-    # The image spares fetching its copy from another core's cache. But vectors read on past its last row.
+    # The image spares fetching its copy from another core's cache. But vectors read on past the end of a row,
+    # so it cannot serve the last row of cells. The others stop 16 rows or more above the level's last.
     if octave == 1 and row < level.cell_rows - 1:
         above = Canvas(frame.image.pixels, frame.image.stride, above.width, above.height)
     canvas = kept_canvas(pyramid, level)

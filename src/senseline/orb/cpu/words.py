@@ -1,11 +1,9 @@
-"""Taking descriptors down a vocabulary's tree, and tallying their words."""
-
-from typing import Annotated
+"""Taking descriptors down a vocabulary's tree."""
 
 import numpy as np
 
 from senseline.orb.common.constants import DESCRIPTOR_BYTES
-from senseline.orb.interface import LEAF, Tree
+from senseline.orb.interface import Tree
 from senseline.simd import (
     I8,
     I16,
@@ -24,31 +22,38 @@ from senseline.simd import (
     popcount,
     prefetch,
     recast,
+    routine,
     select,
     smallest,
     splat,
     view,
 )
 
-_WORDS, _LANES, _SPARE_ROWS = DESCRIPTOR_BYTES // 4, U32.lanes, 2
+_WORDS, _LANES, SPARE_ROWS = DESCRIPTOR_BYTES // 4, U32.lanes, 2
 _LANE_NUMBERS = Table(np.arange(_LANES, dtype=np.uint32))
 _INDEX_BITS, _NOTHING = 23, 2**32 - 1  # A distance and a child share a lane, so one minimum breaks ties too.
 _AHEAD = 8  # A large tree does not fit the cache, so the children are asked for this many descriptors early.
 
 
-@kernel("the layout of a vocabulary")
-def _transpose(centres: Array2[np.uint8], children: Array2[np.int32], out: Array2[np.uint8]) -> None:
-    source, target = recast(pointer(centres), np.uint32), recast(pointer(out), np.uint32)
-    for slot in range(len(children)):
-        first, count = _WORDS * children[slot, 0], children[slot, 1]
+@routine
+def transpose(centres: Pointer, children: Pointer, slots: int, out: Pointer) -> None:
+    """Write the descriptors as `arrange` has them. `out` has `SPARE_ROWS` more, which vectors may read."""
+    source, target = recast(centres, np.uint32), recast(out, np.uint32)
+    for slot in range(slots):
+        first, count = _WORDS * children[2 * slot], children[2 * slot + 1]
         for child in range(count):
             for word in range(_WORDS):
                 target[first + word * count + child] = source[first + child * _WORDS + word]
 
 
+@kernel("the layout of a vocabulary")
+def _transpose(centres: Array2[np.uint8], children: Array2[np.int32], out: Array2[np.uint8]) -> None:
+    transpose(pointer(centres), pointer(children), len(children), pointer(out))
+
+
 def arrange(tree: Tree) -> Tree:
     """Transpose each node's children, so that a vector holds the same four bytes of them all."""
-    out = np.zeros((len(tree.descriptors) + _SPARE_ROWS, DESCRIPTOR_BYTES), np.uint8)
+    out = np.zeros((len(tree.descriptors) + SPARE_ROWS, DESCRIPTOR_BYTES), np.uint8)
     _transpose(*tree, out)
     return Tree(out, tree.children)
 
@@ -65,17 +70,12 @@ def _nearest_child(own: Pointer, block: Pointer, count: int) -> int:
     return smallest(best) & (1 << _INDEX_BITS) - 1
 
 
-@kernel("the descent of a vocabulary")
-def _descend(
-    centres: Array2[np.uint8],
-    children: Array2[np.int32],
-    descriptors: Array2[np.uint8],
-    slots: Array1[np.int32],
-    steps: int,
+@routine
+def descend_rows(
+    centres: Pointer, spans: Pointer, descriptors: Pointer, places: Pointer, count: int, steps: int
 ) -> None:
     """Take all the descriptors down one level before the next, so that their misses of the cache overlap."""
-    spans, places, count = pointer(children), pointer(slots), len(slots)
-    blocks, words = recast(pointer(centres), np.uint32), recast(pointer(descriptors), np.uint32)
+    blocks, words = recast(centres, np.uint32), recast(descriptors, np.uint32)
     for _ in range(steps):
         moved = 0
         for row in range(count):
@@ -90,56 +90,18 @@ def _descend(
             break
 
 
+@kernel("the descent of a vocabulary")
+def _descend(
+    centres: Array2[np.uint8],
+    children: Array2[np.int32],
+    descriptors: Array2[np.uint8],
+    slots: Array1[np.int32],
+    steps: int,
+) -> None:
+    descend_rows(pointer(centres), pointer(children), pointer(descriptors), pointer(slots), len(slots), steps)
+
+
 def descend(tree: Tree, descriptors: np.ndarray, slots: np.ndarray, steps: int) -> np.ndarray:
     """Move each descriptor from its slot to the nearest child, `steps` times, in an arranged tree."""
     _descend(*tree, descriptors, slots := slots.copy(), steps)
     return slots
-
-
-@kernel("the words of a bag")
-def _list_words(
-    leaves: Annotated[np.ndarray, LEAF],
-    slots: Array1[np.int32],
-    groups: Array1[np.int32],
-    keys: Array1[np.int64],
-) -> int:
-    """Write ``word << 32 | slot`` for each descriptor whose word has a weight, and return their number."""
-    count = 0
-    for row in range(len(slots)):
-        slot = pointer(slots)[row]
-        leaf = pointer(leaves)[slot]
-        pointer(keys)[count] = leaf.word << 32 | slot
-        pointer(groups)[row] = pointer(groups)[row] if leaf.weight > 0 else -1
-        count += leaf.weight > 0
-    return count
-
-
-@kernel("the weights of a bag")
-def _merge_words(
-    leaves: Annotated[np.ndarray, LEAF],
-    keys: Array1[np.int64],
-    add: bool,
-    words: Array1[np.int32],
-    values: Array1[np.float64],
-) -> int:
-    count, last = 0, -1
-    for row in range(len(keys)):
-        key = pointer(keys)[row]
-        weight = pointer(leaves)[key & 0xFFFFFFFF].weight
-        if key != last:
-            pointer(words)[count], pointer(values)[count] = key >> 32, weight
-            count, last = count + 1, key
-        elif add:
-            pointer(values)[count - 1] += weight
-    return count
-
-
-def tally(
-    leaves: np.ndarray, slots: np.ndarray, add: bool, groups: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct words at `slots` and their weights, as the reference does."""
-    keys, words, values = np.empty(len(slots), np.int64), np.empty(len(slots), np.int32), np.empty(len(slots))
-    keys = keys[: _list_words(leaves, slots, groups, keys)]
-    keys.sort()
-    count = _merge_words(leaves, keys, add, words, values)
-    return words[:count], values[:count]

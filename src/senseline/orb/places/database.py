@@ -6,7 +6,8 @@ import numpy as np
 
 from senseline._base import arguments, wording
 from senseline._base.objects import are_equal
-from senseline.orb.places.vocabulary import Bag, Vocabulary, require_bag, score_terms
+from senseline.orb.common.dbow2 import score_term
+from senseline.orb.places.vocabulary import Bag, Vocabulary, require_bag
 
 
 class Lookalikes(NamedTuple):
@@ -112,6 +113,6 @@ class Places:
             starts, stops = (np.searchsorted(run.words, bag.words, side) for side in ("left", "right"))
             lengths = stops - starts
             rows = np.arange(lengths.sum()) + (stops - np.cumsum(lengths)).repeat(lengths)
-            terms = score_terms(bag.weights.repeat(lengths), run.weights[rows])
+            terms = score_term(bag.weights.repeat(lengths), run.weights[rows])
             totals -= np.bincount(run.frames[rows], terms, self._frames)
         return totals / 2

@@ -1,49 +1,19 @@
 """DBoW2's text files, and two binary layouts from forks of ORB-SLAM."""
 
-import codecs
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 
 from senseline._base import parallel
 from senseline._base.files import PathLike, atomic_write
-from senseline.orb.common.constants import DESCRIPTOR_BYTES
+from senseline.orb.common import dbow2
+from senseline.orb.common.dbow2 import Header
 from senseline.orb.interface import Nodes, Words
 
-_RECORD = np.dtype(
-    [("parent", "<i4"), ("is_word", "u1"), ("descriptor", "u1", DESCRIPTOR_BYTES), ("weight", "<f8")]
-)
-_HEADER = struct.Struct("<4i")
-#: The common ORBvoc.bin has the number of nodes and the size of one ahead of that header, and these nodes.
-_COUNTS = struct.Struct("<2I")
-_COMMON_RECORD = np.dtype(
-    [("parent", "<i4"), ("descriptor", "u1", DESCRIPTOR_BYTES), ("weight", "<f4"), ("is_word", "u1")]
-)
 _PIECE_BYTES, _LONGEST_LINE, _LINES_AT_A_TIME = 1 << 20, 1 << 16, 10_000
-
-
-class Header(NamedTuple):
-    """The four integers that begin a file. `scoring` and `weighting` are DBoW2's numbers."""
-
-    branches: int
-    levels: int
-    scoring: int = 0
-    weighting: int = 0
-
-
-def _checked(numbers: list[int]) -> Header:
-    limits = (0, 20), (1, 10), (0, 5), (0, 3)
-    if len(numbers) != 4 or not all(
-        low <= each <= high for each, (low, high) in zip(numbers, limits, strict=True)
-    ):
-        raise ValueError(
-            "it does not begin as a DBoW2 vocabulary does, with its branches, levels, scoring and weighting; "
-            "if it is an archive, unpack it"
-        )
-    return Header(*numbers)
 
 
 def _pieces(file: BinaryIO) -> Iterator[bytes]:
@@ -63,35 +33,35 @@ def _first_bad_line(file: BinaryIO, start: int, kernels: Words) -> int:
     return number
 
 
-def _read_text(file: BinaryIO, kernels: Words, threads: int) -> tuple[Header, Nodes]:
-    lines = iter(lambda: file.readline(_LONGEST_LINE), b"")
-    fields = next(filter(None, (line.removeprefix(codecs.BOM_UTF8).split() for line in lines)), [])
-    header, start = _checked([int(each) if each.isdigit() else -1 for each in fields]), file.tell()
+def _read_text(file: BinaryIO, start: int, kernels: Words, threads: int) -> Nodes:
     parts = [kernels.parse_nodes(b"")]  # The kernel compiles on this thread, where Ctrl-C can stop it.
     for part in parallel.stream(kernels.parse_nodes, _pieces(file), threads):
         if part is None:
             line = _first_bad_line(file, start, kernels)
             raise ValueError(f"line {line:,} is not a node: a parent, a flag, 32 bytes and a weight")
         parts.append(part)
-    return header, Nodes._make(map(np.concatenate, zip(*filter(None, parts), strict=True)))
+    return Nodes._make(map(np.concatenate, zip(*filter(None, parts), strict=True)))
 
 
 def read(path: PathLike, kernels: Words, threads: int) -> tuple[Header, Nodes]:
     """Return the contents of a file of any kind, whatever its name."""
     with Path(path).open("rb") as file:
-        if b"\0" not in (head := file.read(_HEADER.size)):
-            file.seek(0)
-            return _read_text(file, kernels, threads)
-        count, size = _COUNTS.unpack_from(head.ljust(_COUNTS.size, b"\xff"))
-        is_common = size == _COMMON_RECORD.itemsize  # In the other layout that is the levels, at most 10.
-        file.seek(_COUNTS.size * is_common)
-        header = _checked(list(_HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\xff"))))
-        data, record = file.read(), _COMMON_RECORD if is_common else _RECORD
+        head, fields = file.read(dbow2.HEAD_BYTES), [0] * dbow2.HEAD_FIELDS
+        if (layout := dbow2.read_head(head, len(head), fields)) == dbow2.UNKNOWN:
+            raise ValueError(
+                "it does not begin as a DBoW2 vocabulary does, with its branches, levels, scoring and "
+                "weighting; if it is an archive, unpack it"
+            )
+        header, start, stated = Header(*fields[: dbow2.START]), fields[dbow2.START], fields[dbow2.STATED]
+        file.seek(start)
+        if layout == dbow2.TEXT:
+            return header, _read_text(file, start, kernels, threads)
+        data, record = file.read(), dbow2.RECORDS[layout]
     if len(data) % record.itemsize:
         raise ValueError("it is cut off within a node")
     records = np.frombuffer(data, record)
-    if is_common and len(records) != count - 1:  # The root is counted, but not stored.
-        raise ValueError(f"it is cut off or damaged: it counts {count - 1:,} nodes, and has {len(records):,}")
+    if 0 <= stated != len(records):
+        raise ValueError(f"it is cut off or damaged: it counts {stated:,} nodes, and has {len(records):,}")
     weights = records["weight"].astype(float, copy=False)
     return header, Nodes(records["parent"], records["is_word"] > 0, records["descriptor"], weights)
 
@@ -100,7 +70,8 @@ def write(path: PathLike, header: Header, nodes: Nodes) -> None:
     """Write to exactly `path`, atomically: in binary if it ends in ``.bin``, and otherwise as text."""
     with atomic_write(path) as file:
         if Path(path).suffix.lower() == ".bin":
-            file.write(_HEADER.pack(*header) + np.rec.fromarrays(list(nodes), dtype=_RECORD).tobytes())
+            file.write(struct.pack("<4i", *header))
+            file.write(np.rec.fromarrays(list(nodes), dtype=dbow2.RECORDS[dbow2.RARE]).tobytes())
             return
         file.write(" ".join(map(str, header)).encode())
         for start in range(0, len(nodes.parents), _LINES_AT_A_TIME):

@@ -14,14 +14,10 @@ from senseline._base.objects import Result
 from senseline.backends import Backend
 from senseline.io.errors import reading
 from senseline.orb.common import checks
+from senseline.orb.common.dbow2 import L1, Header
 from senseline.orb.features.result import Features
-from senseline.orb.interface import LEAF, WORDS, Nodes, Tree
+from senseline.orb.interface import WORDS, BagArrays, Linked, Nodes
 from senseline.orb.places import dbow2_files, training
-from senseline.orb.places.dbow2_files import Header
-
-_L1, _L2, _DOT_PRODUCT = 0, 1, 5  # These are DBoW2's numbers for kinds of scoring.
-_TERM_FREQUENCY = (0, 1)  # Under these weightings, a word counts once for each of its descriptors.
-_TO_THE_LEAVES, _MOST_CHILDREN = 2**31, 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +45,13 @@ def require_bag(name: str, given: object) -> None:
         raise TypeError(f"{name} must be a bag from Vocabulary.transform, not {type(given).__name__}")
 
 
-def _in_order(values: np.ndarray) -> float:
-    """Add one by one, as DBoW2 does. NumPy's sum adds in pairs, which changes the last bit."""
-    return float(values.cumsum()[-1]) if len(values) else 0.0
-
-
-def score_terms(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """Return what the two values of each common word add to minus twice the L1 score."""
-    return abs(ours - theirs) - abs(ours) - abs(theirs)
+def _arrays(name: str, bag: Bag) -> BagArrays:
+    """Return a bag as the kernels take it. A user may have made it from stored arrays."""
+    require_bag(name, bag)
+    words, weights = np.ascontiguousarray(bag.words, np.int32), np.ascontiguousarray(bag.weights, np.float64)
+    if words.ndim != 1 or words.shape != weights.shape:
+        raise ValueError(f"{name} must have a weight for each of its words")
+    return BagArrays(words, weights, bag.groups)
 
 
 def _descriptors(name: str, given: Features | ArrayLike) -> np.ndarray:
@@ -90,29 +85,12 @@ class Vocabulary(backends.BackendChoice):
         self, header: Header, nodes: Nodes, backend: Backend = "cpu", threads: int | None = None
     ) -> None:
         super().__init__(WORDS, backend, threads)
-        self.header, count = header, len(nodes.parents)
-        if not count or not ((nodes.parents >= 0) & (nodes.parents <= np.arange(count))).all():
-            raise ValueError("it has no nodes" if not count else "a node comes before its parent")
-        children = np.bincount(nodes.parents, minlength=count + 1).astype(np.int32)
-        if (nodes.is_word == (children[1:] > 0)).any():
-            raise ValueError("it is damaged or cut off: its words are not the nodes that have no children")
-        if children.max() > _MOST_CHILDREN:
-            raise ValueError(f"a node has over {_MOST_CHILDREN:,} children")
-        if not np.isfinite(nodes.weights).all():
-            raise ValueError("a weight is not finite")
-        # The root takes slot 0, and a copy of any node's fields, which are never used.
-        rows = np.concatenate([[0], np.argsort(nodes.parents, kind="stable")]).astype(np.int32)
-        self._numbers = rows + 1
-        self._numbers[0] = 0
-        spans = np.column_stack([np.cumsum(children, dtype=np.int32) - children + 1, children])
-        self._tree = Tree(nodes.descriptors.take(rows, axis=0), spans.take(self._numbers, axis=0))
-        self._arranged: dict[str, Tree] = {}
-        self._leaves, self._size = np.empty(len(rows), LEAF), int(nodes.is_word.sum())
-        self._leaves["word"], self._leaves["weight"] = np.cumsum(nodes.is_word)[rows] - 1, nodes.weights[rows]
+        self.header, self._linked = header, WORDS.on(backend).link(nodes)
+        self._arranged: dict[str, Linked] = {}
 
     def __len__(self) -> int:
         """Return the number of words."""
-        return self._size
+        return self._linked.words
 
     def __repr__(self) -> str:
         return f"<Vocabulary: {len(self):,} words>"
@@ -166,12 +144,11 @@ class Vocabulary(backends.BackendChoice):
         OSError
             If the file cannot be written.
         """
-        first, children = self._tree.children.T
-        by_first, slots = np.argsort(first, kind="stable"), np.argsort(self._numbers)[1:]
-        parents = self._numbers[by_first].repeat(children[by_first])[slots - 1]
-        nodes = Nodes(
-            parents, children[slots] == 0, self._tree.descriptors[slots], self._leaves["weight"][slots]
-        )
+        (descriptors, spans), numbers, leaves, _ = self._linked
+        first, children = spans.T
+        by_first, slots = np.argsort(first, kind="stable"), np.argsort(numbers)[1:]
+        parents = numbers[by_first].repeat(children[by_first])[slots - 1]
+        nodes = Nodes(parents, children[slots] == 0, descriptors[slots], leaves["weight"][slots])
         dbow2_files.write(path, self.header, nodes)
 
     def transform(
@@ -191,25 +168,14 @@ class Vocabulary(backends.BackendChoice):
         """
         backend, rows = self._backend(backend), _descriptors("descriptors", descriptors)
         self._threads(1 if threads is None else threads)  # One thread does the work, which is brief.
-        kernels, depth = (
-            WORDS.on(backend),
-            self.header.levels - arguments.integer("levels_up", levels_up, 0, 2**31),
-        )
+        kernels, levels_up = WORDS.on(backend), arguments.integer("levels_up", levels_up, 0, 2**31)
         if backend not in self._arranged:
-            self._arranged[backend] = kernels.arrange(self._tree)
-        passed = kernels.descend(self._arranged[backend], rows, np.zeros(len(rows), np.int32), max(depth, 0))
-        reached = kernels.descend(self._arranged[backend], rows, passed, _TO_THE_LEAVES)
-        by_frequency, groups = self.header.weighting in _TERM_FREQUENCY, self._numbers.take(passed)
-        words, values = kernels.tally(self._leaves, reached, by_frequency, groups)
-        if self.header.scoring == _DOT_PRODUCT:
-            norm = float(len(values)) if by_frequency else 1.0
-        else:
-            norm = np.sqrt(_in_order(values * values)) if self.header.scoring == _L2 else _in_order(values)
-        return Bag(words, values / (norm or 1.0), groups)
+            self._arranged[backend] = self._linked._replace(tree=kernels.arrange(self._linked.tree))
+        return Bag(*kernels.make_bag(self._arranged[backend], self.header, rows, levels_up))
 
     def require_l1(self) -> None:
         """Raise ValueError unless this vocabulary's bags are normalised for the L1 score."""
-        if self.header.scoring != _L1:
+        if self.header.scoring != L1:
             raise ValueError(
                 f"only L1 scores are supported, and this vocabulary's scoring is {self.header.scoring}"
             )
@@ -224,8 +190,6 @@ class Vocabulary(backends.BackendChoice):
         ValueError
             If the vocabulary was made for another kind of score.
         """
-        require_bag("bag", bag)
-        require_bag("other", other)
+        ours, theirs = _arrays("bag", bag), _arrays("other", other)
         self.require_l1()
-        _, ours, theirs = np.intersect1d(bag.words, other.words, assume_unique=True, return_indices=True)
-        return 0.0 - _in_order(score_terms(bag.weights[ours], other.weights[theirs])) / 2
+        return WORDS.on(self.backend).score_bags(ours, theirs)

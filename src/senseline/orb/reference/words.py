@@ -1,9 +1,38 @@
-"""Taking descriptors down a vocabulary's tree, and reading its text."""
+"""Reading a vocabulary's text, linking its tree, and taking descriptors down that."""
 
 import numpy as np
 
+from senseline.orb.common import dbow2
 from senseline.orb.common.constants import DESCRIPTOR_BYTES
-from senseline.orb.interface import Nodes, Tree
+from senseline.orb.interface import LEAF, Linked, Nodes, Tree
+
+
+def _fault(nodes: Nodes) -> int:
+    """Return what is wrong with the nodes, or 0."""
+    if not (count := len(nodes.parents)):
+        return dbow2.NO_NODES
+    if not ((nodes.parents >= 0) & (nodes.parents <= np.arange(count))).all():
+        return dbow2.BEFORE_PARENT
+    children = np.bincount(nodes.parents, minlength=count + 1)
+    if (nodes.is_word == (children[1:] > 0)).any():
+        return dbow2.WRONG_WORDS
+    if children.max() > dbow2.MOST_CHILDREN:
+        return dbow2.TOO_WIDE
+    return 0 if np.isfinite(nodes.weights).all() else dbow2.NOT_FINITE
+
+
+def link(nodes: Nodes) -> Linked:
+    """Return the tree of a file's nodes, or raise ValueError."""
+    if fault := _fault(nodes):
+        raise ValueError(dbow2.FAULTS[fault])
+    rows = np.argsort(nodes.parents, kind="stable")
+    numbers = np.append(0, rows + 1).astype(np.int32)
+    children = np.bincount(nodes.parents, minlength=len(numbers))
+    spans = np.column_stack([np.cumsum(children) - children + 1, children]).astype(np.int32)
+    leaves = np.zeros(len(numbers), LEAF)
+    leaves["word"][1:], leaves["weight"][1:] = np.cumsum(nodes.is_word)[rows] - 1, nodes.weights[rows]
+    tree = Tree(np.pad(nodes.descriptors[rows], ((1, 0), (0, 0))), spans[numbers])
+    return Linked(tree, numbers, leaves, int(nodes.is_word.sum()))
 
 
 def arrange(tree: Tree) -> Tree:
@@ -27,22 +56,6 @@ def descend(tree: Tree, descriptors: np.ndarray, slots: np.ndarray, steps: int) 
                 + np.bitwise_count(tree.descriptors[first : first + count] ^ descriptor).sum(axis=1).argmin()
             )
     return slots
-
-
-def tally(
-    leaves: np.ndarray, slots: np.ndarray, add: bool, groups: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct words at `slots`, ascending, and their weights. With `add`, each repeat counts.
-
-    A descriptor whose word has no weight is left out, and its entry in `groups` becomes -1.
-    """
-    reached = leaves[slots]
-    groups[reached["weight"] <= 0] = -1
-    counted = reached[reached["weight"] > 0]
-    words, first, which = np.unique(counted["word"], return_index=True, return_inverse=True)
-    return words.astype(np.int32), np.bincount(which, counted["weight"]) if add and len(words) else counted[
-        "weight"
-    ][first]
 
 
 def parse_nodes(text: bytes) -> Nodes | None:

@@ -49,8 +49,8 @@ class Forms:
         self.extensions = extensions
 
     def multiply_high(self, emit: Emitter, a: Any, b: Any) -> Any:
-        wide = integers(32, a.type.count)
-        product = emit.builder.mul(emit.builder.zext(a, wide), emit.builder.zext(b, wide))
+        wide = integers(32, a.type.count)  # Lanes count as signed, as on NEON, so misuse shows in tests.
+        product = emit.builder.mul(emit.builder.sext(a, wide), emit.builder.sext(b, wide))
         return emit.builder.trunc(emit.builder.lshr(product, wide(16)), a.type)
 
     def dot_byte_pairs(self, emit: Emitter, unsigned: Any, signed: Any) -> Any:

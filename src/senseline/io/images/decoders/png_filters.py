@@ -145,10 +145,8 @@ def _restore(
                 _split(source, width, rows, step, plane, pointer(spare))
             _band(pointer(spare) if step > 1 else source, width, rows, above + pitch, pitch)
             for row in range(rows):
-                restored, out = (
-                    above + (row + 1) * pitch,
-                    pointer(pixels) + (top + row) * width * step + plane,
-                )
+                restored = above + (row + 1) * pitch
+                out = pointer(pixels) + (top + row) * width * step + plane
                 if step > 1:
                     for x in range(width):
                         out[x * step] = restored[x]
