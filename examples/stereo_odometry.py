@@ -38,6 +38,8 @@ def quaternion(rotation: np.ndarray) -> np.ndarray:
 
 def main(sequence: str, calibration: list[str]) -> None:
     recording = io.open_stereo([sequence])
+    if not (calibration or recording.calibration):
+        raise ValueError("no calibration lies with these images; name its file after them")
     rig = io.calibration_of(recording, *calibration)
     pose, motion, last = np.eye(4), np.eye(4), None
     for number, pair in enumerate(orb.extract_pairs(recording, rig)):

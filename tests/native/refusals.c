@@ -53,6 +53,8 @@ static void of_poses(void) {
     REFUSED(REFINE(9, pose, 1, values, values, NULL, negative), WEIGHT, "negative");
     GIVES(REFINE(9, pose, 1, values, values, negative, values), 0);
     GIVES(REFINE(9, pose, 0, NULL, NULL, NULL, NULL), 0);
+    const senseline_observations mono = {1, values, values, negative, NULL};
+    GIVES(senseline_refine_pose(refiner, &mono, &(senseline_camera){9, 9, 0, 0, NAN}, pose, pose, &flag), 0);
     senseline_refiner_destroy(refiner), senseline_refiner_destroy(NULL);
 }
 

@@ -105,6 +105,28 @@ def test_nan_infinity_and_depth_zero_leave_an_observation_out(backend):
 
 
 @backends
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_missing_depth_taken_into_the_world_is_left_out_despite_rounding(dtype, backend):
+    camera, rng = cameras.Camera(400, 400, 320, 240), np.random.default_rng(0)
+    points = rng.uniform([-2, -2, 3], [2, 2, 8], (50, 3))
+    xy, points[0] = camera.project(points + 0.2), 0
+    for _ in range(10):
+        guess = motion(rng.normal(size=3), rng.normal(size=3) * 5)
+        world = ((points - guess[:3, 3]) @ guess[:3, :3]).astype(dtype)
+        found = orb.refine_pose(world, xy, guess.astype(dtype), camera, backend=backend)
+        assert found.inliers.tolist() == [False] + [True] * 49
+
+
+@backends
+def test_a_weight_of_zero_masks_an_observation(backend):
+    problem = pose_problem(40, 3)
+    clean = orb.refine_pose(**only(problem, slice(9, None)), backend=backend)
+    problem["weight"][:9] = 0
+    found = orb.refine_pose(**problem, backend=backend)
+    assert found.inliers.tolist() == [False] * 9 + clean.inliers.tolist()
+
+
+@backends
 @pytest.mark.parametrize("spread", [[0, 0, 0], [1, 0.5, 0.2], [0, 0, 1]], ids=["coincident", "line", "ray"])
 def test_points_that_do_not_fix_the_pose_get_a_near_one_that_fits(spread, backend):
     camera, points = cameras.Camera(400, 400, 320, 240), np.linspace(-1, 1, 20)[:, None] * spread + [0, 0, 5]

@@ -204,7 +204,8 @@ class Rig(Settings):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the two rectified images, with the pixels that ORB-SLAM3 gives its extractor.
 
-        Fisheye images, which ORB-SLAM3 does not rectify, become pinhole images at most 110° wide.
+        Fisheye images, which ORB-SLAM3 does not rectify, become pinhole images at most 110° wide, unless
+        the calibration states its own rectification.
 
         Raises
         ------

@@ -21,11 +21,9 @@ void senseline_refiner_destroy(senseline_refiner *refiner) {
     free(refiner);
 }
 
-static int check(const senseline_observations *seen, double bf) {
-    for (int i = 0; i < seen->count; i++) {
-        if (seen->weight && seen->weight[i] < 0) return SENSELINE_ERROR_WEIGHT;
-        if (seen->u_right && seen->u_right[i] >= 0 && !bf) return SENSELINE_ERROR_PINHOLE;
-    }
+static int has_stereo(const senseline_observations *seen) {
+    for (int i = 0; seen->u_right && i < seen->count; i++)
+        if (seen->u_right[i] >= 0) return 1;
     return 0;
 }
 
@@ -36,16 +34,19 @@ int senseline_refine_pose(senseline_refiner *refiner, const senseline_observatio
     if (seen->count < 0 || seen->count > MAX_OBSERVATIONS) return SENSELINE_ERROR_OBSERVATIONS;
     if (seen->count && (!seen->points || !seen->xy || !inliers)) return SENSELINE_ERROR_NULL;
     const kernels *run = refiner->run;
-    if (!run->is_camera(camera->fx, camera->fy, camera->cx, camera->cy, camera->bf)) return SENSELINE_ERROR_PINHOLE;
+    const int stereo = has_stereo(seen);
+    const double bf = stereo ? camera->bf : 0;  // A tracker with one camera may never set it.
+    if (!run->is_camera(camera->fx, camera->fy, camera->cx, camera->cy, bf) || (stereo && !bf))
+        return SENSELINE_ERROR_PINHOLE;
     if (!run->is_rigid(guess)) return SENSELINE_ERROR_GUESS;
-    int error = check(seen, camera->bf);
-    if (error) return error;
+    for (int i = 0; seen->weight && i < seen->count; i++)
+        if (seen->weight[i] < 0) return SENSELINE_ERROR_WEIGHT;
     // The counts differ from frame to frame, so the arena grows with room to spare.
     int64_t bytes = run->pose_bytes(seen->count);
     if (bytes > refiner->memory.bytes && !senseline_reserve(&refiner->memory, bytes + bytes / 2))
         return SENSELINE_ERROR_MEMORY;
 
-    const double numbers[] = {camera->fx, camera->fy, camera->cx, camera->cy, camera->bf};
+    const double numbers[] = {camera->fx, camera->fy, camera->cx, camera->cy, bf};
     return (int)run->refine_pose(seen->count, seen->points, seen->xy, seen->u_right, !!seen->u_right, seen->weight,
                                  !!seen->weight, guess, numbers, (double *)refiner->memory.start, pose, inliers);
 }

@@ -201,8 +201,8 @@ void senseline_refiner_destroy(senseline_refiner *refiner);
 
 // Refines a pose by motion-only bundle adjustment, and returns the number of inliers. `guess` and `pose`, which
 // may be one array, are 4x4 motions from the world to the camera, by rows. `inliers` gets 1 or 0 for each
-// observation. One that has NaN, or lies at depth zero in the guess, is left out. With fewer than three others,
-// the pose is the guess and none is an inlier.
+// observation. One that has NaN or a weight of zero, or lies at depth zero in the guess, is left out. With fewer
+// than three others, the pose is the guess and none is an inlier.
 int senseline_refine_pose(senseline_refiner *refiner, const senseline_observations *seen,
                           const senseline_camera *camera, const double guess[16], double pose[16],
                           uint8_t *inliers);

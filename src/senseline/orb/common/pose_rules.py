@@ -16,6 +16,9 @@ SMALL_GAIN = 1e-3
 FIRST_DAMPING = 1e-5
 #: This is added to the fall in cost that a step predicts.
 PREDICTION_FLOOR = 1e-3
+#: A depth counts as zero up to this share of the point's coordinates, which rounding may leave of zero,
+#: but never past the second, since a world's origin may be far away.
+ZERO_DEPTH_SHARE, MOST_ZERO_DEPTH = 1e-5, 1e-3
 _MOST_SKEW = 0.01  # This allows for a rotation that is written with three decimals.
 MAX_OBSERVATIONS = 8_000_000
 

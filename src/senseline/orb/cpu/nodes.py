@@ -23,7 +23,7 @@ from senseline.simd import (
 )
 
 _SHORTEST_LINE = 2 * (DESCRIPTOR_BYTES + 3)
-_SPACE, _ZERO, _POINT, _NEWLINE, _RETURN = b" 0.\n\r"
+_SPACE, _ZERO, _POINT, _NEWLINE, _RETURN, _X, _UNDERSCORE = b" 0.\n\rx_"
 # Float64 holds these powers and any 15 digits exactly, so one division rounds as `float` does.
 _POWERS_OF_TEN, _MOST_DIGITS = Table(np.array([float(10**power) for power in range(16)])), 15
 
@@ -122,7 +122,11 @@ def parse_lines(text: Pointer, size: int, out: NodeArrays, spans: Pointer) -> in
         value, end = _digits(text, point + (text[point] == _POINT), value)
         at = end
         while text[at] > _SPACE:
+            if text[at] | 32 == _X or text[at] == _UNDERSCORE:  # Only C, or only Python, would read these.
+                return -1
             at += 1
+        if at == start:  # Without a weight, lines would be shorter than `most_lines` allows for.
+            return -1
         is_plain = at == end and point > start and end - start <= _MOST_DIGITS
         out.weights[row] = value / _POWERS_OF_TEN[max(end - point - 1, 0)] if is_plain else np.nan
         spans[2 * row], spans[2 * row + 1] = start, at

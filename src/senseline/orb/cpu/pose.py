@@ -23,6 +23,7 @@ from senseline.orb.cpu.reprojection import (
     Z,
     costs_of,
     normal_equations,
+    usable_in,
 )
 from senseline.orb.interface import Observations, Pinhole
 from senseline.simd import (
@@ -94,7 +95,7 @@ def _arrange(given: Given, pose: Pointer, camera: Pinhole, groups: Pointer) -> i
     usable = 0
     for first in range(0, given.length, LANES):
         group = _slot(groups, first)
-        is_usable = costs_of(group, pose, camera)[0] < math.inf
+        is_usable = usable_in(group, pose, camera)
         weight = load_short(group + WEIGHT, LANES)
         for field in range(0, WEIGHT, LANES):
             store(group + field, select(is_usable, load_short(group + field, LANES), 0))

@@ -3,19 +3,22 @@
 Vectors have eight lanes on every target, and no multiply-add is fused, so all processors give the same bits.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from senseline.orb.common.pose_rules import MONO_LIMIT, STEREO_LIMIT
+from senseline.orb.common.pose_rules import MONO_LIMIT, MOST_ZERO_DEPTH, STEREO_LIMIT, ZERO_DEPTH_SHARE
 from senseline.orb.interface import Pinhole
 from senseline.simd import (
     EIGHT_DOUBLES,
     Pointer,
     Vector,
+    absolute,
     inline,
     load_short,
     maximum,
+    minimum,
     routine,
     select,
     splat,
@@ -72,6 +75,15 @@ def _cost_and_limit(seen: _Seen, weight: Vector) -> tuple[Vector, Vector]:
 def costs_of(group: Pointer, pose: Pointer, camera: Pinhole) -> tuple[Vector, Vector]:
     """Return a group's costs, whether or not they are inliers now, and their limits."""
     return _cost_and_limit(_project(group, pose, camera, splat(EIGHT_DOUBLES, 1) > 0), _field(group, WEIGHT))
+
+
+@inline
+def usable_in(group: Pointer, pose: Pointer, camera: Pinhole) -> Vector:
+    """Return the mask of a group's observations that have a weight, a depth and a finite cost."""
+    seen, weight = _project(group, pose, camera, splat(EIGHT_DOUBLES, 1) > 0), _field(group, WEIGHT)
+    size = absolute(_field(group, X)) + absolute(_field(group, Y)) + absolute(_field(group, Z))
+    has_depth = absolute(seen.z) > minimum(size * ZERO_DEPTH_SHARE, MOST_ZERO_DEPTH)
+    return has_depth & (weight > 0) & (_cost_and_limit(seen, weight)[0] < math.inf)
 
 
 @inline

@@ -73,9 +73,9 @@ def refine_pose(
 ) -> RefinedPose:
     """Refine a camera's pose so that known points project where they are seen, as ORB-SLAM3's tracker does.
 
-    An observation is left out, as an outlier, if it has NaN or lies at depth zero in the guess. With fewer
-    than three others, the pose is the guess and none is an inlier. Where the points do not fix the pose, as
-    on one line, it is some pose near the guess that fits them.
+    An observation is left out, as an outlier, if it has NaN or a weight of zero, or lies at depth zero in
+    the guess. With fewer than three others, the pose is the guess and none is an inlier. Where the points do
+    not fix the pose, as on one line, it is some pose near the guess that fits them.
 
     Parameters
     ----------

@@ -104,7 +104,8 @@ def refine_pose(
 
     Steps
     -----
-    1. Leave out each observation whose cost at the guess is not finite. With under three left, stop.
+    1. Leave out each observation with no weight, no depth or no finite cost at the guess. With under three
+       left, stop.
     2. Minimise the inliers' costs, starting from the guess. At first all observations are inliers.
     3. Judge every observation anew by its cost, and repeat from step 2, for four rounds in all.
     """
@@ -118,7 +119,9 @@ def refine_pose(
 
     start, (left, _, right) = guess.copy(), np.linalg.svd(guess[:3, :3])
     start[:3, :3], start[3] = left @ right, (0, 0, 0, 1)  # The nearest true rotation.
-    inliers = usable = np.isfinite(_residuals(problem, start)[2])
+    moved, _, costs = _residuals(problem, start)
+    zero_depth = np.minimum(rules.ZERO_DEPTH_SHARE * abs(points).sum(axis=1), rules.MOST_ZERO_DEPTH)
+    inliers = usable = np.isfinite(costs) & (abs(moved[:, 2]) > zero_depth) & (weight > 0)
     if usable.sum() < rules.LEAST_OBSERVATIONS:
         return guess.copy(), np.zeros(len(points), bool)
     for done in range(rules.ROUNDS if usable.sum() >= rules.LEAST_FOR_ROUNDS else 1):

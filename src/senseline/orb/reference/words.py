@@ -61,6 +61,8 @@ def descend(tree: Tree, descriptors: np.ndarray, slots: np.ndarray, steps: int) 
 def parse_nodes(text: bytes) -> Nodes | None:
     """Return the nodes in some lines of text, or None unless each is blank or has a node's 35 numbers."""
     rows = [line.split() for line in text.splitlines() if line.strip()]
+    if b"_" in text:  # Python would read it within a number.
+        return None
     if any(len(row) != DESCRIPTOR_BYTES + 3 or not all(map(bytes.isdigit, row[:-1])) for row in rows):
         return None
     try:
