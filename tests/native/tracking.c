@@ -20,7 +20,7 @@ static void *get_array(size_t bytes) {
 static void remap(void) {
     int width = get_int(), height = get_int(), columns = get_int(), rows = get_int(), stride = get_int();
     // The maps have room after them, since QEMU 7 faults on the lanes that a masked load leaves out.
-    float *x = (float *)fenced(4 * columns * rows + 64, 1), *y = (float *)fenced(4 * columns * rows + 64, 1);
+    float *x = (float *)fenced(4 * columns * rows + 256, 1), *y = (float *)fenced(4 * columns * rows + 256, 1);
     get(x, 4 * columns * rows), get(y, 4 * columns * rows);
     size_t span = (size_t)abs(stride) * (height - 1);
     uint8_t *pixels = fenced(span + width, 1) + (stride < 0 ? span : 0);
