@@ -10,6 +10,7 @@ from PIL import Image
 from support import outside, photo
 
 from senseline import conv
+from senseline.conv.network.litert import dilation, graph, versions
 
 pytestmark = pytest.mark.skipif(
     platform.machine() not in {"x86_64", "AMD64"}, reason="LiteRT rounds otherwise"
@@ -45,11 +46,11 @@ def weighted(g, shape, axis=0, per_channel=True):
 @pytest.mark.parametrize("seed", range(24))
 def test_convolutions(tmp_path, seed):
     rng, g = np.random.default_rng(seed), Flatbuffer(SHAPE)
-    (kernel, stride, dilation), same = rng.integers(1, [[4], [3], [3]], (3, 2)), seed % 2
-    size = -(-(np.array(SHAPE[:2]) - (0 if same else (kernel - 1) * dilation)) // stride)
+    (kernel, stride, gaps), same = rng.integers(1, [[4], [3], [3]], (3, 2)), seed % 2
+    size = -(-(np.array(SHAPE[:2]) - (0 if same else (kernel - 1) * gaps)) // stride)
     options = {"padding": 1 - same, "fusedActivationFunction": seed // 2 % 4}
     options |= zip(
-        ["strideH", "strideW", "dilationHFactor", "dilationWFactor"], [*stride, *dilation], strict=True
+        ["strideH", "strideW", "dilationHFactor", "dilationWFactor"], [*stride, *gaps], strict=True
     )
     out = g.tensor((1, *size, outputs := int(rng.choice([8, 24]))), I8, rng.uniform(0.01, 0.05), -20)
     if seed % 3:
@@ -180,12 +181,18 @@ MOVES = [
     ("STRIDED_SLICE", [0, I32([0, 4, 0, 1]), I32([0, 0, 0, -1]), I32([1, 1, -2, 3])], (4, 2), "StridedSlice",
      {"beginMask": 5, "endMask": 5, "shrinkAxisMask": 2}),
     ("GATHER", [0, I32([[5, 0], [1, 1]])], (6, 2, 2, 8), "Gather", {"axis": 2}),
+    ("DEPTH_TO_SPACE", [0], (12, 14, 2), "DepthToSpace", {"blockSize": 2}),
+    ("REDUCE_MAX", [0, I32([1, 2])], (8,), "Reducer", {}),
+    ("REDUCE_MAX", [0, I32([-1])], (6, 7, 1), "Reducer", {"keepDims": True}),
+    ("RESHAPE", [0], (42, 8), "Reshape", {"newShape": [1, -1, 8]}),
+    ("STRIDED_SLICE", [0, I32([0, 3, 0, 0]), I32([1, 4, 7, 8]), I32([1, 1, 1, 1])], (7, 8), "StridedSlice",
+     {"beginMask": 2, "shrinkAxisMask": 2}),
     ("PAD", [0, WIDTHS], (9, 10, 8), None, {}),
     *(("MIRROR_PAD", [0, WIDTHS], (9, 10, 8), "MirrorPad", {"mode": mode}) for mode in (0, 1)),
     *(
         (operator, [0, I32(size)], (*size, 8), operator.title().replace("_", ""), options)
         for operator in ("RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR")
-        for size in ((12, 14), (4, 10))
+        for size in ((12, 14), (4, 10), (61, 37))
         for options in ({}, {"alignCorners": True}, {"halfPixelCenters": True})
     ),
 ]  # fmt: skip
@@ -195,7 +202,7 @@ MOVES = [
 def test_moving_and_resizing(tmp_path, operator, inputs, shape, kind, options):
     g = Flatbuffer(SHAPE)
     g.add(operator, inputs, alike(g, *shape), kind, **options)
-    compare(tmp_path, g, steps=operator == "RESIZE_BILINEAR")
+    compare(tmp_path, g)
 
 
 def test_splits_borders_and_a_shape_that_is_computed(tmp_path):
@@ -215,6 +222,127 @@ def test_splits_borders_and_a_shape_that_is_computed(tmp_path):
     out = g.add("CONV_2D", [padded, *weighted(g, (5, 3, 3, 4))], alike(g, 7, 8, 5), "Conv2D", **window)
     shape = g.add("SHAPE", [line], g.tensor((3,), I32), "Shape", outType=2)
     compare(tmp_path, g, [out, raised, g.add("RESHAPE", [line, shape], alike(g, 7, 4))])
+
+
+@pytest.mark.parametrize("dtype", [I8, U8])
+@pytest.mark.parametrize("seed", range(6))
+def test_prelu(tmp_path, dtype, seed):
+    rng, middle = np.random.default_rng(seed), 128 * (dtype == U8)
+    g, shape = Flatbuffer((30, 30, 8), dtype, 0.05, middle - 9), [(1, 1, 8), (30, 30, 8), (1,)][seed % 3]
+    slopes = g.constant(values(shape, dtype, seed), rng.uniform(0.001, 0.02), middle + 20)
+    g.add("PRELU", [0, slopes], g.tensor((1, 30, 30, 8), dtype, rng.uniform(0.02, 0.08), middle - 40))
+    compare(tmp_path, g, count=30)
+
+
+@pytest.mark.parametrize("operator", ["MAXIMUM", "MINIMUM"])
+def test_extremes_of_two_tensors(tmp_path, operator):
+    g = Flatbuffer(SHAPE)
+    others = [g.constant(values(shape, I8, 3, 90), 0.05, 3) for shape in [(), (8,)]]
+    others.append(g.add("LEAKY_RELU", [0], alike(g, *SHAPE), "LeakyRelu", alpha=0.3))
+    compare(tmp_path, g, [g.add(operator, [0, each], alike(g, *SHAPE), "MaximumMinimum") for each in others])
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [*(((3, n), -1) for n in (7, 8, 9, 16, 17, 300)), ((21,), 1), (SHAPE, 1)]
+)
+@pytest.mark.parametrize(("source", "result"), [(I8, I32), (U8, np.int64), (F, np.int64)])
+def test_arg_max_takes_the_first_of_equals(tmp_path, shape, axis, source, result):
+    g, kind = Flatbuffer(shape, source), 2 if result == I32 else 4
+    out = g.tensor(np.delete((1, *shape), axis), result)
+    g.add("ARG_MAX", [0, I32([axis])], out, "ArgMax", outputType=kind)
+    compare(tmp_path, g, count=100)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_transposed_convolutions(tmp_path, seed):
+    rng, g, same = np.random.default_rng(seed), Flatbuffer(SHAPE), seed % 2
+    kernel, stride, outputs = rng.integers(1, 6, 2), rng.integers(1, 4, 2), int(rng.choice([1, 5, 16]))
+    size = SHAPE[:2] * stride - rng.integers(stride) + (0 if same else kernel - 1)
+    weights, bias = weighted(g, (outputs, *kernel, 8))
+    options = {"padding": 1 - same, "strideH": stride[0], "strideW": stride[1]}
+    inputs, options["fusedActivationFunction"] = [I32([1, *size, outputs]), weights, 0, bias], seed // 2 % 2
+    g.add(
+        "TRANSPOSE_CONV", inputs[: 3 + bool(seed % 3)], alike(g, *size, outputs), "TransposeConv", **options
+    )
+    compare(tmp_path, g, steps=same and (kernel < stride).any())  # XNNPACK declines those.
+
+
+@pytest.mark.parametrize("operator", ["CONV_2D", "DEPTHWISE_CONV_2D"])
+@pytest.mark.parametrize("is_line", [False, True])
+def test_dilation_by_way_of_the_batch(tmp_path, operator, is_line):
+    """The peer runs the same convolution with its dilation stated, and the chain itself."""
+    first, depthwise = int(is_line), operator != "CONV_2D"
+    shape, block, kernel = SHAPE[first:], I32([2, 3][first:]), (3 - 2 * first, 3)
+    widths, crops, count = I32([[2, 2], [3, 5]][first:]), I32([[0, 0], [0, 2]][first:]), 3 * (2 - first)
+    paths = []
+    for chained in (True, False):
+        g, kind = Flatbuffer(shape), "DepthwiseConv2D" if depthwise else "Conv2D"
+        weights = weighted(g, (1 if depthwise else 8, *kernel, 8), 3 * depthwise)
+        options = {"strideH": 1, "strideW": 1} | ({"depthMultiplier": 1} if depthwise else {})
+
+        def moved(name, inputs, *sizes, g=g):
+            return g.add(name, inputs, g.tensor(sizes, I8, 0.05, 3))
+
+        if chained:
+            x = moved("SPACE_TO_BATCH_ND", [0, block, widths], count, *(5, 5, 8)[first:])
+            x = moved("EXPAND_DIMS", [x, I32([1])], count, 1, 5, 8) if is_line else x
+            out = g.tensor((count, 3 - 2 * first, 3, 8), I8, 0.05, 3)
+            x = g.add(operator, [x, *weights], out, kind, padding=1, **options)
+            x = moved("RESHAPE", [x, I32([count, 3, 8])], count, 3, 8) if is_line else x
+            moved("BATCH_TO_SPACE_ND", [x, block, crops], 1, *shape)
+        else:
+            x = moved("EXPAND_DIMS", [0, I32([1])], 1, 1, *shape) if is_line else 0
+            options |= {"dilationHFactor": 2, "dilationWFactor": 3}
+            g.add(operator, [x, *weights], alike(g, 1 if is_line else 6, 7, 8), kind, **options)
+        paths.append(g.save(tmp_path / f"{chained}.tflite"))
+    found = checked(paths[0], x := values((5, *shape), I8))
+    for path in paths:
+        [expected] = run_litert(path, x).values()
+        np.testing.assert_array_equal(found, expected.reshape(found.shape))
+
+
+def test_any_tensors_can_be_had_and_a_refusal_names_the_last(tmp_path):
+    g = Flatbuffer(SHAPE)
+    first = g.add("RELU", [0], alike(g, *SHAPE))
+    heads = [g.add(name, [first], alike(g, *SHAPE)) for name in ("ABS", "RELU6")]
+    expected = run_litert(g.save(tmp_path / "cut.tflite", heads), x := values((2, *SHAPE), I8))
+    g.add("RELU", [g.add("SQUARED_DIFFERENCE", heads, alike(g, *SHAPE))], alike(g, *SHAPE))
+    with pytest.raises(ValueError, match=r"SQUARED_DIFFERENCE.*outputs=\['t2', 't3'\]"):
+        conv.load(path := g.save(tmp_path / "m.tflite"))
+    model = conv.load(path, outputs=["t3", "t2"])
+    assert list(model.outputs) == list(model.output_scalings) == ["t3", "t2"]
+    np.testing.assert_equal(model.run(x), expected)
+    np.testing.assert_array_equal(conv.load(path, outputs="t0")(x), x)
+    for outputs, message in [
+        (["t22"], "no tensor 't22'; the nearest are 't2'"),
+        ([], "names"),
+        (["t2", "t5"], "SQUARED"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            conv.load(path, outputs=outputs)
+
+
+def test_only_the_versions_that_litert_knows_are_taken(tmp_path):
+    assert set(versions.NEWEST) > set(graph._OPERATORS) - {dilation.OPERATOR}
+    g = Flatbuffer((8,))
+    g.add("RELU", [0], alike(g, 8))
+    g.model.operatorCodes[0].version = 3
+    compare(tmp_path, g)
+    g.model.operatorCodes[0].version = 4
+    with pytest.raises(ValueError, match="version 4 of RELU"):
+        conv.load(g.save(tmp_path / "m.tflite"))
+
+
+@pytest.mark.parametrize("signature", [[-1, -1, 2], [-1, -1, -1]])
+def test_a_computed_shape_at_another_size_is_worked_out_or_refused(tmp_path, signature):
+    g = Flatbuffer((4, 6, 2))
+    out = g.add("RESHAPE", [0, g.add("SHAPE", [0], g.tensor((3,), I32))], alike(g, 24, 2))
+    g.graph.tensors[0].shapeSignature, g.graph.tensors[out].shapeSignature = [-1, -1, -1, 2], signature
+    if signature[2] > 0:
+        assert conv.load(g.save(tmp_path / "m.tflite"), shape=(5, 5, 2)).output.shape == (25, 2)
+    else:
+        with pytest.raises(ValueError, match="computed at run time"):
+            conv.load(g.save(tmp_path / "m.tflite"), shape=(6, 4, 2))
 
 
 def classifier(path):
@@ -258,8 +386,8 @@ def test_open_sizes(tmp_path):
 
 def test_what_is_missing_is_listed_at_once_and_floats_get_advice(tmp_path):
     g = Flatbuffer(SHAPE)
-    g.add("L2_NORMALIZATION", [g.add("DEPTH_TO_SPACE", [0], alike(g, 12, 14, 2))], alike(g, 12, 14, 2))
-    with pytest.raises(ValueError, match=r"DEPTH_TO_SPACE.*L2_NORMALIZATION.*these operators"):
+    g.add("L2_NORMALIZATION", [g.add("CUMSUM", [0], alike(g, *SHAPE))], alike(g, *SHAPE))
+    with pytest.raises(ValueError, match=r"CUMSUM.*L2_NORMALIZATION.*these operators"):
         conv.load(g.save(tmp_path / "m.tflite"))
     g = Flatbuffer((8,), F)
     g.add("FULLY_CONNECTED", [0, np.ones((2, 8), F), -1], g.tensor((1, 2), F))
@@ -293,3 +421,14 @@ def test_mlperf_tiny(path):
     checked(path, x[:2])
     [expected] = run_litert(path, x).values()
     np.testing.assert_array_equal(model(x), expected, strict=True)
+
+
+@pytest.mark.parametrize("path", outside("conv/published/*.tflite"))
+def test_published_models(path):
+    model = conv.load(path)
+    x = values((2, *model.input.shape), U8)
+    if len(shape := model.input.shape) == 3 and shape[2] == 3:
+        x[0] = photo(*shape[:2])[..., None]
+    [expected] = run_litert(path, x).values()
+    for threads in (1, 5):
+        np.testing.assert_array_equal(model(x, threads=threads), expected, strict=True)

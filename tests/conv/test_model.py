@@ -186,7 +186,10 @@ def test_trained_networks(path):
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda g, x: g.Hardmax(x), r"node 'Hardmax_2' \(Hardmax\).*not supported.*extract_model"),
+        (
+            lambda g, x: g.Hardmax(x),
+            r"node 'Hardmax_2' \(Hardmax\).*not supported.*outputs=\['DequantizeLinear_1'\]",
+        ),
         (lambda g, x: g.DynamicQuantizeLinear(x), "quantize_static"),
         (lambda g, x: g.Conv(x, np.ones((2, 2, 1, 1), np.float32)), "float model"),
         (lambda g, x: g.Conv(x, weights(g, (2, 2, 1, 1), axis=1)), "another axis"),
@@ -293,7 +296,7 @@ def test_a_kind_of_layer_or_step_that_is_not_handled_is_an_error(tmp_path, monke
     for backend in ("cpu", "reference"):
         with pytest.raises(NotImplementedError, match="has no layer Layer"):
             unknown(np.zeros((1, 4), U8), backend=backend)
-    lookup = [ops.Lookup("table", (source,), result, np.arange(256, dtype=U8))]
+    lookup = [ops.Lookup("table", (source,), result, np.arange(256, dtype=U8)[::-1])]
     conv.Model(lookup, source, result)(np.zeros((1, 4), U8))  # The kernel is compiled with the true numbers.
     monkeypatch.setattr(steps, "LOOKUP", 99)
     with pytest.raises(NotImplementedError, match="kind of step"):

@@ -216,7 +216,10 @@ def test_run_gives_every_output_by_name(tmp_path):
     path, images = g.save(tmp_path / "m.onnx", outputs=names), values((3, 6, 5, 7), I8)
     checked(path, images)
     results = conv.load(path).run(images)
-    assert conv.load(path).output_scalings == {names[0]: ops.Scaling(0.5, 1)}
+    assert conv.load(path).output_scalings == {
+        names[0]: ops.Scaling(0.5, 1),
+        names[2]: ops.Scaling(0.0625, 0),
+    }
     assert list(results) == list(conv.load(path).outputs) == names
     for index, name in enumerate(names):
         np.testing.assert_allclose(
@@ -228,9 +231,9 @@ def test_run_gives_every_output_by_name(tmp_path):
 def test_a_first_output_is_not_lost_to_an_unsupported_second(tmp_path):
     g = Graph((4,), U8)
     x = g.DequantizeLinear("x", F(2))
-    model = conv.load(g.save(tmp_path / "m.onnx", outputs=[x, g.ArgMax(x, axis=1)]))
+    model = conv.load(g.save(tmp_path / "m.onnx", outputs=[x, g.ArgMin(x, axis=1)]))
     assert model(U8([[1, 2, 3, 4]])).tolist() == [[2, 4, 6, 8]]
-    with pytest.raises(ValueError, match=r"only the model's first output.*ArgMax"):
+    with pytest.raises(ValueError, match=r"only the model's first output.*ArgMin"):
         model.run(U8([[1, 2, 3, 4]]))
 
 

@@ -1,6 +1,7 @@
 """One convolution layer."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -157,6 +158,26 @@ class Conv2d(Prepared):
         window = f"{kernel}, stride {stride}, padding {self.sliding.padding}"
         return f"<Conv2d: {self.inputs} to {self.outputs} channels, {window}, {self.requantize or 'raw'}>"
 
+    @cached_property
+    def _totals(self) -> tuple[np.ndarray, np.ndarray, int]:
+        rows = self.weights.reshape(self.outputs, -1)
+        sizes = abs(rows)
+        return rows.sum(axis=1), sizes.sum(axis=1), int(sizes.max())
+
+    @property
+    def _sums(self) -> np.ndarray:
+        return self._totals[0]
+
+    @property
+    def magnitudes(self) -> np.ndarray:
+        """The sum of the absolute weights of each output channel."""
+        return self._totals[1]
+
+    @property
+    def largest_weight(self) -> int:
+        """The greatest absolute weight."""
+        return self._totals[2]
+
     def bounds(self, dtype: DTypeLike) -> tuple[int, int]:
         """Return the least and the greatest accumulator that any input of `dtype` can give."""
         low, high = self.channel_bounds(dtype)
@@ -172,9 +193,7 @@ class Conv2d(Prepared):
         )
         if not below <= 0 <= above:
             raise ValueError(f"input_zero_point {self.input_zero_point} is outside the range of {kind}")
-        plus, minus = (
-            self.weights.clip(*side).sum(axis=(1, 2, 3)).astype(object) for side in ((0, None), (None, 0))
-        )
+        plus, minus = (((self._sums + sign * self.magnitudes) // 2).astype(object) for sign in (1, -1))
         bias = self.bias.astype(object)
         return bias + plus * below + minus * above, bias + plus * above + minus * below
 
@@ -216,7 +235,7 @@ class Conv2d(Prepared):
 
     def folded_bias(self, sign_offset: int) -> np.ndarray:
         """Return the bias with the zero point's term folded in, for inputs stored `sign_offset` higher."""
-        return self.bias - (self.input_zero_point + sign_offset) * self.weights.sum(axis=(1, 2, 3))
+        return self.bias - (self.input_zero_point + sign_offset) * self._sums
 
     def _check(self, x: np.ndarray) -> None:
         if x.ndim != 4 or x.shape[1] != self.inputs:

@@ -18,10 +18,14 @@ _YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 
 
 @operation(lambda address: types.int64, int)
-def _look(emit: Emitter, address: Operand) -> Any:
-    """Read an int64 that another thread writes, after a pause. What that wrote before is seen too."""
-    FORMS.pause(emit)
+def _read(emit: Emitter, address: Operand) -> Any:
+    """Read an int64 that another thread writes. What that wrote before is seen too."""
     return emit.builder.load_atomic(address.value, "acquire", 8)
+
+
+@operation(lambda: types.none, type(None))
+def _pause(emit: Emitter) -> None:
+    FORMS.pause(emit)
 
 
 @operation(lambda: types.int32, int)
@@ -50,10 +54,17 @@ def own_counters(counters: Pointer) -> Pointer:
 
 
 @inline
+def is_raised(counter: Pointer) -> bool:
+    """Return whether a counter has left zero. Unlike a claim, this leaves it in its writer's cache."""
+    return _read(counter) != 0
+
+
+@inline
 def wait_until(counter: Pointer, least: int) -> None:
     """Wait until other threads have raised `counter` to `least`. One of them may need this very core."""
     looks = 0
-    while _look(counter) < least:
+    while _read(counter) < least:
+        _pause()
         looks += 1
         if looks > _SPINS:
             _offer_core()

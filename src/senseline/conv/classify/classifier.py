@@ -1,5 +1,6 @@
 """Classifying pictures with a quantised network."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,7 @@ from senseline._base import arguments
 from senseline._base.objects import Settings
 from senseline.backends import Backend
 from senseline.conv.classify.preprocessing import USUAL, Preprocessing, Quantiser
+from senseline.conv.network.builder import INDICES
 from senseline.conv.network.model import Model
 
 
@@ -74,10 +76,10 @@ class Classifier(Settings):
         bgr: bool = False,
         fit: Literal["stretch", "crop"] = "stretch",
     ) -> None:
-        shape, classes = model.input.shape, max(model.output.shape)
+        shape, classes = model.input.shape, math.prod(model.output.shape)
         if len(shape) != 3 or not {shape[0], shape[2]} & {1, 3}:
             raise ValueError(f"the model's input, {shape}, is not an image of 1 or 3 channels")
-        if sum(size > 1 for size in model.output.shape) > 1:
+        if model.output.dtype in INDICES or sum(size > 1 for size in model.output.shape) > 1:
             raise ValueError(f"the model's output, {model.output.shape}, is not a score for each class")
         if labels is not None and len(labels) != classes:
             raise ValueError(f"there are {len(labels)} labels, and the model has {classes} classes")

@@ -15,7 +15,7 @@ from senseline.simd import Bytes, Int64s, addresses
 class Code(NamedTuple):
     """What the kernel runs. `convolutions` has the addresses of each one's tables."""
 
-    totals: Int64s  # The number of steps, and the bytes of an image's results.
+    totals: Int64s  # The number of steps, the bytes of an image's results, and the parts of each step.
     steps: Annotated[Any, Step.dtype]
     convolutions: Annotated[Any, np.uintp]
     constants: Bytes
@@ -57,7 +57,7 @@ class Assembler:
         outside = [view.buffer.space in {INPUT, OUTPUT} for view in (source, target)]
         flip = raised(source.dtype) * (outside[0] != outside[1])
         table = constant(np.concatenate([rows - (source.offset, target.offset), within]))
-        counts = {"size": size, "height": len(rows), "width": len(within)}
+        counts = {"size": size, "height": len(rows), "rows": len(rows), "width": len(within)}
         return self._step(steps.COPY, source, target, table=table, flip=flip, **counts)
 
     def _laid_out(self, view: View, order: tuple[int, ...] = (), exactly: bool = False) -> View:
@@ -82,7 +82,7 @@ class Assembler:
         ]
         tables = np.array(list(map(addresses, convolutions)), np.uintp)
         return Code(
-            np.array([len(records), size], np.int64), np.concatenate(records), tables, constants
+            np.array([len(records), size, 1], np.int64), np.concatenate(records), tables, constants
         ), room
 
 

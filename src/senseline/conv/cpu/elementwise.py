@@ -38,7 +38,7 @@ def copy(source: Pointer, step: Step, offsets: Pointer, target: Pointer) -> None
     `offsets` has pairs for the source and the target: for `height` rows, then for `width` runs of a row.
     """
     size, flip, width, within = step.size, step.flip, step.width, offsets + 2 * step.height
-    for row in range(step.height):
+    for row in range(step.top, step.top + step.rows):
         start, end = source + offsets[2 * row], target + offsets[2 * row + 1]
         if size == 1:
             for run in range(width):
@@ -96,6 +96,13 @@ def look_up(source: Pointer, step: Step, table: Pointer, target: Pointer) -> Non
 
 
 @routine
+def look_up_pairs(a: Pointer, b: Pointer, step: Step, table: Pointer, target: Pointer) -> None:
+    """Replace each pair of bytes by its entry in a table that has a row for each value of `b`."""
+    for offset in range(step.size):
+        target[offset] = table[256 * np.int64(b[offset]) + a[offset]]
+
+
+@routine
 def quantize(source: Pointer, step: Step, target: Pointer) -> int:
     """Quantise floats, and return whether there was a NaN among them. None beyond them is read."""
     by, gain, scale = rounding(step.low, step.high, step.zero_point), step.gain, step.scale
@@ -120,7 +127,7 @@ def dequantize(source: Pointer, step: Step, target: Pointer) -> None:
 def dequantize_sums(
     source: Pointer, zero_points: Pointer, step: Step, scales: Pointer, target: Pointer
 ) -> None:
-    """Dequantise int32, with a scale and a zero point of 64 bits for each value."""
+    """Dequantise int32, with a scale and a zero point in float64 for each value."""
     for offset in range(step.size):
         target[offset] = np.float32(source[offset] - zero_points[offset]) * scales[offset]
 

@@ -7,6 +7,7 @@ nearly always gives one value whatever the input, so it is replaced by that cons
 import numpy as np
 
 from senseline.conv.conv2d import Conv2d
+from senseline.conv.cpu.packing import ungrouped
 from senseline.conv.requantize import Requantize
 
 
@@ -31,7 +32,4 @@ def tamed(layer: Conv2d, dtype: np.dtype) -> tuple[Conv2d, np.ndarray]:
 
 def products(layer: Conv2d, channels: np.ndarray) -> Conv2d:
     """Return the layer that gives the sums of only some output `channels`, without their bias."""
-    weights = np.zeros((len(channels), layer.groups, *layer.weights.shape[1:]), np.int64)
-    weights[range(len(channels)), channels * layer.groups // layer.outputs] = layer.weights[channels]
-    dense = weights.reshape(len(channels), layer.inputs, *layer.sliding.kernel)
-    return layer.changed(weights=dense, bias=None, groups=1, requantize=None)
+    return layer.changed(weights=ungrouped(layer, channels), bias=None, groups=1, requantize=None)

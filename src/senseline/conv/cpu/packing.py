@@ -36,6 +36,19 @@ def runs_along_rows(layer: Conv2d) -> bool:
     return layer.inputs % 4 != 0 and layer.groups == 1 and layer.sliding.dilation[1] == 1
 
 
+def is_depthwise(layer: Conv2d) -> bool:
+    """Return whether a layer is for the depthwise kernels, which only give bytes."""
+    to_bytes = layer.requantize is not None and layer.requantize.dtype.itemsize == 1
+    return to_bytes and layer.groups == layer.inputs == layer.outputs
+
+
+def ungrouped(layer: Conv2d, channels: np.ndarray) -> np.ndarray:
+    """Return the weights of some output `channels` as for one group, with zeros for the others' inputs."""
+    weights = np.zeros((len(channels), layer.groups, *layer.weights.shape[1:]), np.int64)
+    weights[range(len(channels)), channels * layer.groups // layer.outputs] = layer.weights[channels]
+    return weights.reshape(len(channels), layer.inputs, *layer.sliding.kernel)
+
+
 def _in_bytes(taps: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Leave out the taps whose weights are all zero, and repeat those whose weights do not fit int8."""
     parts = [] if weights.any() else [(taps[:1], weights[:1])]
@@ -53,8 +66,9 @@ def _strip(layer: Conv2d, channels: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     starts = channels // group_outputs * group_inputs
     lowest = starts.min() // 4 * 4
     dense = np.zeros((rows, columns, starts.max() + group_inputs - lowest, count), np.int16)
-    for lane, start in enumerate(starts - lowest):
-        dense[:, :, start : start + group_inputs, lane] = layer.weights[channels[lane]].transpose(1, 2, 0)
+    for start in sorted(set(starts.tolist())):
+        own, first = starts == start, start - lowest
+        dense[:, :, first : first + group_inputs, own] = layer.weights[channels[own]].transpose(2, 3, 1, 0)
     if runs_along_rows(layer):
         dense = dense.reshape(rows, 1, -1, count)
     dense = np.pad(dense, ((0, 0), (0, 0), (0, -dense.shape[2] % 4), (0, 0)))
@@ -62,11 +76,15 @@ def _strip(layer: Conv2d, channels: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return _in_bytes(taps, dense.reshape(-1, 4, count).transpose(0, 2, 1))
 
 
+def lanes_of(layer: Conv2d) -> np.ndarray:
+    """Return each vector's output channels. The last overlaps the one before, so that it is written whole."""
+    firsts = np.arange(0, layer.outputs, LANES).clip(max=max(layer.outputs - LANES, 0))
+    return np.add.outer(firsts, np.arange(LANES)).clip(max=layer.outputs - 1)
+
+
 def by_strips(layer: Conv2d, blocked: bool) -> Packed:
     """Return the weights for `tiles`. If the image is `blocked`, only four channels lie side by side."""
-    # The last vector overlaps the one before, so that it too can be written whole.
-    firsts = np.arange(0, layer.outputs, LANES).clip(max=max(layer.outputs - LANES, 0))
-    lanes = np.add.outer(firsts, np.arange(LANES)).clip(max=layer.outputs - 1)
+    lanes = lanes_of(layer)
     taps: list[np.ndarray] = []
     weights: list[np.ndarray] = []
     strips, place = [], 0

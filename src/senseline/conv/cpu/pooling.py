@@ -1,24 +1,34 @@
-"""The steps that pool."""
+"""The steps that pool, or that find where a maximum is."""
+
+import numpy as np
 
 from senseline.conv.cpu.rounding import rounded, rounding
 from senseline.conv.cpu.setup import LANES
 from senseline.conv.cpu.steps import MAX_POOL, Step
+from senseline.conv.network.ops import INDEX_BITS
 from senseline.simd import (
     F32,
     I32,
     U8,
     WIDTH,
     Pointer,
+    Table,
     inline,
     load,
     load_widened,
     maximum,
+    minimum,
+    recast,
     routine,
+    select,
+    smallest,
     splat,
     store,
     store_narrowed,
     to_float,
 )
+
+_LANE_NUMBERS = Table(np.arange(LANES, dtype=np.int32))
 
 
 @inline
@@ -74,3 +84,40 @@ def average_floats(source: Pointer, step: Step, counts: Pointer, totals: Pointer
                     totals[channel] += source[(row * step.width + column) * channels + channel]
         for channel in range(channels):
             target[place * channels + channel] = totals[channel] / counts[place]
+
+
+@inline
+def _first_greatest_byte(values: Pointer, count: int) -> int:
+    """Each byte makes a key with its index, and the least key wins."""
+    best = splat(I32, 2**31 - 1)
+    for first in range(0, count, LANES):
+        index = load(_LANE_NUMBERS) + first
+        best = minimum(
+            best, select(index < count, (load_widened(values + first) ^ 255) << INDEX_BITS | index, best)
+        )
+    return smallest(best) & (1 << INDEX_BITS) - 1
+
+
+@inline
+def _first_greatest_float(values: Pointer, count: int) -> int:
+    """As in NumPy, the first NaN wins."""
+    best = 0
+    for index in range(count):
+        if values[index] != values[index]:
+            return index
+        best = index if values[index] > values[best] else best
+    return best
+
+
+@routine
+def arg_max(source: Pointer, step: Step, target: Pointer) -> None:
+    """Write where the greatest value first comes, in rows that are `width` long and `depth` bytes a value."""
+    for row in range(step.top, step.top + step.rows):
+        if step.depth == 1:
+            index = _first_greatest_byte(source + row * step.width, step.width)
+        else:
+            index = _first_greatest_float(recast(source, np.float32) + row * step.width, step.width)
+        if step.entry_bytes == 4:
+            recast(target, np.int32)[row] = index
+        else:
+            recast(target, np.int64)[row] = index

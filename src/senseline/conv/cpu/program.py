@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from senseline.conv.conv2d import Conv2d
-from senseline.conv.cpu import dense, outliers, plans, steps
+from senseline.conv.cpu import dense, folding, outliers, plans, steps, ways
 from senseline.conv.cpu.assembler import Assembler, constant, held, new
 from senseline.conv.cpu.setup import Tables, raised
 from senseline.conv.cpu.steps import CONSTANTS, INPUT, OUTPUT
@@ -43,17 +43,18 @@ class Program(Assembler):
         super().__init__()
         self.convolutions: list[Tables] = []
         self.padded = self.products = self.size = 0
+        self._spare_bytes = ways.MOST_BYTES
         views = {source: View.dense(Buffer(0, INPUT), source.shape, source.dtype)}
         for layer in network:
             views[layer.output] = self._layer(layer, *(views[each] for each in layer.inputs))
         for tensor in results:
             place = Buffer(0, OUTPUT, start=self.size)
-            self._copy(views[tensor], View.dense(place, tensor.shape, tensor.dtype))
+            self._copy(views[tensor], View.dense(place, tensor.shape or (1,), tensor.dtype))
             self.size += math.prod(tensor.shape) * tensor.dtype.itemsize
         self.code, self.arena = self._assembled(self.convolutions, self.size)
 
     def _layer(self, layer: Layer, *inputs: View) -> View:
-        shape, dtype = layer.output.shape, layer.output.dtype
+        shape, dtype = layer.output.shape or (1,), layer.output.dtype
         if isinstance(layer, ops.Constant):
             return held(layer.values)
         view = inputs[0]
@@ -74,9 +75,18 @@ class Program(Assembler):
             case ops.Pad():
                 return self._pad(layer, view)
             case ops.Convolution(convolution=convolution):
-                return self._convolution(convolution, view, new(shape, dtype, _CHANNELS_LAST))
+                return self._folded(convolution, view, shape, dtype)
             case ops.MaxPool() | ops.AveragePool() | ops.FloatAverage():
                 return self._pool(layer, view)
+            case ops.ArgMax():
+                sizes = {"rows": math.prod(shape), "width": view.shape[-1], "depth": view.dtype.itemsize}
+                source, target = self._laid_out(view), new(shape, dtype)
+                return self._step(steps.ARG_MAX, source, target, entry_bytes=dtype.itemsize, **sizes)
+            case ops.Interpolate(taps=taps):
+                sizes = dict(zip(("out_height", "out_width", "depth"), shape, strict=True))
+                sizes |= {"rows": shape[0], "width": view.shape[1]}
+                source, table = self._laid_out(view), constant(np.vstack(taps).astype(np.int64))
+                return self._step(steps.INTERPOLATE, source, new(shape, dtype), table=table, **sizes)
             case ops.Softmax(axis=axis, logarithm=logarithm):
                 sizes = {"height": shape[axis], "width": math.prod(shape[axis + 1 :])}
                 source, room = self._laid_out(view), new(shape, np.dtype(float))
@@ -104,14 +114,19 @@ class Program(Assembler):
     def _convolve(self, layer: Conv2d, view: View, target: View) -> View:
         self.products += layer.weights.size * math.prod(target.shape[1:])
         if layer.requantize and dense.suits(layer, view.shape):
-            settings = _rounding(layer.requantize) | {"table": constant(dense.stream(layer, view.dtype))}
+            data, offsets = dense.stream(layer, view.dtype)
+            settings = _rounding(layer.requantize) | {"table": constant(data), "offsets": offsets}
             return self._step(steps.DENSE, self._laid_out(view), target, depth=layer.outputs, **settings)
         assert view.strides
         image = plans.Image(view.shape, view.strides, view.dtype, view.buffer.space != INPUT)
-        tables, padded = plans.plan(layer, image, to_arena=True)
+        tables, padded, wide_bytes = plans.plan(layer, image, self._spare_bytes)
+        tables.setup["out_flip"] = 0  # The arena's bytes are unsigned.
+        self._spare_bytes -= wide_bytes
         self.convolutions.append(tables)
         self.padded = max(self.padded, padded)
-        return self._step(steps.CONVOLVE, view, target, convolution=len(self.convolutions) - 1)
+        return self._step(
+            steps.CONVOLVE, view, target, convolution=len(self.convolutions) - 1, rows=target.shape[1]
+        )
 
     def _convolution(self, layer: Conv2d, view: View, target: View) -> View:
         view = view if view.strides else self._laid_out(view, _CHANNELS_LAST)
@@ -125,6 +140,17 @@ class Program(Assembler):
             numbers["table"] = constant(np.broadcast_to(result.scale, layer.outputs)[outlying])
             self._step(steps.PATCH, sums, target, height=math.prod(target.shape[1:]), **numbers)
         return target
+
+    def _folded(self, layer: Conv2d, view: View, shape: tuple[int, ...], dtype: np.dtype) -> View:
+        outputs, height, width = shape
+        if (pixels := folding.pixels_to_fold(layer, width)) == 1:
+            return self._convolution(layer, view, new(shape, dtype, _CHANNELS_LAST))
+        target = new((pixels * outputs, height, -(-width // pixels)), dtype, _CHANNELS_LAST)
+        self._convolution(folding.folded(layer, pixels, width), view, target)
+        unfolded = View.dense(
+            target.buffer, (outputs, height, width + -width % pixels), dtype, _CHANNELS_LAST
+        )
+        return unfolded.selected(2, slice(width))
 
     def _pool(self, layer: ops.MaxPool | ops.AveragePool | ops.FloatAverage, view: View) -> View:
         window = "rows", "columns", "down", "across", "row_gap", "column_gap", "top", "left"
@@ -165,13 +191,17 @@ class Program(Assembler):
                 ):
                     numbers |= {f"{name}_zero": zero + raised(view.dtype), f"{name}_multiplier": factor}
                 return self._step(steps.FIXED_ADD, a, target, other=b, shift=layer.shift, **numbers)
+            case ops.PairLookup(table=table):
+                return self._step(steps.PAIR_LOOKUP, a, target, other=b, table=held(table))
+            case ops.Lookup(table=table) if _changes_only_the_sign(table):
+                return a._replace(dtype=table.dtype)
             case ops.Lookup(table=table):
                 return self._step(steps.LOOKUP, a, target, table=held(table), entry_bytes=table.itemsize)
             case ops.Quantize(result=result, by_reciprocal=by_reciprocal):
                 factors = {"gain": 1 / result.scale, "scale": 1} if by_reciprocal else {"gain": 1}
                 return self._step(steps.QUANTIZE, a, target, **_rounding(result) | factors)
             case ops.Dequantize(scale=scale, zero_point=zero_point) if a.dtype == np.int32:
-                tables = {"table": spread(scale, np.float32), "other": spread(zero_point, np.int64)}
+                tables = {"table": spread(scale, np.float32), "other": spread(zero_point, np.float64)}
                 return self._step(steps.DEQUANTIZE_SUMS, a, target, **tables)
             case ops.Dequantize(scale=scale, zero_point=zero_point):
                 scaling = Scaling(np.float32(scale.item()), int(zero_point))
@@ -183,6 +213,11 @@ class Program(Assembler):
                     steps.ARITHMETIC, a, target, other=b, operation=steps.OPERATIONS.index(operation)
                 )
         raise NotImplementedError(f"the cpu back end has no layer {type(layer).__name__}")
+
+
+def _changes_only_the_sign(table: np.ndarray) -> bool:
+    """Return whether a lookup's bytes stay as they are in the arena, where all are unsigned."""
+    return table.itemsize == 1 and np.array_equal(table, ops.byte_values(table.dtype))
 
 
 def _leader(views: tuple[View, ...]) -> View:

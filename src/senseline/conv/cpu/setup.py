@@ -1,4 +1,4 @@
-"""The records and tables that tell the 8-bit kernels about a layer."""
+"""The records and tables that tell the kernels about a layer."""
 
 from typing import Annotated, Any, NamedTuple
 
@@ -12,8 +12,8 @@ PIXEL_OFFSET = 128 * FORMS.prefers_signed_quads
 PIXELS = I8 if PIXEL_OFFSET else U8
 #: This follows the last step of a strip, which has at least one.
 END = -1
-#: A layer is computed by strips of output channels, or depthwise in one of two ways.
-STRIPS, DEPTHWISE, THREE_ROWS = range(3)
+#: A layer is computed by strips of output channels in 8 bits or in 16, or depthwise in one of two ways.
+STRIPS, WORDS_METHOD, DEPTHWISE, THREE_ROWS = range(4)
 #: A band of the image is read where it lies, or padded in one of three ways, which `padding` explains.
 IN_PLACE, COPIED, BLOCKED, TURNED = range(4)
 
@@ -55,9 +55,16 @@ class Setup(Record):
     low: int
     high: int
     out_flip: int
-    # These count the strips, or a depthwise layer's quads of taps.
+    # These count the strips, and a depthwise layer's quads of taps or the 16-bit kernel's pairs.
     strips: int
     quads: int
+    # These are for the 16-bit kernel: its index in `WAYS`, and the places in scratch memory.
+    way: int
+    points: int
+    tile: int  # A band begins at a multiple of this many rows.
+    words_at: int
+    word_step: int  # The words from one point's pixels to the next one's.
+    sums_at: int
 
 
 class Run(Record):

@@ -10,6 +10,7 @@ from senseline.simd import Record
 
 CONVOLVE, DENSE, PATCH, COPY, ADD, FIXED_ADD, MULTIPLY, LOOKUP, MAX_POOL, AVERAGE_POOL = range(10)
 SOFTMAX, TABLE_SOFTMAX, QUANTIZE, DEQUANTIZE, DEQUANTIZE_SUMS, ARITHMETIC, EXP, FLOAT_AVERAGE = range(10, 18)
+PAIR_LOOKUP, INTERPOLATE, ARG_MAX, NOTHING = range(18, 22)
 OPERATIONS = ("add", "subtract", "multiply", "divide", "maximum", "minimum")
 #: An address is one of these spaces, shifted left by `SPACE_SHIFT`, plus an offset in bytes.
 ARENA, CONSTANTS, INPUT, OUTPUT = range(4)
@@ -23,7 +24,8 @@ class Step(Record):
     convolution: int  # The index of its tables.
     operation: int  # An index of OPERATIONS.
     flip: int  # A copy inverts these bits.
-    entry_bytes: int  # A lookup's table has entries of this size.
+    entry_bytes: int  # A lookup's table has entries of this size, or an index has.
+    offsets: int  # It is 1 if a dense layer's weights are stored less an offset.
     logarithm: int  # It is 1 for the logarithm of softmax.
     # The addresses of the two operands, of a table or of room to work in, and of the result.
     source: int
@@ -37,7 +39,7 @@ class Step(Record):
     width: int
     out_height: int
     out_width: int
-    # These give a pooling window's size, stride, dilation and padding.
+    # These give a pooling window's size, stride, dilation and padding. Other steps write `rows` from `top`.
     rows: int
     columns: int
     down: int

@@ -15,6 +15,7 @@ from senseline.conv.window import MAX_VALUES, Sliding
 
 FLOAT = np.dtype(np.float32)
 BYTES = (np.dtype(np.uint8), np.dtype(np.int8))
+INDICES = (np.dtype(np.int32), np.dtype(np.int64))
 MIXES_BATCH = "it mixes the batch with other axes; keep the batch first"
 MOST_AXES = 5  # The batch is not counted.
 _MOST_OPEN = 2**16  # This limits the size that `shape` may give an axis.
@@ -57,14 +58,6 @@ def source_tensor(stated: Sequence[int], dtype: np.dtype, shape: Sequence[int] |
     return Tensor(tuple(stated), dtype)
 
 
-def refuse_missing(places: dict[str, str], remedies: Sequence[str]) -> None:
-    """Refuse all the operators in `places` at once, if there are any. It has where each is first used."""
-    if places:
-        listed = ", ".join(f"{place} ({operator})" for operator, place in places.items())
-        these = "this operator is" if len(places) == 1 else "these operators are"
-        raise Unsupported(f"{listed}: {these} not supported; {'; '.join(dict.fromkeys(remedies))}")
-
-
 def axis_of(axis: int, shape: tuple[int, ...]) -> int:
     """Return the place in `shape` of a file's `axis`, which counts the batch too and may be negative."""
     if not (place := np.lib.array_utils.normalize_axis_index(axis, len(shape) + 1)):
@@ -101,11 +94,12 @@ class Builder:
     ) -> Tensor:
         """Emit one layer, whose result has `shape` and `dtype`."""
         shape = tuple(map(int, shape))
-        if not 1 <= len(shape) <= MOST_AXES:
+        is_index = kind is layers.Reshape and np.dtype(dtype) in INDICES  # One for each image needs no axis.
+        if len(shape) > MOST_AXES or not (shape or is_index):
             raise Unsupported(
                 f"its result has {len(shape) + 1} axes; only 2 to {MOST_AXES + 1} are supported"
             )
-        if min(shape) < 1 or math.prod(shape) > MAX_VALUES:
+        if min(shape, default=1) < 1 or math.prod(shape) > MAX_VALUES:
             raise Unsupported(f"its result, {shape}, is empty or over the limit of {MAX_VALUES:,} values")
         self.layers.append(kind(name or self.name, tuple(inputs), Tensor(shape, np.dtype(dtype)), *settings))
         return self.layers[-1].output
@@ -139,6 +133,34 @@ class Builder:
             raise Unsupported(f"an average is of more than {_MOST_AVERAGED:,} values; take it in two steps")
         settings = window, counts, scaling, result, offset
         return self.add(layers.AveragePool, [x], (x.shape[0], *counts.shape), result.dtype, *settings)
+
+    def as_row(self, x: Tensor, over: Sequence[int]) -> Tensor:
+        """Emit an image of one row, which runs along the axes `over`, with a channel for each other place."""
+        kept = [axis for axis in range(len(x.shape)) if axis not in over]
+        count, channels = (math.prod(x.shape[axis] for axis in axes) for axes in (over, kept))
+        return self.transposed(
+            self.reshaped(self.transposed(x, [*over, *kept]), (1, count, channels)), (2, 0, 1)
+        )
+
+    def greatest(self, x: Tensor, over: Sequence[int], keep: bool) -> Tensor:
+        """Emit the maximum of bytes or floats along the axes `over`, which stay if they are to `keep`."""
+        row = self.as_row(x, over)
+        if x.dtype in BYTES:
+            row = self.add(layers.MaxPool, [row], (row.shape[0], 1, 1), x.dtype, Sliding(row.shape[1:]))
+        elif x.dtype != FLOAT:
+            raise Unsupported(f"its input is {x.dtype}")
+        while (count := row.shape[2]) > 1:  # Floats are halved, and the halves may overlap.
+            a, b = (self.selected(row, 2, first + np.arange(count - count // 2)) for first in (0, count // 2))
+            row = self.combined(layers.Arithmetic, a, b, FLOAT, "maximum")
+        return self.reshaped(row, reduced_shape(x.shape, over, keep))
+
+    def arg_max(self, x: Tensor, axis: int, keep: bool, dtype: Any) -> Tensor:
+        """Emit where along `axis` the greatest of some bytes or floats first comes."""
+        if x.dtype not in (FLOAT, *BYTES) or dtype not in INDICES or x.shape[axis] > 2**layers.INDEX_BITS:
+            raise Unsupported(f"it takes {x.dtype} to {dtype}, or has over {2**layers.INDEX_BITS:,} choices")
+        rows = self.transposed(x, [*range(axis), *range(axis + 1, len(x.shape)), axis])
+        found = self.add(layers.ArgMax, [rows], (*rows.shape[:-1], 1), dtype)
+        return self.reshaped(found, reduced_shape(x.shape, [axis], keep))
 
     def looked_up(self, x: Tensor, table: np.ndarray) -> Tensor:
         return self.add(layers.Lookup, [x], x.shape, table.dtype, table)
@@ -175,6 +197,11 @@ class Builder:
 def with_size(shape: tuple[int, ...], axis: int, size: int) -> tuple[int, ...]:
     """Return `shape` with another `size` along `axis`."""
     return *shape[:axis], size, *shape[axis + 1 :]
+
+
+def reduced_shape(shape: tuple[int, ...], over: Sequence[int], keep: bool) -> list[int]:
+    """Return `shape` without the axes `over`, or with a size of one for each if they are to `keep`."""
+    return [1 if axis in over else size for axis, size in enumerate(shape) if keep or axis not in over]
 
 
 def broadcast(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:

@@ -15,6 +15,7 @@ from senseline.conv.interface import Runner
 from senseline.conv.network.builder import Network
 from senseline.conv.network.ops import NETWORKS, Convolution, Layer, Scaling, Tensor, needed_for
 from senseline.conv.network.simplify import simplified
+from senseline.conv.network.wiring import Wanted
 
 
 class Model(Prepared):
@@ -132,7 +133,7 @@ class Model(Prepared):
         return dict(zip(self.outputs, parts, strict=True))
 
 
-def _lowering(path: Path) -> Callable[[Path, Sequence[int] | None, int | None], Network]:
+def _lowering(path: Path) -> Callable[[Path, Sequence[int] | None, Wanted], Network]:
     """Return the function that lowers this kind of file."""
     with path.open("rb") as file:
         is_litert = file.read(8)[4:] == b"TFL3"
@@ -149,6 +150,7 @@ def load(
     path: PathLike,
     *,
     shape: Sequence[int] | None = None,
+    outputs: Sequence[str] | None = None,
     backend: Backend = "cpu",
     threads: int | None = None,
 ) -> Model:
@@ -157,6 +159,9 @@ def load(
     `shape` gives the input's shape, without the batch, for a file that leaves it open. A file whose first
     output is supported is loaded even if another is not, and only `Model.run` refuses it.
 
+    `outputs` names any of the file's tensors, to be given in place of its own outputs. Only what they need
+    must be supported, and a refusal names the last tensors that can be had.
+
     Raises
     ------
     ImportError
@@ -164,8 +169,8 @@ def load(
     OSError
         If the file cannot be opened.
     ValueError
-        If it is not a model or uses something unsupported, `shape` is missing or does not fit, or `backend`
-        cannot run networks.
+        If it is not a model or uses something unsupported, `shape` is missing or does not fit, `outputs`
+        names no tensor of it, or `backend` cannot run networks.
 
     Examples
     --------
@@ -173,13 +178,18 @@ def load(
     >>> conv.load("resnet8.onnx").output.shape
     (10,)
     """
+    names = None if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
+    if names is not None and not (names and all(isinstance(name, str) for name in names)):
+        raise ValueError(f"outputs must be the names of one or more tensors, not {outputs!r}")
     lower, left_out = _lowering(Path(path)), ""
     with np.errstate(all="ignore"):
         try:
-            network = lower(Path(path), shape, None)
+            network = lower(Path(path), shape, names or slice(None))
         except ValueError as refusal:
+            if names:
+                raise
             try:
-                network, left_out = lower(Path(path), shape, 1), str(refusal)
+                network, left_out = lower(Path(path), shape, slice(1)), str(refusal)
             except ValueError:
                 raise refusal from refusal.__cause__
         return Model(*simplified(network), backend=backend, threads=threads, left_out=left_out)

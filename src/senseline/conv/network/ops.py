@@ -23,6 +23,8 @@ LOG_SERIES = tuple(2 / (2 * n + 1) for n in reversed(range(10)))
 ROOTS = 6
 #: In float32, the exponential of anything further from zero is zero or infinite.
 FARTHEST_EXPONENT = 110.0
+#: `Interpolate` has shares of the first number of bits, and `ArgMax` gives indices of the second.
+SHARE_BITS, INDEX_BITS = 11, 22
 NAN_MESSAGE = "the input holds NaN, or the network made one, and that cannot be quantised"
 
 
@@ -106,6 +108,28 @@ class Lookup(Layer):
     """Any function of bytes: `table` has the byte or the float for each input, from the lowest up."""
 
     table: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class PairLookup(Layer):
+    """Any function of two bytes. `table` has a row like a `Lookup`'s for each value of the second."""
+
+    table: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class ArgMax(Layer):
+    """Where the greatest value first comes along the last axis, which keeps a size of one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Interpolate(Layer):
+    """Bilinear resizing of bytes whose channels are last, summed exactly, with halves rounded up.
+
+    For each row and each column of the result, `taps` has two places in the input and the second's share.
+    """
+
+    taps: tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,7 +226,10 @@ class Quantize(Layer):
 
 @dataclass(frozen=True, eq=False)
 class Dequantize(Layer):
-    """Conversion of integers to floats, as ``(q - zero_point) * scale``. Both broadcast to the shape."""
+    """Conversion of integers to floats, as ``(q - zero_point) * scale``. Both broadcast to the shape.
+
+    The zero point of a convolution's sums may have a fraction.
+    """
 
     scale: np.ndarray
     zero_point: int | np.ndarray

@@ -67,7 +67,7 @@ def simplified(network: Network) -> Network:
         rewritten = [layer]
         if isinstance(layer, ops.Convolution):
             rewritten = _with_border(layer, makers)
-        elif isinstance(layer, ops.Lookup | ops.Add | ops.FixedAdd | ops.Multiply):
+        elif isinstance(layer, ops.Lookup | ops.Add | ops.FixedAdd | ops.Multiply | ops.PairLookup):
             rewritten = [_as_table(layer, makers)]
         makers |= {each.output: each for each in rewritten}
     needed = ops.needed_for(list(makers.values()), network.results.values())

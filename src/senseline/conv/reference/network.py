@@ -28,6 +28,12 @@ def _log(x: np.ndarray) -> np.ndarray:
     return np.polyval(ops.LOG_SERIES, ratio * ratio) * ratio * 2**ops.ROOTS
 
 
+def _between(x: np.ndarray, axis: int, taps: np.ndarray) -> np.ndarray:
+    near, far, share = taps.T
+    share = share.reshape(-1, *[1] * (x.ndim - axis - 1))
+    return x.take(near, axis) * ((1 << ops.SHARE_BITS) - share) + x.take(far, axis) * share
+
+
 def _moved(layer: ops.Layer, x: np.ndarray, *others: np.ndarray) -> np.ndarray:
     """Apply a layer that only picks or moves values."""
     match layer:
@@ -59,6 +65,15 @@ def _apply(layer: ops.Layer, x: np.ndarray, *others: np.ndarray) -> np.ndarray:
             return result.rounded(np.multiply(*map(_real, (x, *others), scalings)) * gain / result.scale)
         case ops.Lookup(table=table):
             return table[x.astype(int) - np.iinfo(x.dtype).min]
+        case ops.PairLookup(table=table):
+            return table[
+                others[0].astype(int) - np.iinfo(others[0].dtype).min, x.astype(int) - np.iinfo(x.dtype).min
+            ]
+        case ops.ArgMax():
+            return x.argmax(axis=-1, keepdims=True).astype(layer.output.dtype)
+        case ops.Interpolate(taps=taps):
+            total = _between(_between(x.astype(int), 1, taps[0]), 2, taps[1])
+            return (total + (1 << 2 * ops.SHARE_BITS - 1) >> 2 * ops.SHARE_BITS).astype(x.dtype)
         case ops.MaxPool(sliding=sliding):
             return np.max([under for _, _, under in sliding.taps(x, np.iinfo(x.dtype).min)], axis=0)
         case ops.AveragePool(sliding=sliding, scaling=scaling, result=result):

@@ -35,6 +35,7 @@ class Forms(portable.Forms):
     def __init__(self, extensions: frozenset[str]) -> None:
         super().__init__(extensions)
         self.has_dot_quads = "avxvnni" in extensions
+        self.quad_clocks, self.pair_clocks = 0.5 if self.has_dot_quads else 1.45, 0.52
 
     def multiply_high(self, emit: Emitter, a: Any, b: Any) -> Any:
         return emit.call("x86.avx2.pmulhu.w", a.type, a, b)

@@ -25,6 +25,7 @@ class Forms(portable.Forms):
     def __init__(self, extensions: frozenset[str]) -> None:
         super().__init__(extensions)
         self._has_vbmi, self.has_dot_quads = "avx512vbmi" in extensions, "avx512vnni" in extensions
+        self.quad_clocks, self.pair_clocks = 0.5 if self.has_dot_quads else 1.45, 0.52
         self.lookup_window = 64 if self._has_vbmi else 16
         self.counts_by_lookup = "avx512vpopcntdq" not in extensions
         self.has_compress = "avx512vbmi2" in extensions

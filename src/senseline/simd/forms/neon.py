@@ -23,6 +23,8 @@ class Forms(portable.Forms):
     def __init__(self, extensions: frozenset[str]) -> None:
         super().__init__(extensions)
         self.has_dot_quads = "dotprod" in extensions
+        # These are by counts of instructions, at two a clock.
+        self.quad_clocks, self.pair_clocks = 0.5 if self.has_dot_quads else 3.0, 2.0
 
     def multiply_high(self, emit: Emitter, a: Any, b: Any) -> Any:
         return emit.builder.lshr(emit.lanewise("aarch64.neon.sqdmulh", a, b), a.type(1))  # It doubles.

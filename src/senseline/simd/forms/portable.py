@@ -36,6 +36,8 @@ class Forms:
     has_dot_quads = False
     #: Whether `dot_pairs` is a single instruction. Without that, widening multiplications are the faster way.
     has_dot_pairs = False
+    #: About the clocks that a kernel takes for each `dot_quads`, and for adding each `dot_pairs` of words.
+    quad_clocks, pair_clocks = 2.2, 0.6
     #: Whether `append_lanes` takes many bits in one step.
     has_compress = False
     #: The values that `append_lanes` writes in one step without that.

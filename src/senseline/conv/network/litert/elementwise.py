@@ -49,6 +49,22 @@ def _product(build: Builder, node: Node) -> Tensor:
     return build.combined(ops.Multiply, a, b, result.dtype, units, gain, result)
 
 
+def _extreme(operation: str, build: Builder, node: Node) -> Tensor:
+    a, b = operands(build, node)
+    if a.dtype == b.dtype == FLOAT:
+        return build.combined(ops.Arithmetic, a, b, FLOAT, operation)
+    if len({(slot.scaling, slot.dtype) for slot in (*node.inputs, node.output)}) > 1:
+        raise Unsupported("its inputs and its result are scaled differently")
+    every = ops.byte_values(a.dtype).astype(a.dtype)
+    return build.combined(ops.PairLookup, a, b, a.dtype, getattr(np, operation).outer(every, every))
+
+
+def _prelu(build: Builder, node: Node) -> Tensor:
+    table = node.output.rounding().rounded(lookup.prelu(node))
+    x, slopes = operands(build, node)
+    return build.combined(ops.PairLookup, x, slopes, table.dtype, table)
+
+
 def _quantize(build: Builder, node: Node) -> Tensor:
     if (x := node.inputs[0].tensor).dtype != FLOAT:
         return _table(lookup.rescaled, build, node)
@@ -83,6 +99,9 @@ OPERATORS: dict[str, Callable[[Builder, Node], Any]] = {
     "ADD": partial(_sum, 1),
     "SUB": partial(_sum, -1),
     "MUL": _product,
+    "MAXIMUM": partial(_extreme, "maximum"),
+    "MINIMUM": partial(_extreme, "minimum"),
+    "PRELU": _prelu,
     "QUANTIZE": _quantize,
     "DEQUANTIZE": _dequantize,
     "SOFTMAX": _softmax,

@@ -70,6 +70,14 @@ def rescaled(node: Node) -> np.ndarray:
     return np.where(x < 0, _fixed_point(x, float(below)), _fixed_point(x, ratio))
 
 
+def prelu(node: Node) -> np.ndarray:
+    """Return PRELU's table, which has a row for each value of the slope."""
+    (x, slopes), scale = node.inputs, node.output.scaling.scale
+    products = np.outer(byte_values(slopes.dtype) - slopes.scaling.zero_point, centred := _centred(node))
+    below, above = x.scaling.scale * slopes.scaling.scale / scale, x.scaling.scale / scale
+    return np.where(centred < 0, _fixed_point(products, float(below)), _fixed_point(centred, float(above)))
+
+
 def _times(values: np.ndarray, factor: np.float32) -> tuple[np.ndarray, int]:
     """Return int16 values times the 16-bit fraction of `factor`, and the power of two that is left over."""
     fraction, exponent = math.frexp(factor)

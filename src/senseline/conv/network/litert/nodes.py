@@ -1,6 +1,7 @@
 """A file's tensors and operators, read from its flatbuffer through the schema's own package."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from senseline.conv.network.ops import Scaling, Tensor, byte_values
 from senseline.conv.requantize import Requantize
 
 QUANTISE = "convert the whole model to int8, with a representative data set and TFLITE_BUILTINS_INT8"
+COMPUTED = "its size is computed at run time; convert the model for one size of input"
 _TYPES = {number: name.lower() for name, number in vars(tflite.TensorType).items() if name.isupper()}
 _OPERATORS = {number: name for name, number in vars(tflite.BuiltinOperator).items() if name.isupper()}
 _OPTIONS = {number: name for name, number in vars(tflite.BuiltinOptions).items() if name.endswith("Options")}
@@ -73,6 +75,12 @@ class Slot:
             )
         return Scaling(scale, zero_point)
 
+    @property
+    def fixed_shape(self) -> tuple[int, ...]:
+        """The shape that the file states, with -1 for each size after the batch that it leaves open."""
+        sizes = zip_longest(self.shape[1:], self.is_open[1:])
+        return self.shape[0], *(-1 if is_open else size for size, is_open in sizes)
+
     def rounding(self, activation: int = tflite.ActivationFunctionType.NONE, scale: Any = None) -> Requantize:
         """Return the rounding to this tensor under a fused `activation`, with its own scale or another."""
         if activation not in _ACTIVATIONS:
@@ -92,6 +100,7 @@ class Node(NamedTuple):
     inputs: list[Any]
     outputs: list[Slot]
     options: Any
+    version: int = 1
 
     @property
     def output(self) -> Slot:
@@ -100,6 +109,14 @@ class Node(NamedTuple):
     def optional(self, index: int) -> Any:
         """Return an input that may be left out."""
         return self.inputs[index] if index < len(self.inputs) else None
+
+    def result_size(self, index: int, axes: slice) -> list[int]:
+        """Return the height and width that an input gives on some `axes`, or if it is computed the file's."""
+        if self.inputs[index].data is not None:
+            return self.inputs[index].values[axes].tolist()
+        if min(size := self.output.fixed_shape[1:3]) < 0:
+            raise Unsupported(COMPUTED)
+        return list(size)
 
     def option(self, name: str, default: Any = 0) -> Any:
         return default if self.options is None else getattr(self.options, name)()
@@ -139,6 +156,7 @@ def _node(model: Any, operator: Any, slots: dict[int, Slot]) -> Node:
         [None if index < 0 else slots[index] for index in vector(operator, "Inputs").tolist()],
         [slots[index] for index in vector(operator, "Outputs").tolist()],
         options,
+        code.Version(),
     )
 
 

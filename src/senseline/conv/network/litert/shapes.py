@@ -1,27 +1,39 @@
 """The operators that move values about, and resizing."""
 
 from collections.abc import Callable
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 import tflite
 
 from senseline.conv.network import builder, ops, resizing
-from senseline.conv.network.builder import FLOAT, MIXES_BATCH, Builder, Unsupported, axis_of
+from senseline.conv.network.builder import BYTES, FLOAT, MIXES_BATCH, Builder, Unsupported, axis_of
 from senseline.conv.network.litert.elementwise import operands
-from senseline.conv.network.litert.nodes import Node, vector
-from senseline.conv.network.ops import Scaling, Tensor
-from senseline.conv.requantize import Requantize
+from senseline.conv.network.litert.nodes import COMPUTED, Node, vector
+from senseline.conv.network.litert.windows import CHANNELS_LAST, image_of
+from senseline.conv.network.ops import Tensor
+from senseline.conv.network.upsampling import depth_to_space
 
 _HALF = np.float32(0.5)
-_WEIGHT_STEPS = 2048  # Interpolation's weights are whole multiples of one over this.
-_UPWARDS = 2.0**-14  # Adding this rounds a tie up.
 _MOST_SIDE = 2**16
 
 
 def _whole(node: Node) -> np.ndarray:
     """Return an array that takes no memory, with the shape of the node's input and a batch as in the file."""
     return np.broadcast_to(np.uint8(0), (node.inputs[0].shape[0], *node.inputs[0].tensor.shape))
+
+
+def _new_shape(node: Node) -> Any:
+    """Return RESHAPE's shape: its second input if that is a list, and otherwise that in its options."""
+    given, in_options = node.optional(1), vector(node.options, "NewShape")
+    if in_options.size and not (given and len(given.shape) == 1):
+        return in_options
+    if given and given.data is not None:
+        return given.values
+    if (stated := node.output.fixed_shape).count(-1) > 1:  # One open size follows from the others.
+        raise Unsupported(COMPUTED)
+    return stated
 
 
 def _reshape(build: Builder, node: Node) -> Tensor:
@@ -31,7 +43,7 @@ def _reshape(build: Builder, node: Node) -> Tensor:
     elif node.operator == "EXPAND_DIMS":
         changed = np.expand_dims(whole, second.values.item())
     else:
-        changed = whole.reshape(second.values if second and second.data is not None else node.output.shape)
+        changed = whole.reshape(_new_shape(node))
     if changed.shape[:1] != whole.shape[:1]:
         raise Unsupported(MIXES_BATCH)
     return build.reshaped(node.inputs[0].tensor, changed.shape[1:])
@@ -70,14 +82,17 @@ def _strided_slice(build: Builder, node: Node) -> Tensor:
     from_start, to_end, dropped = (node.option(f"{name}Mask") for name in ("Begin", "End", "ShrinkAxis"))
     if dropped & 1:
         raise Unsupported(MIXES_BATCH)
-    slices = [
-        slice(start, start + 1 or None)
-        if dropped >> axis & 1
-        else slice(None if from_start >> axis & 1 else start, None if to_end >> axis & 1 else end, step)
-        for axis, (start, end, step) in enumerate(
-            zip(*(s.values.tolist() for s in node.inputs[1:]), strict=True)
-        )
-    ]
+    slices = []
+    for axis, (start, end, step) in enumerate(
+        zip(*(s.values.tolist() for s in node.inputs[1:]), strict=True)
+    ):
+        start, end = None if from_start >> axis & 1 else start, None if to_end >> axis & 1 else end
+        if not dropped >> axis & 1:
+            slices.append(slice(start, end, step))
+        elif step > 0:
+            slices.append(slice(start, (start or 0) + 1 or None))
+        else:
+            raise Unsupported("it drops an axis along which it steps backwards")
     x = _sliced(build, node, slices)
     return build.reshaped(x, [size for axis, size in enumerate(x.shape, 1) if not dropped >> axis & 1])
 
@@ -118,11 +133,8 @@ def _pad(build: Builder, node: Node) -> Tensor:
 
 def _positions(node: Node) -> list[tuple[np.ndarray, int]]:
     """Return, for the rows and the columns, the middle of each new pixel in the input, and the old size."""
-    given, found = node.inputs[1], []
-    if given.data is None and any(node.output.is_open[1:]):
-        raise Unsupported("its size is computed at run time; convert the model for one size of input")
-    sizes = node.output.shape[1:3] if given.data is None else given.values.tolist()
-    for old, new in zip(node.inputs[0].tensor.shape[:-1], sizes, strict=True):
+    found = []
+    for old, new in zip(node.inputs[0].tensor.shape[:-1], node.result_size(1, slice(None)), strict=True):
         if not 0 < new <= _MOST_SIDE:
             raise Unsupported(f"its result has a side of {new}")
         corners = int(node.option("AlignCorners") and new > 1)
@@ -140,18 +152,31 @@ def _nearest(build: Builder, node: Node) -> Tensor:
     return x
 
 
+def _taps(places: np.ndarray, size: int) -> np.ndarray:
+    inside = places.clip(0, size - 1)
+    near = inside.astype(np.int64)
+    share = np.rint((inside - near) * 2**ops.SHARE_BITS).astype(np.int64)
+    return np.column_stack([near, np.minimum(near + 1, size - 1), share])
+
+
 def _bilinear(build: Builder, node: Node) -> Tensor:
-    source = node.inputs[0].tensor
-    x = source if source.dtype == FLOAT else build.dequantized(source, Scaling(np.float32(1), 0))
-    for axis, (places, _) in reversed(list(enumerate(_positions(node)))):
-        places = places - _HALF * node.option("HalfPixelCenters")
-        if source.dtype != FLOAT:
-            places = np.rint(places * _WEIGHT_STEPS) / _WEIGHT_STEPS
-        x = resizing.interpolated(build, x, axis, places)
-    if source.dtype == FLOAT:
+    x, shift = node.inputs[0].tensor, _HALF * node.option("HalfPixelCenters")
+    positions = [(places - shift, old) for places, old in _positions(node)]
+    if x.dtype == FLOAT:
+        for axis in (1, 0):
+            x = resizing.interpolated(build, x, axis, positions[axis][0])
         return x
-    raised = build.adjusted(x, "add", _UPWARDS)
-    return build.add(ops.Quantize, [raised], x.shape, source.dtype, Requantize(1, 0, source.dtype))
+    if x.dtype not in BYTES:
+        raise Unsupported(f"its input is {x.dtype}")
+    rows, columns = starmap(_taps, positions)
+    if (len(rows), len(columns)) == x.shape[:2]:
+        return x
+    return build.add(ops.Interpolate, [x], (len(rows), len(columns), x.shape[2]), x.dtype, (rows, columns))
+
+
+def _depth_to_space(build: Builder, node: Node) -> Tensor:
+    spread = depth_to_space(build, image_of(build, node.inputs[0].tensor), [node.option("BlockSize")] * 2)
+    return build.transposed(spread, CHANNELS_LAST)
 
 
 OPERATORS: dict[str, Callable[[Builder, Node], Any]] = {
@@ -159,6 +184,7 @@ OPERATORS: dict[str, Callable[[Builder, Node], Any]] = {
     **dict.fromkeys(["SPLIT", "SPLIT_V"], _split),
     **dict.fromkeys(["PAD", "PADV2", "MIRROR_PAD"], _pad),
     "CONCATENATION": _concatenate,
+    "DEPTH_TO_SPACE": _depth_to_space,
     "GATHER": _gather,
     "RESIZE_BILINEAR": _bilinear,
     "RESIZE_NEAREST_NEIGHBOR": _nearest,

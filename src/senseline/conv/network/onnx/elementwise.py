@@ -51,8 +51,7 @@ def function(name: str, build: Builder, attributes: Attributes, *inputs: Any) ->
         return _OF_FLOATS[name](build, build.floats(inputs[0]), **attributes)
     raise Unsupported(
         "it is supported only on one quantised tensor, with constants of one number; name it and the "
-        "operator before it in quantize_static's op_types_to_quantize, or cut the model there with "
-        "onnx.utils.extract_model"
+        "operator before it in quantize_static's op_types_to_quantize"
     )
 
 

@@ -1,5 +1,6 @@
 """Reading a file, and walking the nodes that its outputs need."""
 
+import math
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -9,13 +10,15 @@ import onnx
 from onnx import helper, numpy_helper
 
 from senseline._base.files import PathLike
-from senseline.conv.network.builder import BYTES, Network, Unsupported, refuse_missing, source_tensor
-from senseline.conv.network.onnx import attributes, fused, operators
-from senseline.conv.network.onnx.values import QUANTISE, Builder, Value, Weights
+from senseline.conv.network import wiring
+from senseline.conv.network.builder import BYTES, Network, Unsupported, source_tensor
+from senseline.conv.network.onnx import attributes, folding, fused, operators
+from senseline.conv.network.onnx.values import QUANTISE, Builder, Value, is_constant
 from senseline.conv.network.ops import Tensor
+from senseline.conv.network.wiring import Wanted, Wire
+from senseline.conv.window import MAX_VALUES
 
 _OPERATORS = {"": operators.STANDARD | fused.STANDARD, "com.microsoft": fused.MICROSOFT}
-_CUT = "replace what is missing, or cut the model there with onnx.utils.extract_model"
 _REMEDIES = {
     **dict.fromkeys(
         ["DynamicQuantizeLinear", "ConvInteger", "MatMulInteger", "DynamicQuantizeMatMul"], QUANTISE
@@ -23,13 +26,7 @@ _REMEDIES = {
     "BatchNormalization": "fold BatchNormalization into a convolution just before it, as onnxruntime's "
     "quant_pre_process does, or else write it as Mul and Add",
 }
-#: The operators that are evaluated at load if their inputs are constants. Exporters use them to work out
-#: shapes and to prepare weights.
-_FOLDED = {
-    *("Constant", "Identity", "Cast", "Shape", "Gather", "Slice", "Concat", "Squeeze", "Unsqueeze"),
-    *("Reshape", "Transpose", "Add", "Sub", "Mul", "Div", "QuantizeLinear", "Split", "Neg", "Floor", "Ceil"),
-    *("ConstantOfShape", "Expand", "Range", "Equal", "Where", "Mod", "Min", "Max", "Sqrt", "Pow"),
-}
+_NEWEST_OPSETS = {"": 29, "com.microsoft": 1}
 
 
 def _read(path: PathLike) -> Any:
@@ -57,43 +54,55 @@ def _input(graph: Any, constants: dict[str, Value], shape: Sequence[int] | None)
     return inputs[0].name, source_tensor(stated, dtype, shape), max(batch, 1)
 
 
-def _needed(graph: Any, outputs: list[str]) -> list[Any]:
-    wanted, nodes = set(outputs), []
-    for node in reversed(graph.node):
-        if wanted.intersection(node.output):
-            nodes.append(node)
-            wanted.update(filter(None, node.input))
-        if node.domain == "ai.onnx":  # This is another name for the standard domain.
-            node.domain = ""
-    return nodes[::-1]
+def _constants(graph: Any) -> dict[str, Value]:
+    found: dict[str, Value] = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    for sparse in graph.sparse_initializer:
+        if math.prod(sparse.dims) > MAX_VALUES:
+            raise Unsupported(f"its sparse constant {sparse.values.name!r} has over {MAX_VALUES:,} values")
+        values, places = map(numpy_helper.to_array, (sparse.values, sparse.indices))
+        found[sparse.values.name] = dense = np.zeros(sparse.dims, values.dtype)
+        dense.flat[places if places.ndim == 1 else np.ravel_multi_index(places.T, dense.shape)] = values
+    return found
+
+
+def _opset(model: Any) -> int:
+    """Return the version of the standard operators, once no version is newer than those that are known."""
+    for each in (*model.opset_import, *model.graph.node):
+        if each.domain == "ai.onnx":  # This is another name for the standard domain.
+            each.domain = ""
+    used = {node.domain for node in model.graph.node}
+    for each in model.opset_import:
+        if each.domain in used and each.version > _NEWEST_OPSETS.get(each.domain, math.inf):
+            raise Unsupported(
+                f"it has opset {each.version} of {each.domain or 'ONNX'}, and only those up to "
+                f"{_NEWEST_OPSETS[each.domain]} are known; use a newer senseline, or export an older opset"
+            )
+    return max((each.version for each in model.opset_import if not each.domain), default=13)
 
 
 def _name(node: Any) -> str:
     return node.name or node.output[0]
 
 
-def _check_operators(nodes: list[Any], constants: set[str]) -> None:
-    """Refuse all the operators that can be neither lowered nor evaluated at load."""
-    missing: dict[str, str] = {}
+def _unknown(nodes: list[Any], constants: set[str]) -> list[Any]:
+    """Return the nodes that can be neither lowered nor evaluated at load. `constants` gains the latter's."""
+    unknown = []
     for node in nodes:
-        folds = not node.domain and node.op_type in _FOLDED and constants.issuperset(filter(None, node.input))
-        if folds or node.op_type == "Shape":
+        folds = not node.domain and node.op_type in folding.OPERATORS | {"DequantizeLinear"}
+        if (folds and constants.issuperset(filter(None, node.input))) or node.op_type == "Shape":
             constants.update(node.output)
         elif node.op_type not in _OPERATORS.get(node.domain, {}):
-            missing.setdefault(node.op_type, f"node {_name(node)!r}")
-    refuse_missing(missing, [_REMEDIES.get(operator, _CUT) for operator in missing])
+            unknown.append(node)
+    return unknown
 
 
-def _folded(node: Any, inputs: list[Any], opset: int) -> list[Value]:
-    """Evaluate a node whose inputs are all constants."""
-    from onnx.reference import ReferenceEvaluator
-
-    # The evaluator takes a lone node at the newest opset, so the node is wrapped in a model.
-    given = {name: value for name, value in zip(node.input, inputs, strict=True) if name}
-    ends = ([onnx.ValueInfoProto(name=name) for name in names] for names in (given, node.output))
-    graph = helper.make_graph([node], "constant", *ends)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
-    return list(map(np.asarray, ReferenceEvaluator(model).run(None, given)))
+def _pass_on_scaling(build: Builder, inputs: list[Any], results: list[Value]) -> None:
+    """Give bytes that were only moved or picked the scaling that all their sources have."""
+    scalings = {build.scalings.get(each) for each in inputs if isinstance(each, Tensor)}
+    if len(scalings) == 1 and (scaling := scalings.pop()):
+        for result in results:
+            if isinstance(result, Tensor) and result.dtype in BYTES:
+                build.scalings.setdefault(result, scaling)
 
 
 def _lower(build: Builder, node: Any, known: dict[str, Value]) -> list[Value]:
@@ -102,30 +111,40 @@ def _lower(build: Builder, node: Any, known: dict[str, Value]) -> list[Value]:
     inputs: list[Any] = [known.get(name) for name in node.input]
     if not node.domain:
         attributes.check_schema(node, build.opset)
-        if node.op_type in _FOLDED and all(x is None or isinstance(x, np.ndarray) for x in inputs):
-            return _folded(node, inputs, build.opset)
-    settings = attributes.read(node)
-    if node.op_type == "Transpose" and isinstance(inputs[0], Weights):
-        return [Weights(*(part.transpose(settings.get("perm")) if part.ndim else part for part in inputs[0]))]
-    result = _OPERATORS[node.domain][node.op_type](build, settings, *inputs)
-    return result if isinstance(result, list) else [result]
+        if node.op_type in folding.OPERATORS and all(x is None or is_constant(x) for x in inputs):
+            return folding.folded(node, inputs, build.opset)
+    result = _OPERATORS[node.domain][node.op_type](build, attributes.read(node), *inputs)
+    _pass_on_scaling(build, inputs, results := result if isinstance(result, list) else [result])
+    return results
 
 
-def lower(path: PathLike, shape: Sequence[int] | None, count: int | None) -> Network:
-    """Return the network that gives the file's first `count` outputs, or all of them."""
-    model = _read(path)
-    versions = (each.version for each in model.opset_import if each.domain in {"", "ai.onnx"})
-    outputs, results, where = [each.name for each in model.graph.output[:count]], {}, ""
+def lower(path: PathLike, shape: Sequence[int] | None, wanted: Wanted) -> Network:
+    """Return the network that gives the `wanted` tensors."""
+    model, results, where, at = _read(path), {}, "", None
+    outputs = [each.name for each in model.graph.output[wanted]] if isinstance(wanted, slice) else wanted
+
+    def reached(refused: list[Any]) -> list[str]:
+        return [each for each in wiring.last_reached(wires, refused, name, outputs) if each not in constants]
+
     try:
-        known: dict[str, Value] = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
-        nodes = _needed(model.graph, outputs)
+        opset, known = _opset(model), _constants(model.graph)
         name, source, batch = _input(model.graph, known, shape)
-        _check_operators(nodes, set(known))
-        build, known[name] = Builder(batch, max(versions, default=13)), source
-        for node in nodes:
-            build.name, build.outputs = _name(node), len(node.output)
-            where = f"node {build.name!r} ({node.op_type}): "
-            known.update(zip(node.output, _lower(build, node, known), strict=False))
+        wires = [Wire(node, list(filter(None, node.input)), list(node.output)) for node in model.graph.node]
+        if not isinstance(wanted, slice):
+            wiring.check_names(wanted, [name, *(each for wire in wires for each in wire.outputs)])
+        wires, constants = wiring.needed(wires, outputs), set(known)
+        unknown, missing = _unknown([wire.node for wire in wires], constants), dict[str, str]()
+        for node in unknown:
+            missing.setdefault(node.op_type, f"node {_name(node)!r}")
+        wiring.refuse_missing(
+            missing, [_REMEDIES[each] for each in missing if each in _REMEDIES], reached(unknown)
+        )
+        build, known[name] = Builder(batch, opset), source
+        for at, _, _ in wires:
+            build.name, build.outputs = _name(at), len(at.output)
+            where = f"node {build.name!r} ({at.op_type}): "
+            known.update(zip(at.output, _lower(build, at, known), strict=False))
+        at = None
         for output in outputs:
             where = f"output {output!r}: "
             if (result := known.get(output)) is None:
@@ -135,7 +154,8 @@ def lower(path: PathLike, shape: Sequence[int] | None, count: int | None) -> Net
         scaling = build.first_scaling if source.dtype in BYTES else None
         return Network(build.layers, source, results, scaling, scalings)
     except ValueError as error:
-        raise ValueError(f"cannot load {path}: {where}{error}") from error
+        advice = "" if at is None else wiring.advice(reached([at]))
+        raise ValueError(f"cannot load {path}: {where}{error}{advice}") from error
     except (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError) as error:
         raise ValueError(
             f"cannot load {path}: {where}its inputs or attributes are not valid: {error!r}"

@@ -16,7 +16,7 @@ from senseline.conv.network.builder import BYTES, FLOAT, Unsupported, axis_of
 from senseline.conv.network.onnx import elementwise, resize, shapes, values, windows
 from senseline.conv.network.onnx.attributes import require_float32
 from senseline.conv.network.onnx.values import QUANTISE, Attributes, Builder, Mapped, Pending, Real, Value
-from senseline.conv.network.onnx.weighted import convolution, dense
+from senseline.conv.network.onnx.weighted import convolution, dense, transposed_convolution
 from senseline.conv.network.ops import Tensor
 from senseline.conv.requantize import Requantize
 
@@ -50,6 +50,7 @@ def dequantize(build: Builder, attributes: Attributes, x: Value, scale: Any, zer
     if not isinstance(x, Tensor) or x.dtype not in BYTES:
         raise Unsupported(f"its input is not a tensor of 8-bit integers; {QUANTISE}")
     real = Real(x, values.scaling(scale, zero_point))
+    build.scalings.setdefault(x, real.scaling)
     build.first_scaling = build.first_scaling or real.scaling
     return real
 
@@ -64,6 +65,10 @@ def dropout(
     if training is not None and not any(drops_nothing):
         raise Unsupported("it is in training mode, which drops values at random; export for inference")
     return x
+
+
+def _falls(x: Value) -> bool:
+    return isinstance(x, Mapped) and not (np.diff(x.table) >= 0).all()
 
 
 @windows.on_lines_too
@@ -81,9 +86,8 @@ def max_pool(build: Builder, attributes: Attributes, x: Any) -> Value:
 
     # Only a function that never falls keeps the greatest value greatest. A quantiser is one, so one that
     # follows can go before the pooling.
-    falls = isinstance(x, Mapped) and not (np.diff(x.table) >= 0).all()
     is_float = isinstance(x, Tensor) and x.dtype == FLOAT
-    return build.moved(build.pending(x) if falls or is_float else x, pool)
+    return build.moved(build.pending(x) if _falls(x) or is_float else x, pool)
 
 
 @windows.on_lines_too
@@ -100,11 +104,12 @@ def average_pool(build: Builder, attributes: Attributes, x: Any) -> Value:
 
 
 def cast(build: Builder, attributes: Attributes, x: Any) -> Value:
-    """Lower a Cast to float32, with which a model that takes bytes often starts."""
+    """Lower a Cast to a tensor's own type, or to float32, with which a model of bytes often starts."""
+    own = x.dtype if isinstance(x, Tensor) else FLOAT
+    if helper.tensor_dtype_to_np_dtype(attributes["to"]) == own:
+        return x
     require_float32(attributes, "to")
-    if isinstance(x, Tensor) and x.dtype in BYTES:
-        return dequantize(build, {}, x, np.ones((), np.float32))
-    return x
+    return dequantize(build, {}, x, np.ones((), np.float32))
 
 
 def softmax(build: Builder, attributes: Attributes, x: Any, logarithm: bool = False) -> Tensor:
@@ -129,10 +134,31 @@ def reduce_mean(build: Builder, attributes: Attributes, x: Any, axes: Any = None
     return build.moved(pooled, lambda tensor: build.reshaped(tensor, x.shape[:1]))
 
 
+def reduce_max(build: Builder, attributes: Attributes, x: Any, axes: Any = None) -> Value:
+    if not (
+        over := sorted({axis_of(axis, x.shape) for axis in shapes.given(attributes, "axes", axes) or []})
+    ):
+        if attributes.get("noop_with_empty_axes"):
+            return x
+        raise Unsupported("without axes it works along the batch too; give it the axes")
+    greatest = partial(build.greatest, over=over, keep=attributes.get("keepdims", 1))
+    return build.moved(build.pending(x) if _falls(x) else x, greatest)
+
+
+def arg_max(build: Builder, attributes: Attributes, x: Any) -> Tensor:
+    if attributes.get("select_last_index"):
+        raise Unsupported("it has select_last_index; export it without")
+    # Dequantising keeps the order of bytes. Any other function of them may make ties.
+    tensor = x if isinstance(x, Tensor) else x.tensor if isinstance(x, Real) else build.floats(x)
+    axis = axis_of(attributes.get("axis", 0), x.shape)
+    return build.arg_max(tensor, axis, attributes.get("keepdims", 1), np.dtype(np.int64))
+
+
 STANDARD: dict[str, Callable[..., Any]] = {
     "QuantizeLinear": quantize,
     "DequantizeLinear": dequantize,
     "Conv": convolution,
+    "ConvTranspose": transposed_convolution,
     "Gemm": dense,
     "MatMul": dense,
     "MaxPool": max_pool,
@@ -140,6 +166,8 @@ STANDARD: dict[str, Callable[..., Any]] = {
     "GlobalAveragePool": average_pool,
     "GlobalMaxPool": max_pool,
     "ReduceMean": reduce_mean,
+    "ReduceMax": reduce_max,
+    "ArgMax": arg_max,
     "Softmax": softmax,
     "LogSoftmax": partial(softmax, logarithm=True),
     "Cast": cast,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from senseline.conv.network import builder
+from senseline.conv.network import builder, upsampling
 from senseline.conv.network.builder import MIXES_BATCH, Unsupported, axis_of
 from senseline.conv.network.onnx.values import Attributes, Builder, Pending, Real, Value, as_constant
 from senseline.conv.network.ops import Tensor
@@ -67,6 +67,13 @@ def _unsqueeze(x: np.ndarray, _: Attributes, axes: list[int]) -> np.ndarray:
 def transpose(build: Builder, attributes: Attributes, x: Any) -> Value:
     order = builder.transposition(attributes.get("perm", range(len(x.shape), -1, -1)), x.shape)
     return build.moved(x, partial(build.transposed, order=order))
+
+
+def depth_to_space(build: Builder, attributes: Attributes, x: Any) -> Value:
+    if (mode := attributes.get("mode", b"DCR")) not in {b"DCR", b"CRD"} or len(x.shape) != 3:
+        raise Unsupported("its mode is neither DCR nor CRD, or its input is not an image")
+    block = [attributes["blocksize"]] * 2
+    return build.moved(x, lambda image: upsampling.depth_to_space(build, image, block, mode == b"DCR"))
 
 
 def selected(build: Builder, x: Any, axis: int, indices: np.ndarray) -> Any:
@@ -155,6 +162,7 @@ def pad(
 
 OPERATORS: dict[str, Callable[..., Any]] = {
     "Concat": concat,
+    "DepthToSpace": depth_to_space,
     "Gather": gather,
     "Pad": pad,
     "Slice": slice_,

@@ -6,6 +6,7 @@ QuantizeLinear after it is reached. Until then its result is `Pending`.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +67,18 @@ class Pending:
     as_floats: Callable[[], Tensor]
     with_bias: Callable[[np.ndarray], "Pending | None"] | None = None
     limits: tuple[float, float] = (-np.inf, np.inf)
+
+    def __post_init__(self) -> None:
+        # However many nodes take this result in one form, its layers are emitted once.
+        quantized, made = self.quantized, dict[tuple[Any, ...], Tensor]()
+
+        def once(to: Requantize) -> Tensor:
+            if (key := (to.scale.item(), to.zero_point, to.dtype, to.low, to.high)) not in made:
+                made[key] = quantized(to)
+            return made[key]
+
+        object.__setattr__(self, "quantized", once)
+        object.__setattr__(self, "as_floats", cache(self.as_floats))
 
 
 Value = Tensor | Real | Mapped | Pending | Weights | np.ndarray
@@ -182,10 +195,7 @@ class Builder(builder.Builder):
             return value._replace(tensor=move(value.tensor))
         if not isinstance(value, Pending):
             assert isinstance(value, Tensor)
-            result = move(value)
-            if value in self.scalings:
-                self.scalings[result] = self.scalings[value]
-            return result
+            return move(value)
         # This trial gives the shape, and any refusal. No result needs its layers, so they are dropped later.
         shape, quantized, as_floats = (
             move(Tensor(value.shape, BYTES[0])).shape,
@@ -193,6 +203,11 @@ class Builder(builder.Builder):
             value.as_floats,
         )
         return Pending(shape, lambda to: move(quantized(to)), lambda: move(as_floats()), limits=value.limits)
+
+
+def is_constant(value: Value) -> bool:
+    """Return whether `value` does not depend on the input."""
+    return isinstance(value, Weights | np.ndarray)
 
 
 def as_constant(value: Value) -> np.ndarray | None:

@@ -10,7 +10,7 @@ from senseline.conv.network.builder import Unsupported
 from senseline.conv.network.onnx.values import Attributes, Builder, Value, Weights
 from senseline.conv.window import Sliding
 
-_FOR_EACH_AXIS = {"kernel_shape", "strides", "dilations"}
+_FOR_EACH_AXIS = {"kernel_shape", "strides", "dilations", "output_shape"}
 
 
 def on_lines_too(operator: Callable[..., Value]) -> Callable[..., Value]:
@@ -23,6 +23,8 @@ def on_lines_too(operator: Callable[..., Value]) -> Callable[..., Value]:
         if "pads" in attributes:
             before, after = attributes["pads"]
             wider["pads"] = [before, 0, after, 0]
+        if "output_padding" in attributes:
+            wider["output_padding"] = [*attributes["output_padding"], 0]
         if others and isinstance(others[0], Weights):
             others = Weights(*(part[..., None] for part in others[0])), *others[1:]
         column = build.moved(x, lambda line: build.reshaped(line, (*line.shape, 1)))
@@ -51,6 +53,19 @@ def sliding(attributes: dict[str, Any], kernel: Any, shape: tuple[int, ...]) -> 
     if mode not in {"NOTSET", "VALID"}:
         raise Unsupported(f"auto_pad {mode!r} is not in the ONNX specification")
     return window
+
+
+def transposed(attributes: dict[str, Any], kernel: Any, shape: tuple[int, ...]) -> tuple[Sliding, Any, Any]:
+    """Return ConvTranspose's window, the rows and columns cut from its start, and its result's size."""
+    window, mode = sliding(attributes, kernel, shape), _auto_pad(attributes)
+    more = geometry.sliding(1, 1, 1, attributes.get("output_padding", 0)).padding[:2]
+    full = np.subtract(shape[1:], 1) * window.stride + window.span + more
+    if "output_shape" not in attributes and not mode.startswith("SAME"):
+        return window, window.padding[:2], (full - window.padding[:2] - window.padding[2:]).tolist()
+    size = np.array(attributes.get("output_shape", np.multiply(shape[1:], window.stride)))
+    if size.shape != (2,) or (size > full).any():
+        raise Unsupported("its result would be larger than its kernel reaches; give pads and output_padding")
+    return window, ((full - size + (mode != "SAME_UPPER")) // 2).tolist(), size.tolist()
 
 
 def pooling(attributes: dict[str, Any], shape: tuple[int, ...]) -> tuple[Sliding, np.ndarray]:
