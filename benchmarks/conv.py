@@ -12,17 +12,21 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import mobile
+import cv2
+import imagenet
 import numpy as np
 import onnxruntime
 from ai_edge_litert.interpreter import Interpreter
+from numpy.lib.stride_tricks import sliding_window_view
 from onnx import TensorProto, helper, numpy_helper
 from timing import machine, race
 
 from senseline import conv, simd
 from senseline.simd import I8, I32, U8, view
 
-#: These are depthwise layers of those networks: the channels, the kernel's side, the image's, and the stride.
+#: These are layers of ResNet-18 and MobileNetV2: inputs, outputs, the kernel's side and the image's.
+DENSE = [(64, 64, 3, 56), (128, 128, 3, 28), (256, 256, 3, 14), (24, 144, 1, 56), (384, 64, 1, 14)]
+#: These are depthwise layers of mobile networks: channels, the kernel's side, the image's, and the stride.
 DEPTHWISE = [
     *((32, 3, 112, 1), (96, 3, 112, 2), (144, 3, 56, 1), (192, 3, 28, 1), (240, 5, 28, 1)),
     *((384, 3, 14, 1), (576, 3, 14, 2), (672, 5, 14, 1)),
@@ -79,8 +83,9 @@ def layer(
     stride: int = 1,
     groups: int = 1,
     raw: bool = False,
+    outputs: int = 64,
 ) -> None:
-    x, outputs = RANDOM.integers(0, 256, (batch, inputs, side, side), np.uint8), 64 if groups == 1 else groups
+    x = RANDOM.integers(0, 256, (batch, inputs, side, side), np.uint8)
     weights = RANDOM.integers(-127, 128, (outputs, inputs // groups, kernel, kernel), np.int8)
     bias = RANDOM.integers(-999, 999, outputs, np.int32)
     one, scale, zero = np.float32(1), np.float32(5e-4), np.uint8(120)
@@ -130,32 +135,72 @@ def network(path: Path, integers: bool = True) -> None:
     a, b = model(x), theirs()[0]
     agreement = "equal" if np.array_equal(a, b) else f"apart by up to {abs(a - b.astype(float)).max():.3g}"
     show(path.name + ", defaults" * (not integers), products, partial(model, x), theirs, agreement)
+    if integers and products > 10**8:
+        one, two = race(partial(model, x), partial(model, x, threads=2))
+        [first] = race(lambda: conv.load(path)(x))
+        print(f"  on two threads {one / two:.2f}x as fast; loaded and run once in {first:.0f} ms")
 
 
 def layers() -> None:
     layer("Reference layer", 1, 3, 5, 32)
     layer("Reference layer, batch 256", 256, 3, 5, 32)
     layer("Reference layer, int32 out", 1, 3, 5, 32, raw=True)
-    layer("64 to 64, 3x3, 56x56", 1, 64, 3, 56)
+    for inputs, outputs, kernel, side in DENSE:
+        layer(
+            f"{inputs} to {outputs}, {kernel}x{kernel}, {side}x{side}",
+            1,
+            inputs,
+            kernel,
+            side,
+            outputs=outputs,
+        )
     for channels, kernel, side, stride in DEPTHWISE:
         title = f"Depthwise {channels}, {kernel}x{kernel}, {side}x{side}, stride {stride}"
-        layer(title, 1, channels, kernel, side, stride, channels)
+        layer(title, 1, channels, kernel, side, stride, channels, outputs=channels)
+
+
+def filters() -> None:
+    """Time layers that NumPy or OpenCV would serve, and which give the sums themselves."""
+    weights, image = RANDOM.integers(-127, 128, (64, 3, 5, 5)), RANDOM.integers(0, 256, (480, 752), np.uint8)
+    matrix = weights.reshape(64, -1).astype(float)
+
+    def by_patches(x: np.ndarray) -> np.ndarray:
+        padded = np.pad(x[0].astype(float), ((0, 0), (2, 2), (2, 2)))
+        patches = sliding_window_view(padded, (5, 5), (1, 2)).transpose(0, 3, 4, 1, 2)
+        return matrix @ patches.reshape(75, -1)
+
+    def compare(title: str, layer: conv.Conv2d, x: np.ndarray, theirs: Callable[[], np.ndarray]) -> None:
+        agreement = "equal" if np.array_equal(layer(x).ravel(), theirs().ravel()) else "DIFFERENT"
+        show(title, layer(x).size * layer.weights[0].size, partial(layer, x), theirs, agreement)
+
+    for dtype, bits in [(np.int32, 8), (np.int16, 8), (np.int16, 12), (np.int32, 31)]:
+        x = RANDOM.integers(0, 2**bits, (1, 3, 32, 32), dtype)
+        title = f"Reference layer, {bits} bits in {x.dtype}"
+        compare(title, conv.Conv2d(weights, padding=2, threads=1), x, partial(by_patches, x))
+    kernel = weights[0, 0].astype(np.float32)
+    theirs = partial(cv2.filter2D, image, cv2.CV_32F, kernel, borderType=cv2.BORDER_CONSTANT)
+    compare(
+        "5x5 filter, 752x480", conv.Conv2d(weights[:1, :1], padding=2, threads=1), image[None, None], theirs
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
-    parser.add_argument("--only", choices=["layers", "mobile", "files"])
+    parser.add_argument("--only", choices=["layers", "filters", "imagenet", "files"])
     arguments = parser.parse_args()
+    cv2.setNumThreads(1)
     logging.disable(logging.WARNING)  # The quantiser has advice on every network.
     print(machine("onnxruntime", "ai-edge-litert"))
     print(f"{'':38} {'ours, µs':>8} {'the peer':>11} {'ratio':>7} {'GMAC/s':>6} of the peak")
     if arguments.only in {None, "layers"}:
         layers()
-    if arguments.only in {None, "mobile"}:
+    if arguments.only in {None, "filters"}:
+        filters()
+    if arguments.only in {None, "imagenet"}:
         with tempfile.TemporaryDirectory() as folder:
-            for name in mobile.STAGES:
-                network(mobile.write(name, Path(folder)))
+            for name in imagenet.NAMES:
+                network(imagenet.write(name, Path(folder)))
     if arguments.only in {None, "files"} and arguments.folder:
         for path in [*sorted(arguments.folder.rglob("*.tflite")), *sorted(arguments.folder.rglob("*.onnx"))]:
             network(path)

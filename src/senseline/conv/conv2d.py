@@ -181,10 +181,10 @@ class Conv2d(Prepared):
     def bounds(self, dtype: DTypeLike) -> tuple[int, int]:
         """Return the least and the greatest accumulator that any input of `dtype` can give."""
         low, high = self.channel_bounds(dtype)
-        return min(low), max(high)
+        return int(low.min()), int(high.max())
 
     def channel_bounds(self, dtype: DTypeLike) -> tuple[np.ndarray, np.ndarray]:
-        """Return the `bounds` of each output channel, as arrays of Python's integers."""
+        """Return the `bounds` of each output channel, as int64, or if need be as Python's integers."""
         kind: Any = np.dtype(dtype)
         if kind.kind not in "iu" or kind.itemsize > 4 or not kind.isnative:
             raise TypeError(f"the input must be integers of 8 to 32 bits, not {kind}; convert it with astype")
@@ -193,8 +193,12 @@ class Conv2d(Prepared):
         )
         if not below <= 0 <= above:
             raise ValueError(f"input_zero_point {self.input_zero_point} is outside the range of {kind}")
-        plus, minus = (((self._sums + sign * self.magnitudes) // 2).astype(object) for sign in (1, -1))
-        bias = self.bias.astype(object)
+        reach = int(self.magnitudes.max()) * (above - below) + max(
+            int(self.bias.max()), -int(self.bias.min())
+        )
+        exact: Any = np.int64 if reach < 2**63 else object
+        plus, minus = (((self._sums + sign * self.magnitudes) // 2).astype(exact) for sign in (1, -1))
+        bias = self.bias.astype(exact)
         return bias + plus * below + minus * above, bias + plus * above + minus * below
 
     def accumulator(self, dtype: DTypeLike) -> np.dtype:
@@ -231,7 +235,10 @@ class Conv2d(Prepared):
             "backend": self.backend,
             "threads": self.threads,
         }
-        return Conv2d(**own | window | rest | settings)
+        made = Conv2d(**own | window | rest | settings)
+        if "weights" not in settings:
+            vars(made).update(weights=self.weights, _totals=self._totals)
+        return made
 
     def folded_bias(self, sign_offset: int) -> np.ndarray:
         """Return the bias with the zero point's term folded in, for inputs stored `sign_offset` higher."""

@@ -6,6 +6,7 @@ gives it the same NamedTuple holding pointers.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Annotated, Any, cast, get_args
 
 import numpy as np
@@ -24,7 +25,8 @@ Int64s = Annotated[Any, np.int64]
 Floats = Annotated[Any, np.float32]
 
 
-def element_types(schema: type) -> list[Any]:
+@cache
+def element_types(schema: Any) -> list[Any]:
     """Return each field's dtype, or its schema."""
     return [
         hint if hasattr(hint, "_fields") else np.dtype(get_args(hint)[1])

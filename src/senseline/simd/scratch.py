@@ -45,7 +45,7 @@ class _Store(threading.local):
         self.latest: tuple[Any, Any] = None, None  # The latest request and its answer.
 
     def fill(self, sizes: Any) -> Any:
-        schema = type(sizes)
+        schema: Any = type(sizes)
         return schema._make(
             self._buffer((schema, index), size, element) if isinstance(element, np.dtype) else self.fill(size)
             for index, (size, element) in enumerate(zip(sizes, element_types(schema), strict=True))

@@ -82,7 +82,10 @@ class Assembler:
         ]
         tables = np.array(list(map(addresses, convolutions)), np.uintp)
         return Code(
-            np.array([len(records), size, 1], np.int64), np.concatenate(records), tables, constants
+            np.array([len(records), size, 1], np.int64),
+            np.frombuffer(b"".join(map(bytes, records)), Step.dtype),
+            tables,
+            constants,
         ), room
 
 

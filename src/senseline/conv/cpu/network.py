@@ -30,7 +30,6 @@ from senseline.simd import (
     inline,
     kernel,
     recast,
-    routine,
     scratch,
     stack,
     unchecked,
@@ -60,7 +59,7 @@ def _floats(address: Pointer) -> Pointer:
     return recast(address, np.float32)
 
 
-@routine
+@inline
 def _take_step(step: Step, spaces: tuple[Pointer, ...], code: Code, padded: Pointer) -> int:
     """Return 1 if a NaN was met, `_UNKNOWN_STEP` for such a step, or else 0."""
     source, other = _at(step.source, spaces), _at(step.other, spaces)

@@ -49,31 +49,35 @@ def ungrouped(layer: Conv2d, channels: np.ndarray) -> np.ndarray:
     return weights.reshape(len(channels), layer.inputs, *layer.sliding.kernel)
 
 
-def _in_bytes(taps: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Leave out the taps whose weights are all zero, and repeat those whose weights do not fit int8."""
-    parts = [] if weights.any() else [(taps[:1], weights[:1])]
-    while (needed := weights.any(axis=tuple(range(1, weights.ndim)))).any():
+def _in_bytes(taps: np.ndarray, weights: np.ndarray, fit: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Leave out the taps whose weights are all zero. Unless all `fit` int8, repeat those of wider weights."""
+    needed = weights.reshape(len(taps), -1).any(axis=1)
+    if fit and needed.all():
+        return taps, weights
+    parts = [] if needed.any() else [(taps[:1], weights[:1])]
+    while needed.any():
         taps, weights = taps[needed], weights[needed]
         parts.append((taps, weights.clip(-128, 127)))
         weights = weights - parts[-1][1]
+        needed = weights.reshape(len(taps), -1).any(axis=1)
     return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
 
-def _strip(layer: Conv2d, channels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the taps and the (steps, channels, 4) weights of some output `channels`."""
-    (rows, columns), count = layer.sliding.kernel, len(channels)
-    group_inputs, group_outputs = layer.inputs // layer.groups, layer.outputs // layer.groups
-    starts = channels // group_outputs * group_inputs
-    lowest = starts.min() // 4 * 4
-    dense = np.zeros((rows, columns, starts.max() + group_inputs - lowest, count), np.int16)
-    for start in sorted(set(starts.tolist())):
-        own, first = starts == start, start - lowest
-        dense[:, :, first : first + group_inputs, own] = layer.weights[channels[own]].transpose(2, 3, 1, 0)
-    if runs_along_rows(layer):
-        dense = dense.reshape(rows, 1, -1, count)
-    dense = np.pad(dense, ((0, 0), (0, 0), (0, -dense.shape[2] % 4), (0, 0)))
-    taps = np.indices((*dense.shape[:2], dense.shape[2] // 4)).reshape(3, -1).T * [1, 1, 4] + [0, 0, lowest]
-    return _in_bytes(taps, dense.reshape(-1, 4, count).transpose(0, 2, 1))
+def _quads(layer: Conv2d, channels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the taps that some output `channels` meet, and their (channels, steps) quads of int16."""
+    (rows, columns), group_inputs = layer.sliding.kernel, layer.inputs // layer.groups
+    starts = channels // (layer.outputs // layer.groups) * group_inputs
+    lowest, end = starts[0] // 4 * 4, starts[-1] + group_inputs
+    runs, length = (1, columns * end) if runs_along_rows(layer) else (columns, end - lowest)
+    padded = np.zeros((len(channels), rows, runs, length + -length % 4), np.int16)
+    dense = padded[..., :length].reshape(len(channels), rows, columns, -1)
+    if layer.groups == 1:
+        dense[:] = layer.weights.transpose(0, 2, 3, 1)
+    else:
+        inputs = np.add.outer(starts - lowest, np.arange(group_inputs))
+        dense[np.arange(len(channels))[:, None], :, :, inputs] = layer.weights[channels]
+    taps = np.indices((rows, runs, padded.shape[3] // 4)).reshape(3, -1).T * [1, 1, 4] + [0, 0, lowest]
+    return taps, padded.reshape(len(channels), -1).view(np.int64)
 
 
 def lanes_of(layer: Conv2d) -> np.ndarray:
@@ -88,18 +92,21 @@ def by_strips(layer: Conv2d, blocked: bool) -> Packed:
     taps: list[np.ndarray] = []
     weights: list[np.ndarray] = []
     strips, place = [], 0
+    shared = _quads(layer, np.arange(layer.outputs)) if layer.groups == 1 else None
     while place < len(lanes):
         # A wider strip would take in more groups, and with them more zeros.
         useful = min(len(lanes) - place, -(-layer.outputs // layer.groups // LANES))
         vectors = next(count for count in STRIP_VECTORS if count <= useful)
         channels = lanes[place : place + vectors].ravel()
-        where, values = _strip(layer, channels)
+        where, quads = (shared[0], shared[1][channels]) if shared else _quads(layer, channels)
+        values: np.ndarray = np.ascontiguousarray(quads.T).view(np.int16).reshape(len(where), -1, 4)
+        where, values = _in_bytes(where, values, layer.largest_weight < 128)
         split = vectors == 1 and not blocked and np.array_equal(where[::2] + np.array([0, 0, 4]), where[1::2])
         if split:
             where, values = where[::2], values.reshape(-1, 2, LANES, 4).swapaxes(1, 2)
-        whole = (np.diff(channels) == 1).all() and len(channels) in {WIDTH, layer.outputs}
+        whole = channels[-1] - channels[0] == len(channels) - 1 and len(channels) in {WIDTH, layer.outputs}
         strips.append((vectors, sum(map(len, taps)), sum(map(len, weights)), place, split, whole))
-        taps.append(np.vstack([where, [END] * 3]))
+        taps.append(np.concatenate([where, [[END] * 3]]))
         weights.append(values.ravel())
         place += vectors
     packed = aligned_copy(np.concatenate(weights), np.int8)
@@ -115,7 +122,7 @@ def by_phases(layer: Conv2d, out_width: int) -> Packed:
     if rolls := slides and np.array_equal(weights, weights.clip(-128, 127)):
         taps, weights = (each.reshape(3, 3, -1) for each in (taps, weights))
     else:
-        taps, weights = (each[None] for each in _in_bytes(taps, weights))
+        taps, weights = (each[None] for each in _in_bytes(taps, weights, fit=False))
     taps, weights = (
         np.pad(each, ((0, 0), (0, -each.shape[1] % 4), (0, 0))).reshape(-1, each.shape[2])
         for each in (taps, weights)

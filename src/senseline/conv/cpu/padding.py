@@ -11,8 +11,30 @@ import numpy as np
 
 from senseline.conv.cpu.copies import SQUARE, copy_run, transpose
 from senseline.conv.cpu.setup import BLOCKED, LANES, TURNED, Setup, Tables
-from senseline.simd import U8, WIDTH, Pointer, inline, load_widened, recast, routine, splat, store
+from senseline.simd import (
+    U8,
+    WIDTH,
+    WINDOW,
+    Pointer,
+    Table,
+    inline,
+    load,
+    load_widened,
+    lookup,
+    recast,
+    routine,
+    splat,
+    store,
+    store_pieces,
+    view,
+)
 from senseline.simd.rows import fill_bytes
+
+# Each 16 bytes have four pixels of three channels. They are closed up, and then stored 12 bytes apart.
+_WITHOUT_FOURTHS = Table(
+    (np.add.outer(np.arange(0, WIDTH, 16), np.arange(16) * 4 // 3 % 16) % WINDOW).astype(np.uint8).ravel()
+)
+_TRIPLES = Table(np.arange(WIDTH // 16, dtype=np.int64) * 12)
 
 
 @inline
@@ -47,10 +69,12 @@ def _gather(source: Pointer, pixels: int, across: int, stride: int, setup: Setup
     elif stride == 1:
         for x in range(pixels):
             copy_run(source + x * across, target + x * channels, channels, flip)
-    elif channels == 3 and across == 1:  # With a constant count, LLVM finds the shuffles.
-        for x in range(pixels):
-            for channel in range(3):
-                target[3 * x + channel] = source[channel * stride + x] ^ flip
+    elif channels == 3 and across == 1 and pixels >= LANES:
+        for x in range(0, pixels, LANES):
+            at = source + min(x, pixels - LANES)
+            quads = load_widened(at) | load_widened(at + stride) << 8 | load_widened(at + 2 * stride) << 16
+            triples = lookup(view(quads, U8), load(_WITHOUT_FOURTHS)) ^ flip
+            store_pieces(target + 3 * min(x, pixels - LANES), _TRIPLES, 16, triples)
     else:
         for x in range(pixels):
             for channel in range(channels):

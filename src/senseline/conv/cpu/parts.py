@@ -43,8 +43,9 @@ def _of_convolution(step: Any, parts: int, convolutions: list[Tables]) -> Iterat
     [setup] = tables.setup
     pixels = int(setup["channels"] * setup["height"] * setup["width"])
     results = int(setup["outputs"] * setup["out_height"] * setup["out_width"])
-    if setup["strips"] < parts or tables.weights.size < 2 * (pixels + results):
-        rows = _spans(int(step["rows"]), parts, int(setup["tile"]))
+    rows = _spans(int(step["rows"]), parts, int(setup["tile"]))
+    # By rows every thread reads all the weights. By strips all pixels move between cores, which is dearer.
+    if setup["strips"] <= len(rows) or (len(rows) == parts and tables.weights.size < 8 * (pixels + results)):
         yield from ({"top": top, "rows": count} for top, count in rows)
         return
     for first, count in _spans(int(setup["strips"]), parts):

@@ -29,7 +29,7 @@ def _flattened(tables: tuple[np.ndarray, ...]) -> np.ndarray:
 
 
 def _is_run(table: np.ndarray, stride: int) -> bool:
-    return bool((np.diff(table) == stride).all())
+    return bool((table[..., 1:] - table[..., :-1] == stride).all())
 
 
 class View(NamedTuple):

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from senseline.conv.conv2d import Conv2d
-from senseline.conv.cpu.packing import Packed, lanes_of
+from senseline.conv.cpu.packing import Packed, by_strips, lanes_of
 from senseline.conv.cpu.setup import END, LANES, WORDS_METHOD, Strip
 from senseline.conv.cpu.transforms import PLAIN, WAYS, Transform, Way
 from senseline.conv.cpu.words import MOST_TILES, WORDS
-from senseline.simd import FORMS
+from senseline.simd import FORMS, WIDTH
 from senseline.simd.scratch import aligned
 
 #: The 16-bit weights of a layer, or of all a network's layers, take at most this many bytes.
@@ -59,13 +59,22 @@ def _cost(layer: Conv2d, way: Way, height: int, width: int) -> float:
     return sums + pixels + (size > _CACHED_BYTES) * size * -(-tiles // MOST_TILES) / _BYTES_PER_CLOCK
 
 
+def _cost_in_bytes(layer: Conv2d) -> float:
+    """Return the clocks that the 8-bit kernel takes for one pixel."""
+    (rows, columns), vectors = layer.sliding.kernel, -(-layer.outputs // LANES)
+    quads = vectors * rows * -(-columns * layer.inputs // 4)
+    # It leaves out the steps of pruned weights, and repeats those of wide ones.
+    if layer.largest_weight > 128 or 2 * np.count_nonzero(layer.weights) < layer.weights.size:
+        quads = by_strips(layer, blocked=False).weights.size // WIDTH
+    return quads * FORMS.quad_clocks + vectors * _PER_PLAIN_POINT
+
+
 def better_ways(layer: Conv2d, size: tuple[int, ...], most_bytes: int) -> Iterator[Way]:
     """Yield the exact ways that would beat the 8-bit kernel on a result of that `size`, cheapest first."""
     height, width = size
     if layer.groups > 1 or layer.outputs < LANES:
         return
-    quads = layer.sliding.kernel[0] * -(-layer.sliding.kernel[1] * layer.inputs // 4)
-    by_bytes = height * width * -(-layer.outputs // LANES) * (quads * FORMS.quad_clocks + _PER_PLAIN_POINT)
+    by_bytes = height * width * _cost_in_bytes(layer)
     fitting = (way for way in WAYS if _fits(way.down, layer, 0) and _fits(way.across, layer, 1))
     costs = {way: _cost(layer, way, height, width) for way in fitting}
     for way in sorted(costs, key=costs.__getitem__):

@@ -69,8 +69,11 @@ def check_convolution(layer: Conv2d, source: Tensor) -> None:
     """Refuse a layer that is not one of 8 bits for `source`. Only its bias may take a sum past 32 bits."""
     if layer.inputs != source.shape[0]:
         raise Unsupported(f"its weights take {layer.inputs} channels, and its input has {source.shape[0]}")
-    reach = max(abs(bound - layer.bias).max() for bound in layer.channel_bounds(source.dtype))
-    if abs(layer.weights).max() > _WIDEST_WEIGHT or reach >= 2**31:
+    low, high = layer.channel_bounds(source.dtype)
+    if (
+        layer.largest_weight > _WIDEST_WEIGHT
+        or max((layer.bias - low).max(), (high - layer.bias).max()) >= 2**31
+    ):
         raise Unsupported("its weights are wider than 8 bits, or the sums of their products than 32")
     if layer.inputs * math.prod(layer.sliding.padded(source.shape[1:])) > MAX_VALUES:
         raise Unsupported(f"its padded input is over the limit of {MAX_VALUES:,} values")

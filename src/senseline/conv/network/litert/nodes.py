@@ -1,6 +1,7 @@
 """A file's tensors and operators, read from its flatbuffer through the schema's own package."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -26,8 +27,8 @@ _ACTIVATIONS = {
 
 def vector(table: Any, field: str) -> np.ndarray:
     """Return a field that is a list of numbers. It is empty if the file leaves it out."""
-    absent = table is None or getattr(table, f"{field}IsNone")()
-    return np.zeros(0, np.int32) if absent else getattr(table, f"{field}AsNumpy")()
+    found = table and getattr(table, f"{field}AsNumpy")()
+    return found if isinstance(found, np.ndarray) else np.zeros(0, np.int32)
 
 
 @dataclass(eq=False)
@@ -62,14 +63,14 @@ class Slot:
             raise Unsupported(f"its input {self.name!r} is not a plain constant")
         return self.data.view(self.dtype).reshape(self.shape)
 
-    @property
+    @cached_property
     def scaling(self) -> Scaling:
         if self.dtype not in BYTES or self.scales.size != 1:
             raise Unsupported(
                 f"its tensor {self.name!r} is {self.type}, not 8 bits with one scale; {QUANTISE}"
             )
         scale, zero_point = np.float32(self.scales[0]), int(self.zero_points[0])
-        if not 0 < scale < np.inf or zero_point not in byte_values(self.dtype):
+        if not 0 < scale < np.inf or not 0 <= zero_point + 128 * (self.dtype == np.int8) < 256:
             raise Unsupported(
                 f"its tensor {self.name!r} has the scale {scale} and the zero point {zero_point}"
             )
@@ -148,11 +149,11 @@ def _slot(content: bytes, model: Any, tensor: Any, index: int) -> Slot:
 def _node(model: Any, operator: Any, slots: dict[int, Slot]) -> Node:
     code, options = model.OperatorCodes(operator.OpcodeIndex()), None
     name = (code.CustomCode() or b"").decode(errors="replace")
-    if (table := operator.BuiltinOptions()) and operator.BuiltinOptionsType() in _OPTIONS:
-        options = getattr(tflite, _OPTIONS[operator.BuiltinOptionsType()])()
+    if (table := operator.BuiltinOptions()) and (kind := _OPTIONS.get(operator.BuiltinOptionsType())):
+        options = getattr(tflite, kind)()
         options.Init(table.Bytes, table.Pos)
     return Node(
-        f"custom {name}" if name else _OPERATORS.get(code.BuiltinCode(), f"operator {code.BuiltinCode()}"),
+        f"custom {name}" if name else _OPERATORS.get(number := code.BuiltinCode(), f"operator {number}"),
         [None if index < 0 else slots[index] for index in vector(operator, "Inputs").tolist()],
         [slots[index] for index in vector(operator, "Outputs").tolist()],
         options,

@@ -52,8 +52,10 @@ def _weights(slot: Slot, axis: int) -> np.ndarray:
         raise Unsupported(f"its weights are {slot.type}; {QUANTISE}")
     if slot.scales.size != 1 and (slot.scales.size, slot.axis) != (slot.shape[axis], axis):
         raise Unsupported("its weights have neither one scale, nor one for each output channel")
-    weights = np.moveaxis(slot.values, axis, 0).astype(np.int64)
-    return weights - slot.zero_points.reshape(-1, *[1] * (weights.ndim - 1))
+    if abs(slot.zero_points).max() > 255:
+        raise Unsupported("a zero point of its weights is not of 8 bits")
+    weights = np.moveaxis(slot.values, axis, 0)
+    return weights - slot.zero_points.astype(np.int16).reshape(-1, *[1] * (weights.ndim - 1))
 
 
 def _convolved(

@@ -111,7 +111,9 @@ def weights(values: Any, scale: Any, zero_point: Any, axis: int) -> Weights:
             else part.reshape([-1 if i == axis % values.ndim else 1 for i in range(values.ndim)])
         )
 
-    return Weights(values.astype(np.int64) - (0 if zero_point is None else along(zero_point)), along(scale))
+    wider = np.int16 if values.itemsize == 1 else np.int64
+    centred = np.subtract(values, 0 if zero_point is None else along(zero_point), dtype=wider)
+    return Weights(np.asarray(centred), along(scale))
 
 
 def mapped(value: Real | Mapped) -> Mapped:
