@@ -5,6 +5,7 @@ import sys
 import numpy as np
 
 from senseline import conv, doa, io, orb
+from senseline.conv.network import ops
 from senseline.simd.current import TARGET
 
 rng = np.random.default_rng(0)
@@ -31,7 +32,7 @@ def frames():
 
 
 def convolution():
-    for dtype, channels, outputs in ((np.uint8, 3, 21), (np.int8, 8, 4)):
+    for dtype, channels, outputs in ((np.uint8, 3, 21), (np.int8, 8, 4), (np.uint8, 32, 20), (np.int8, 1, 1)):
         weights = rng.integers(-128, 128, (outputs, channels, 3, 3), np.int8)
         layer = conv.Conv2d(weights, padding=1, input_zero_point=5)
         x = rng.integers(0, 256, (2, channels, 7, 19), np.uint8).view(dtype)
@@ -41,6 +42,21 @@ def convolution():
         layer = conv.Conv2d(weights, stride=stride, padding=1, groups=20, requantize=result)
         x = rng.integers(0, 256, (1, 20, 7, 9), np.uint8)
         np.testing.assert_array_equal(layer(x), layer(x, backend="reference"))
+
+
+def networks():
+    kernel, taps = rng.integers(0, 256, (5, 60, 1, 1)) - 74, np.array([[0, 0, 0], [0, 1, 700], [1, 2, 2047]])
+    shapes = (60, 1, 1), (5, 1, 1), (3, 4, 5), (3, 3, 5)
+    source, sums, image, resized = (ops.Tensor(shape, np.dtype(np.uint8)) for shape in shapes)
+    layers = [
+        ops.Convolution("", (source,), sums, conv.Conv2d(kernel, requantize=conv.Requantize(1e-4))),
+        ops.Reshape("", (source,), image),
+        ops.Interpolate("", (image,), resized, (taps, taps)),
+        ops.ArgMax("", (resized,), best := ops.Tensor((3, 3, 1), np.dtype(np.int64))),
+    ]
+    model = conv.Model(layers, source, {"sums": sums, "resized": resized, "best": best})
+    x = rng.integers(0, 256, (4, *source.shape), np.uint8)
+    np.testing.assert_equal(model.run(x), model.run(x, backend="reference"))
 
 
 def music():

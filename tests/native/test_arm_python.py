@@ -17,7 +17,7 @@ ARM = ROOT / ".venv" / "arm64"
     ("processor", "target", "subjects"),
     [
         ("cortex-a72", "NEON", "features frames convolution"),
-        ("cortex-a76", "NEON + dotprod", "convolution music"),
+        ("cortex-a76", "NEON + dotprod", "networks music"),
     ],
 )
 def test_the_kernels_equal_their_references(processor, target, subjects):

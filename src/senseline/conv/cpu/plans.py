@@ -88,9 +88,9 @@ def _layout(layer: Conv2d, image: Image, depthwise: bool) -> int:
     may_read_on = image.in_arena or not (depthwise or layer.inputs % 4)
     if _lies_ready(layer, image) and may_read_on and not (depthwise and layer.sliding.stride[1] > 1):
         return IN_PLACE
-    if image.is_planar and not depthwise and not packing.runs_along_rows(layer):
-        return BLOCKED
-    return TURNED if image.turns else COPIED
+    if image.turns:
+        return TURNED
+    return BLOCKED if image.is_planar and not depthwise and not packing.runs_along_rows(layer) else COPIED
 
 
 def _runs(layer: Conv2d, width: int, across: int, remainders: np.ndarray, pixel: int) -> np.ndarray:
