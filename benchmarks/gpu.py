@@ -22,6 +22,8 @@ from senseline import conv, doa, io, orb
 RANDOM = np.random.default_rng(0)
 FRAME = (752, 480)
 FRAMES, SNAPSHOTS, IMAGES = 256, 65_536, 4096
+#: Each layer has its inputs, its outputs, its kernel's side, its image's side and its groups.
+LAYERS = [(64, 64, 3, 56, 1), (256, 256, 3, 14, 1), (128, 576, 1, 14, 1), (144, 144, 3, 56, 144)]
 
 
 def to_its_end(function: Callable[..., object], *arguments: object) -> Callable[[], None]:
@@ -76,6 +78,9 @@ def features(stack: np.ndarray, rate: float) -> None:
     [ours] = race(partial(extractor.batch, stack))
     show(f"ORB, batch {FRAMES}, host to host", ours, floor, f"{1000 * FRAMES / ours:,.0f} frames/s")
 
+    [ours] = race(partial(extractor.batch, on_device[:2]))
+    show("ORB, a batch of two", ours, 2 * floor / FRAMES)
+
     one, on_cpu = race(
         *(lambda name=name: [extractor(frame, backend=name) for frame in some] for name in ("cuda", "cpu"))
     )
@@ -88,6 +93,24 @@ def features(stack: np.ndarray, rate: float) -> None:
     for title, call, inputs in (("FAST", orb.fast, [stack[0]]), ("Matching", orb.match, [a, b])):
         ours, on_cpu = race(partial(call, *map(cupy.asarray, inputs), backend="cuda"), partial(call, *inputs))
         show(f"{title}, one frame", ours, sum(each.nbytes for each in inputs) / rate, f"cpu {on_cpu:.3f} ms")
+
+
+def matching(stack: np.ndarray, rate: float) -> None:
+    a, b = (cupy.asarray(RANDOM.integers(0, 256, (rows, 32), np.uint8)) for rows in (20_000, 100_000))
+    assert orb.match(a, b, None, backend="cuda") == orb.match(a.get(), b.get(), None), "matches differ"
+    [ours] = race(partial(orb.match, a, b, backend="cuda"))
+    show("Matching 20,000 x 100,000", ours, (a.nbytes + b.nbytes) / rate)
+
+    sets = [each.descriptors for each in orb.Extractor(1000).batch(stack)]
+    there = list(map(cupy.asarray, sets))
+    on_gpu, on_cpu = (
+        partial(orb.match_batch, there[:-1], there[1:], backend="cuda"),
+        partial(orb.match_batch, sets[:-1], sets[1:]),
+    )
+    assert on_gpu() == on_cpu(), "a batch's matches differ"
+    ours, theirs = race(on_gpu, on_cpu)
+    floor = sum(each.nbytes for each in sets) / rate
+    show(f"Matching {len(sets) - 1} pairs of frames", ours, floor, f"cpu {theirs:.3f} ms on all cores")
 
 
 def music(rate: float) -> None:
@@ -125,6 +148,21 @@ def music(rate: float) -> None:
         show(f"MUSIC, {title}", ours, floor, speed(ours))
 
 
+def harder_music(rate: float) -> None:
+    circle, line = doa.Array.circular(5, 0.35), doa.Array.linear(8, 0.5)
+    gains = 1 + 0.05 * RANDOM.normal(size=(8, 2)).view(complex)
+    imperfect = (gains * doa.simulate(line, [20], 20, batch=SNAPSHOTS, samples=128, seed=0)).astype(
+        np.complex64
+    )
+    for title, array, snapshots in (
+        ("MUSIC, 5 x 1,048,576", circle, doa.simulate(circle, [20], 0, samples=2**20, seed=0)),
+        (f"MUSIC, gain errors, batch {SNAPSHOTS:,}", line, imperfect),
+    ):
+        estimator, on_device = doa.Music(array, backend="cuda"), cupy.asarray(snapshots)
+        ours, on_cpu = race(partial(estimator, on_device), partial(estimator, snapshots, backend="cpu"))
+        show(title, ours, snapshots.nbytes / rate, f"cpu {on_cpu:.3f} ms on all cores")
+
+
 def convolution(rate: float) -> None:
     x = RANDOM.integers(0, 256, (IMAGES, 3, 32, 32), np.uint8)
     weights, bias = RANDOM.integers(-127, 128, (64, 3, 5, 5)), RANDOM.integers(-999, 1000, 64)
@@ -146,6 +184,25 @@ def convolution(rate: float) -> None:
         show(f"Convolution to {title}, batch {IMAGES:,}", ours, (x.nbytes + expected.nbytes) / rate, remark)
 
 
+def layers(rate: float) -> None:
+    """Time ordinary layers. Both rivals get their input with channels last, and cuDNN has no bias."""
+    for inputs, outputs, kernel, side, groups in LAYERS:
+        x = RANDOM.integers(0, 256, (FRAMES, side, side, inputs), np.uint8).transpose(0, 3, 1, 2)
+        weights, on_device = (
+            RANDOM.integers(-127, 128, (outputs, inputs // groups, kernel, kernel)),
+            torch.from_numpy(x).to("cuda"),
+        )
+        window = {"padding": kernel // 2, "groups": groups}
+        layer = conv.Conv2d(weights, **window, requantize=conv.Requantize(1e-4, 128), backend="cuda")
+        expected = layer(x, backend="cpu")
+        assert np.array_equal(layer(on_device).get(), expected), "the convolution differs from the CPU's"
+        peer = torch.nn.Conv2d(inputs, outputs, kernel, **window, bias=False)
+        peer = peer.to("cuda", torch.float16, memory_format=torch.channels_last)
+        ours, theirs = race(partial(layer, on_device), to_its_end(peer, on_device.half()))
+        title = f"{'Depthwise ' * (groups > 1)}{kernel}x{kernel}, {inputs} to {outputs}, {side}x{side}"
+        show(title, ours, (x.nbytes + expected.nbytes) / rate, f"{theirs / ours:.2f}x cuDNN float16")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", help="of images; by default, one photograph")
@@ -157,8 +214,11 @@ def main() -> None:
     print(f"{torch.cuda.get_device_name()}, copying {rate / 1e6:,.0f} GB/s")
     print(f"{machine('numba-cuda', 'torch')}, CuPy {cupy.__version__}, OpenCV {cv2.__version__}")
     features(stack, rate)
+    matching(stack, rate)
     music(rate)
+    harder_music(rate)
     convolution(rate)
+    layers(rate)
 
 
 if __name__ == "__main__":

@@ -84,7 +84,8 @@ def folder(tmp_path, monkeypatch):
             if named := re.match(r"(?:#|//) (\w+\.\w+)\n", sample):
                 Path(named[1]).write_text(sample)
     Path(".venv").symlink_to(sys.prefix)
-    Path("benchmarks").symlink_to(ROOT / "benchmarks")
+    for name in ("benchmarks", "tests"):
+        Path(name).symlink_to(ROOT / name)
 
 
 def shell(line):

@@ -168,8 +168,18 @@ def get_default_memory_pool():
     return SimpleNamespace(free_bytes=lambda: 0)
 
 
-arange, ascontiguousarray, nonzero, ones, stack, zeros = map(
-    _operation, (np.arange, np.ascontiguousarray, np.nonzero, np.ones, np.stack, np.zeros)
+arange, ascontiguousarray, concatenate, nonzero, ones, searchsorted, stack, zeros = map(
+    _operation,
+    (
+        np.arange,
+        np.ascontiguousarray,
+        np.concatenate,
+        np.nonzero,
+        np.ones,
+        np.searchsorted,
+        np.stack,
+        np.zeros,
+    ),
 )
 
 

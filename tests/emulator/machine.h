@@ -36,6 +36,8 @@ static u32 dot4(u32 a, u32 b, u32 total) {
     return total;
 }
 
+static u32 shared_bits(u32 a, u32 b, u32 total) { return total + __builtin_popcount(a & b); }
+
 struct Span { u64 start, stop; };
 static std::vector<Span> spans;  // all that a kernel may touch, but for its own local memory
 static u8 *shared;
@@ -45,6 +47,7 @@ static const u64 *arguments;
 enum State { RUNNING, AT_BLOCK, AT_WARP, DONE };
 struct Context {
     State state; void *resume; u32 tid_x, laneid, mask, flip; u64 offered, received; Span local;
+    u32 (*dot)(u32, u32, u32); u32 a[4], b[2], c[4];  // a matrix product that this lane waits to make
 
     template <class T> __attribute__((noinline)) T &at(u64 address, u64 alignment) {
         if (address % alignment) throw "a misaligned address";
@@ -53,6 +56,22 @@ struct Context {
         throw "an address out of bounds";
     }
 };
+
+// mma.m16n8k32 and m16n8k256. A word is 4 or 32 elements, and a row or a column is 8 words.
+template <class Thread> static void multiply(Thread *lanes) {
+    u32 a[16][8], b[8][8];
+    for (int lane = 0; lane < 32; lane++) {
+        if (lanes[lane].resume != lanes[0].resume) throw "a matrix product that only some lanes reach";
+        for (int i = 0; i < 4; i++) a[lane / 4 + 8 * (i % 2)][lane % 4 + 4 * (i / 2)] = lanes[lane].a[i];
+        for (int i = 0; i < 2; i++) b[lane / 4][lane % 4 + 4 * i] = lanes[lane].b[i];
+    }
+    for (int lane = 0; lane < 32; lane++)
+        for (int i = 0; i < 4; i++)
+            for (int k = 0; k < 8; k++) {
+                u32 &sum = lanes[lane].c[i];
+                sum = lanes[0].dot(a[lane / 4 + 8 * (i / 2)][k], b[2 * (lane % 4) + i % 2][k], sum);
+            }
+}
 
 // Run a warp until all its lanes have ended or reached the block's barrier.
 template <class Thread> static void run_warp(Thread *lanes, int count, bool backwards) {
@@ -65,6 +84,7 @@ template <class Thread> static void run_warp(Thread *lanes, int count, bool back
             u32 mask = lanes[i].mask, present = 0;
             for (int j = 0; j < count; j++) present |= u32(lanes[j].state == AT_WARP && lanes[j].mask == mask) << j;
             if (present != mask) continue;
+            if (lanes[i].dot) multiply(lanes);
             for (int j = 0; j < count; j++) {
                 if (!(mask >> j & 1)) continue;
                 if (!(mask >> (j ^ lanes[j].flip) & 1)) throw "a shuffle from outside the mask";

@@ -29,6 +29,10 @@ _COMPARE = {
     "equ": "!(a < b || a > b)", "neu": "a != b", "ltu": "!(a >= b)", "leu": "!(a > b)", "gtu": "!(a <= b)",
     "geu": "!(a < b)", "nan": "a != a || b != b", "num": "a == a && b == b",
 }  # fmt: skip
+_PRODUCTS = {
+    "mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32": "dot4",
+    "mma.sync.aligned.m16n8k256.row.col.s32.b1.b1.s32.and.popc": "shared_bits",
+}
 _ROUND = {"rni": "std::nearbyint", "rzi": "std::trunc", "rmi": "std::floor", "rpi": "std::ceil"}
 _GAP = 256  # between shared arrays, where an access is a fault
 
@@ -97,6 +101,12 @@ def _instruction(opcode, operands, line):
             assert "bfly" in modifiers
             offer = f"offered = u32({values[0]}); flip = {values[1]}; mask = {values[3]};"
             return f"{offer} {_wait('AT_WARP', line)} {out.partition('|')[0]} = received;"
+        case "mma":
+            given = zip("abc", (each.strip("{}").split(", ") for each in operands[1:]), strict=True)
+            offer = " ".join(f"{x}[{i}] = {_value(each)};" for x, row in given for i, each in enumerate(row))
+            take = " ".join(f"{each} = c[{i}];" for i, each in enumerate(out.strip("{}").split(", ")))
+            wait = f"dot = {_PRODUCTS[opcode]}; mask = -1; flip = 0; {_wait('AT_WARP', line)} dot = 0;"
+            return f"{offer} {wait} {take}"
         case "cvta":
             base = "u64(shared)" if "shared" in modifiers else 0
             return f"{out} = {values[0]} {'-' if 'to' in modifiers else '+'} {base};"

@@ -1,5 +1,6 @@
 """Arrays that are on the GPU already, streams, threads, and batches that do not fit."""
 
+import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -176,3 +177,28 @@ def test_the_command_line(senseline):
     assert orb.Features.load("a.npz") == orb.extract(FRAMES[0])
     assert len(senseline("match", "a.png", "a.png", "--backend", "cuda", "--json").json["matches"]) > 50
     assert senseline("demo", "--backend", "cuda").status == 0
+
+
+def test_a_batch_on_the_gpu_acts_as_a_list_and_makes_only_what_is_asked_for(cupy, monkeypatch):
+    from senseline.orb.cuda import pipeline
+
+    stack, extractor = np.stack([np.roll(photo(80, 90), n, axis=1) for n in range(6)]), orb.Extractor(100)
+    expected, cut, made = extractor.batch(stack), pipeline._cut, []
+    monkeypatch.setattr(pipeline, "_cut", lambda *arguments: made.append(1) or cut(*arguments))
+    batch = extractor.batch(cupy.asarray(stack), backend="cuda")
+    assert (len(batch), batch[-1] is batch[5], batch[1:3], len(made)) == (6, True, expected[1:3], 3)
+    assert (batch, expected, repr(batch), copy.copy(batch)) == (expected, batch, repr(expected), expected)
+    assert batch + expected[:1] == [*expected, expected[0]] and expected[:1] + batch == [
+        expected[0],
+        *expected,
+    ]
+    batch.append(batch.pop(0))
+    batch.sort(key=len)
+    assert batch == sorted([*expected[1:], expected[0]], key=len)
+
+
+def test_a_pair_replays_a_graph_and_keeps_its_own_results(cupy):
+    extractor = orb.Extractor(100, backend="cuda")
+    pairs = [np.stack([np.roll(photo(80, 90), n + side, axis=1) for side in (0, 9)]) for n in range(4)]
+    found = [extractor.batch(cupy.asarray(pair)) for pair in pairs]
+    assert found == [extractor.batch(pair, backend="cpu") for pair in pairs]

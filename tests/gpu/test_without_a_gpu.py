@@ -24,6 +24,7 @@ def test_the_kernels_pass_under_the_simulator_without_cupy(subject):
 @pytest.fixture(scope="module")
 def launched(cupy):
     """The source and signature of each kernel that the public calls launch."""
+    from senseline import gpu
     from senseline.gpu import Argument, Kernel
 
     found, launch = {}, Kernel._launch
@@ -39,10 +40,16 @@ def launched(cupy):
         orb.fast(image, backend="cuda"), orb.moments(image, [[20, 20]], backend="cuda")
         orb.match(features.descriptors, features.descriptors, backend="cuda")
         doa.Music(line, backend="cuda")(doa.simulate(line, [5]))
+        doa.Music(line, backend="cuda")(doa.simulate(line, [5], samples=5000))
         doa.find(np.zeros(16), doa.scan(np.zeros(16), backend="cuda"), backend="cuda")
         for dtype in (np.int8, np.int16):
             layer = conv.Conv2d(values((8, 3, 5, 5), dtype), requantize=conv.Requantize(0.1), backend="cuda")
             layer(values((1, 3, 8, 8), np.uint8))
+        for groups in (1, 16):
+            layer = conv.Conv2d(values((16, 16 // groups, 3, 3), np.int8), groups=groups, backend="cuda")
+            layer(values((1, 16, 4, 4), np.uint8))
+        patch.setattr(gpu, "has_tensor_cores", lambda: False)
+        orb.match(features.descriptors, features.descriptors, backend="cuda")
     return found
 
 
@@ -51,10 +58,10 @@ def test_every_kernel_compiles_for_the_oldest_and_newest_gpus(launched, capabili
     from senseline.gpu import compiler
 
     sources = "".join(path.read_text() for path in (ROOT / "src").rglob("cuda/*.py"))
-    assert len(launched) == sources.count("@gpu.kernel(")
+    assert len({source.function.__code__ for source in launched}) == sources.count("@gpu.kernel(")
     for source, signature in launched.items():
-        ptx = compiler.to_ptx(source, signature, capability)
-        assert compiler.assemble(ptx, capability).startswith(b"\x7fELF")
+        ptx = compiler.to_ptx(source, signature, max(capability, source.since))
+        assert compiler.assemble(ptx, max(capability, source.since)).startswith(b"\x7fELF")
         assert not re.search(r"\bcall\b", ptx), f"{source.title} was not inlined"
         if ".doa." not in source.function.__module__:  # only rounded forms are safe from being fused
             assert not re.search(r"\b(fma\.rn\.f\d+|(add|sub)\.f\d+|mul\.f32)", ptx), source.title

@@ -1,7 +1,7 @@
 """The layer that CUDA kernels are written in and launched through. It knows nothing of any particular kernel.
 
-Everything has a plain form for Numba's simulator (``NUMBA_ENABLE_CUDASIM=1``), in which NumPy arrays
-stand for device memory and a block is a single narrow warp.
+All but the tensor cores has a plain form for Numba's simulator (``NUMBA_ENABLE_CUDASIM=1``), in which
+NumPy arrays stand for device memory and a block is a single narrow warp.
 """
 
 from senseline.gpu.language import (
@@ -27,16 +27,31 @@ from senseline.gpu.language import (
     unfused,
 )
 from senseline.gpu.launch import Argument, Kernel, Replay, blocks_for, kernel
-from senseline.gpu.memory import aligned, apply, current_gpu, empty, finish, portions, upload, upload_into
+from senseline.gpu.memory import (
+    TALLEST_GRID,
+    aligned,
+    apply,
+    current_gpu,
+    empty,
+    finish,
+    is_aligned,
+    portions,
+    upload,
+    upload_into,
+)
 from senseline.gpu.runtime import SIMULATED, cuda, require
 from senseline.gpu.teams import WARP, block_prefix, block_size, team_exchange, team_least, team_sum, team_sync
+from senseline.gpu.tensor_cores import add_byte_products, count_shared_bits, has_tensor_cores
+from senseline.gpu.wide_access import load_four, store_four
 
 __all__ = [
     "SIMULATED",
+    "TALLEST_GRID",
     "WARP",
     "Argument",
     "Kernel",
     "Replay",
+    "add_byte_products",
     "add_exactly",
     "aligned",
     "apply",
@@ -46,6 +61,7 @@ __all__ = [
     "blocks_for",
     "byte_permute",
     "cos_sin_turns",
+    "count_shared_bits",
     "cuda",
     "current_gpu",
     "device",
@@ -54,9 +70,12 @@ __all__ = [
     "f32",
     "f64",
     "finish",
+    "has_tensor_cores",
     "i32",
     "i64",
+    "is_aligned",
     "kernel",
+    "load_four",
     "multiply_exactly",
     "portions",
     "quick_cos_sin_turns",
@@ -66,6 +85,7 @@ __all__ = [
     "quick_sqrt",
     "require",
     "round_to_int",
+    "store_four",
     "team_exchange",
     "team_least",
     "team_sum",

@@ -30,6 +30,7 @@ class Source(NamedTuple):
     title: str
     constants: tuple[int, ...]  # The values that a closure was made with.
     registers: int = 0  # Each thread keeps to this many, so that more blocks run at once. 0 sets no limit.
+    since: int = 0  # It needs this compute capability.
 
 
 def describe(argument: Any) -> Any:

@@ -52,6 +52,34 @@ def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     return function if SIMULATED else cuda.jit(function, device=True, inline="always")
 
 
+def instruction(text: str, kind: Any, operands: int, results: int = 1, in_step: bool = False) -> Any:
+    """Make a function of a PTX instruction that the kernel API has no name for. It takes a tuple.
+
+    One that a warp executes `in_step` is never moved or dropped by the compiler. The simulator has none.
+    """
+    letter = "f" if kind == numba.float32 else "r"
+    constraints = ",".join([f"={letter}"] * results + [letter] * operands)
+    returned = kind if results == 1 else numba.types.UniTuple(kind, results)
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, given: list[Any]) -> Any:
+        values = [builder.extract_value(given[0], number) for number in range(operands)]
+        made = values[0].type if results == 1 else ir.LiteralStructType([values[0].type] * results)
+        function = ir.FunctionType(made, [value.type for value in values])
+        found = builder.asm(function, text, constraints, values, side_effect=in_step)
+        if in_step:
+            found.attributes.add("convergent")
+        if results == 1:
+            return found
+        return context.make_tuple(
+            builder, returned, [builder.extract_value(found, n) for n in range(results)]
+        )
+
+    def typed(typing_context: Any, values: Any) -> Any:
+        return returned(numba.types.UniTuple(kind, operands)), emit
+
+    return None if SIMULATED else import_module("numba.cuda.extending").intrinsic(typed)
+
+
 if SIMULATED:
 
     def i32(value: Any) -> int:
@@ -104,26 +132,11 @@ else:
     round_to_int = cuda.libdevice.float2int_rn
     multiply_exactly, add_exactly = cuda.libdevice.fmul_rn, cuda.libdevice.fadd_rn
 
-    def _instruction(text: str, kind: Any, operands: int) -> Any:
-        """Make a function of a PTX instruction that the kernel API has no name for. It takes a tuple."""
-        registers = ", ".join(f"${number}" for number in range(operands + 1))
-        constraints = "=" + ",".join(("f" if kind == numba.float32 else "r") * (operands + 1))
-
-        def emit(context: Any, builder: ir.IRBuilder, signature: Any, given: list[Any]) -> Any:
-            values = [builder.extract_value(given[0], number) for number in range(operands)]
-            function = ir.FunctionType(values[0].type, [value.type for value in values])
-            return builder.asm(function, f"{text} {registers};", constraints, values, side_effect=False)
-
-        def typed(typing_context: Any, values: Any) -> Any:
-            return kind(numba.types.UniTuple(kind, operands)), emit
-
-        return import_module("numba.cuda.extending").intrinsic(typed)
-
     def _approximation(name: str) -> Callable[[Any], Any]:
-        instruction = _instruction(f"{name}.approx.ftz.f32", numba.float32, 1)
-        return device(lambda value: instruction((f32(value),)))
+        approximate = instruction(f"{name}.approx.ftz.f32 $0, $1;", numba.float32, 1)
+        return device(lambda value: approximate((f32(value),)))
 
-    _dot4 = _instruction("dp4a.u32.s32", numba.int32, 3)
+    _dot4 = instruction("dp4a.u32.s32 $0, $1, $2, $3;", numba.int32, 3)
     quick_exp2, quick_sqrt, quick_reciprocal, quick_reciprocal_sqrt, _quick_cos, _quick_sin = map(
         _approximation, ("ex2", "sqrt", "rcp", "rsqrt", "cos", "sin")
     )

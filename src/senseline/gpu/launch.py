@@ -74,14 +74,14 @@ class Kernel(Generic[Arguments]):
 
 
 def kernel(
-    title: str, threads: int, constants: tuple[int, ...] = (), registers: int = 0
+    title: str, threads: int, constants: tuple[int, ...] = (), registers: int = 0, since: int = 0
 ) -> Callable[[Callable[Arguments, None]], Kernel[Arguments]]:
     """Make a kernel of `threads` to a block. `title` is announced when it is compiled.
 
     A closure gives all the `constants` that it was made with, which tell its cached code from the others'.
-    `registers` limits those of a thread.
+    `registers` limits those of a thread. It needs the compute capability `since`, such as 80.
     """
-    return lambda function: Kernel(compiler.Source(function, threads, title, constants, registers))
+    return lambda function: Kernel(compiler.Source(function, threads, title, constants, registers, since))
 
 
 class Replay:

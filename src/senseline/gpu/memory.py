@@ -10,7 +10,7 @@ from senseline._base import devices
 from senseline.gpu.runtime import SIMULATED, require
 
 _SMALL = 2**25  # This many bytes are assumed to fit, since asking what is free costs more than a small call.
-_TALLEST_GRID = 65_535  # Most kernels take one item of a batch in each row of blocks.
+TALLEST_GRID = 65_535  # Most kernels take one item of a batch in each row of blocks.
 _LARGE = 2**32  # More bytes at once than this gain no speed.
 
 
@@ -42,11 +42,14 @@ def upload_into(target: Any, array: np.ndarray) -> None:
         target[...] = array
 
 
+def is_aligned(array: Any, size: int) -> bool:
+    """Return whether a device array starts at a multiple of `size` bytes."""
+    return SIMULATED or array.data.ptr % size == 0
+
+
 def aligned(array: Any, dtype: Any) -> np.ndarray:
     """View a contiguous device array as the wider `dtype`, copying it first if it is not aligned for that."""
-    return (array if SIMULATED or array.data.ptr % np.dtype(dtype).itemsize == 0 else array.copy()).view(
-        dtype
-    )
+    return (array if is_aligned(array, np.dtype(dtype).itemsize) else array.copy()).view(dtype)
 
 
 def finish() -> None:
@@ -63,7 +66,7 @@ def _room(wanted: int) -> int:
     return min((cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes()) // 2, _LARGE)
 
 
-def portions(count: int, bytes_each: int, most: int = _TALLEST_GRID) -> Iterator[slice]:
+def portions(count: int, bytes_each: int, most: int = TALLEST_GRID) -> Iterator[slice]:
     """Cut a batch of `count` items into slices that each fit in memory and have at most `most` items."""
     size = max(1, min(_room(count * bytes_each) // max(bytes_each, 1), most))
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
@@ -74,7 +77,7 @@ def apply(
     inputs: Sequence[np.ndarray],
     results: Sequence[tuple[tuple[int, ...], Any]],
     scratch: int = 0,
-    most: int = _TALLEST_GRID,
+    most: int = TALLEST_GRID,
     start: Callable[..., Sequence[Any]] = lambda *inputs: inputs,
 ) -> tuple[np.ndarray, ...]:
     """Call ``launch(*start(*inputs), *outputs)`` on portions of a batch, and return the outputs.

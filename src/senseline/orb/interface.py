@@ -3,7 +3,7 @@
 The public functions check all arguments first, so a kernel trusts them. An image is contiguous uint8.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -84,11 +84,14 @@ class Stages(Protocol):
 
 
 class StackExtraction(Protocol):
-    """A back end that is faster when it takes a whole (frames, height, width) stack at once."""
+    """A back end that is faster when it takes a whole (frames, height, width) stack at once.
+
+    It returns a function for each frame, since cutting out its arrays can take longer than finding them.
+    """
 
     def extract_stack(
         self, images: np.ndarray, mask: np.ndarray | None, parameters: Parameters
-    ) -> list[FeatureArrays]: ...
+    ) -> list[Callable[[], FeatureArrays]]: ...
 
 
 class Pyramids(Protocol):
@@ -101,6 +104,15 @@ class Matching(Protocol):
     """A back end that compares every descriptor of one set with every one of another."""
 
     def nearest(self, a: np.ndarray, b: np.ndarray, threads: int) -> Neighbours: ...
+
+
+class BatchMatching(Protocol):
+    """A back end that matches many pairs of sets at once. None of them is empty.
+
+    Each side's rows are counted as one set. A row with no runner-up gets a second distance of over 256.
+    """
+
+    def nearest_in_pairs(self, firsts: Sequence[np.ndarray], seconds: Sequence[np.ndarray]) -> Neighbours: ...
 
 
 class Depths(NamedTuple):
@@ -236,6 +248,7 @@ THINNING: Capability[Thinning] = Capability(Thinning, "quadtree of its own")
 STAGES: Capability[Stages] = Capability(Stages, "separate stages")
 STACK_EXTRACTION = Capability[StackExtraction](StackExtraction, "extractor for stacks")
 PYRAMIDS = Capability[Pyramids](Pyramids, "Extractor.pyramid")
+BATCH_MATCHING = Capability[BatchMatching](BatchMatching, "orb.match_batch")
 MATCHING = Capability[Matching](Matching, "orb.match")
 STEREO = Capability[Stereo](Stereo, "orb.StereoExtractor")
 GUIDED_MATCHING = Capability[GuidedMatching](GuidedMatching, "orb.match_nearby")

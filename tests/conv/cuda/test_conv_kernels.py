@@ -1,5 +1,7 @@
 """The cuda back end against the reference: on a GPU, the emulator or, at small sizes, Numba's simulator."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from networks import values
@@ -49,7 +51,6 @@ def test_random_layers(seed):
 def test_layers_that_need_the_plain_form(requantize):
     options = {"padding": (1, 0, 0, 2), "stride": (2, 1), "input_zero_point": 5, "requantize": requantize}
     x, narrow = values((1, 3, 4, 4), np.uint8), values((3, 3, 2, 2), np.int8)
-    checked(conv.Conv2d(narrow[:, :1], groups=3, **options), x)
     checked(conv.Conv2d(narrow.astype(int) * 2, **options), x)
     checked(conv.Conv2d(narrow, [2**40, 0, -(2**31)], **options), x)
     checked(conv.Conv2d(narrow, **options), values(x.shape, np.int16))
@@ -64,3 +65,49 @@ def test_ties_round_to_even_and_extremes_saturate():
     assert result[0, 8:].tolist() == [1, 1, 2, 3, 3, 3, 4, 5]
     assert result[7, 7:10].tolist() == [-128, 1, 127]
     assert checked(layer, x[:0]).shape == (0, 8, 2, 8)
+
+
+def on_the_gpu_too(layer, x, cupy):
+    """Also from a GPU's memory with channels last, which is read in place unless it starts oddly."""
+    expected, flat = checked(layer, x), x.transpose(0, 2, 3, 1).ravel()
+    for skip in (0, 1) if cupy else ():
+        there = cupy.asarray(np.pad(flat, (skip, 0)))[skip:].reshape(len(x), *x.shape[2:], -1)
+        np.testing.assert_array_equal(layer(there.transpose(0, 3, 1, 2), backend="cuda").get(), expected)
+
+
+@full_size
+@pytest.mark.parametrize("kind", range(3))
+@pytest.mark.parametrize("sizes", [(16, 64, 80), (1, 15, 17, 65)])
+def test_tensor_cores_around_a_chunk_and_a_tile(kind, sizes, cupy, monkeypatch):
+    from senseline.conv.cuda import packing
+
+    monkeypatch.setattr(packing, "prepare", None)
+    rng, dtype = np.random.default_rng(kind), [np.uint8, np.int8][kind % 2]
+    for outputs, (inputs, width) in product(sizes, [(8, 1), (16, 31), (17, 32), (64, 33), (80, 9)]):
+        kernel, stride, dilation = rng.integers(1, 4, (3, 2)) if width < 32 else np.ones((3, 2), int)
+        padding = np.tile((kernel - 1) * dilation, 2) // 2 + np.array([0, 1, 1, 0]) * (kernel.max() > 1)
+        weights, bias = values((outputs, inputs, *kernel), np.int8), values(outputs, np.int16)
+        layer = conv.Conv2d(weights, bias, stride, padding, dilation, 1, 77, RESULTS[kind])
+        on_the_gpu_too(layer, values((2, inputs, 2, width), dtype), cupy)
+
+
+@full_size
+def test_a_gpu_without_tensor_cores(monkeypatch):
+    from senseline import gpu
+    from senseline.conv.cuda import tensors
+
+    monkeypatch.setattr(gpu, "has_tensor_cores", lambda: False)
+    monkeypatch.setattr(tensors, "prepare", None)
+    checked(conv.Conv2d(values((16, 32, 3, 3), np.int8), padding=1), values((2, 32, 3, 9), np.int8))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "dilation", "kind"),
+    [((3, 3), 1, 1, 1), ((3, 3), 2, 1, 0), ((5, 5), 1, (1, 2), 2), ((2, 4), (1, 3), 2, 1)],
+)
+def test_depthwise_layers(kernel, stride, dilation, kind, cupy):
+    dtype = [np.uint8, np.int8][kind % 2]
+    for channels, height in [(5, 3)] if SIMULATED else [(1, 1), (3, 25), (4, 26), (5, 27), (16, 57), (36, 4)]:
+        weights, bias = values((channels, 1, *kernel), np.int8), values(channels, np.int16)
+        layer = conv.Conv2d(weights, bias, stride, (2, 3, 2, 1), dilation, channels, 77, RESULTS[kind])
+        on_the_gpu_too(layer, values((2, channels, height, 5), dtype), cupy)

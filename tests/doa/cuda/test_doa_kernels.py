@@ -175,3 +175,27 @@ def test_tags(shape, region):
 def test_wideband_is_refused_at_once():
     with pytest.raises(ValueError, match=r"cuda back end has no doa.WidebandMusic or doa.Talkers; use cpu"):
         doa.WidebandMusic(doa.Array.circular(4, 0.03), backend="cuda")
+
+
+@full_size
+@pytest.mark.parametrize(
+    ("sensors", "samples"), [(5, 4095), (5, 4096), (5, 4097), (5, 33 * 256 - 1), (9, 5000), (5, 10_241)]
+)
+@pytest.mark.parametrize("centres", [False, True])
+def test_a_long_snapshot_is_summed_in_pieces(sensors, samples, centres, monkeypatch):
+    from senseline import gpu
+    from senseline.doa.cuda import layout, pieces, sums
+
+    monkeypatch.setattr(pieces, "_MOST", 40)
+    array = doa.Array.linear(sensors, 0.5)
+    drift = np.linspace(300, 301, samples) * np.exp(1j * np.arange(sensors))[:, None]
+    snapshots = (doa.simulate(array, [20], 10, batch=2, samples=samples, seed=0) + drift).astype(np.complex64)
+    pairs = layout.setup(doa.Music(array)._plan).value.pairs
+    found = sums.summed(gpu.upload(snapshots), pairs, centres).get()
+    means = snapshots.mean(axis=2, dtype=complex)
+    centred = snapshots - centres * means[..., None]
+    expected = (centred @ centred.conj().mT)[:, *np.tril_indices(sensors)]
+    np.testing.assert_allclose(found[:, :-sensors], expected, atol=1e-5 * abs(expected).max())
+    np.testing.assert_allclose(found[:, -sensors:], means, rtol=1e-6)
+    if centres:
+        checked(doa.Music(array), snapshots - drift.astype(np.complex64))

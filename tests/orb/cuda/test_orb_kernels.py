@@ -148,13 +148,53 @@ def test_moments(count):
     np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
-@pytest.mark.parametrize(("rows", "others"), [(0, 3), (1, 1), (3, 2), (4, 31), (5, 32), (17, 33), (16, 70)])
-def test_match_with_ties(rows, others):
+@pytest.fixture(params=[False] if SIMULATED else [False, True], ids=lambda has: f"tensor cores {has}")
+def either_kernel(request, monkeypatch):
+    from senseline import gpu
+
+    monkeypatch.setattr(gpu, "has_tensor_cores", lambda: request.param)
+
+
+MATCH_OPTIONS = {"ratio": 0.95}, {"ratio": None, "cross_check": False}, {"ratio": 0.001, "max_distance": 9}
+SET_SIZES = [(0, 3), (1, 1), (3, 2), (4, 31), (5, 32), (17, 33), (16, 70), (2, 0), (3, 1)]
+SET_SIZES += [] if SIMULATED else [(63, 7), (64, 8), (65, 9), (257, 255), (9, 8193), (8200, 5)]
+
+
+@pytest.mark.parametrize(("rows", "others"), SET_SIZES)
+def test_match_with_ties(rows, others, either_kernel):
     a, b = noise(rows, 32, 0, [0, 0, 0, 1]), noise(others, 32, 1, [0, 0, 0, 1])
-    for options in ({"ratio": 0.95}, {"ratio": None, "cross_check": False}):
-        ours, theirs = (orb.match(a, b, **options, backend=backend) for backend in ("cuda", "reference"))
-        np.testing.assert_array_equal(ours.pairs, theirs.pairs, strict=True)
-        np.testing.assert_array_equal(ours.distance, theirs.distance, strict=True)
+    for options in MATCH_OPTIONS:
+        assert orb.match(a, b, **options, backend="cuda") == orb.match(a, b, **options, backend="reference")
+
+
+def test_match_at_every_distance(either_kernel):
+    rows = np.packbits(np.tri(257, 256, -1, bool), axis=1)[:: 64 if SIMULATED else 1]
+    for other in (rows[:1], rows[-1:], ~rows):
+        ours, theirs = (orb.match(rows, other, None, False, backend=name) for name in ("cuda", "reference"))
+        assert ours == theirs
+
+
+@pytest.mark.parametrize("most_rows", [70, 8_000_000])
+def test_a_batch_of_matches_is_one_launch(most_rows, either_kernel, cupy, monkeypatch):
+    from senseline.gpu import Kernel
+    from senseline.orb.common import checks
+
+    launches, launch = [], Kernel._launch
+    monkeypatch.setattr(Kernel, "_launch", lambda *arguments: launches.append(launch(*arguments)))
+    monkeypatch.setattr(checks, "MAX_DESCRIPTORS", most_rows)
+    sizes = [pair for pair in SET_SIZES if max(pair) <= most_rows]
+    firsts, seconds = (
+        [noise(pair[side], 32, sum(pair) + side, [0, 0, 7, 255]) for pair in sizes] for side in (0, 1)
+    )
+    for options in MATCH_OPTIONS:
+        expected = orb.match_batch(firsts, seconds, **options, backend="reference")
+        assert orb.match_batch(firsts, seconds, **options, backend="cuda") == expected
+    assert (len(launches) == len(MATCH_OPTIONS)) == (most_rows > 70)
+    if cupy:
+        mixed = [cupy.asarray(each) if index % 2 else each for index, each in enumerate(firsts)]
+        found = orb.match_batch(mixed, list(map(cupy.asarray, seconds)), ratio=0.95, backend="cuda")
+        assert [type(each.pairs) for each in found] == list(map(type, mixed))
+        assert found == orb.match_batch(firsts, seconds, ratio=0.95)
 
 
 def test_the_most_cells_leave_room_for_the_score():

@@ -1,31 +1,41 @@
-"""Running one layer on a batch: choosing the fast or the plain kernel, and splitting the batch to fit."""
+"""Running one layer on a batch: choosing a kernel, and splitting the batch to fit."""
 
+import math
 from collections.abc import Callable
 from functools import cache
+from types import ModuleType
 
 import numpy as np
 
 from senseline import gpu
 from senseline.conv.conv2d import Conv2d
-from senseline.conv.cuda import packing, wide
+from senseline.conv.cuda import depthwise, packing, tensors, wide
 from senseline.conv.interface import Runner
+
+
+def _form(layer: Conv2d, like: np.ndarray) -> ModuleType:
+    """Return the module whose kernel is exact for this input, and best on the current GPU."""
+    fit_bytes = like.itemsize == 1 and -128 <= layer.weights.min() <= layer.weights.max() <= 127
+    if not fit_bytes or layer.accumulator(like.dtype) != np.int32:
+        return wide
+    return next((form for form in (depthwise, tensors, packing) if form.suits(layer, like)), wide)
 
 
 def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
     """Return a function that runs `layer` on inputs with the type and image shape of `like`."""
-    form = packing if packing.suits(layer, like) else wide
     result = (*layer.sliding.output(like.shape[2:]), layer.outputs), layer.output_type(like.dtype)
+    most = min(gpu.TALLEST_GRID, 2**31 // math.prod(result[0]))  # A launch counts its results in 32 bits.
     # Holding `like` would keep the caller's memory alive.
     sample = np.empty((0, *like.shape[1:]), like.dtype)
 
     @cache
     def prepared(gpu_number: int) -> tuple[Callable[[np.ndarray, np.ndarray], None], int]:
-        made = form.prepare(layer, sample)
+        made = _form(layer, sample).prepare(layer, sample)
         gpu.finish()  # Calls on other streams will read its tables too.
         return made
 
     def run(x: np.ndarray, threads: int | None) -> np.ndarray:
         launch, scratch = prepared(gpu.current_gpu())
-        return gpu.apply(launch, [x], [result], scratch)[0].transpose(0, 3, 1, 2)
+        return gpu.apply(launch, [x], [result], scratch, most)[0].transpose(0, 3, 1, 2)
 
     return run

@@ -1,4 +1,4 @@
-"""Laying out a layer's tables for the fast kernel in `tiles`."""
+"""Laying out a layer's tables for the kernel in `tiles`."""
 
 import math
 from collections.abc import Callable
@@ -21,14 +21,8 @@ def _padded_shape(layer: Conv2d, size: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def suits(layer: Conv2d, like: np.ndarray) -> bool:
-    """Return whether the fast kernel is exact for this input, and would not mostly multiply zeros."""
-    return bool(
-        like.itemsize == 1
-        and -128 <= layer.weights.min() <= layer.weights.max() <= 127
-        and layer.accumulator(like.dtype) == np.int32
-        and layer.weights.size // math.prod(layer.sliding.kernel) // layer.groups > 1
-        and math.prod(_padded_shape(layer, like.shape[2:])) < 2**31
-    )
+    """Return whether the padded planes of a layer of bytes can be counted in 32 bits."""
+    return math.prod(_padded_shape(layer, like.shape[2:])) < 2**31
 
 
 def _by_column(layer: Conv2d, values: np.ndarray) -> np.ndarray:
@@ -62,7 +56,7 @@ def _tables(layer: Conv2d, sign_offset: int) -> Tables:
 
 
 def prepare(layer: Conv2d, like: np.ndarray) -> tuple[Callable[[np.ndarray, np.ndarray], None], int]:
-    """Return a function that launches the fast kernel, and the scratch bytes that it needs for each image.
+    """Return a function that launches that kernel, and the scratch bytes that it needs for each image.
 
     The function takes images, and writes their results with the channels last.
     """

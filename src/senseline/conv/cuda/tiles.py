@@ -1,4 +1,4 @@
-"""The fast kernel, which sums products of bytes into 32 bits, four products to an instruction.
+"""The kernel for bytes without tensor cores, which sums four products to an instruction.
 
 A thread sums a tile of `PIXELS` along a row by `CHANNELS` outputs in registers. Neighbouring threads take
 the same pixels and the next channels, so they share the pixels' loads and their stores are contiguous.

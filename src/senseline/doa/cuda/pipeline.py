@@ -18,6 +18,7 @@ from senseline.doa.cuda.dc_offset import keep_beacon
 from senseline.doa.cuda.eigen import decomposer
 from senseline.doa.cuda.fitting import fits, may_be_multipath, may_be_scattered, next_count, report
 from senseline.doa.cuda.layout import NULL_FIELDS, Setup, Shape
+from senseline.doa.cuda.pieces import piece_length
 from senseline.doa.cuda.refine import choose, refine
 from senseline.doa.cuda.spectrum import Signal, candidates, null_spectrum
 from senseline.doa.cuda.subspace import count, rank
@@ -152,7 +153,8 @@ def _apply(
     results: Sequence[tuple[tuple[int, ...], Any]],
     scratch: int = 0,
 ) -> tuple[np.ndarray, ...]:
-    sums = 4 * len(plan.array) * (len(plan.array) + 3)
+    pieces = gpu.blocks_for(snapshots.shape[2], piece_length(snapshots.shape[2]))
+    sums = 4 * len(plan.array) * (len(plan.array) + 3) * (pieces + (pieces > 1))
     return gpu.apply(launch, [snapshots], results, scratch + sums, _MOST, partial(_start, plan, samples))
 
 

@@ -11,8 +11,9 @@ import numpy as np
 from senseline import gpu
 from senseline.doa.cuda.layout import team_for
 from senseline.doa.cuda.numbers import ZERO, add_inner, power, scaled
+from senseline.doa.cuda.pieces import merged, piece_length
 from senseline.doa.cuda.products import THREADS, correlator
-from senseline.gpu import Kernel, cuda, device, f64, i32, team_sum, team_sync, u32, u64
+from senseline.gpu import Kernel, cuda, device, f64, i32, i64, team_sum, team_sync, u32, u64
 
 _REGISTERS = 168  # With fewer, much of the sums for 8 sensors spills to memory.
 _LARGE = 0.25  # A mean is large if it has more than this share of its channel's energy.
@@ -53,24 +54,33 @@ def add_means(
 
 
 @cache
-def _kernel(sensors: int) -> Kernel[np.ndarray, np.ndarray, int, np.ndarray]:
+def _kernel(sensors: int, in_pieces: bool) -> Kernel[np.ndarray, np.ndarray, int, int, np.ndarray]:
     team, entries = team_for(sensors), sensors * (sensors + 1) // 2
     teams, entries_each = THREADS // team, gpu.blocks_for(entries + sensors, team)
     correlate = correlator(sensors, team, entries_each)
 
-    @gpu.kernel(f"the covariance of {sensors} sensors", THREADS, constants=(sensors,), registers=_REGISTERS)
-    def sums(snapshots: np.ndarray, pairs: np.ndarray, centres: int, out: np.ndarray) -> None:
+    @gpu.kernel(
+        f"the covariance of {sensors} sensors", THREADS, constants=(sensors, in_pieces), registers=_REGISTERS
+    )
+    def sums(snapshots: np.ndarray, pairs: np.ndarray, piece: int, centres: int, out: np.ndarray) -> None:
         own, lane = u32(cuda.threadIdx.x) // u32(team), cuda.threadIdx.x & team - 1
-        index, length = u64(cuda.blockIdx.x * teams + own), snapshots.shape[2]
-        if index >= u64(len(snapshots)):
+        index = u64(cuda.blockIdx.x * teams + own)
+        if index >= u64(len(out)):
             return
+        if in_pieces:
+            count = (snapshots.shape[2] + piece - 1) // piece
+            start = i64(index) % count * piece
+            samples = snapshots[u64(i64(index) // count), :, start : start + piece]
+        else:
+            samples = snapshots[index]
+        length = samples.shape[1]
         offsets = cuda.shared.array((teams, sensors), np.uint64)[own].view(np.complex64)
         means = cuda.shared.array((teams, sensors), np.uint64)[own].view(np.complex64)
         totals, again = cuda.local.array(entries_each, np.complex128), False
         while True:
             for place in range(entries_each):
                 totals[place] = 0
-            correlate(snapshots[index], offsets[: sensors * again], pairs, totals, lane)
+            correlate(samples, offsets[: sensors * again], pairs, totals, lane)
             _share_means(totals, length, means, lane, team)
             if again or not (centres and _any_large(pairs, totals, length, means, lane, team)):
                 break
@@ -97,10 +107,9 @@ def summed(snapshots: np.ndarray, pairs: np.ndarray, centres: bool) -> np.ndarra
 
     If it `centres` them, the sums are of the samples less their means.
     """
-    batch, sensors, _ = snapshots.shape
-    out, blocks = (
-        gpu.empty((batch, len(pairs)), np.complex64),
-        gpu.blocks_for(batch * team_for(sensors), THREADS),
-    )
-    _kernel(sensors)[blocks](gpu.aligned(snapshots, np.uint64), pairs, int(centres), out)
-    return out
+    batch, sensors, length = snapshots.shape
+    pieces = gpu.blocks_for(length, piece := piece_length(length))
+    out = gpu.empty((batch * pieces, len(pairs)), np.complex64)
+    launch = _kernel(sensors, pieces > 1)[gpu.blocks_for(len(out) * team_for(sensors), THREADS)]
+    launch(gpu.aligned(snapshots, np.uint64), pairs, piece, int(centres), out)
+    return merged(out.reshape(batch, pieces, -1), pairs, sensors, length, centres) if pieces > 1 else out

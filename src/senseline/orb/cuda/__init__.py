@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 from senseline.orb.cuda.corners import fast
-from senseline.orb.cuda.matching import nearest
+from senseline.orb.cuda.matching import nearest, nearest_in_pairs
 from senseline.orb.cuda.orientation import moments
 from senseline.orb.cuda.pipeline import extract, extract_stack
 
-__all__ = ["extract", "extract_stack", "fast", "moments", "nearest"]
+__all__ = ["extract", "extract_stack", "fast", "moments", "nearest", "nearest_in_pairs"]
 
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
     from senseline.orb import cuda, interface
@@ -16,3 +16,4 @@ if TYPE_CHECKING:  # This has mypy hold the package to its protocols.
     _extraction: interface.Extraction = cuda
     _stack_extraction: interface.StackExtraction = cuda
     _matching: interface.Matching = cuda
+    _batch_matching: interface.BatchMatching = cuda

@@ -1,7 +1,8 @@
 """The extractor's stages, in order: a launch for each level of the pyramid and five more, for any stack."""
 
 import threading
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -17,7 +18,10 @@ from senseline.orb.cuda.layout import Layout, Work, layout
 from senseline.orb.cuda.pyramid import resize
 from senseline.orb.cuda.quadtree import TreeWork, distribute
 
-_MOST_KEPT = 2**27  # A frame that needs up to this many bytes keeps its memory and graph for the next call.
+# So few frames, if they need no more than these bytes, keep their memory and graph for the next call.
+_FEW, _MOST_KEPT = 4, 2**27
+
+Later = Callable[[], FeatureArrays]
 
 
 def _launch(plan: Layout, images: np.ndarray, mask: np.ndarray, work: Work, out: Output) -> None:
@@ -32,23 +36,61 @@ def _launch(plan: Layout, images: np.ndarray, mask: np.ndarray, work: Work, out:
     describe(pixels, work.blurred.view(np.uint8), plan.places, plan.tests, work.keypoints, out)
 
 
-def _each_frame(plan: Layout, results: np.ndarray, frames: int) -> list[FeatureArrays]:
-    """Return each frame's features as views of `results`. Fetching the counts waits for the launches."""
+def _cut(joined: list[np.ndarray], rows: slice) -> FeatureArrays:
+    return FeatureArrays._make([array[rows] for array in joined])
+
+
+def _each_frame(plan: Layout, results: np.ndarray, frames: int) -> list[Later]:
+    """Return what gives each frame's features, as views of `results`. The counts wait for the launches."""
     *arrays, counts = plan.output(results, frames)
     # CuPy takes far longer over an index of two parts than over a plain slice.
     most, joined = plan.totals.nodes, [array.reshape(-1, *array.shape[2:]) for array in arrays]
     rows = (slice(frame * most, frame * most + n) for frame, n in enumerate(devices.to_host(counts).tolist()))
-    return [FeatureArrays._make([array[own] for array in joined]) for own in rows]
+    return [partial(_cut, joined, own) for own in rows]
 
 
-def extract_stack(images: np.ndarray, mask: np.ndarray | None, parameters: Parameters) -> list[FeatureArrays]:
-    """Return the features for each of (frames, height, width) `images`."""
-    plan = layout(parameters, images.shape[1:], gpu.current_gpu())
+class _Standing:
+    """Memory that is kept for a few frames, with their launches recorded as a CUDA graph.
+
+    Issuing the launches one by one would take longer than their work.
+    """
+
+    def __init__(self, plan: Layout, shape: tuple[int, ...], masked: bool) -> None:
+        self._plan, self._in_use = plan, threading.Lock()
+        self._images = images = gpu.empty(shape, np.uint8)
+        self._mask = mask = gpu.empty(shape[1:] if masked else (0, 0), np.uint8)
+        self._results = plan.results(shape[0])
+        work, out = plan.work(shape[0]), plan.output(self._results, shape[0])
+        self._run = gpu.Replay(lambda: _launch(plan, images, mask, work, out))
+        gpu.finish()  # This memory may have just been freed on our stream, and other streams will use it.
+
+    def __call__(self, images: np.ndarray, mask: np.ndarray | None) -> list[Later]:
+        with self._in_use:
+            gpu.upload_into(self._images, images)
+            if mask is not None:
+                gpu.upload_into(self._mask, mask)
+            self._run()
+            results = devices.on_device_of(images, self._results)
+            return _each_frame(
+                self._plan, results.copy() if results is self._results else results, len(images)
+            )
+
+
+@lru_cache(maxsize=4)
+def _standing(parameters: Parameters, shape: tuple[int, ...], masked: bool, gpu_number: int) -> _Standing:
+    plan = layout(parameters, shape[1:], gpu_number)
+    assert plan
+    return _Standing(plan, shape, masked)
+
+
+def extract_stack(images: np.ndarray, mask: np.ndarray | None, parameters: Parameters) -> list[Later]:
+    """Return what gives the features of each of (frames, height, width) `images`. The work is all done."""
+    plan = layout(parameters, images.shape[1:], number := gpu.current_gpu())
     if plan is None:
-        return [
-            FeatureArrays._make(devices.on_device_of(images, array) for array in join([]))
-            for _ in range(len(images))
-        ]
+        nothing = [devices.on_device_of(images, array) for array in join([])]
+        return [partial(_cut, nothing, slice(0))] * len(images)
+    if len(images) <= _FEW and len(images) * plan.bytes_per_frame() <= _MOST_KEPT:
+        return _standing(parameters, images.shape, mask is not None, number)(images, mask)
     allowed = gpu.empty((0, 0), np.uint8) if mask is None else gpu.upload(mask)
     features = []
     for part in gpu.portions(len(images), plan.bytes_per_frame() + images[0].size):
@@ -60,42 +102,8 @@ def extract_stack(images: np.ndarray, mask: np.ndarray | None, parameters: Param
     return features
 
 
-class _Standing:
-    """Memory that is kept for one frame, with its launches recorded as a CUDA graph.
-
-    Issuing the launches one by one would take longer than their work.
-    """
-
-    def __init__(self, plan: Layout, shape: tuple[int, ...], masked: bool) -> None:
-        self._plan, self._in_use = plan, threading.Lock()
-        self._image = image = gpu.empty(shape, np.uint8)
-        self._mask = mask = gpu.empty(shape if masked else (0, 0), np.uint8)
-        self._results = plan.results(1)
-        work, out = plan.work(1), plan.output(self._results, 1)
-        self._run = gpu.Replay(lambda: _launch(plan, image[None], mask, work, out))
-        gpu.finish()  # This memory may have just been freed on our stream, and other streams will use it.
-
-    def __call__(self, image: np.ndarray, mask: np.ndarray | None) -> FeatureArrays:
-        with self._in_use:
-            gpu.upload_into(self._image, image)
-            if mask is not None:
-                gpu.upload_into(self._mask, mask)
-            self._run()
-            results = devices.on_device_of(image, self._results)
-            return _each_frame(self._plan, results.copy() if results is self._results else results, 1)[0]
-
-
-@lru_cache(maxsize=4)
-def _standing(
-    parameters: Parameters, shape: tuple[int, ...], masked: bool, gpu_number: int
-) -> _Standing | None:
-    plan = layout(parameters, shape, gpu_number)
-    return _Standing(plan, shape, masked) if plan and plan.bytes_per_frame() <= _MOST_KEPT else None
-
-
 def extract(
     image: np.ndarray, mask: np.ndarray | None, parameters: Parameters, threads: int
 ) -> FeatureArrays:
     """Return the features of one image."""
-    standing = _standing(parameters, image.shape, mask is not None, gpu.current_gpu())
-    return standing(image, mask) if standing else extract_stack(image[None], mask, parameters)[0]
+    return extract_stack(image[None], mask, parameters)[0]()

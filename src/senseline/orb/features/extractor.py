@@ -5,19 +5,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
 from itertools import groupby, islice
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline import backends
 from senseline._base import devices, parallel
+from senseline._base.lazy import LazyList
 from senseline.backends import Backend
 from senseline.orb.common import checks
 from senseline.orb.common.arrays import FeatureArrays
 from senseline.orb.common.parameters import ExtractorSettings, Parameters
 from senseline.orb.features.result import Features
-from senseline.orb.interface import EXTRACTION, PYRAMIDS, STACK_EXTRACTION
+from senseline.orb.interface import EXTRACTION, PYRAMIDS, STACK_EXTRACTION, StackExtraction
 
 _HELD_PER_THREAD = 32  # `batch` draws this many images per thread from an iterator at a time.
 _STACKED_BYTES = 2**28  # Separate images are copied into stacks of up to this size.
@@ -168,7 +169,8 @@ class Extractor(backends.BackendChoice):
         """Return the features of each image, in order.
 
         `images` is a 3-D array or any iterable of 2-D arrays, which may differ in size. `mask`
-        applies to all of them. Threads take an image each; a GPU takes a stack at once.
+        applies to all of them. Threads take an image each; a GPU takes a stack at once. For images
+        on a GPU, the result acts as a list, and makes each `Features` when that is first asked for.
 
         Raises
         ------
@@ -184,17 +186,26 @@ class Extractor(backends.BackendChoice):
         backend, count = self._backend(backend), self._threads(threads)
         if _is_array(images):
             images = _whole(devices.asarray(images, backend), backend)
+        groups = _groups(images, _HELD_PER_THREAD * count, backend)
+        if kernels := STACK_EXTRACTION.find(backend):
+            return self._by_stacks(kernels, groups, mask, backend)
         results: list[Features] = []
-        for group in _groups(images, _HELD_PER_THREAD * count, backend):
-            if kernels := STACK_EXTRACTION.find(backend):
-                for stack in _stacks(group, backend):
-                    allowed = None if mask is None else checks.mask(mask, stack.shape[1:], backend)
-                    results += map(self._features, kernels.extract_stack(stack, allowed, self.parameters))
-            else:
-                run = partial(self, mask=mask, backend=backend, threads=max(1, count // len(group)))
-                parallel.reserve(count)
-                results += parallel.apply(run, group, count)
+        for group in groups:
+            run = partial(self, mask=mask, backend=backend, threads=max(1, count // len(group)))
+            parallel.reserve(count)
+            results += parallel.apply(run, group, count)
         return results
+
+    def _by_stacks(
+        self, kernels: StackExtraction, groups: Iterable[Any], mask: ArrayLike | None, backend: Backend
+    ) -> list[Features]:
+        frames, on_gpu = [], False
+        for stack in (stack for group in groups for stack in _stacks(group, backend)):
+            allowed = None if mask is None else checks.mask(mask, stack.shape[1:], backend)
+            frames += kernels.extract_stack(stack, allowed, self.parameters)
+            on_gpu |= devices.on_gpu(stack)
+        batch = LazyList(partial(lambda arrays: self._features(arrays()), each) for each in frames)
+        return cast(list[Features], batch if on_gpu else list(batch))
 
 
 def _is_array(images: object) -> bool:

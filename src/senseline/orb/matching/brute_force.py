@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +15,7 @@ from senseline._base.ownership import Stamp
 from senseline.backends import Backend
 from senseline.orb.common import checks
 from senseline.orb.features.result import Features
-from senseline.orb.interface import MATCHING
+from senseline.orb.interface import BATCH_MATCHING, MATCHING, BatchMatching, Neighbours
 
 MATCHES_HEADER = "index_a,index_b,x_a,y_a,x_b,y_b,distance"
 MATCHES = Stamp("a table of matches", MATCHES_HEADER)
@@ -63,6 +65,42 @@ class Matches(Rows):
         lines = [MATCHES_HEADER, *(",".join(map(str, row.values())) for row in self.rows(a, b))]
         with MATCHES.writing(path) as file:
             file.write("".join(f"{line}\n" for line in lines).encode())
+
+
+class _Tests(NamedTuple):
+    """The tests that drop doubtful pairs."""
+
+    ratio: float | None
+    cross_check: bool
+    max_distance: int | None
+
+    @classmethod
+    def of(cls, ratio: float | None, cross_check: bool, max_distance: int | None) -> "_Tests":
+        return cls(
+            None if ratio is None else arguments.real("ratio", ratio, 0, 1),
+            cross_check,
+            None if max_distance is None else arguments.integer("max_distance", max_distance, 0, 256),
+        )
+
+    def passed(self, found: Neighbours) -> Matches:
+        nearest, distance, second_distance, nearest_in_a = found
+        library = devices.library(nearest)
+        rows = library.arange(len(nearest), dtype=np.int32)
+        keep = nearest_in_a[nearest] == rows if self.cross_check else library.ones(len(rows), bool)
+        if self.ratio is not None:
+            keep &= (distance < self.ratio * second_distance) | (second_distance > 256)
+        if self.max_distance is not None:
+            keep &= distance <= self.max_distance
+        return Matches(library.stack([rows[keep], nearest[keep]], axis=1), distance[keep])
+
+
+def _rows(name: str, given: Features | ArrayLike, backend: Backend) -> np.ndarray:
+    return checks.descriptors(name, given.descriptors if isinstance(given, Features) else given, backend)
+
+
+def _no_matches(like: np.ndarray) -> Matches:
+    library = devices.library(like)
+    return Matches(library.empty((0, 2), np.int32), library.empty(0, np.int32))
 
 
 def match(
@@ -123,27 +161,54 @@ def match(
     >>> orb.match(a, a[::-1]).pairs.tolist()
     [[0, 1], [1, 0]]
     """
-    run = MATCHING.on(backend).nearest
-    a, b = (
-        checks.descriptors(name, given.descriptors if isinstance(given, Features) else given, backend)
-        for name, given in (("desc_a", desc_a), ("desc_b", desc_b))
+    run, a, b = (
+        MATCHING.on(backend).nearest,
+        _rows("desc_a", desc_a, backend),
+        _rows("desc_b", desc_b, backend),
     )
-    ratio = None if ratio is None else arguments.real("ratio", ratio, 0, 1)
-    most = None if max_distance is None else arguments.integer("max_distance", max_distance, 0, 256)
-    count, library = parallel.thread_count(threads), devices.library(a)
+    tests, count = _Tests.of(ratio, cross_check, max_distance), parallel.thread_count(threads)
     if not (len(a) and len(b)):
-        return Matches(library.empty((0, 2), np.int32), library.empty(0, np.int32))
-
-    nearest, distance, second_distance, nearest_in_a = run(a, b, count)
-    rows = library.arange(len(a), dtype=np.int32)
-    keep = nearest_in_a[nearest] == rows if cross_check else library.ones(len(a), bool)
-    if ratio is not None and len(b) > 1:
-        keep &= distance < ratio * second_distance
-    if most is not None:
-        keep &= distance <= most
-    matches = Matches(library.stack([rows[keep], nearest[keep]], axis=1), distance[keep])
+        return _no_matches(a)
+    matches = (tests if len(b) > 1 else tests._replace(ratio=None)).passed(run(a, b, count))
     devices.finish(a)
     return matches
+
+
+def _all_at_once(
+    kernels: BatchMatching, pairs: list[tuple[np.ndarray, np.ndarray]], tests: _Tests
+) -> list[Matches]:
+    """Match pairs as two long sets, and cut the result apart. Their first sets are all in one memory."""
+    lengths = np.array([(len(a), len(b)) for a, b in pairs], np.int32)
+    whole, like = tests.passed(kernels.nearest_in_pairs(*zip(*pairs, strict=True))), pairs[0][0]
+    ends = lengths.cumsum(axis=0, dtype=np.int32)
+    library = devices.library(like)
+    starts, ends = map(library.asarray, (ends - lengths, ends[:, 0].copy()))
+    search, rows = library.searchsorted, devices.contiguous(whole.pairs[:, 0])
+    own = whole.pairs - starts[search(ends, rows, side="right")]
+    edges = [0, *devices.to_host(search(rows, ends)).tolist()]
+    devices.finish(like)
+    return [Matches(own[first:end], whole.distance[first:end]) for first, end in pairwise(edges)]
+
+
+def _in_batches(
+    kernels: BatchMatching, pairs: list[tuple[np.ndarray, np.ndarray]], tests: _Tests
+) -> list[Matches]:
+    """Match as many pairs at once as have their results in one memory, and keep to the limit of rows."""
+    found: dict[int, Matches] = {}
+    batches: dict[tuple[type, int], list[int]] = {}
+    number = total = 0
+    for index, (a, b) in enumerate(pairs):
+        if not (len(a) and len(b)):
+            found[index] = _no_matches(a)
+            continue
+        if (total := total + max(len(a), len(b))) > checks.MAX_DESCRIPTORS:
+            number, total = number + 1, max(len(a), len(b))
+        batches.setdefault((devices.library(a).ndarray, number), []).append(index)
+    for indices in batches.values():
+        found.update(
+            zip(indices, _all_at_once(kernels, [pairs[each] for each in indices], tests), strict=True)
+        )
+    return [found[index] for index in range(len(pairs))]
 
 
 def match_batch(
@@ -156,7 +221,9 @@ def match_batch(
     backend: Backend = "cpu",
     threads: int | None = None,
 ) -> list[Matches]:
-    """Return what `match` gives for each of `firsts` and its partner in `seconds`. Threads take a pair each.
+    """Return what `match` gives for each of `firsts` and its partner in `seconds`.
+
+    Threads take a pair each, and a GPU takes them all in one launch.
 
     Raises
     ------
@@ -175,6 +242,12 @@ def match_batch(
         raise ValueError(f"firsts and seconds must be equally long, not {len(ours)} and {len(theirs)}")
     MATCHING.on(backend)
     count = parallel.thread_count(threads)
+    if kernels := BATCH_MATCHING.find(backend):
+        pairs = [
+            (_rows("desc_a", a, backend), _rows("desc_b", b, backend))
+            for a, b in zip(ours, theirs, strict=True)
+        ]
+        return _in_batches(kernels, pairs, _Tests.of(ratio, cross_check, max_distance))
     each = max(1, count // max(1, len(ours)))  # A few pairs share out the threads.
 
     def match_pair(at: int) -> Matches:
@@ -182,5 +255,4 @@ def match_batch(
             ours[at], theirs[at], ratio, cross_check, max_distance=max_distance, backend=backend, threads=each
         )
 
-    # The choice of GPU and of its stream belongs to the calling thread.
-    return parallel.apply(match_pair, range(len(ours)), 1 if backend == "cuda" else count)
+    return parallel.apply(match_pair, range(len(ours)), count)
