@@ -301,6 +301,28 @@ def test_dilation_by_way_of_the_batch(tmp_path, operator, is_line):
         np.testing.assert_array_equal(found, expected.reshape(found.shape))
 
 
+def test_arg_max_with_nan(tmp_path):
+    g, x = Flatbuffer((5,), F), F([[1, np.nan, 3, 0, 0], [0, 9, np.nan, 0, 0]])
+    g.add("ARG_MAX", [0, I32([1])], g.tensor((1,), I32), "ArgMax", outputType=2)
+    [expected] = run_litert(path := g.save(tmp_path / "m.tflite"), x).values()
+    np.testing.assert_array_equal(checked(path, x), expected)
+
+
+@pytest.mark.parametrize("image", [(1, 4), (4, 1), (2, 2)])
+def test_a_square_kernel_on_a_dilated_line_is_right_or_refused(tmp_path, image):
+    g, moves = Flatbuffer((12, 8)), [I32([3]), I32([[0, 0]])]
+    shapes = (3, 4, 8), (3, *image, 8), (3, *image, 8), (3, 4, 8), (1, 12, 8)
+    a, b, c, d, e = (g.tensor(shape, I8, 0.05, 3) for shape in shapes)
+    g.add("RESHAPE", [g.add("SPACE_TO_BATCH_ND", [0, *moves], a), I32(shapes[1])], b)
+    g.add("CONV_2D", [b, *weighted(g, (8, 3, 3, 8))], c, "Conv2D", strideH=1, strideW=1)
+    g.add("BATCH_TO_SPACE_ND", [g.add("RESHAPE", [c, I32(shapes[3])], d), *moves], e)
+    if 1 in image:
+        compare(tmp_path, g)
+    else:
+        with pytest.raises(ValueError, match="neither one row nor one column"):
+            compare(tmp_path, g)
+
+
 def test_any_tensors_can_be_had_and_a_refusal_names_the_last(tmp_path):
     g = Flatbuffer(SHAPE)
     first = g.add("RELU", [0], alike(g, *SHAPE))
@@ -316,6 +338,7 @@ def test_any_tensors_can_be_had_and_a_refusal_names_the_last(tmp_path):
     for outputs, message in [
         (["t22"], "no tensor 't22'; the nearest are 't2'"),
         ([], "names"),
+        (0, "names"),
         (["t2", "t5"], "SQUARED"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -362,6 +385,16 @@ def test_classify_takes_a_file_of_any_name(senseline, tmp_path):
     [result] = senseline("classify", "model.bin", "a.png", "--json", "--top", 5).json["results"]
     assert {each["class"]: each["score"] for each in result["top"]} == dict(enumerate(scores[0].tolist()))
     assert sum(each["real"] for each in result["top"]) == pytest.approx(1, abs=0.01)
+
+
+def test_classify_finds_the_scores_before_an_arg_max(senseline, tmp_path):
+    g = Flatbuffer((2, 2, 3), scale=1 / 255, zero_point=-128)
+    scores = g.add("FULLY_CONNECTED", [0, *weighted(g, (5, 12))], alike(g, 5), "FullyConnected")
+    g.add("ARG_MAX", [scores, I32([1])], g.tensor((1,), I32), "ArgMax", outputType=2)
+    g.save(tmp_path / "m.tflite"), Image.fromarray(photo(8, 8)).save("a.png")
+    assert "--outputs" in senseline("classify", "m.tflite", "a.png").err
+    [result] = senseline("classify", "m.tflite", "a.png", "--json", "--outputs", "t3").json["results"]
+    assert len(result["top"]) > 0
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from support import guarded
 
 from senseline import conv
 from senseline._base import parallel
-from senseline.conv.cpu import plans, sharing, ways, wide
+from senseline.conv.cpu import parts, plans, sharing, ways, wide
 from senseline.conv.cpu.setup import WORDS_METHOD
 from senseline.conv.cpu.transforms import PLAIN, WAYS, winograd
 from senseline.simd import scratch
@@ -196,3 +196,37 @@ def test_threads_share_the_rows_of_one_small_image(way, taken, monkeypatch):
     side = 5 if way is WAYS[4] else 3
     assert_right(conv.Conv2d(values((16, 3, side, side), I8), threads=4), values((1, 3, 23, 11), U8))
     assert taken == [True]
+
+
+@pytest.mark.parametrize("side", [2, 3, 7])
+def test_a_band_with_fewer_pixels_than_a_tile_reads_no_further(side, monkeypatch):
+    monkeypatch.setattr(sharing, "_PRODUCTS_PER_THREAD", 1)
+    monkeypatch.setattr(ways, "better_ways", lambda *_: [])
+    x = guarded(values((1, side, side, 512), U8)).transpose(0, 3, 1, 2)
+    for threads in (2, 4):
+        assert_right(conv.Conv2d(values((80, 512, 1, 1), I8)), x, threads=threads)
+
+
+def test_helpers_finish_an_image_that_their_leader_abandons(network, monkeypatch):
+    helpers = []
+
+    def start_and_interrupt(job, copies):
+        helpers.append(threading.Thread(target=job, daemon=True))
+        helpers[0].start()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(parallel._pool, "start", start_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        network(np.zeros((1, *network.input.shape), F), threads=2)
+    helpers[0].join(30)
+    assert not helpers[0].is_alive()
+
+
+@pytest.mark.parametrize("threads", [2, 5])
+def test_no_part_writes_into_the_next(network, threads, monkeypatch):
+    """With no helper, one thread takes the parts in order, which here is from the last."""
+    cut = parts._parts
+    monkeypatch.setattr(parts, "_parts", lambda *arguments: list(cut(*arguments))[::-1])
+    monkeypatch.setattr(parallel._pool, "start", lambda job, copies: None)
+    x = values((1, *network.input.shape), I8) / F(16)
+    np.testing.assert_equal(network.run(x, threads=threads), network.run(x, backend="reference"))

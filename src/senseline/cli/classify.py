@@ -26,6 +26,9 @@ def command(
     shape: Annotated[
         str | None, Option(help="The input's shape, if the model leaves it open: 3,32,32.")
     ] = None,
+    outputs: Annotated[
+        str | None, Option(help="The tensor of scores, if it is not the first output.", metavar="NAME")
+    ] = None,
     divide: Annotated[float | None, in_panel(_PIXELS, "255 for a model that takes 0 to 1.")] = None,
     mean: Annotated[
         str | None, in_panel(_PIXELS, "One number, or one for each of the model's channels.")
@@ -42,7 +45,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Print each image's top classes, with the model's scores as real numbers."""
-    network = conv.load(model, shape=numbers("shape", shape, int), backend=backend, threads=threads)
+    sizes, wanted = numbers("shape", shape, int), [outputs] if outputs else None
+    network = conv.load(model, shape=sizes, outputs=wanted, backend=backend, threads=threads)
     given = {"divide": divide, "mean": numbers("mean", mean), "std": numbers("std", std)}
     scaling: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     names = io.read_labels(labels) if labels else None

@@ -162,7 +162,9 @@ class Conv2d(Prepared):
     def _totals(self) -> tuple[np.ndarray, np.ndarray, int]:
         rows = self.weights.reshape(self.outputs, -1)
         sizes = abs(rows)
-        return rows.sum(axis=1), sizes.sum(axis=1), int(sizes.max())
+        magnitudes = sizes.sum(axis=1)
+        magnitudes.flags.writeable = False
+        return rows.sum(axis=1), magnitudes, int(sizes.max())
 
     @property
     def _sums(self) -> np.ndarray:

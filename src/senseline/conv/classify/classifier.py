@@ -79,7 +79,9 @@ class Classifier(Settings):
         shape, classes = model.input.shape, math.prod(model.output.shape)
         if len(shape) != 3 or not {shape[0], shape[2]} & {1, 3}:
             raise ValueError(f"the model's input, {shape}, is not an image of 1 or 3 channels")
-        if model.output.dtype in INDICES or sum(size > 1 for size in model.output.shape) > 1:
+        if model.output.dtype in INDICES:
+            raise ValueError("the model's output holds class numbers; name its scores with `outputs=`")
+        if sum(size > 1 for size in model.output.shape) > 1:
             raise ValueError(f"the model's output, {model.output.shape}, is not a score for each class")
         if labels is not None and len(labels) != classes:
             raise ValueError(f"there are {len(labels)} labels, and the model has {classes} classes")

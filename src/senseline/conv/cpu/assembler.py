@@ -9,13 +9,19 @@ from senseline.conv.cpu import arena, steps
 from senseline.conv.cpu.setup import Tables, raised
 from senseline.conv.cpu.steps import ARENA, CONSTANTS, INPUT, OUTPUT, SPACE_SHIFT, Step
 from senseline.conv.cpu.views import Buffer, View, runs
-from senseline.simd import Bytes, Int64s, addresses
+from senseline.simd import Bytes, Record, addresses
+
+
+class Totals(Record):
+    steps: int
+    parts: int  # Each step has this many, which follow one another.
+    result_bytes: int  # These are an image's.
 
 
 class Code(NamedTuple):
     """What the kernel runs. `convolutions` has the addresses of each one's tables."""
 
-    totals: Int64s  # The number of steps, the bytes of an image's results, and the parts of each step.
+    totals: Annotated[Any, Totals.dtype]
     steps: Annotated[Any, Step.dtype]
     convolutions: Annotated[Any, np.uintp]
     constants: Bytes
@@ -82,7 +88,7 @@ class Assembler:
         ]
         tables = np.array(list(map(addresses, convolutions)), np.uintp)
         return Code(
-            np.array([len(records), size, 1], np.int64),
+            Totals.array(steps=len(records), parts=1, result_bytes=size),
             np.frombuffer(b"".join(map(bytes, records)), Step.dtype),
             tables,
             constants,

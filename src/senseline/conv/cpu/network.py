@@ -113,8 +113,8 @@ def _take_step(step: Step, spaces: tuple[Pointer, ...], code: Code, padded: Poin
 def _in_team(
     spaces: tuple[Pointer, ...], code: Code, padded: Pointer, counters: Pointer, leads: bool
 ) -> None:
-    """Take this thread's part of each step of one image, and then any part whose helper has not come."""
-    count, parts, own = code.totals[0], code.totals[2], own_counters(counters)
+    """Take this thread's part of each step of one image, and then any part whose thread is absent."""
+    count, parts, own = code.totals[0].steps, code.totals[0].parts, own_counters(counters)
     rank, done = 0 if leads else claim(counters, 1) + 1, 0
     for index in range(count):
         for turn in range(parts):
@@ -123,10 +123,7 @@ def _in_team(
             if step.kind == steps.NOTHING:
                 continue
             done += 1
-            is_mine = leads  # The leader is always there, so it needs no claim to its own parts.
-            if part > 0:
-                is_mine = not is_raised(claims) and fetch_add(claims, 1) == 0
-            if is_mine:
+            if not is_raised(claims) and fetch_add(claims, 1) == 0:
                 outcome = _take_step(step, spaces, code, padded)
                 if outcome:
                     fetch_add(own, outcome)
@@ -152,16 +149,16 @@ def _run(
         unpack(_Work, memory),
         counters_of(shared, stack(np.int64, 3)),
     )
-    if code.totals[2] > 1:
+    if code.totals[0].parts > 1:
         _in_team(
             (work.arena, code.constants, bytes_of(images), bytes_of(out)), code, work.padded, counters, waits
         )
         return fetch_add(own_counters(counters), 0)
     index = claim(counters, 1)
     while index < count:
-        image, result = bytes_of(images) + index * stride, bytes_of(out) + index * code.totals[1]
+        image, result = bytes_of(images) + index * stride, bytes_of(out) + index * code.totals[0].result_bytes
         spaces, outcome = (work.arena, code.constants, image, result), 0
-        for number in range(code.totals[0]):
+        for number in range(code.totals[0].steps):
             outcome |= _take_step(code.steps[number], spaces, code, work.padded)
         fetch_add(own_counters(counters), outcome)
         finish(counters, 1)
@@ -181,17 +178,17 @@ def _teams(program: Program, sizes: _Work) -> Callable[[np.ndarray, np.ndarray, 
     """Return a function that gives each image of a batch to a team of threads, who share this one's arena."""
 
     @cache
-    def divided(threads: int) -> tuple[np.ndarray, Any]:
+    def divided(threads: int) -> tuple[Callable[..., int], np.ndarray, Any]:
         code, tables = parts.for_team(program.code, program.convolutions, threads)
-        return addresses(code), (code, tables)
+        return unchecked(_run), addresses(code), (code, tables)
 
     def one(image: np.ndarray, out: np.ndarray, threads: int) -> int:
-        (places, tables), (work, (arena, _)) = divided(threads), scratch.take(sizes)
+        (call, places, tables), (work, (arena, _)) = divided(threads), scratch.take(sizes)
 
         def job(counters: np.ndarray, leads: bool, alive: Any = (tables, work)) -> int:
             memory = scratch.take(sizes)[1].copy()
             memory[0] = arena
-            return unchecked(_run)(id(image), 1, 0, id(out), places, memory, id(counters), leads, threads)
+            return call(id(image), 1, 0, id(out), places, memory, id(counters), leads, threads)
 
         with scratch.lent():
             return parallel.share(job, threads, _APART + threads * (len(program.code.steps) + _APART))

@@ -89,5 +89,5 @@ def for_team(code: Code, convolutions: list[Tables], threads: int) -> tuple[Code
             for name, value in changes.items():
                 record[name] = value
     tables, totals = np.array(list(map(addresses, convolutions)), np.uintp), code.totals.copy()
-    totals[2] = threads
+    totals["parts"] = threads
     return Code(totals, records.ravel(), tables, code.constants), convolutions

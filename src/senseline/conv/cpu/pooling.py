@@ -100,11 +100,9 @@ def _first_greatest_byte(values: Pointer, count: int) -> int:
 
 @inline
 def _first_greatest_float(values: Pointer, count: int) -> int:
-    """As in NumPy, the first NaN wins."""
+    """A NaN is never greater, and nothing is greater than one."""
     best = 0
     for index in range(count):
-        if values[index] != values[index]:
-            return index
         best = index if values[index] > values[best] else best
     return best
 

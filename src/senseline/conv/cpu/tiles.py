@@ -73,10 +73,11 @@ def _tiles(vectors: int, pixels: int, split: int = 1) -> Callable[..., None]:
         for index in range(size):
             places[index] = index // vectors * outputs + table.channels[strip.place + index % vectors]
 
+        last = count - 1  # A band may have fewer pixels than a tile, and end where the caller's memory does.
         for wanted in range(begin, end, pixels):
             start = max(min(wanted, count - pixels), 0)  # The last tile overlaps the one before.
             for pixel in range(pixels):
-                corners[pixel] = table.pixels[start + pixel]
+                corners[pixel] = table.pixels[min(start + pixel, last)]
                 for vector in range(across):
                     sums[pixel * across + vector] = (
                         load(bias + vector * LANES) if split == 1 else splat(I32, 0)

@@ -1,6 +1,6 @@
 """A quantised network."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -178,7 +178,8 @@ def load(
     >>> conv.load("resnet8.onnx").output.shape
     (10,)
     """
-    names = None if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
+    several = isinstance(outputs, Iterable) and not isinstance(outputs, str)
+    names: Any = None if outputs is None else list(outputs) if several else [outputs]
     if names is not None and not (names and all(isinstance(name, str) for name in names)):
         raise ValueError(f"outputs must be the names of one or more tensors, not {outputs!r}")
     lower, left_out = _lowering(Path(path)), ""

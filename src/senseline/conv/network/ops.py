@@ -119,7 +119,10 @@ class PairLookup(Layer):
 
 @dataclass(frozen=True, eq=False)
 class ArgMax(Layer):
-    """Where the greatest value first comes along the last axis, which keeps a size of one."""
+    """Where the greatest value first comes along the last axis, which keeps a size of one.
+
+    A NaN wins only in the first place.
+    """
 
 
 @dataclass(frozen=True, eq=False)

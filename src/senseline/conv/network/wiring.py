@@ -54,7 +54,7 @@ def last_reached(
 
 def advice(names: list[str]) -> str:
     """Return the end of a refusal, which says what can be had instead."""
-    return f"; to run it only up to there, give conv.load outputs={names}" if names else ""
+    return f"; to run it only up to there, give outputs={names}" if names else ""
 
 
 def refuse_missing(places: dict[str, str], remedies: Sequence[str], reached: list[str]) -> None:

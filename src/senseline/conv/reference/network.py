@@ -70,6 +70,7 @@ def _apply(layer: ops.Layer, x: np.ndarray, *others: np.ndarray) -> np.ndarray:
                 others[0].astype(int) - np.iinfo(others[0].dtype).min, x.astype(int) - np.iinfo(x.dtype).min
             ]
         case ops.ArgMax():
+            x = np.where(np.isnan(x[..., :1]), 0, np.where(np.isnan(x), -np.inf, x))
             return x.argmax(axis=-1, keepdims=True).astype(layer.output.dtype)
         case ops.Interpolate(taps=taps):
             total = _between(_between(x.astype(int), 1, taps[0]), 2, taps[1])

@@ -35,13 +35,19 @@ def joined(nodes: list[Node]) -> list[Node]:
     return list(map(chain, nodes))
 
 
+def _is_row(convolution: Node, channels: int) -> bool:
+    """Return whether a line has been made an image of one row, or else of one column."""
+    (_, height, width, depth), kernel = convolution.inputs[0].shape, convolution.inputs[1].shape
+    if depth != channels or min(height, width) != 1:
+        raise Unsupported("its line is made neither one row nor one column of an image")
+    return height == 1 and (width > 1 or kernel[1] == 1)
+
+
 def lower(build: Builder, node: Node) -> Tensor:
     """Pad, convolve with a dilation of the block's size, and crop."""
     first, middle, last = node.options
-    x, (block, widths), (same_block, crops) = (
-        node.inputs[0].tensor,
-        *([s.values for s in n.inputs[1:]] for n in (first, last)),
-    )
+    x, block, widths = node.inputs[0].tensor, first.inputs[1].values, first.inputs[2].values
+    same_block, crops = last.inputs[1].values, last.inputs[2].values
     if not np.array_equal(block, same_block) or (middle.option("StrideH"), middle.option("StrideW")) != (
         1,
         1,
@@ -56,7 +62,7 @@ def lower(build: Builder, node: Node) -> Tensor:
     )
     gaps = block.tolist()
     if is_line := len(block) == 1:
-        is_row = middle.inputs[0].shape[1] == 1 and middle.inputs[1].shape[1] == 1
+        is_row = _is_row(middle, x.shape[1])
         x = build.reshaped(x, (1, *x.shape) if is_row else (x.shape[0], 1, x.shape[1]))
         gaps = [1, *gaps] if is_row else [*gaps, 1]
     x = windows.dilated(build, middle, x, gaps)

@@ -89,10 +89,10 @@ def _strided_slice(build: Builder, node: Node) -> Tensor:
         start, end = None if from_start >> axis & 1 else start, None if to_end >> axis & 1 else end
         if not dropped >> axis & 1:
             slices.append(slice(start, end, step))
-        elif step > 0:
+        elif step > 0 or start is not None:
             slices.append(slice(start, (start or 0) + 1 or None))
         else:
-            raise Unsupported("it drops an axis along which it steps backwards")
+            raise Unsupported("it drops an axis along which it steps backwards from the end")
     x = _sliced(build, node, slices)
     return build.reshaped(x, [size for axis, size in enumerate(x.shape, 1) if not dropped >> axis & 1])
 

@@ -149,6 +149,8 @@ def lower(path: PathLike, shape: Sequence[int] | None, wanted: Wanted) -> Networ
             where = f"output {output!r}: "
             if (result := known.get(output)) is None:
                 raise Unsupported("it is a node's second output, or comes from nowhere")
+            if is_constant(result):
+                raise Unsupported("it is a constant, and does not depend on the model's input")
             results[output] = result if isinstance(result, Tensor) else build.floats(result)
         scalings = {name: build.scalings[each] for name, each in results.items() if each in build.scalings}
         scaling = build.first_scaling if source.dtype in BYTES else None

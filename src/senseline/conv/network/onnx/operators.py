@@ -12,7 +12,7 @@ import numpy as np
 from onnx import helper
 
 from senseline.conv.network import ops
-from senseline.conv.network.builder import BYTES, FLOAT, Unsupported, axis_of
+from senseline.conv.network.builder import BYTES, FLOAT, INDICES, Unsupported, axis_of
 from senseline.conv.network.onnx import elementwise, resize, shapes, values, windows
 from senseline.conv.network.onnx.attributes import require_float32
 from senseline.conv.network.onnx.values import QUANTISE, Attributes, Builder, Mapped, Pending, Real, Value
@@ -108,6 +108,8 @@ def cast(build: Builder, attributes: Attributes, x: Any) -> Value:
     own = x.dtype if isinstance(x, Tensor) else FLOAT
     if helper.tensor_dtype_to_np_dtype(attributes["to"]) == own:
         return x
+    if own in INDICES:
+        raise Unsupported("indices cannot be converted within the model; convert the result instead")
     require_float32(attributes, "to")
     return dequantize(build, {}, x, np.ones((), np.float32))
 

@@ -24,6 +24,7 @@ from senseline.conv.network.ops import Tensor
 from senseline.conv.requantize import Requantize
 from senseline.conv.window import Sliding
 
+_NEGLIGIBLE = 1e-25  # No unit of float32 could count a smaller bias.
 _OTHER_AXIS = "its weights are scaled along another axis than the output channels; quantise along those"
 _MOST_LOST = 1 / 4  # Rounding a bias may move a result by this much of a step. More is added in floats.
 
@@ -117,6 +118,7 @@ def _layer(
         raise Unsupported("its bias is computed at run time; it must be a constant")
     counts = zeros + given.ravel()
     if given.dtype.kind != "i":  # Integers are in the accumulator's units already, as a QOperator's are.
+        counts[abs(counts) < _NEGLIGIBLE] = 0
         kernel = _with_room_for(counts, kernel, step)
         counts = _in_units(counts, step * kernel.scale.ravel())
     if not abs(counts).max() < 2**40:
@@ -146,7 +148,9 @@ def transposed_convolution(
     build: Builder, attributes: Attributes, x: Any, weights: Value, bias: Value | None = None
 ) -> Value:
     """Lower ConvTranspose, whose weights are (inputs, outputs / groups, height, width)."""
-    (values, scale), groups = _weights(weights), attributes.get("group", 1)
+    if not isinstance(weights, Weights):
+        raise Unsupported(f"its weights are floats; {QUANTISE}, in QDQ form, since QOperator leaves it out")
+    (values, scale), groups = weights, attributes.get("group", 1)
     if list(attributes.get("kernel_shape", values.shape[2:])) != list(values.shape[2:]):
         raise Unsupported("its kernel_shape is not that of its weights")
     window, cut, size = windows.transposed(attributes, values.shape[2:], x.shape)
