@@ -25,7 +25,7 @@ def _gather(images: np.ndarray, chunks: int, out: np.ndarray) -> None:
         words[word] = 0
         for byte in range(4):
             channel = u64(min(CHUNK * chunk + 4 * word + byte, channels - 1))
-            words[word] = i32(words[word] | (i32(images[image, channel, y, x]) & 255) << 8 * byte)
+            words[word] = i32(i32(words[word]) | (i32(images[image, channel, y, x]) & 255) << 8 * byte)
     store_four(
         out, (cuda.blockIdx.y * pixels + pixel) * chunks + chunk, (words[0], words[1], words[2], words[3])
     )
