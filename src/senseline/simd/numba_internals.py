@@ -77,12 +77,16 @@ class _Unfinished(codegen.JITCodeLibrary):
 
     codegen = SimpleNamespace(set_env=lambda *_: None)
 
-    def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
+    def add_ir_module(self, module: ir.Module) -> None:
+        for function in module.functions:
             # Stages that are merged into one function compete for registers, which costs up to a third.
-            is_small = b"alwaysinline" in b" ".join(function.attributes)
-            if function.name.startswith("_ZN9senseline") and not is_small:
-                function.add_function_attribute("noinline")
+            is_stage = function.name.startswith("_ZN9senseline") and not function.is_declaration
+            if is_stage and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
+    def _optimize_final_module(self) -> None:
+        pass
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
