@@ -32,7 +32,7 @@ class Neighbours(NamedTuple):
     distance : (N,) int32
         The distance to that one.
     second_distance : (N,) int32
-        The distance to the runner-up.
+        The distance to the runner-up, or over 256 if there is none.
     nearest_in_a : (M,) int32
         For each row of `b`, the nearest of `a`.
     """
@@ -109,7 +109,7 @@ class Matching(Protocol):
 class BatchMatching(Protocol):
     """A back end that matches many pairs of sets at once. None of them is empty.
 
-    Each side's rows are counted as one set. A row with no runner-up gets a second distance of over 256.
+    Each side's rows are counted as one set.
     """
 
     def nearest_in_pairs(self, firsts: Sequence[np.ndarray], seconds: Sequence[np.ndarray]) -> Neighbours: ...

@@ -4,11 +4,11 @@ Nearly every step is cut across its rows. A thread then reads mostly what it wro
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from senseline._base import parallel
 from senseline.conv.cpu import dense, steps
 from senseline.conv.cpu.assembler import Code
 from senseline.conv.cpu.setup import LANES, Tables
@@ -32,9 +32,8 @@ Changes = dict[str, Any]
 
 def _spans(total: int, parts: int, multiple: int = 1) -> list[tuple[int, int]]:
     """Return the start and the length of up to so many `parts`, which start at a `multiple`."""
-    units = -(-total // multiple)
-    edges = [min(-(-units * part // parts) * multiple, total) for part in range(parts + 1)]
-    return [(start, end - start) for start, end in pairwise(edges) if start < end]
+    units = parallel.spans(-(-total // multiple), parts)
+    return [(start * multiple, min(end * multiple, total) - start * multiple) for start, end in units]
 
 
 def _of_convolution(step: Any, parts: int, convolutions: list[Tables]) -> Iterator[Changes]:

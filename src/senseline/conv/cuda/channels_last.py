@@ -1,10 +1,13 @@
 """Images as words with their channels last. They are read where they lie if they can be, and else copied."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from senseline import gpu
+from senseline.conv.conv2d import Conv2d
+from senseline.conv.cuda import requantize
 from senseline.gpu import cuda, i32, store_four, u32, u64
 
 #: A pixel that is copied is filled up to a multiple of this many channels.
@@ -34,6 +37,13 @@ def _gather(images: np.ndarray, chunks: int, out: np.ndarray) -> None:
 def copy_bytes(shape: tuple[int, ...]) -> int:
     """Return the size of the copy of an image of (channels, height, width)."""
     return gpu.blocks_for(shape[0], CHUNK) * CHUNK * math.prod(shape[1:])
+
+
+def channel_tables(layer: Conv2d, dtype: np.dtype, spare: int) -> tuple[Any, ...]:
+    """Return the bias and the scales with `spare` more channels, the rounding, and a word of padding."""
+    bias = layer.folded_bias(128 * (dtype == np.int8)).astype(np.int32)
+    arrays = (gpu.upload(np.pad(each, (0, spare))) for each in (bias, requantize.scales(layer)))
+    return *arrays, requantize.rounding(layer), np.full(4, layer.input_zero_point, dtype).view(np.int32)[0]
 
 
 def words_of(images: np.ndarray, multiple: int) -> tuple[np.ndarray, int]:

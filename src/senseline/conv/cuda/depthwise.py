@@ -12,7 +12,7 @@ import numpy as np
 
 from senseline import gpu
 from senseline.conv.conv2d import Conv2d
-from senseline.conv.cuda import channels_last, requantize
+from senseline.conv.cuda import channels_last
 from senseline.conv.cuda.requantize import Rounding, requantized
 from senseline.gpu import Kernel, byte_permute, cuda, device, dot4, i32, i64, load_four, u32, u64
 
@@ -142,16 +142,10 @@ def suits(layer: Conv2d, like: np.ndarray) -> bool:
 def _tables(layer: Conv2d, like: np.ndarray) -> _Tables:
     sliding, spare = layer.sliding, -layer.outputs % 4
     weights = np.pad(layer.weights[:, 0].astype(np.int8), ((0, spare), (0, 0), (0, -sliding.kernel[1] % 4)))
-    arrays = (
-        weights.view(np.int32).transpose(1, 2, 0).ravel(),
-        np.pad(layer.folded_bias(128 * (like.dtype == np.int8)).astype(np.int32), (0, spare)),
-        np.pad(requantize.scales(layer), (0, spare)),
-    )
     return _Tables._make(
         [
-            *map(gpu.upload, arrays),
-            requantize.rounding(layer),
-            np.full(4, layer.input_zero_point, like.dtype).view(np.int32)[0],
+            gpu.upload(weights.view(np.int32).transpose(1, 2, 0).ravel()),
+            *channels_last.channel_tables(layer, like.dtype, spare),
             *map(np.uint32, like.shape[2:]),
             *map(np.int32, (*sliding.stride, *sliding.dilation, *sliding.padding[:2])),
         ]

@@ -12,7 +12,7 @@ import numpy as np
 
 from senseline import gpu
 from senseline.conv.conv2d import Conv2d
-from senseline.conv.cuda import channels_last, requantize
+from senseline.conv.cuda import channels_last
 from senseline.conv.cuda.channels_last import CHUNK
 from senseline.conv.cuda.requantize import Rounding, requantized
 from senseline.gpu import Kernel, add_byte_products, cuda, device, i32, i64, load_four, store_four, u32, u64
@@ -152,15 +152,12 @@ def _tables(layer: Conv2d, like: np.ndarray) -> _Tables:
     arrays = (
         ordered.transpose(0, 4, 2, 1, 3, 5).ravel().view(np.int32),
         np.pad(places, ((0, -len(places) % 4), (0, 0))).astype(np.int32).ravel(),
-        np.pad(layer.folded_bias(128 * (like.dtype == np.int8)).astype(np.int32), (0, spare)),
-        np.pad(requantize.scales(layer), (0, spare)),
     )
     sizes = layer.outputs, chunks, *like.shape[2:], *sliding.output(like.shape[2:])
     return _Tables._make(
         [
             *map(gpu.upload, arrays),
-            requantize.rounding(layer),
-            np.full(4, layer.input_zero_point, like.dtype).view(np.int32)[0],
+            *channels_last.channel_tables(layer, like.dtype, spare),
             *map(np.uint32, sizes),
             *map(np.int32, (*sliding.stride, *sliding.padding[:2])),
         ]

@@ -1,7 +1,7 @@
 """Which of a file's nodes are needed, and how far a model can be run if some of them cannot."""
 
 import difflib
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from senseline.conv.network.builder import Unsupported
@@ -57,10 +57,13 @@ def advice(names: list[str]) -> str:
     return f"; to run it only up to there, give outputs={names}" if names else ""
 
 
-def refuse_missing(places: dict[str, str], remedies: Sequence[str], reached: list[str]) -> None:
-    """Refuse all the operators in `places` at once, if there are any. It has where each is first used."""
-    if places:
-        listed = ", ".join(f"{place} ({operator})" for operator, place in places.items())
-        these = "this operator is" if len(places) == 1 else "these operators are"
-        remedy = "".join(f"; {each}" for each in dict.fromkeys(remedies))
+def refuse_missing(nodes: Iterable[tuple[str, str]], remedies: Mapping[str, str], reached: list[str]) -> None:
+    """Refuse any `nodes`, which are pairs of an operator and a name. Each operator is listed at its first."""
+    firsts: dict[str, str] = {}
+    for operator, name in nodes:
+        firsts.setdefault(operator, name)
+    if firsts:
+        listed = ", ".join(f"node {name!r} ({operator})" for operator, name in firsts.items())
+        these = "this operator is" if len(firsts) == 1 else "these operators are"
+        remedy = "".join(dict.fromkeys(f"; {remedies[each]}" for each in firsts if each in remedies))
         raise Unsupported(f"{listed}: {these} not supported{remedy}{advice(reached)}")

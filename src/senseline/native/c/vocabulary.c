@@ -27,8 +27,8 @@ static int read_other_weights(double *weights, const int32_t *spans, const char 
     int error = 0;
     for (int64_t row = 0; row < count && !error; row++) {
         if (!isnan(weights[row])) continue;
-        char *end = NULL;
-        if (spans[2 * row] < spans[2 * row + 1]) weights[row] = strtod(text + spans[2 * row], &end);
+        char *end;
+        weights[row] = strtod(text + spans[2 * row], &end);
         if (end != text + spans[2 * row + 1]) error = SENSELINE_ERROR_VOCABULARY;
     }
     uselocale(before);

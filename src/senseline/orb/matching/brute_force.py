@@ -169,7 +169,7 @@ def match(
     tests, count = _Tests.of(ratio, cross_check, max_distance), parallel.thread_count(threads)
     if not (len(a) and len(b)):
         return _no_matches(a)
-    matches = (tests if len(b) > 1 else tests._replace(ratio=None)).passed(run(a, b, count))
+    matches = tests.passed(run(a, b, count))
     devices.finish(a)
     return matches
 

@@ -28,7 +28,7 @@ def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> Neighbours:
     distance : (N,) int32
         Its distance.
     second_distance : (N,) int32
-        The runner-up's distance.
+        The runner-up's distance, or over 256 if there is none.
     nearest_in_a : (M,) int32
         For each row of `b`, the nearest of `a`.
 
@@ -42,6 +42,6 @@ def nearest(a: np.ndarray, b: np.ndarray, threads: int) -> Neighbours:
     for row, descriptor in enumerate(a):
         distances = _distances(descriptor, b)
         index[row] = distances.argmin()
-        least[row], second[row] = np.sort(distances)[:2][[0, -1]]
+        least[row], second[row] = np.sort(np.append(distances, 257))[:2]
     back = np.array([_distances(descriptor, a).argmin() for descriptor in b], np.int32)
     return Neighbours(index, least, second, back)

@@ -60,11 +60,8 @@ def _lower(graph: Graph, shape: Sequence[int] | None, outputs: list[Slot]) -> Ne
         return [slot.name for slot in wiring.last_reached(wires, refused, source, outputs)]
 
     unknown = [node for node, _, _ in wires if node.operator not in _OPERATORS]
-    missing: dict[str, str] = {}
-    for node in unknown:
-        missing.setdefault(node.operator, f"node {node.output.name!r}")
     wiring.refuse_missing(
-        missing, [_REMEDIES[each] for each in missing if each in _REMEDIES], reached(unknown)
+        [(node.operator, node.output.name) for node in unknown], _REMEDIES, reached(unknown)
     )
     stated = [
         0 if source.is_open and source.is_open[axis] else size for axis, size in enumerate(source.shape)

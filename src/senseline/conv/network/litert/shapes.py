@@ -153,10 +153,8 @@ def _nearest(build: Builder, node: Node) -> Tensor:
 
 
 def _taps(places: np.ndarray, size: int) -> np.ndarray:
-    inside = places.clip(0, size - 1)
-    near = inside.astype(np.int64)
-    share = np.rint((inside - near) * 2**ops.SHARE_BITS).astype(np.int64)
-    return np.column_stack([near, np.minimum(near + 1, size - 1), share])
+    near, far, share = resizing.neighbours(places, size)
+    return np.column_stack([near, far, np.rint(share * 2**ops.SHARE_BITS).astype(np.int64)])
 
 
 def _bilinear(build: Builder, node: Node) -> Tensor:

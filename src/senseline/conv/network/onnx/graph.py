@@ -133,12 +133,8 @@ def lower(path: PathLike, shape: Sequence[int] | None, wanted: Wanted) -> Networ
         if not isinstance(wanted, slice):
             wiring.check_names(wanted, [name, *(each for wire in wires for each in wire.outputs)])
         wires, constants = wiring.needed(wires, outputs), set(known)
-        unknown, missing = _unknown([wire.node for wire in wires], constants), dict[str, str]()
-        for node in unknown:
-            missing.setdefault(node.op_type, f"node {_name(node)!r}")
-        wiring.refuse_missing(
-            missing, [_REMEDIES[each] for each in missing if each in _REMEDIES], reached(unknown)
-        )
+        unknown = _unknown([wire.node for wire in wires], constants)
+        wiring.refuse_missing([(node.op_type, _name(node)) for node in unknown], _REMEDIES, reached(unknown))
         build, known[name] = Builder(batch, opset), source
         for at, _, _ in wires:
             build.name, build.outputs = _name(at), len(at.output)

@@ -137,8 +137,6 @@ def convolution(
     build: Builder, attributes: Attributes, x: Any, weights: Value, bias: Value | None = None
 ) -> Pending:
     kernel = _weights(weights)
-    if list(attributes.get("kernel_shape", kernel.values.shape[2:])) != list(kernel.values.shape[2:]):
-        raise Unsupported("its kernel_shape is not that of its weights")
     window = windows.sliding(attributes, kernel.values.shape[2:], x.shape)
     return _layer(build, x, kernel, bias, window, attributes.get("group", 1), dense=False)
 
@@ -151,8 +149,6 @@ def transposed_convolution(
     if not isinstance(weights, Weights):
         raise Unsupported(f"its weights are floats; {QUANTISE}, in QDQ form, since QOperator leaves it out")
     (values, scale), groups = weights, attributes.get("group", 1)
-    if list(attributes.get("kernel_shape", values.shape[2:])) != list(values.shape[2:]):
-        raise Unsupported("its kernel_shape is not that of its weights")
     window, cut, size = windows.transposed(attributes, values.shape[2:], x.shape)
     values, scale = (
         part.reshape(groups, -1, *part.shape[1:])

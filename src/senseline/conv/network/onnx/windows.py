@@ -40,6 +40,8 @@ def _auto_pad(attributes: dict[str, Any]) -> str:
 
 def sliding(attributes: dict[str, Any], kernel: Any, shape: tuple[int, ...]) -> Sliding:
     """Return the window that the attributes describe, with ``auto_pad`` resolved."""
+    if list(attributes.get("kernel_shape", kernel)) != list(kernel):
+        raise Unsupported("its kernel_shape is not that of its weights")
     if len(shape) != 3 or len(kernel) != 2:
         raise Unsupported("only 1-D and 2-D windows are supported")
     window = geometry.sliding(
