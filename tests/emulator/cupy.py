@@ -3,9 +3,11 @@
 Launches and uploads wait in their stream until something reads their results, so a missing wait shows.
 """
 
+import contextlib
 import ctypes
 import random
 import threading
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,13 +19,15 @@ sources = {}
 _MEMORY = 2**33
 _running = threading.RLock()
 _order = random.Random(0)  # half the launches run their blocks, warps and lanes backwards
+_streams, _pinned = weakref.WeakValueDictionary(), weakref.WeakValueDictionary()
 
 
 class Stream:
     _current = threading.local()
 
     def __init__(self, non_blocking=False):
-        self.queue, self._capturing = [], False
+        self.queue, self._capturing, self.ptr = [], False, id(self)
+        _streams[self.ptr] = self
 
     def __enter__(self):
         self._outer, Stream._current.stream = get_current_stream(), self
@@ -209,10 +213,37 @@ class Module:
         get_current_stream().queue.append(run)
 
 
+class Device(contextlib.nullcontext):
+    id, compute_capability, mem_info = 0, "90", (_MEMORY, _MEMORY)
+
+
+def _alloc_pinned_memory(size):
+    memory = np.full(size, 0xCD, np.uint8)
+    _pinned[memory.ctypes.data] = memory
+    return memory
+
+
+def _is_pinned(address):
+    return any(start <= address < start + len(memory) for start, memory in list(_pinned.items()))
+
+
+def _memcpy_async(target, source, size, kind, stream):
+    assert kind == 4 and _is_pinned(target) != _is_pinned(source)
+    _streams[stream].queue.append(lambda: ctypes.memmove(target, source, size))
+
+
 cuda = SimpleNamespace(
-    Device=lambda: SimpleNamespace(id=0, compute_capability="90", mem_info=(_MEMORY, _MEMORY)),
+    Device=Device,
     Module=Module,
     Stream=Stream,
+    alloc_pinned_memory=_alloc_pinned_memory,
     get_current_stream=get_current_stream,
-    runtime=SimpleNamespace(getDeviceCount=lambda: 1, CUDARuntimeError=RuntimeError),
+    runtime=SimpleNamespace(
+        getDeviceCount=lambda: 1,
+        CUDARuntimeError=RuntimeError,
+        memcpyAsync=_memcpy_async,
+        memcpyDefault=4,
+        memoryTypeHost=1,
+        pointerGetAttributes=lambda address: SimpleNamespace(type=int(_is_pinned(address))),
+    ),
 )

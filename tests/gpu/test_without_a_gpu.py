@@ -41,6 +41,9 @@ def launched(cupy):
         orb.match(features.descriptors, features.descriptors, backend="cuda")
         doa.Music(line, backend="cuda")(doa.simulate(line, [5]))
         doa.Music(line, backend="cuda")(doa.simulate(line, [5], samples=5000))
+        doa.Music(line, sample_rate=3e7, backend="cuda")(
+            doa.simulate(line, [5], 20) * np.linspace(1, 2, 8)[:, None]
+        )
         doa.find(np.zeros(16), doa.scan(np.zeros(16), backend="cuda"), backend="cuda")
         for dtype in (np.int8, np.int16):
             layer = conv.Conv2d(values((8, 3, 5, 5), dtype), requantize=conv.Requantize(0.1), backend="cuda")
@@ -116,7 +119,7 @@ def test_a_gpu_that_the_compiler_does_not_know(launched, capability, message):
 
 
 def test_every_array_fits_a_blocks_shared_memory(cupy):
-    from senseline.doa.cuda import layout
+    from senseline.doa.cuda import frequency_offset, layout, review
 
     for sensors in range(2, 65):
         for points in (3, 384, 385, 768, 1024, 1025):
@@ -124,3 +127,5 @@ def test_every_array_fits_a_blocks_shared_memory(cupy):
             shape = layout.shape(plan, keeps_spectrum=False)
             assert shape.teams * shape.team % 32 == 0
             assert shape.teams * shape.team_bytes <= 48 * 1024
+        assert review.teams_for(sensors, 256) * (8 * sensors * (sensors + 2) + 8 * 256) <= 48 * 1024
+        assert frequency_offset.warps_for(sensors) * 8 * sensors * (sensors + 1) <= 48 * 1024

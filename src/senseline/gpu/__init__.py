@@ -4,6 +4,7 @@ All but the tensor cores has a plain form for Numba's simulator (``NUMBA_ENABLE_
 NumPy arrays stand for device memory and a block is a single narrow warp.
 """
 
+from senseline.gpu.batches import TALLEST_GRID, apply, each_portion
 from senseline.gpu.language import (
     add_exactly,
     as_complex,
@@ -28,14 +29,12 @@ from senseline.gpu.language import (
 )
 from senseline.gpu.launch import Argument, Kernel, Replay, blocks_for, kernel
 from senseline.gpu.memory import (
-    TALLEST_GRID,
     aligned,
-    apply,
     current_gpu,
+    download,
     empty,
     finish,
     is_aligned,
-    portions,
     upload,
     upload_into,
 )
@@ -66,6 +65,8 @@ __all__ = [
     "current_gpu",
     "device",
     "dot4",
+    "download",
+    "each_portion",
     "empty",
     "f32",
     "f64",
@@ -77,7 +78,6 @@ __all__ = [
     "kernel",
     "load_four",
     "multiply_exactly",
-    "portions",
     "quick_cos_sin_turns",
     "quick_exp2",
     "quick_reciprocal",

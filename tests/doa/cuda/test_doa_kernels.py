@@ -100,6 +100,71 @@ def test_scattered_and_raised_sources_and_coupled_noise():
     assert doa.Music(LINE, backend="cuda").from_covariance(coupling @ coupling, 65536).count.tolist() == [0]
 
 
+def imperfect(array, batch, seed=0):
+    """One source with gain errors, with an echo, spread over some degrees, or above the array."""
+    rng, snapshots = np.random.default_rng(seed), doa.simulate(array, [], batch=batch, samples=128, seed=seed)
+    for kind, snapshot in enumerate(snapshots):
+        azimuth, signal = (
+            rng.uniform(-50, 20),
+            10 ** rng.uniform(0.3, 1.3) * np.exp(2j * np.pi * rng.random(128)),
+        )
+        heard = array.steering([azimuth], 50 * (kind % 4 == 3)).T
+        if kind % 4 == 1:
+            heard = heard + rng.uniform(0.4, 1) * 1j**kind * array.steering([azimuth + rng.uniform(15, 50)]).T
+        if kind % 4 == 2:
+            heard = array.steering(azimuth + np.linspace(0, rng.uniform(2, 15), 128)).T
+        errors = 1 + (0.04 if kind % 4 == 0 else 0.005) * rng.normal(size=(len(array), 2)).view(complex)
+        snapshot += errors * heard * signal
+    return snapshots
+
+
+@full_size
+@pytest.mark.parametrize(
+    ("array", "options"),
+    [
+        (LINE, {}),
+        (LINE, {"sources": 1}),
+        (LINE, {"subarrays": 3, "forward_backward": True}),
+        (CIRCLE, {"squelch": 12}),
+        (doa.Array.circular(5, 0.35), {"azimuths": np.arange(-40, 30)}),
+        (doa.Array.linear(17, 0.5), {}),
+    ],
+)
+def test_imperfect_scenes_give_the_references_bearings(array, options):
+    assert checked(doa.Music(array, **options), imperfect(array, 100), 0.05).count.any()
+
+
+@pytest.mark.parametrize(
+    ("array", "options", "samples"),
+    [
+        (LINE, {}, 64),
+        (CIRCLE, {"azimuths": np.arange(0, 360, 3), "gains": np.exp(1j * np.arange(8))}, 33),
+        pytest.param(CIRCLE, {"elevations": np.arange(0, 90, 10)}, 200, marks=full_size),
+        pytest.param(LINE, {}, 4096, marks=full_size),
+        pytest.param(LINE, {}, 9000, marks=full_size),
+    ],
+)
+def test_tones_off_the_carrier_are_steered_at_their_own_wavelengths(array, options, samples):
+    music, batch = doa.Music(array, sample_rate=3e7, **options), min(BATCH, 3)
+    ratios, truth = 1 + 0.1 * (cycles := np.array([0.3, -0.2, 0])), [20, 60, -40]
+    elevation = 30 * ("elevations" in options)
+    heard = np.stack(
+        [array.steering(a, elevation, 1 / r) for a, r in zip(truth, ratios, strict=True)], axis=1
+    )
+    tones = 30 * np.exp(2j * np.pi * cycles[:, None] * np.arange(samples))
+    noise = doa.simulate(array, [], batch=batch, samples=samples, seed=0)
+    offsets = 20 * np.exp(1j * np.arange(8) ** 2)[:, None]
+    snapshots = (heard[:, :2] @ tones[:2] + noise + offsets) * music.gains[:, None]
+    np.testing.assert_allclose(checked(music, snapshots).azimuth[:, :2], [truth[:2]] * batch, atol=0.5)
+    checked(music, snapshots, pool=True)
+    checked(music, (heard[:, 2:] @ tones[2:] + noise) * music.gains[:, None])  # a beacon
+    covariances, ratios = noise @ noise.conj().mT + 1e4 * heard[:, :1] @ heard[:, :1].conj().T, ratios[:batch]
+    ours, theirs = (
+        music.from_covariance(covariances, frequency_ratio=ratios, backend=b) for b in ("cuda", "cpu")
+    )
+    np.testing.assert_allclose(ours.azimuth, theirs.azimuth, atol=0.01)
+
+
 @full_size
 @pytest.mark.parametrize("sensors", [8, 9])
 def test_offsets_of_any_size_cost_a_weak_source_nothing(sensors):

@@ -14,6 +14,13 @@ from senseline.gpu import device, f32, f64, i32, team_sum, team_sync, u32, u64
 
 
 @device
+def take_share(sums: np.ndarray, totals: np.ndarray, sensors: int, lane: int, team: int) -> None:
+    """Fill the lane's `totals` from a snapshot's `sums`."""
+    for own in range(len(totals)):
+        totals[own] = sums[u64(min(own * team + lane, sensors * (sensors + 1) // 2 - 1))]
+
+
+@device
 def _store(pairs: np.ndarray, totals: np.ndarray, matrix: np.ndarray, n: int, lane: int, team: int) -> None:
     """Spread the entries of a triangle of order `n` over `matrix`, scaled to a trace of 1."""
     trace = f64(0)
@@ -43,17 +50,10 @@ def _averaged(matrix: np.ndarray, opposites: np.ndarray, row: int, column: int, 
 
 
 @device
-def prepare(
-    setup: Setup,
-    totals: np.ndarray,
-    floor: Any,
-    matrix: np.ndarray,
-    sensors: int,
-    size: int,
-    lane: int,
-    team: int,
+def calibrate(
+    setup: Setup, totals: np.ndarray, floor: Any, matrix: np.ndarray, sensors: int, lane: int, team: int
 ) -> bool:
-    """Calibrate and average the sums into `matrix`, or return False if the snapshot is unusable.
+    """Take the gains out of the sums, and spread them over `matrix`. Return False if they are unusable.
 
     A channel with no more energy than `floor` is silent.
     """
@@ -69,6 +69,14 @@ def prepare(
         return False
 
     _store(setup.pairs, totals, matrix, sensors, lane, team)
+    return True
+
+
+@device
+def average(
+    setup: Setup, totals: np.ndarray, matrix: np.ndarray, sensors: int, size: int, lane: int, team: int
+) -> None:
+    """Average `matrix` over the subarrays and their mirror images, if that is asked for."""
     if size < sensors or len(setup.opposites):
         for own in range(len(totals)):
             entry = u64(own * team + lane)
@@ -76,4 +84,3 @@ def prepare(
                 row, column = u32(setup.pairs[entry, 0]), u32(setup.pairs[entry, 1])
                 totals[own] = _averaged(matrix, setup.opposites, row, column, sensors - size + 1)
         _store(setup.pairs, totals, matrix, size, lane, team)
-    return True

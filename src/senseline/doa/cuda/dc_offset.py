@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from senseline.doa.common.thresholds import ALIKE_OFFSETS, BEACON_OVER_CHANCE, BEACON_OVER_EQUAL, LEAST_LEFT
+from senseline.doa.cuda.covariance import take_share
 from senseline.doa.cuda.layout import Setup
 from senseline.doa.cuda.numbers import ZERO, add_inner, power
 from senseline.doa.cuda.sums import add_means
-from senseline.gpu import as_complex, device, f32, f64, i32, team_least, team_sum, u32, u64
+from senseline.gpu import as_complex, device, f32, f64, i32, team_least, team_sum, team_sync, u32, u64
 
 
 @device
@@ -27,6 +28,13 @@ def _misfit(setup: Setup, means: np.ndarray, n: int, lane: int, team: int) -> An
 
 
 @device
+def _replace_sums(sums: np.ndarray, totals: np.ndarray, entries: int, lane: int, team: int) -> None:
+    team_sync(team)
+    for entry in range(lane, len(sums), team):
+        sums[u64(entry)] = totals[u64(entry // team)] if entry < entries else ZERO
+
+
+@device
 def keep_beacon(
     setup: Setup,
     sums: np.ndarray,
@@ -39,12 +47,12 @@ def keep_beacon(
 ) -> Any:
     """Fill the lane's `totals` from a snapshot's `sums`, whose means over `length` samples were taken out.
 
-    Return the energy at or under which a channel is silent.
+    A beacon goes back into `sums` too, for later kernels, and leaves means of zero. Return the energy at or
+    under which a channel is silent.
     """
     entries = sensors * (sensors + 1) // 2
     means, energy, total, squares = sums[entries:], f64(0), ZERO, f32(0)
-    for own in range(len(totals)):
-        totals[own] = sums[u64(min(own * team + lane, entries - 1))]
+    take_share(sums, totals, sensors, lane, team)
     if not length:
         return f64(0)
     for sensor in range(sensors):
@@ -59,5 +67,6 @@ def keep_beacon(
             f32(BEACON_OVER_EQUAL) * misfit, f32(ALIKE_OFFSETS)
         ):
             add_means(setup.pairs, totals, length, means, sensors, lane, team)
+            _replace_sums(sums, totals, entries, lane, team)
             return f64(0)
     return LEAST_LEFT * energy

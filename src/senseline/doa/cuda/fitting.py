@@ -21,14 +21,13 @@ from senseline.doa.common.thresholds import (
     WIDE_SCATTER,
     least_step,
 )
+from senseline.doa.cuda.directions import response
 from senseline.doa.cuda.layout import Setup
-from senseline.doa.cuda.numbers import ZERO, add_inner, power
+from senseline.doa.cuda.numbers import ZERO, add_inner, decibels, from_decibels, power
 from senseline.doa.cuda.refine import AZIMUTH, DEPTH, ELEVATION, EMPTY, X, Y, Z, likeness, rank_of
 from senseline.doa.cuda.spectrum import Signal
-from senseline.gpu import device, f32, i32, quick_cos_sin_turns, quick_exp2, u64
+from senseline.gpu import device, f32, i32, u64
 
-_DECIBELS = np.float32(-10 / math.log(10))
-_DOUBLING = np.float32(10 * math.log10(2))  # In decibels.
 _fits_badly, _least_step = device(fits_badly), device(least_step)
 
 
@@ -82,16 +81,11 @@ def _snr_db(positions: np.ndarray, null: np.ndarray, powers: np.ndarray, signal:
     for source in range(signal.sources):
         which, share = signal.order[u64(source)], ZERO
         for sensor in range(n):
-            turns = (
-                positions[sensor, 0] * null[X]
-                + positions[sensor, 1] * null[Y]
-                + positions[sensor, 2] * null[Z]
-            )
-            real, imaginary = quick_cos_sin_turns(turns)
-            share = add_inner(share, signal.vectors[which, sensor], complex(real, imaginary))
+            heard = response(positions, sensor, (null[X], null[Y], null[Z]))
+            share = add_inner(share, signal.vectors[which, sensor], heard)
         total += max(power(share) - stray, f32(0)) / max(powers[which] - noise, faintest)
     total = max(total, f32(n) / max(powers[signal.order[0]] - noise, faintest))
-    return _DECIBELS * f32(math.log(noise * total))
+    return -decibels(noise * total)
 
 
 @device
@@ -121,7 +115,7 @@ def may_be_multipath(reported: np.ndarray, count: int, signals: int, sensors: in
     """Return whether the snapshot's one signal may be two paths, given what `report` wrote."""
     if count != 1:
         return signals == 1
-    return _fits_badly(quick_exp2(-reported[2, 0] / _DOUBLING), reported[3, 0], sensors, samples)
+    return _fits_badly(from_decibels(-reported[2, 0]), reported[3, 0], sensors, samples)
 
 
 @device

@@ -1,6 +1,7 @@
 """A plan as tables and numbers that kernels read, and the shape of the team that takes one snapshot."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -53,6 +54,21 @@ class Setup(NamedTuple):
     high_pole: np.int32
 
 
+class Found(NamedTuple):
+    """The fields of `Directions` that are arrays."""
+
+    counts: np.ndarray
+    signals: np.ndarray
+    bearings: np.ndarray
+    unexplained: np.ndarray
+
+
+def teams_in_block(team: int, team_bytes: int) -> int:
+    """Return how many teams fit a block of whole warps, if each needs `team_bytes` of shared memory."""
+    warps = min(_BLOCK_BYTES // team_bytes * team, gpu.block_size(_BLOCK_THREADS)) // gpu.WARP
+    return max(warps, 1) * gpu.WARP // team
+
+
 def team_for(sensors: int) -> int:
     """Return the number of lanes that take one snapshot."""
     return min(1 << (sensors - 1).bit_length(), gpu.WARP)
@@ -87,9 +103,7 @@ class Shape(NamedTuple):
 
     @property
     def teams(self) -> int:
-        """The number of teams in one block, which has whole warps."""
-        warps = min(_BLOCK_BYTES // self.team_bytes * self.team, gpu.block_size(_BLOCK_THREADS)) // gpu.WARP
-        return max(warps, 1) * gpu.WARP // self.team
+        return teams_in_block(self.team, self.team_bytes)
 
 
 def shape(plan: Plan, keeps_spectrum: bool) -> Shape:
@@ -103,32 +117,48 @@ def shape(plan: Plan, keeps_spectrum: bool) -> Shape:
     return bare._replace(held=-(-points // 128) * 128)
 
 
-def _table(values: Any, dtype: type) -> np.ndarray:
+def table(values: Any, dtype: type) -> np.ndarray:
     return gpu.upload(np.ascontiguousarray(values, dtype))
 
 
 def _axis(angles: np.ndarray, closed: bool) -> Axis:
     starts, *limits = search_limits(angles, closed)
-    return Axis._make([_table(starts, np.float32), *map(np.float32, limits)])
+    return Axis._make([table(starts, np.float32), *map(np.float32, limits)])
 
 
-def _make(plan: Plan) -> Setup:
+def for_each_plan(make: Callable[[Plan], Any]) -> Callable[[Plan], gpu.Argument]:
+    """Keep what `make` puts on the current GPU, as a kernel's argument, for as long as its plan lasts."""
+    made: WeakKeyDictionary[Plan, dict[int, gpu.Argument]] = WeakKeyDictionary()
+
+    def kept(plan: Plan) -> gpu.Argument:
+        by_gpu, number = made.setdefault(plan, {}), gpu.current_gpu()
+        if number not in by_gpu:
+            argument = gpu.Argument(make(plan))
+            gpu.finish()  # Calls on other streams will read it too.
+            by_gpu.setdefault(number, argument)
+        return by_gpu[number]
+
+    return kept
+
+
+@for_each_plan
+def setup(plan: Plan) -> Setup:
     [wavelength], grid = plan.wavelengths, plan.grid
     rows, columns = np.tril_indices(len(plan.array))
     poles = (abs(grid.elevations[[0, -1]]) == 90) & (len(grid.elevations) > 1)
     steering, team = plan.steering(wavelength).reshape(-1, plan.size), team_for(len(plan.array))
     steering = np.pad(steering, ((0, -len(steering) % team), (0, 0)))
-    made = Setup._make(
+    return Setup._make(
         [
-            _table(np.stack(np.tril_indices(len(plan.array) + 1), axis=1)[:-1], np.uint8),
-            _table(1 / (plan.gains[rows] * plan.gains[columns].conj()), np.complex128),
-            _table([] if plan.opposites is None else plan.opposites, np.uint8),
-            _table(steering.reshape(-1, team, plan.size).mT.ravel(), np.complex64).view(np.uint64),
-            _table(plan.phase_coordinates.reshape(-1, 3), np.float32),
-            _table(plan.positions / wavelength, np.float32),
-            _table([plan.ceiling(sources) for sources in range(plan.size)], np.float32),
-            _table(list(map(plan.most_depth, range(plan.size))), np.float32),
-            _table(abs(plan.gains).min() / plan.gains, np.complex64),
+            table(np.stack(np.tril_indices(len(plan.array) + 1), axis=1)[:-1], np.uint8),
+            table(1 / (plan.gains[rows] * plan.gains[columns].conj()), np.complex128),
+            table([] if plan.opposites is None else plan.opposites, np.uint8),
+            table(steering.reshape(-1, team, plan.size).mT.ravel(), np.complex64).view(np.uint64),
+            table(plan.phase_coordinates.reshape(-1, 3), np.float32),
+            table(plan.positions / wavelength, np.float32),
+            table([plan.ceiling(sources) for sources in range(plan.size)], np.float32),
+            table(list(map(plan.most_depth, range(plan.size))), np.float32),
+            table(abs(plan.gains).min() / plan.gains, np.complex64),
             _axis(grid.azimuths, grid.closed),
             _axis(grid.elevations, False),
             np.float32(plan.floor),
@@ -139,14 +169,3 @@ def _make(plan: Plan) -> Setup:
             ),
         ]
     )
-    gpu.finish()  # Calls on other streams will read these too.
-    return made
-
-
-_made: WeakKeyDictionary[Plan, dict[int, gpu.Argument]] = WeakKeyDictionary()
-
-
-def setup(plan: Plan) -> gpu.Argument:
-    """Return the `Setup` on the current GPU, as a kernel's argument, which lasts as long as `plan`."""
-    by_gpu, number = _made.setdefault(plan, {}), gpu.current_gpu()
-    return by_gpu[number] if number in by_gpu else by_gpu.setdefault(number, gpu.Argument(_make(plan)))

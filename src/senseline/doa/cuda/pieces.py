@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from senseline import gpu
-from senseline.doa.cuda.numbers import add_inner, scaled
-from senseline.gpu import WARP, cuda, device, f64, team_sum, u64
+from senseline.doa.cuda.numbers import add_inner, scaled, team_total
+from senseline.gpu import WARP, cuda, device, f64, u64
 
 _THREADS = gpu.block_size(128)
 _LONG, _SHORTEST, _MOST = 4096, 256, 4096
@@ -23,11 +23,6 @@ def piece_length(length: int) -> int:
 @device
 def _doubled(z: Any) -> Any:
     return complex(f64(z.real), f64(z.imag))
-
-
-@device
-def _of_warp(z: Any) -> Any:
-    return complex(team_sum(z.real, f64, WARP), team_sum(z.imag, f64, WARP))
 
 
 @gpu.kernel("the covariance of long snapshots", _THREADS)
@@ -49,7 +44,8 @@ def _merge(
         )
         total = add_inner(total + _doubled(part[entry]), scaled(across, samples * centres), down)
         of_row, of_column = of_row + scaled(down, samples), of_column + scaled(across, samples)
-    total, of_row, shift = _of_warp(total), _of_warp(of_row), scaled(_of_warp(of_column), 1 / length)
+    total, of_row = team_total(total, f64, WARP), team_total(of_row, f64, WARP)
+    shift = scaled(team_total(of_column, f64, WARP), 1 / length)
     if lane == 0 and entry < entries:
         out[u64(job // len(pairs)), entry] = add_inner(total, scaled(shift, -f64(centres)), of_row)
     elif lane == 0:

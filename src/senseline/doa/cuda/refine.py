@@ -18,7 +18,7 @@ from senseline.doa.common.thresholds import (
     UNSETTLED,
 )
 from senseline.doa.cuda.layout import Axis, Setup
-from senseline.doa.cuda.numbers import ZERO, add_inner, power, scaled
+from senseline.doa.cuda.numbers import ZERO, add_inner, clip, dot, power, scaled
 from senseline.doa.cuda.spectrum import Signal
 from senseline.gpu import cos_sin_turns, device, f32, i32, quick_cos_sin_turns, team_sum, team_sync, u32, u64
 
@@ -31,18 +31,8 @@ AZIMUTH, ELEVATION, DEPTH, _LIMIT, _DISTINCT_DEPTH, X, Y, Z = range(8)
 
 
 @device
-def _clip(value: Any, low: Any, high: Any) -> Any:
-    return min(max(value, low), high)
-
-
-@device
 def _inside(angle: Any, axis: Axis) -> Any:
-    return _clip(angle, axis.low + f32(EDGE_MARGIN), axis.high - f32(EDGE_MARGIN))
-
-
-@device
-def _dot(a: Any, b: Any) -> Any:
-    return a.real * b.real + a.imag * b.imag
+    return clip(angle, axis.low + f32(EDGE_MARGIN), axis.high - f32(EDGE_MARGIN))
 
 
 @device
@@ -69,9 +59,9 @@ def _shape_at(
         depth -= power(value)
         slope += add_inner(ZERO, value, by_side).imag
         tilt += add_inner(ZERO, value, by_up).imag
-        bend += _dot(value, by_side_side) - power(by_side)
-        twist += _dot(value, by_side_up) - _dot(by_side, by_up)
-        arch += _dot(value, by_up_up) - power(by_up)
+        bend += dot(value, by_side_side) - power(by_side)
+        twist += dot(value, by_side_up) - dot(by_side, by_up)
+        arch += dot(value, by_up_up) - power(by_up)
     return depth, slope, tilt, max(bend, _FLAT), twist, arch
 
 
@@ -91,9 +81,9 @@ def refine(setup: Setup, signal: Signal, point: int, null: np.ndarray, n: int, r
         if rises:  # Elevation goes first, so that azimuth can allow for where its bounds stop it.
             coupling = twist / bend
             wanted = (coupling * slope - tilt) / max(arch - coupling * twist, _FLAT)
-            risen = _clip(elevation + _clip(wanted, -above.step, above.step), above.low, above.high)
+            risen = clip(elevation + clip(wanted, -above.step, above.step), above.low, above.high)
             slope, elevation = slope + twist * (risen - elevation), risen
-        azimuth = _clip(azimuth - _clip(slope / bend, -around.step, around.step), around.low, around.high)
+        azimuth = clip(azimuth - clip(slope / bend, -around.step, around.step), around.low, around.high)
 
     near = f32(NEAR_EDGE)
     ends = 2 * i32(azimuth < around.low + near) + i32(azimuth > around.high - near)

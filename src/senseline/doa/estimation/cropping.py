@@ -8,7 +8,7 @@ from senseline.doa.interface import AZIMUTH, SNR_DB, Directions
 
 
 def cropped(found: Directions, grid: Grid, squelch: float | None) -> Directions:
-    """Drop the bearings that lie outside the grid or under the squelch, and sort the rest, on any device."""
+    """Drop the bearings that lie outside the grid or under the squelch, and sort the rest."""
     values = found.values.copy()
     azimuth, kept = values[:, AZIMUTH], np.isfinite(values[:, AZIMUTH])
     if grid.closed:

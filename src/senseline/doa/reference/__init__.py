@@ -6,7 +6,7 @@ from senseline.doa.reference.covariance import conditioned, correlate, moments
 from senseline.doa.reference.fusion import fuse
 from senseline.doa.reference.onsets import count_votes, vote
 from senseline.doa.reference.pipeline import bearings, spectra
-from senseline.doa.reference.review import corrected, reviewed
+from senseline.doa.reference.review import reviewed
 from senseline.doa.reference.sampled import read_bearings, read_spectra
 from senseline.doa.reference.stft import spectrogram, stft
 from senseline.doa.reference.tags import find, scan
@@ -14,7 +14,6 @@ from senseline.doa.reference.tags import find, scan
 __all__ = [
     "bearings",
     "conditioned",
-    "corrected",
     "correlate",
     "count_votes",
     "find",

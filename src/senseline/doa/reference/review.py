@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from senseline._base import devices
 from senseline.doa.common import frequency_offset, multipath
 from senseline.doa.common.dc_offset import offsets
 from senseline.doa.common.plan import Plan
@@ -21,19 +20,19 @@ def _ratios(plan: Plan, batch: Batch, rows: np.ndarray, values: np.ndarray) -> n
         return batch.ratios[rows, None]
     if batch.pairs is not None:
         return frequency_ratios(plan, values, batch.pairs[rows])
-    snapshots = devices.to_host(batch.values)[rows]
+    snapshots = batch.values[rows]
     pairs = frequency_offset.pairs_of(snapshots, frequency_offset.stride_for(batch.samples))
     return frequency_ratios(plan, values, pairs - offsets(plan, snapshots)[..., None, None])
 
 
-def corrected(plan: Plan, batch: Batch, found: Directions) -> Directions:
-    """Return the bearings at their own frequencies, cropped and in order, on the device that they are on."""
+def _corrected(plan: Plan, batch: Batch, found: Directions) -> Directions:
+    """Return the bearings at their own frequencies, cropped and in order."""
     if batch.is_retuned(plan):
-        values, counts = devices.to_host(found.values).copy(), devices.to_host(found.counts)
+        values, counts = found.values.copy(), found.counts
         if len(rows := np.flatnonzero(counts > 0)):
             used = values[rows, :, : counts.max()]
             values[rows, :, : counts.max()] = retuned(plan, used, _ratios(plan, batch, rows, used))
-        found = found._replace(values=devices.on_device_of(found.values, values))
+        found = found._replace(values=values)
     return cropped(found, plan.reported, plan.squelch)
 
 
@@ -52,4 +51,4 @@ def reviewed(plan: Plan, batch: Batch, found: Directions) -> Directions:
         counts[place] = bearings.shape[1]
         values[place, :, : counts[place]] = bearings
     unexplained = (found.signals > 0) & (counts == 0)
-    return corrected(plan, batch, Directions(counts, found.signals, values, unexplained))
+    return _corrected(plan, batch, Directions(counts, found.signals, values, unexplained))

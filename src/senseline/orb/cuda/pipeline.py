@@ -1,5 +1,6 @@
 """The extractor's stages, in order: a launch for each level of the pyramid and five more, for any stack."""
 
+import math
 import threading
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -92,14 +93,19 @@ def extract_stack(images: np.ndarray, mask: np.ndarray | None, parameters: Param
     if len(images) <= _FEW and len(images) * plan.bytes_per_frame() <= _MOST_KEPT:
         return _standing(parameters, images.shape, mask is not None, number)(images, mask)
     allowed = gpu.empty((0, 0), np.uint8) if mask is None else gpu.upload(mask)
-    features = []
-    for part in gpu.portions(len(images), plan.bytes_per_frame() + images[0].size):
+    on_host = isinstance(images, np.ndarray)
+
+    def work(part: slice) -> list[Later]:
         frames = part.stop - part.start
-        results = plan.results(frames)
-        stack = devices.contiguous(gpu.upload(images[part]))
+        stack, results = devices.contiguous(gpu.upload(images[part])), plan.results(frames)
         _launch(plan, stack, allowed, plan.work(frames), plan.output(results, frames))
-        features += _each_frame(plan, devices.on_device_of(images, results), frames)
-    return features
+        return _each_frame(plan, gpu.download(results) if on_host else results, frames)
+
+    pixels = math.prod(images.shape[1:])
+    parts = gpu.each_portion(
+        work, len(images), plan.bytes_per_frame() + pixels * (not on_host), pixels * on_host
+    )
+    return [frame for part in parts for frame in part]
 
 
 def extract(
