@@ -151,14 +151,18 @@ def music(rate: float) -> None:
 def harder_music(rate: float) -> None:
     circle, line = doa.Array.circular(5, 0.35), doa.Array.linear(8, 0.5)
     gains = 1 + 0.05 * RANDOM.normal(size=(8, 2)).view(complex)
-    imperfect = (gains * doa.simulate(line, [20], 20, batch=SNAPSHOTS, samples=128, seed=0)).astype(
-        np.complex64
+    truth = RANDOM.uniform(-60, 60, (SNAPSHOTS, 1))
+    imperfect = gains.astype(np.complex64) * doa.simulate(
+        line, truth, 20, batch=SNAPSHOTS, samples=128, seed=0
     )
     for title, array, snapshots in (
         ("MUSIC, 5 x 1,048,576", circle, doa.simulate(circle, [20], 0, samples=2**20, seed=0)),
         (f"MUSIC, gain errors, batch {SNAPSHOTS:,}", line, imperfect),
     ):
         estimator, on_device = doa.Music(array, backend="cuda"), cupy.asarray(snapshots)
+        found, expected = estimator(on_device).azimuth.get(), estimator(snapshots, backend="cpu").azimuth
+        agree = np.isclose(found, expected, atol=0.02, equal_nan=True).all(axis=1)
+        assert agree.mean() > 0.999, "the bearings differ from the CPU's, beyond near ties of two fits"
         ours, on_cpu = race(partial(estimator, on_device), partial(estimator, snapshots, backend="cpu"))
         show(title, ours, snapshots.nbytes / rate, f"cpu {on_cpu:.3f} ms on all cores")
 

@@ -3,7 +3,6 @@
 Launches and uploads wait in their stream until something reads their results, so a missing wait shows.
 """
 
-import contextlib
 import ctypes
 import random
 import threading
@@ -29,12 +28,17 @@ class Stream:
         self.queue, self._capturing, self.ptr = [], False, id(self)
         _streams[self.ptr] = self
 
-    def __enter__(self):
-        self._outer, Stream._current.stream = get_current_stream(), self
+    def use(self):
+        Stream._current.stream = self
         return self
 
-    def __exit__(self, *_):
-        Stream._current.stream = self._outer
+    def __enter__(self):
+        vars(Stream._current).setdefault("entered", []).append(self)
+        return self.use()
+
+    def __exit__(self, *_):  # as in CuPy, this forgets a stream that `use` had set
+        Stream._current.entered.pop()
+        [_NULL, *Stream._current.entered][-1].use()
 
     def synchronize(self):
         assert not self._capturing, "a stream that is being captured was made to wait"
@@ -213,8 +217,8 @@ class Module:
         get_current_stream().queue.append(run)
 
 
-class Device(contextlib.nullcontext):
-    id, compute_capability, mem_info = 0, "90", (_MEMORY, _MEMORY)
+def Device(number=0):
+    return SimpleNamespace(id=number, compute_capability="90", mem_info=(_MEMORY, _MEMORY), use=lambda: None)
 
 
 def _alloc_pinned_memory(size):

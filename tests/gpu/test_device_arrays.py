@@ -210,6 +210,24 @@ def test_portions_of_a_host_batch_run_on_streams_of_their_own(cupy, small_pieces
     assert streams and cupy.cuda.get_current_stream().ptr not in streams
 
 
+def test_the_callers_stream_stays_current(cupy, small_pieces):
+    before, stream = cupy.cuda.get_current_stream(), cupy.cuda.Stream(non_blocking=True).use()
+    try:
+        for _ in range(3):  # the second call records a graph
+            orb.Extractor(77, backend="cuda").batch(cupy.asarray(FRAMES[:2]))
+        LAYER(IMAGES)
+        assert cupy.cuda.get_current_stream().ptr == stream.ptr
+    finally:
+        before.use()
+
+
+@pytest.mark.parametrize(("inputs", "groups"), [(3, 1), (16, 1), (16, 16), (12, 12)])
+def test_a_host_batch_with_its_channels_last(cupy, small_pieces, inputs, groups):
+    layer = conv.Conv2d(values((inputs, inputs // groups, 3, 3), np.int8), groups=groups)
+    images = values((5, 6, 7, inputs), np.uint8).transpose(0, 3, 1, 2)
+    np.testing.assert_array_equal(layer(images, backend="cuda"), layer(images))
+
+
 def test_imperfect_snapshots_never_come_to_the_host(cupy, monkeypatch):
     from senseline._base import devices
 

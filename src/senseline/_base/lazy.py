@@ -50,6 +50,11 @@ class LazyList(MutableSequence[Item]):
     def __radd__(self, other: Iterable[Item]) -> list[Item]:
         return [*other, *self]
 
+    def __mul__(self, times: int) -> list[Item]:
+        return list(self) * times
+
+    __rmul__ = __mul__
+
     def __repr__(self) -> str:
         return repr(list(self))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from senseline._base import devices, parallel
 from senseline.gpu.memory import current_gpu, download_into, empty, finish, upload
-from senseline.gpu.runtime import SIMULATED, require
+from senseline.gpu.runtime import SIMULATED, require, using
 from senseline.gpu.spares import Spares
 
 Result = TypeVar("Result")
@@ -16,9 +16,8 @@ Result = TypeVar("Result")
 _SMALL = 2**25  # This many bytes are assumed to fit, since asking what is free costs more than a small call.
 TALLEST_GRID = 65_535  # Most kernels take one item of a batch in each row of blocks.
 _LARGE = 2**32  # More bytes at once than this gain no speed.
-_LEAST_OVERLAPPED = (
-    2**25
-)  # Fewer bytes than this are copied sooner than a second round of launches is issued.
+# Fewer bytes than this are copied sooner than a second round of launches is issued.
+_LEAST_OVERLAPPED = 2**25
 _AT_ONCE, _LEAST_PORTIONS = 2, 4
 
 # CuPy keeps freed memory for the stream that it was allocated on, so the streams must last.
@@ -51,7 +50,7 @@ def each_portion(
     number = current_gpu()
 
     def on_own_stream(part: slice) -> Result:
-        with _streams.borrowed(number) as stream, stream:
+        with _streams.borrowed(number) as stream, using(stream):
             try:
                 return work(part)
             finally:

@@ -9,7 +9,7 @@ from typing import Any, Generic, ParamSpec
 import numpy as np
 
 from senseline.gpu import compiler, numba_cuda_internals
-from senseline.gpu.runtime import SIMULATED, require
+from senseline.gpu.runtime import SIMULATED, require, using
 
 Arguments = ParamSpec("Arguments")
 
@@ -104,7 +104,7 @@ class Replay:
         self._run()
 
     def _record(self) -> Any:
-        with require().cuda.Stream(non_blocking=True) as stream:
+        with using(stream := require().cuda.Stream(non_blocking=True)):
             stream.begin_capture()
             try:
                 self._launches()

@@ -1,5 +1,7 @@
 """Finding numba-cuda, CuPy and a GPU, or saying which is missing."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -29,6 +31,17 @@ class _Simulated:
 
 
 cuda: Any = _Simulated() if SIMULATED else import_module("numba.cuda")
+
+
+@contextmanager
+def using(stream: Any) -> Iterator[None]:
+    """Make `stream` current for a while. CuPy's own ``with`` would forget one that was set by ``use()``."""
+    before = require().cuda.get_current_stream()
+    stream.use()
+    try:
+        yield
+    finally:
+        before.use()
 
 
 @cache

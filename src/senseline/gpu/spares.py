@@ -19,14 +19,14 @@ class Spares(Generic[Thing]):
 
     @contextmanager
     def borrowed(self, gpu_number: int) -> Iterator[Thing]:
-        """Lend one, with that GPU current on this thread."""
-        with require().cuda.Device(gpu_number):
-            idle = self._idle[gpu_number]
-            try:
-                thing = idle.pop()
-            except IndexError:
-                thing = self._make()
-            try:
-                yield thing
-            finally:
-                idle.append(thing)
+        """Lend one. That GPU stays current on this thread, since going back would wake a helper's GPU 0."""
+        require().cuda.Device(gpu_number).use()
+        idle = self._idle[gpu_number]
+        try:
+            thing = idle.pop()
+        except IndexError:
+            thing = self._make()
+        try:
+            yield thing
+        finally:
+            idle.append(thing)

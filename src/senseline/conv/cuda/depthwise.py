@@ -18,7 +18,7 @@ from senseline.gpu import Kernel, byte_permute, cuda, device, dot4, i32, i64, lo
 
 _THREADS = gpu.block_size(128)
 _ROWS = 28  # A thread has at most this many results.
-_MOST_TAPS = 81  # More weights than this would not stay in registers.
+_LONGEST = 9  # With a longer side, a thread's weights and sums no longer fit its registers.
 
 
 class _Tables(NamedTuple):
@@ -135,8 +135,8 @@ def _kernel(
 
 def suits(layer: Conv2d, like: np.ndarray) -> bool:
     """Return whether a layer of bytes is depthwise, and of a size for this kernel."""
-    fits = layer.weights[0].size <= _MOST_TAPS and channels_last.copy_bytes(like.shape[1:]) < 2**31
-    return layer.groups == layer.inputs == layer.outputs and fits
+    fits = max(layer.sliding.kernel) <= _LONGEST and channels_last.copy_bytes(like.shape[1:]) < 2**31
+    return layer.groups == layer.inputs == layer.outputs >= 4 and fits  # A thread takes four channels.
 
 
 def _tables(layer: Conv2d, like: np.ndarray) -> _Tables:

@@ -15,10 +15,8 @@ from senseline.orb.interface import Neighbours
 
 _THREADS = gpu.block_size(128)
 _WORDS = 4
-_INDEX_BITS, _JOB_BITS = (
-    23,
-    13,
-)  # An index has the first number of bits, and within a job's others the second.
+# An index has the first number of bits. A job has at most 2 to the second of rows, and of others.
+_INDEX_BITS, _JOB_BITS = 23, 13
 _FAR, _NO_KEY = 2**30, 2**32 - 1
 _ROWS = 4  # Without tensor cores, a warp has this many rows, which share each load of another.
 _LANE_ROWS = 8  # With them, a group of four lanes has this many, which are 8 apart.
@@ -114,14 +112,17 @@ def _jobs(lengths: np.ndarray) -> np.ndarray:
     Each has its first row and their end, its first other and their count, and that other's index in a half.
     """
     ends, half = lengths.cumsum(), len(lengths) // 2
-    starts, pieces = ends - lengths, -(-np.roll(lengths, half) >> _JOB_BITS)
-    own = np.repeat(np.arange(len(lengths)), pieces)
-    partner, skipped = (
-        (own + half) % len(lengths),
-        np.arange(len(own)) - (pieces.cumsum() - pieces)[own] << _JOB_BITS,
+    starts, pieces = ends - lengths, -(-lengths >> _JOB_BITS)
+    across = np.roll(pieces, half)
+    own = np.repeat(np.arange(len(lengths)), each := pieces * across)
+    down, along = np.divmod(np.arange(len(own)) - (each.cumsum() - each)[own], across[own])
+    partner = (own + half) % len(lengths)
+    first, others = starts[own] + (down << _JOB_BITS), starts[partner] + (along << _JOB_BITS)
+    end, counts = (
+        np.minimum(first + (1 << _JOB_BITS), ends[own]),
+        np.minimum(ends[partner] - others, 1 << _JOB_BITS),
     )
-    others, counts = starts[partner] + skipped, np.minimum(lengths[partner] - skipped, 1 << _JOB_BITS)
-    return np.column_stack([starts[own], ends[own], others, counts, others - starts[half] * (own < half)])
+    return np.column_stack([first, end, others, counts, others - starts[half] * (own < half)])
 
 
 def nearest_in_pairs(firsts: Sequence[np.ndarray], seconds: Sequence[np.ndarray]) -> Neighbours:
@@ -133,7 +134,7 @@ def nearest_in_pairs(firsts: Sequence[np.ndarray], seconds: Sequence[np.ndarray]
     jobs, keys = _jobs(lengths), gpu.empty((2, len(rows)), np.uint32)
     keys.fill(_NO_KEY)
     search, each = (_by_tensors, 8 * _LANE_ROWS) if gpu.has_tensor_cores() else (_by_words, _ROWS)
-    blocks = gpu.blocks_for(gpu.blocks_for(int(lengths.max()), each) * WARP, _THREADS)
+    blocks = gpu.blocks_for(gpu.blocks_for(min(int(lengths.max()), 1 << _JOB_BITS), each) * WARP, _THREADS)
     for start in range(0, len(jobs), gpu.TALLEST_GRID):
         some = gpu.upload(jobs[start : start + gpu.TALLEST_GRID])
         search[blocks, len(some)](rows.view(np.uint64), some, keys)

@@ -244,8 +244,8 @@ def match_batch(
     count = parallel.thread_count(threads)
     if kernels := BATCH_MATCHING.find(backend):
         pairs = [
-            (_rows("desc_a", a, backend), _rows("desc_b", b, backend))
-            for a, b in zip(ours, theirs, strict=True)
+            (_rows(f"firsts[{at}]", ours[at], backend), _rows(f"seconds[{at}]", theirs[at], backend))
+            for at in range(len(ours))
         ]
         return _in_batches(kernels, pairs, _Tests.of(ratio, cross_check, max_distance))
     each = max(1, count // max(1, len(ours)))  # A few pairs share out the threads.
