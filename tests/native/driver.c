@@ -4,6 +4,12 @@
 
 #include "support.h"
 
+#ifdef ON_CORE
+const senseline_transport *test_transport(void);
+#else
+#define test_transport() NULL
+#endif
+
 typedef struct {
     int width, height, stride, masked, at_end, first_x, last_x, keep;
 } job;
@@ -35,7 +41,9 @@ static void *extract(void *argument) {
 static void extract_both(side *sides) {
     pthread_t threads[2];
     for (int i = 0; i < 2; i++) REQUIRE(!pthread_create(&threads[i], NULL, extract, &sides[i]));
-    for (int i = 0; i < 2; i++) REQUIRE(!pthread_join(threads[i], NULL) && sides[i].count >= 0);
+    for (int i = 0; i < 2; i++) REQUIRE(!pthread_join(threads[i], NULL));
+    for (int i = 0; i < 2; i++)
+        if (sides[i].count < 0) fputs(senseline_error_message(sides[i].count), stderr), exit(1);
 }
 
 static void put_features(side s) {
@@ -75,7 +83,8 @@ int main(int argc, char **argv) {
     senseline_matcher *matcher = senseline_matcher_create();
     side sides[2];
     for (int i = 0; i < 2; i++)
-        sides[i].orb = senseline_orb_create(atoi(argv[1]), atof(argv[2]), atoi(argv[3]), atoi(argv[4]), atoi(argv[5]));
+        sides[i].orb = senseline_orb_create_on(test_transport(), atoi(argv[1]), atof(argv[2]), atoi(argv[3]),
+                                               atoi(argv[4]), atoi(argv[5]));
     for (job job; fread(&job, sizeof job, 1, stdin);) {
         for (side *s = sides; s < sides + 2; s++) {
             s->job = job, s->pixels = get_image(job), s->mask = job.masked ? get_image(job) : NULL;
@@ -84,7 +93,7 @@ int main(int argc, char **argv) {
         }
         extract_both(sides);
         int before = allocations;
-        extract_both(sides);
+        if (!getenv("ONCE")) extract_both(sides);
         put_features(sides[0]), put_features(sides[1]);
         if (job.keep) put_pyramid_and_depths(sides);
         REQUIRE(allocations == before);

@@ -17,16 +17,18 @@ from PIL import Image
 from support import OUTSIDE_DATA, ROOT, assert_same_features, noise, photo
 from tracking import pose_problem
 
-from senseline import native, orb
+from senseline import hw, native, orb
 from senseline.io import read_image
 from senseline.native import library, platforms
 from senseline.orb.common.arrays import ARRAYS, FeatureArrays
+from senseline.orb.rtl import Driver, OrbCore
+from senseline.orb.rtl.extractor.model import Model
 
 HERE = Path(__file__).parent
-X86, ARM = "x86_64-linux", "aarch64-linux"
+X86, ARM, ARMV7 = "x86_64-linux", "aarch64-linux", "armv7-linux"
 STRICT = ["-Wall", "-Wextra", "-Werror", "-g"]
 SANITIZED = "-fsanitize=address,undefined -fno-sanitize-recover=all"
-PREFIX = {X86: "", ARM: "aarch64-linux-gnu-"}
+PREFIX = {X86: "", ARM: "aarch64-linux-gnu-", ARMV7: "arm-linux-gnueabihf-"}
 
 pytestmark = pytest.mark.skipif(platforms.here() != X86, reason="builds for both platforms from x86-64 Linux")
 
@@ -58,9 +60,9 @@ def program(built):
     """A test's C source, linked with the fenced library or with the C side under the sanitizers."""
 
     @cache
-    def link(source, target, sanitized):
+    def link(source, target, sanitized, *more):
         folder, tools = built(target), PREFIX[target]
-        archive, made = folder / "lib/libsenseline.a", folder.parent / f"{source}-{sanitized}"
+        archive, made = folder / "lib/libsenseline.a", folder.parent / f"{source}-{sanitized}-{len(more)}"
         if sanitized:  # The sources come before the archive, so only the kernels are taken from it.
             ours = [*SANITIZED.split(), *library.C_FLAGS, *library._SOURCES.glob("*.c"), archive]
         else:
@@ -68,7 +70,7 @@ def program(built):
             run(f"{tools}objcopy", *renames, archive, folder.parent / "fenced.a")
             ours = ["-static", "-DFENCE_ARENAS", folder.parent / "fenced.a"]
         compile = [f"{tools}gcc", *STRICT, "-D_DEFAULT_SOURCE", "-I", folder / "include", "-o", made]
-        run(*compile, HERE / f"{source}.c", *ours, "-lm", "-pthread")
+        run(*compile, HERE / f"{source}.c", *more, *ours, "-lm", "-pthread")
         return made
 
     return link
@@ -135,6 +137,7 @@ def jobs(seed):
 
 EMULATED = {
     "neon": (ARM, "qemu-aarch64", "-cpu", "cortex-a72"),
+    "armv7": (ARMV7, "qemu-arm", "-cpu", "cortex-a9"),
     "avx2": (X86, "qemu-x86_64", "-cpu", "Haswell"),
     "portable": (X86, "qemu-x86_64", "-cpu", "Nehalem"),
 }
@@ -152,7 +155,7 @@ def drive(request, program):
     def call(settings, data, source="driver"):
         made = program(source, target, name == "sanitized")
         done = run(*emulator, made, *settings, input=data, env=environment)
-        assert name in {"sanitized", *done.stderr.decode().splitlines()}
+        assert name.replace("armv7", "portable") in {"sanitized", *done.stderr.decode().splitlines()}
         return Results(done.stdout)
 
     return call
@@ -169,7 +172,8 @@ def test_it_equals_python(drive, settings):
     assert not results.read()
 
 
-def test_it_equals_orb_slam3(drive):
+def recorded_cases():
+    """Each image with its settings, and what ORB-SLAM3 gave."""
     cases = {ROOT / "tests/orb/data/camera.npz": skimage.data.camera()}
     for path in OUTSIDE_DATA.glob("orb/expected/*.npz"):
         cases[path] = read_image(path.parents[1] / "images" / f"{path.stem}.png")
@@ -179,7 +183,105 @@ def test_it_equals_orb_slam3(drive):
             recorded[name]
             for name in ("nfeatures", "scale_factor", "nlevels", "ini_threshold", "min_threshold")
         ]
+        yield image, settings, recorded
+
+
+def test_it_equals_orb_slam3(drive):
+    for image, settings, recorded in recorded_cases():
         assert_same_features(drive(settings, job(image, image * 0, keep=False)[0]).features(), recorded)
+
+
+@pytest.fixture(scope="module")
+def on_core(built):
+    """driver.c on a Verilated core, behind one of the example transports."""
+
+    @cache
+    def link(source, core, system=None):
+        sdk = built(X86)
+        folder = sdk.parent / f"{source}-{core.pixels_per_clock}"
+        for part in ("include", "transports", "lib"):  # Verilator's makefiles take no spaces.
+            shutil.copytree(sdk / part, folder / part)
+        designs = [
+            path
+            for path in hw.export(core, folder, system=system)
+            if re.search(r"(orb|system)\.v$", path.name)
+        ]
+        flags = f"-I{folder}/include -I{folder}/transports -DPIXELS_PER_CLOCK={core.pixels_per_clock}"
+        run("gcc", *flags.split(), "-DON_CORE", "-c", HERE / "driver.c", "-o", folder / "driver.o")
+        verilator = [
+            "verilator",
+            "--cc",
+            "--exe",
+            "--build",
+            "--prefix",
+            "Vcore",
+            "--Mdir",
+            folder,
+            "-CFLAGS",
+            flags,
+        ]
+        run(*verilator, *designs, HERE / f"{source}.cc", folder / "driver.o", folder / "lib/libsenseline.a")
+        return folder / "Vcore"
+
+    return link
+
+
+def test_on_the_verilated_core_it_equals_orb_slam3_and_waits_twice_a_frame(on_core):
+    made = on_core("simulated", OrbCore(pixels_per_clock=8, max_width=2048))
+    for image, settings, recorded in recorded_cases():
+        done = run(made, *settings, input=job(image, image * 0, keep=False)[0], env={"ONCE": ""})
+        assert_same_features(Results(done.stdout).features(), recorded)
+        assert done.stderr.endswith(b" 4 waits\n")
+
+
+def test_on_the_verilated_core_it_equals_python_with_masks_pyramids_and_stereo(on_core):
+    settings, (data, checks) = (300, 1.2, 8, 20, 7), zip(*jobs(1), strict=True)
+    made = on_core("simulated", OrbCore(pixels_per_clock=8, max_width=2048))
+    results = Results(run(made, *settings, input=b"".join(data), env={"ONCE": ""}).stdout)
+    for check in checks:
+        check(results, settings)
+
+
+@pytest.mark.parametrize(
+    "lost", [{}, {"LOSE_IN": "0"}, {"LOSE_IN": "3"}, {"LOSE_IN": "9"}, {"LOSE_OUT": "1"}], ids=str
+)
+def test_through_a_model_of_the_axi_dma_a_lost_packet_costs_nothing(on_core, tmp_path, lost):
+    settings, (data, check) = (40, 1.2, 3, 20, 7), job(photo(110, 170), photo(110, 175)[:, 5:].copy())
+    made = on_core("board", OrbCore(max_width=256, max_height=256), 64)
+    check(Results(run(made, *settings, input=data, env=lost, cwd=tmp_path).stdout), settings)
+
+
+@pytest.mark.parametrize(
+    ("width", "bits", "message"),
+    [
+        (170, ("14", "14"), b"widen the DMA"),
+        (170, ("14", "26"), b"damaged"),
+        (257, ("26", "26"), b"core's limits"),
+    ],
+)
+def test_a_dma_or_a_core_that_is_too_small_is_named(on_core, tmp_path, width, bits, message):
+    made, image = on_core("board", OrbCore(max_width=256, max_height=256), 64), photo(110, width)
+    environment = dict(zip(("REAL_BITS", "DECLARED_BITS"), bits, strict=True))
+    line = [made, "40", "1.2", "3", "20", "7"]
+    done = subprocess.run(
+        line, input=job(image, image)[0], env=environment, cwd=tmp_path, capture_output=True
+    )
+    assert done.returncode == 1 and message in done.stderr
+
+
+@pytest.mark.parametrize("name", ["neon", "armv7"])
+def test_the_cores_driver_on_arm(program, tmp_path, name):
+    (target, *emulator), image, model = EMULATED[name], photo(200, 260), Model(8)
+    Driver(model, orb.Parameters(300))(image)
+    replies = model.trial().expected
+    packets = np.split(replies.data, np.flatnonzero(replies.last)[:-1] + 1)
+    (tmp_path / "replies").write_bytes(
+        b"".join(np.int32(each.size).tobytes() + each.tobytes() for each in packets)
+    )
+    settings, (data, check) = (300, 1.2, 8, 20, 7), job(image, image)
+    made = program("driver", target, False, "-DON_CORE", HERE / "replay.c")
+    done = run(*emulator, made, *settings, input=data, env=os.environ | {"REPLIES": tmp_path / "replies"})
+    check(Results(done.stdout), settings)
 
 
 def test_it_resamples_as_python_does(drive):
@@ -272,7 +374,7 @@ def test_a_processor_that_is_too_old_is_refused(built, tmp_path):
     assert (done.returncode, b"x86-64-v2" in done.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("target", [X86, ARM])
+@pytest.mark.parametrize("target", [X86, ARM, ARMV7])
 def test_it_needs_only_libc_and_libm_and_exports_only_its_header(built, target):
     folder = built(target)
     facts = run("readelf", "-W", "-d", "-l", "--dyn-syms", folder / "lib/libsenseline.so", text=True).stdout

@@ -27,7 +27,9 @@ _Clock = Annotated[
 ]
 _System = Annotated[
     int | None,
-    typer.Option(help="Add the system wrapper: AXI4-Lite, and DMA streams of 32 or 64 bits.", metavar="BITS"),
+    typer.Option(
+        help="Add the system wrapper: AXI4-Lite, and DMA streams of 32 to 256 bits.", metavar="BITS"
+    ),
 ]
 
 

@@ -12,7 +12,7 @@ _Platform = StrEnum("_Platform", {name: name for name in native.PLATFORMS})  # t
 
 
 def command(
-    output: Annotated[Path, options.output("The folder for include/ and lib/.", "DIR")],
+    output: Annotated[Path, options.output("The folder for include/, lib/ and transports/.", "DIR")],
     target: Annotated[
         _Platform | None, options.choice("The system that it will run on; by default, this one.")
     ] = None,

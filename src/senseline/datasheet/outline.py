@@ -6,7 +6,7 @@ from typing import Any
 
 from senseline import __version__, hw
 from senseline.catalogue import CORE_SHEETS
-from senseline.datasheet import behaviour, performance, sheets
+from senseline.datasheet import behaviour, handover, performance, sheets
 from senseline.datasheet.behaviour import Naming
 from senseline.datasheet.document import Block, Document, Label, Section, Table, Text, code
 from senseline.datasheet.extract import docstrings
@@ -14,6 +14,7 @@ from senseline.datasheet.extract.docstrings import Prose
 from senseline.datasheet.extract.excerpts import excerpt
 from senseline.datasheet.sheet import Module, Sheet
 from senseline.hw.design import block_module, module_name
+from senseline.hw.estimates import recorded
 
 _HEADER = "Name", "Direction", "Size and precision", "Description"
 _UNDESCRIBED = "*Not described.*"
@@ -103,10 +104,16 @@ def _add_measurements(
     timing, figures = (
         performance.timing(sheet.workload) if simulate and sheet.workload else performance.unmeasured()
     )
-    document.sections += [timing, performance.resources(core, targets)] if targets else [timing]
+    reports, others = ([hw.report(core, each) for each in targets], {}) if targets else recorded(core)
+    document.sections += [
+        timing,
+        *([performance.resources(reports)] if targets else []),
+        *handover.commands(core),
+    ]
     document.opening += [
         Text("The core has not run on a board."),
-        Table(("At a glance", ""), sheet.facts + figures),
+        Table(("At a glance", ""), sheet.facts + figures + performance.costs(reports, others)),
+        *handover.duties(core),
     ]
 
 

@@ -1,8 +1,10 @@
 """A core's sections on timing, from simulation, and on resources, from synthesis."""
 
+from typing import Any
+
 from senseline import hw
 from senseline._base import wording
-from senseline.datasheet.document import Block, Label, Section, Table, Text
+from senseline.datasheet.document import Block, Label, Section, Table, Text, code
 from senseline.datasheet.sheet import Workload
 
 _TIMING = "Latency, throughput and timing"
@@ -56,12 +58,34 @@ def timing(workload: Workload) -> tuple[Section, Facts]:
         Table(("Measure", "Value"), headline + rates),
         Label("Timing diagrams"),
     ]
-    return Section(_TIMING, [*blocks, *diagrams(core)]), [("Simulated on", workload.phrase), *headline]
+    return Section(_TIMING, [*blocks, *diagrams(core)]), [
+        ("Simulated on", workload.phrase),
+        *rates[:2],
+        *headline[1:2],
+    ]
 
 
-def resources(core: hw.Core, targets: tuple[str, ...]) -> Section:
-    """Synthesise `core` for each of `targets`, and return the section on resources."""
-    reports = [hw.report(core, target) for target in targets]
+def costs(reports: list[hw.Report], others: dict[str, Any]) -> Facts:
+    """Return the first page's rows on resources. `others` has any parameters of theirs that are not ours."""
+    build = "".join(f", with {code(f'{name}={value}')}" for name, value in others.items())
+    rows = [
+        (
+            f"Resources on {each.part}{build}",
+            f"{each.lut:,} LUTs, {each.ff:,} flip-flops, {each.bram:,} block RAMs of 18 kbit and "
+            f"{each.dsp:,} DSPs, as open tools estimate"
+            + (f"; {each.fmax_mhz:g} MHz after routing" if each.fmax_mhz else ""),
+        )
+        for each in reports
+    ]
+    if others or not reports:
+        rows.append(
+            ("Resources of this build", "Not estimated: `senseline datasheet` adds them with `--target`")
+        )
+    return rows
+
+
+def resources(reports: list[hw.Report]) -> Section:
+    """Return the section on resources."""
     rows = [
         (
             each.part,

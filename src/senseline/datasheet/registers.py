@@ -14,6 +14,8 @@ def wrapper_section(core: hw.Core, stream_bits: int, module: str | None = None) 
     packets = (
         "A packet in is one frame, and the frame's results are one packet out."
         if core.framing
+        else "A packet in holds whole snapshots, or a table, and each snapshot's results are one packet out."
+        if core.grouping
         else "Packets may have any length, and pass through as they are."
     )
     rows = [

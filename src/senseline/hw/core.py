@@ -11,6 +11,7 @@ import numpy as np
 
 from senseline._base import arguments
 from senseline._base.objects import Result
+from senseline.hw.handover import Handover
 
 #: The pixel clock of 1080p60.
 VIDEO_MHZ = 148.5
@@ -120,6 +121,17 @@ class Framing(NamedTuple):
     lines_out: int | None = None
 
 
+class Grouping(NamedTuple):
+    """How a core counts a packet into groups of `words`, or of `loaded_words` while its `port` is high.
+
+    The system wrapper flags a packet that ends within a group. Unless `port` is high, it adds zeros too.
+    """
+
+    words: int
+    port: str
+    loaded_words: int
+
+
 def parameter(default: Any, description: str, option: Any = None) -> Any:
     """Declare a field of a `Core`.
 
@@ -149,8 +161,13 @@ class Core(ABC):
     name: ClassVar[str]
     #: Whether both streams are packets of 64-bit words, framed by ``tlast`` alone, and not video lines.
     takes_packets: ClassVar[bool] = False
-    #: The clock rate that its constraint and its frame rates assume by default.
-    goal_mhz: ClassVar[float] = VIDEO_MHZ
+    #: Lines for the head of its Verilog, about anything in it that others hold rights to.
+    credits: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def goal_mhz(self) -> float:
+        """The clock rate that its constraint and its frame rates assume by default."""
+        return VIDEO_MHZ
 
     def checked_mhz(self, mhz: float | None) -> float:
         """Check and return a clock rate. None stands for `goal_mhz`."""
@@ -165,6 +182,16 @@ class Core(ABC):
     def framing(self) -> Framing | None:
         """The shape of its frames. With None, the system wrapper takes a packet of any length as one line."""
         return None
+
+    @property
+    def grouping(self) -> Grouping | None:
+        """How it counts its input, if it has no `framing` and yet takes only whole groups of words."""
+        return None
+
+    @property
+    def handover(self) -> Handover:
+        """What its host must do, and the formats of any commands."""
+        return Handover(("Set any run-time ports, send whole frames, and take the results as they come.",))
 
     @classmethod
     def summary(cls) -> str:

@@ -1,10 +1,11 @@
 """A core as a netlist with AXI ports, and its Verilog. Simulation and synthesis both start from that text."""
 
+import inspect
 import json
 import re
 import tempfile
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,10 @@ from senseline import __version__
 from senseline.hw import tools, verilog
 from senseline.hw.core import Beats, Core
 
+_LICENCE = (
+    "The blocks from senseline are Copyright (c) 2026 The senseline authors, under the MIT licence.",
+    "Its LICENSE file has the terms. They come with no warranty.",
+)
 # This script leaves a netlist that is still close to the source. Enables and resets stay as multiplexers,
 # from which `verilog.write` recovers the ``if`` statements.
 _TO_NETLIST = (
@@ -44,6 +49,8 @@ class Design:
     inputs: dict[str, int]
     #: For a wrapper, the design that it instantiates.
     inner: "Design | None" = None
+    #: What the core's docstring says of each port.
+    meanings: dict[str, str] = field(default_factory=dict)
 
     @property
     def outputs(self) -> dict[str, int]:
@@ -86,7 +93,8 @@ class Design:
     @cached_property
     def verilog(self) -> str:
         """Verilog-2001 with a module for each block, the top one first, and no vendor primitives."""
-        return to_verilog(self.module, self.rtlil, list(self.ports), self.inner)
+        notice = "".join(f"// {line}\n" for line in (*_LICENCE, *self.core.credits))
+        return notice + to_verilog(self.module, self.rtlil, list(self.ports), self.inner)
 
     @property
     def heading(self) -> str:
@@ -138,14 +146,22 @@ def to_verilog(top: str, rtlil: str, ports: list[str], inner: Design | None = No
     return f"`timescale 1ns / 1ps\n\n{verilog.write(netlist, names, fixed)}"
 
 
-def from_component(core: Core, module: str, top: Any, inner: Design | None = None) -> Design:
+def _meanings(component: Any) -> dict[str, str]:
+    """Return what the docstrings of a component's classes say of each member."""
+    text = "\n".join(inspect.cleandoc(kind.__doc__ or "") for kind in reversed(type(component).__mro__))
+    entries = re.findall(r"(?m)^(\w[\w, ]*?)(?: : .*)?\n((?: {4}.+\n?)+)", text)
+    return {name: " ".join(lines.split()) for names, lines in entries for name in names.split(", ")}
+
+
+def from_component(core: Core, module: str, top: Any, purpose: str, inner: Design | None = None) -> Design:
     """Elaborate the Amaranth component `top`, whose members are all plain ports."""
-    from amaranth.back import rtlil
     from amaranth.lib.wiring import In
+
+    from senseline.hw.amaranth_internals import to_rtlil
 
     ports = {name: len(getattr(top, name)) for name in top.signature.members}
     inputs = {name: bits for name, bits in ports.items() if top.signature.members[name].flow == In}
-    return Design(core, module, rtlil.convert(top, name=module, emit_src=False), ports, inputs, inner)
+    return Design(core, module, to_rtlil(top, module, purpose), ports, inputs, inner)
 
 
 def elaborate(core: Core, module: str | None = None) -> Design:
@@ -158,4 +174,5 @@ def _elaborate(core: Core, module: str) -> Design:
     tools.version("amaranth")  # If Amaranth is missing, this says what to install.
     from senseline.hw.blocks.axi import AxiStream
 
-    return from_component(core, module, AxiStream(core.create()))
+    design = from_component(core, module, AxiStream(component := core.create()), core.summary())
+    return replace(design, meanings=_meanings(component))

@@ -11,6 +11,7 @@ from senseline.hw import tools
 from senseline.hw.core import VIDEO_MHZ, Core
 from senseline.hw.design import Design, elaborate
 from senseline.hw.system import elaborate_system
+from senseline.hw.verilog import escaped
 
 
 class Part(NamedTuple):
@@ -115,7 +116,7 @@ def _harness(design: Design) -> str:
         bits[bus] = 0
         for name, width in ports.items():
             if name != "aclk":
-                connections.append(f".{name}({bus}[{bits[bus]} +: {width}])")
+                connections.append(f".{escaped(name)}({bus}[{bits[bus]} +: {width}])")
                 bits[bus] += width
     return f"""
         module harness(input clock, input serial_in, output serial_out);
@@ -160,7 +161,7 @@ def report(
     """Synthesise `core` for `target`, which is ``"xc7"`` or ``"ecp5"``, and return its cost.
 
     With `route`, an ECP5 design is also placed and routed from `seed`, which gives its clock rate. With
-    `system`, which is 32 or 64, the cost includes the system wrapper with streams of that many bits.
+    `system`, the cost includes the system wrapper with streams of that many bits.
 
     Raises
     ------

@@ -10,6 +10,8 @@ import numpy as np
 
 from senseline.orb.common.constants import DESCRIPTOR_BYTES
 from senseline.orb.common.parameters import MAX_LEVELS, most_disparity
+from senseline.orb.cpu.commands import lay_out
+from senseline.orb.cpu.driving import Drive, DriverWork, size_driver, take_step
 from senseline.orb.cpu.layout import TABLE_ARRAYS, Work, lay_out_tables, size_work
 from senseline.orb.cpu.levels import LevelRecord, Settings, plan_levels
 from senseline.orb.cpu.output import FEATURE_BYTES, Output, output_at
@@ -36,6 +38,7 @@ class _Arena(NamedTuple):
     ordered: Bytes  # The features, with those in the lapping area last.
     stereo: StereoWork
     depths: Floats
+    driver: DriverWork
 
 
 class _Head(NamedTuple):
@@ -49,7 +52,7 @@ class _Head(NamedTuple):
 _most_disparity = inline(most_disparity)
 _ARENA_ITEMS, _HEAD_ITEMS = Table(np.array(item_sizes(_Arena))), Table(np.array(item_sizes(_Head)))
 _ARENA_ARRAYS, _HEAD_ARRAYS = len(item_sizes(_Arena)), len(item_sizes(_Head))
-_WORK_ARRAYS = len(item_sizes(Work))
+_WORK_ARRAYS, _DRIVER_ARRAYS = len(item_sizes(Work)), len(item_sizes(DriverWork))
 
 
 @routine
@@ -84,6 +87,7 @@ def lay_out_arena(head: Int64s, width: int, height: int, keep: int, start: int) 
     kept = levels[count - 1].kept_at + levels[count - 1].canvas_bytes if count and keep else 0
     block = most * FEATURE_BYTES
     raise_to(arena + _WORK_ARRAYS, (kept, block, block, stereo_sizes(most, most, height), 2 * most))
+    size_driver(levels, count, most, arena + _ARENA_ARRAYS - _DRIVER_ARRAYS)
     return place(arena, _ARENA_ITEMS + 0, _ARENA_ARRAYS, lay_out_tables(levels, count, tables, start))
 
 
@@ -102,29 +106,68 @@ def _lapping_last(found: Output, count: int, first_x: int, last_x: int, out: Out
     return front
 
 
+@inline
+def _frame(head: _Head, pixels: Plane, mask: Plane, last_x: int) -> tuple[Frame, Plane, _Arena, Output]:
+    """Return a frame with its kept pyramid, its memory, and where its features go before they are ordered."""
+    arena, state = unpack(_Arena, head.arena), head.state[0]
+    # No feature lies at x = 0, so an area that ends there moves none.
+    found = output_at(arena.found if last_x else arena.ordered, state.room)
+    return (
+        Frame(pixels, mask, head.levels, state.levels, head.tables),
+        Plane(arena.pyramid, state.keeps_pyramid),
+        arena,
+        found,
+    )
+
+
 @routine
-def extract(
+def extract(head: Int64s, pixels: Bytes, stride: int, mask: Bytes, mask_stride: int, last_x: int) -> int:
+    """Find the features on the processor."""
+    whole = unpack(_Head, head)
+    frame, kept, arena, found = _frame(whole, Plane(pixels, stride), Plane(mask, mask_stride), last_x)
+    whole.state[0].features = extract_levels(frame, kept, arena.work, found) if frame.depth else 0
+    return 0
+
+
+@routine
+def lay_out_packets(head: Int64s, lanes: int, longest: Int64s) -> int:
+    """Plan a frame on the core. Return its bytes of shared memory, or 0 if it needs no command."""
+    _, state, levels, _, addresses = unpack(_Head, head)
+    size, longest[0] = lay_out(levels, state[0].levels, lanes, unpack(_Arena, addresses).driver.places)
+    state[0].features = 0
+    return size if state[0].levels else 0
+
+
+@routine
+def drive(
     head: Int64s,
+    step: int,
+    number: int,
     pixels: Bytes,
     stride: int,
     mask: Bytes,
     mask_stride: int,
-    first_x: int,
     last_x: int,
+    shared: Bytes,
     out: Int64s,
 ) -> int:
+    """Take one step of finding the features on the core."""
+    whole = unpack(_Head, head)
+    frame, kept, arena, found = _frame(whole, Plane(pixels, stride), Plane(mask, mask_stride), last_x)
+    result = take_step(Drive(frame, kept, shared, arena.driver, arena.work, found), step, number, out)
+    whole.state[0].features = arena.driver.progress[0].features
+    return result
+
+
+@routine
+def publish(head: Int64s, first_x: int, last_x: int, out: Int64s) -> int:
     """Count the features. `out` gets their arrays' addresses, and how many lie outside the lapping area."""
-    _, state, levels, tables, addresses = unpack(_Head, head)
-    arena, count = unpack(_Arena, addresses), 0
-    ordered = output_at(arena.ordered, state[0].room)
-    # No feature lies at x = 0, so an area that ends there moves none.
-    found = output_at(arena.found, state[0].room) if last_x else ordered
-    if state[0].levels:
-        frame = Frame(Plane(pixels, stride), Plane(mask, mask_stride), levels, state[0].levels, tables)
-        count = extract_levels(frame, Plane(arena.pyramid, state[0].keeps_pyramid), arena.work, found)
-    state[0].features = count
-    outside = _lapping_last(found, count, first_x, last_x, ordered) if last_x else count
-    write_addresses(out, (ordered, outside))
+    _, state, _, _, addresses = unpack(_Head, head)
+    arena, count = unpack(_Arena, addresses), state[0].features
+    found, ordered = output_at(arena.found, state[0].room), output_at(arena.ordered, state[0].room)
+    write_addresses(
+        out, (ordered, _lapping_last(found, count, first_x, last_x, ordered) if last_x else count)
+    )
     return count
 
 
@@ -158,4 +201,14 @@ def find_depths(left: Int64s, right: Int64s, bf: float, fx: float, out: Int64s) 
     )
 
 
-ENTRIES = (lay_out_head, configure, lay_out_arena, extract, find_level, find_depths)
+ENTRIES = (
+    lay_out_head,
+    configure,
+    lay_out_arena,
+    extract,
+    lay_out_packets,
+    drive,
+    publish,
+    find_level,
+    find_depths,
+)

@@ -26,6 +26,7 @@ _TEXTS = (
     "lib/cmake/senseline/senseline-config.cmake",
     "lib/cmake/senseline/senseline-config-version.cmake",
     "lib/pkgconfig/senseline.pc",
+    *(f"transports/senseline_{name}" for name in ("verilated.h", "axi_dma.h", "axi_dma.c")),
 )
 _STATIC, _SHARED = "lib/libsenseline.a", "lib/libsenseline.so"
 # The C side checks its arguments against the same limits as Python.
@@ -58,7 +59,8 @@ def _run(line: Sequence[object], folder: Path | None = None) -> str:
 
 def _text(name: str) -> str:
     """Return one of `_TEXTS`, as users get it."""
-    text = (_SOURCES / Path(name).name).read_text("utf-8").replace("@VERSION@", __version__)
+    source = _SOURCES / (name if name.startswith("transports/") else Path(name).name)
+    text = source.read_text("utf-8").replace("@VERSION@", __version__)
     if name in _DROP_INS:
         # Projects that use ORB-SLAM3, such as its ROS nodes, search its include folder and not ours.
         interface = _text("include/senseline.h").partition("\n//\n")[2]
@@ -97,14 +99,14 @@ def _libraries(target: str, compiler: list[str], threads: int) -> dict[str, byte
 def build(
     folder: PathLike, target: str | None = None, *, force: bool = False, threads: int | None = None
 ) -> list[Path]:
-    """Write the C library into `folder`, under ``include`` and ``lib``, and return its files.
+    """Write the C library into `folder`, under ``include``, ``lib`` and ``transports``, and return its files.
 
     Parameters
     ----------
     folder
         Where to write. The files refer to each other by relative paths, so it can be moved.
     target
-        ``"x86_64-linux"`` or ``"aarch64-linux"``; by default, this machine.
+        ``"x86_64-linux"``, ``"aarch64-linux"`` or ``"armv7-linux"``; by default, this machine.
     force
         Whether to replace files that were edited, or that senseline did not write.
     threads
@@ -121,7 +123,7 @@ def build(
     """
     target, count = target or here(), parallel.thread_count(threads)
     if target not in PLATFORMS:
-        raise ValueError(f"the C library cannot be built for {target}; choose {' or '.join(PLATFORMS)}")
+        raise ValueError(f"the C library cannot be built for {target}; choose from {', '.join(PLATFORMS)}")
     paths = {name: Path(folder, name) for name in (*_TEXTS, _STATIC, _SHARED)}
     for name, path in paths.items():
         Guard(force=force).check(_TEXT if name in _TEXTS else _LIBRARY, path)

@@ -1,6 +1,7 @@
 """The systems that the C library can be built for, and the variants of the kernels that each one carries."""
 
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -29,21 +30,31 @@ def _chosen() -> list[str]:
 
 @dataclass(frozen=True)
 class Platform:
-    """An architecture on Linux. `variants` gives LLVM's processor for each target in kernels.c."""
+    """An architecture on Linux. `variants` gives LLVM's processor for each target in kernels.c.
+
+    `version` follows the architecture in LLVM's name for it, and not in GCC's.
+    """
 
     architecture: str
     variants: dict[str, str]
+    abi: str = "gnu"
+    version: str = ""
 
     @property
     def triple(self) -> str:
-        return f"{self.architecture}-linux-gnu"
+        return f"{self.architecture}-linux-{self.abi}"
+
+    @property
+    def llvm_triple(self) -> str:
+        return f"{self.architecture}{self.version}-unknown-linux-{self.abi}"
 
     def compiler(self) -> list[str]:
         """Return the command of a C compiler for this platform: CC, the system's, or a cross compiler."""
         for command in (_chosen(), ["cc"], ["gcc"], ["clang"], [f"{self.triple}-gcc"]):
             if command and shutil.which(command[0]):
                 made_for = subprocess.run([*command, "-dumpmachine"], capture_output=True, text=True).stdout
-                if made_for.startswith(f"{self.architecture}-") and "linux" in made_for:
+                is_ours = re.match(rf"{self.architecture}(v7\w*)?-.*linux", made_for)
+                if is_ours and made_for.strip().endswith("hf") == self.abi.endswith("hf"):
                     return command
         package = "gcc" if self == PLATFORMS.get(here()) else f"gcc-{self.triple.replace('_', '-')}"
         raise Unavailable(
@@ -59,6 +70,7 @@ PLATFORMS = {
         {"avx512-vbmi": "x86-64-v4", "avx512": "x86-64-v4", "avx2": "x86-64-v3", "portable": "x86-64-v2"},
     ),
     "aarch64-linux": Platform("aarch64", {"neon": "generic"}),
+    "armv7-linux": Platform("arm", {"portable": "cortex-a9"}, "gnueabihf", "v7a"),
 }
 
 

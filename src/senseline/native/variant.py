@@ -19,7 +19,7 @@ def write(platform: str, target: str, path: str) -> None:
     prefix, system = f"senseline_{target.replace('-', '_')}_", PLATFORMS[platform]
     parts = extraction, matching, poses, resampling, vocabularies
     exports = {prefix + entry.__name__: entry for part in parts for entry in part.ENTRIES}
-    Path(path).write_bytes(object_code(exports, system.triple, system.variants[target]))
+    Path(path).write_bytes(object_code(exports, system.llvm_triple, system.variants[target]))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import numpy as np
 
 from senseline.backends import Capability
 from senseline.orb.common.arrays import FeatureArrays
+from senseline.orb.common.commands import Command
 from senseline.orb.common.dbow2 import Header
 from senseline.orb.common.levels import Level
 from senseline.orb.common.parameters import Parameters
@@ -60,17 +61,29 @@ class Extraction(Protocol):
     ) -> FeatureArrays: ...
 
 
-class Thinning(Protocol):
-    """A back end that can run the mask and the quadtree alone, on one level of an image of `shape`."""
+class HostedFrame(Protocol):
+    """The host's side of one frame on the ``orb`` core. `begin` says whether the core can make its pyramid.
 
-    def thin(
-        self,
-        points: np.ndarray,
-        mask: np.ndarray | None,
-        parameters: Parameters,
-        shape: tuple[int, ...],
-        octave: int,
-    ) -> np.ndarray: ...
+    When `next_command` gives none, the frame is finished, is damaged, or waits for `take_reply`. That
+    returns the reply's status.
+    """
+
+    longest_packet: int
+    is_finished: bool
+    is_damaged: bool
+
+    def begin(self) -> bool: ...
+    def next_command(self) -> Command | None: ...
+    def take_reply(self, length: int) -> int: ...
+    def features(self) -> FeatureArrays: ...
+
+
+class Hosting(Protocol):
+    """A back end that does the host's share for an ``orb`` core which takes `lanes` pixels a clock."""
+
+    def host_frame(
+        self, image: np.ndarray, mask: np.ndarray | None, parameters: Parameters, lanes: int
+    ) -> HostedFrame | None: ...
 
 
 class Stages(Protocol):
@@ -244,7 +257,7 @@ class AllKernels(Detection, Extraction, Pyramids, Matching, Stereo, GuidedMatchi
 
 DETECTION = Capability[Detection](Detection, "orb.fast and orb.moments")
 EXTRACTION = Capability[Extraction](Extraction, "orb.Extractor")
-THINNING: Capability[Thinning] = Capability(Thinning, "quadtree of its own")
+HOSTING: Capability[Hosting] = Capability(Hosting, "driver for the orb core")
 STAGES: Capability[Stages] = Capability(Stages, "separate stages")
 STACK_EXTRACTION = Capability[StackExtraction](StackExtraction, "extractor for stacks")
 PYRAMIDS = Capability[Pyramids](Pyramids, "Extractor.pyramid")

@@ -7,9 +7,11 @@ gives it the same NamedTuple holding pointers.
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import count
 from typing import Annotated, Any, cast, get_args
 
 import numpy as np
+from llvmlite import ir
 from numba import from_dtype, types
 
 from senseline.simd.emitter import INT64
@@ -65,8 +67,19 @@ def unpack(emit: Emitter, schema: Operand, table: Operand) -> Any:
     first = table.value
     if not isinstance(table.kind, PointerType):
         first = emit.context.make_array(table.kind)(emit.context, emit.builder, first).data
-    bundle = emit.context.get_value_type(emit.result)
-    return emit.builder.load(emit.builder.bitcast(first, bundle.as_pointer()))
+    places = (emit.builder.gep(first, [INT64(index)]) for index in count())
+
+    def load(kind: ir.Type) -> Any:
+        if not isinstance(
+            kind, ir.ArrayType | ir.LiteralStructType
+        ):  # A pointer of 32 bits is the low half of its address.
+            return emit.builder.load(emit.builder.bitcast(next(places), kind.as_pointer()))
+        bundle = kind(ir.Undefined)
+        for index, member in enumerate(kind.elements):
+            bundle = emit.builder.insert_value(bundle, load(member), index)
+        return bundle
+
+    return load(emit.context.get_value_type(emit.result))
 
 
 def item_sizes(schema: type) -> list[int]:

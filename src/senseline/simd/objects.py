@@ -1,5 +1,6 @@
 """Compiling routines ahead of time, into an object file for any processor that the target's forms suit."""
 
+import re
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -22,11 +23,13 @@ def object_code(exports: dict[str, Any], triple: str, processor: str) -> bytes:
     machine = llvm.Target.from_triple(triple).create_target_machine(
         processor, features, opt=3, reloc="pic", codemodel="small"
     )
-    module = llvm.parse_assembly(
-        unoptimised_code(
-            {name: (routine, argument_types(routine.py_func)) for name, routine in exports.items()}
-        )
+    code = unoptimised_code(
+        {name: (routine, argument_types(routine.py_func)) for name, routine in exports.items()}
     )
+    if "-p:32:" in str(machine.target_data):
+        # The text was laid out for this processor, where whatever holds a pointer is aligned to 8 bytes.
+        code = re.sub(r"(?m)^( +(?:%\S+ = load|store) (?!atomic).*), align 8\b", r"\1, align 4", code)
+    module = llvm.parse_assembly(code)
     module.triple, module.data_layout = triple, str(machine.target_data)
     for symbol in (*module.functions, *module.global_variables):
         if symbol.name in exports:

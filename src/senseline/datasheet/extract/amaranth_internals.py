@@ -1,4 +1,4 @@
-"""All that senseline takes from Amaranth beyond its documented interface.
+"""All that datasheets take from Amaranth beyond its documented interface.
 
 ``tests/test_internals.py`` tries it, so that an upgrade of Amaranth which breaks it says so.
 """
@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from amaranth.hdl import Elaboratable, Fragment, Instance, Module, Signal, _ast, _mem
-from amaranth.lib import memory
+from amaranth.hdl import Fragment, Instance, Signal, _ast, _mem
+
+from senseline.hw.amaranth_internals import component_of
 
 
 class Driver(NamedTuple):
@@ -91,18 +92,6 @@ def _indices(target: Any) -> list[Signal]:
     return []
 
 
-def _component(fragment: Any) -> Any:
-    """Return the component that made `fragment`, or None for a bare module or a memory."""
-    if isinstance(fragment, Instance):
-        return fragment
-    for origin in fragment.origins or ():
-        while type(origin).__name__ == "TransformedElaboratable":  # DomainRenamer makes these.
-            origin = origin._elaboratable_
-        if isinstance(origin, Elaboratable) and not isinstance(origin, Module | memory.Memory):
-            return origin
-    return None
-
-
 def _gather(fragment: Any, path: str, block: Block) -> Block:
     """Add the logic, the memories and the components of `fragment` to `block`, and return that."""
     if isinstance(fragment, Instance):
@@ -120,7 +109,7 @@ def _gather(fragment: Any, path: str, block: Block) -> Block:
         block.drivers += _assignments(statements, [], domain != "comb")
     for index, (inner, name, _) in enumerate(fragment.subfragments):
         below = f"{path}.{name or f'U${index}'}".lstrip(".")
-        if (component := _component(inner)) is None:
+        if (component := component_of(inner)) is None:
             _gather(inner, below, block)
         else:
             block.inside.append(_gather(inner, below, Block(below, component)))

@@ -8,9 +8,9 @@ from senseline.datasheet.sheet import Sheet, Workload, logic
 from senseline.datasheet.sheets.hardware import core_sheet
 from senseline.hw.blocks import floats
 from senseline.hw.blocks.window import line_buffer, window
+from senseline.orb.common.commands import Operation
 from senseline.orb.rtl import OrbCore
 from senseline.orb.rtl.extractor.blur import read_rows
-from senseline.orb.rtl.extractor.commands import FORMATS, Operation
 from senseline.orb.rtl.extractor.descriptor import nearest_pixel
 from senseline.orb.rtl.score import score, suppress
 
@@ -28,15 +28,7 @@ def orb(core: OrbCore) -> Sheet:
             trial.stimulus.data[starts].view("<u2").tolist(), replies.tolist(), strict=True
         )
     ]
-    formats = [[f"{each.value}: {each.name.lower()}", *FORMATS[each]] for each in Operation]
     example = [
-        Table(
-            ("Operation", "Each word of its table", "Its reply, before the status"),
-            formats,
-            "A header has the operation, the level's width and height, and the table's length. Fields have "
-            "16 bits, lowest first, unless marked. The status is 0 if all went well, 1 if a packet had the "
-            "wrong length, and 2 if the header was refused.",
-        ),
         Table(
             ("Command", "Level", "Table's words", "Reply's words"),
             rows[:6],

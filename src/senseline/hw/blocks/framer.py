@@ -17,7 +17,8 @@ class Framer(wiring.Component):
 
     Later blocks rely on these counted places and never on the input's marks, so a malformed frame cannot
     spoil the next. Words outside a frame are dropped, and so is a frame of impossible size. If a frame starts
-    early, the one before is closed by padding out a line, with lanes that are not `real`.
+    early, the one before is closed by padding out a line, with lanes that are not `real`. As AMD's UG934
+    asks, a line that ends early is padded likewise, and one that ends late loses its surplus.
 
     Members
     -------
@@ -37,7 +38,7 @@ class Framer(wiring.Component):
     1. Take a word: with the size ports as they stand.
     2. Inside a frame? Or it starts one of a possible size. If not, stop.
     3. Count its place: which also finds the ends of lines, and of the frame.
-    4. Send it on: with padding first if it cuts a frame short.
+    4. Send it on: with padding first if it cuts a frame short, or after it if it cuts a line short.
     """
 
     def __init__(self, lanes: data.ArrayLayout, max_width: int, setting: Any) -> None:
@@ -94,9 +95,13 @@ class Framer(wiring.Component):
         inside = Signal()
         on_last_line = Signal()
         marked_last = Signal()
+        filling = Signal()  # The line has ended early.
+        skipping = Signal()  # The line before has not ended yet.
         advance = ~self.o.valid | self.o.ready
-        padding = inside & word.first
-        usable = inside | (word.first & next_size.possible)
+        cutting = inside & word.first & ~filling
+        padding = filling | (inside & word.first)
+        surplus = skipping & ~word.first
+        usable = (inside & ~surplus) | (word.first & next_size.possible)
         m.d.comb += self.i.ready.eq(~holding | (advance & ~padding))
 
         # These give the place of the next word. Outside a frame, that is the start of one.
@@ -110,12 +115,16 @@ class Framer(wiring.Component):
                 Mux(inside, Mux(at.last, out.y == size.next_to_last_y, on_last_line), next_size.one_line)
             ),
         ]
-        end = last & (bottom | padding)
+        end = last & (bottom | cutting)
         real = Mux(last, Mux(inside, size.last_lanes, next_size.last_lanes), -1)
 
         with m.If(advance):
-            m.d.sync += self.o.valid.eq(holding & usable)
-        with m.If(advance & holding):
+            m.d.sync += self.o.valid.eq(filling | (holding & usable))
+        with m.If(advance & holding & surplus):
+            m.d.sync += skipping.eq(~word.last)
+        with m.Elif(advance & (holding | filling)):
+            m.d.sync += filling.eq(usable & ~last & (filling | (word.last & ~padding)))
+            m.d.sync += skipping.eq(usable & last & ~end & ~padding & ~word.last)
             m.d.sync += [inside.eq(usable & ~end), on_last_line.eq(bottom), marked_last.eq(word.last)]
             m.d.sync += [out.lanes.eq(word.data), out.real.eq(Mux(padding, 0, real))]
             m.d.sync += [at.first.eq(~inside), at.last.eq(last), at.end.eq(end)]

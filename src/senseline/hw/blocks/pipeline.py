@@ -8,6 +8,7 @@ from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
+from senseline.hw.blocks.memories import lut_ram
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import register_for
 
@@ -63,7 +64,7 @@ class Queue(wiring.Component):
         return self._memory(self.word.shape())
 
     def _memory(self, shape: Any) -> memory.Memory:
-        return memory.Memory(shape=shape, depth=self.depth, init=[], attrs={"ram_style": "distributed"})
+        return lut_ram(shape, self.depth)
 
     def _stored(self, m: Module, storage: memory.Memory, word: Any, written: Signal, fetched: Signal) -> Any:
         """Write `word` to `storage` and count it in `written`. Return the word at `fetched`."""

@@ -3,8 +3,8 @@
 from typing import Any
 
 from amaranth.hdl import Cat, Mux, Signal, Value
-from amaranth.lib import memory
 
+from senseline.hw.blocks.memories import block_ram
 from senseline.hw.blocks.stages import Stages
 
 #: The clocks from reading a column to writing it back. Block memory is slow, so a register follows it
@@ -47,10 +47,7 @@ def line_buffer(
     3. Write it back: without its top pixel.
     """
     m, word = stages.m, Cat(lanes)
-    # A read that meets a write is never used, so synthesis need not make it safe.
-    lines = memory.Memory(
-        shape=(rows - 1) * len(word), depth=max(max_words, 2), init=[], attrs={"no_rw_check": 1}
-    )
+    lines = block_ram((rows - 1) * len(word), max(max_words, 2))
     m.submodules[f"lines_{stages.depth}"] = lines
     read, write = lines.read_port(), lines.write_port()
     m.d.comb += read.addr.eq(x)

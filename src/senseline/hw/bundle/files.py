@@ -10,6 +10,7 @@ from senseline.hw.core import Beats, Core
 from senseline.hw.design import Design, elaborate, module_name
 from senseline.hw.system import elaborate_system, system_module
 from senseline.hw.system.header import c_header
+from senseline.hw.verilog import escaped
 
 EXPORTED = Checksum("an exported core's file")
 # How the heading starts where a comment is not ``//``. FuseSoC reads its version from the very first line.
@@ -29,9 +30,11 @@ def _testbench(design: Design, stimulus: Beats, expected: Beats) -> str:
     source = Path(__file__).with_name("testbench.v.jinja").read_text()
     return Template(source, undefined=StrictUndefined, keep_trailing_newline=True).render(
         module=design.module,
-        ports=design.ports,
-        driven={port: (low, design.inputs[port]) for port, low in zip(design.driven, starts, strict=True)},
-        outputs=design.outputs,
+        ports=list(map(escaped, design.ports)),
+        driven={
+            escaped(port): (low, design.inputs[port]) for port, low in zip(design.driven, starts, strict=True)
+        },
+        outputs={escaped(port): bits for port, bits in design.outputs.items()},
         bits_in=bits_in,
         bits_out=8 * sum(map(design.size, design.observed)),
         words_in=len(stimulus),
@@ -52,7 +55,7 @@ def export(
     """Write `core` into `folder` as the Verilog `module`, and return the files.
 
     They are the design, its testbench, the testbench's two files of vectors, a FuseSoC description and a
-    constraint for a clock of `clock_mhz`, by default the core's `goal_mhz`. With `system`, which is 32 or 64,
+    constraint for a clock of `clock_mhz`, by default the core's `goal_mhz`. With `system`, from 32 to 256,
     they go on with the system wrapper for streams of that many bits, and the C header of its registers.
 
     Raises

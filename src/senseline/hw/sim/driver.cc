@@ -1,4 +1,4 @@
-// Clocks a core through a list of words. simulation.py drives this, and cxxrtl.py writes "ports.h".
+// Clocks a core through a list of words. run.py drives this, and cxxrtl.py writes "ports.h".
 #include <cstring>
 #include <fstream>
 

@@ -6,13 +6,14 @@ from senseline.hw.core import Core
 from senseline.hw.design import Design, elaborate, from_component, module_name
 
 #: The widths that the wrapper's streams may have.
-STREAM_BITS = (32, 64)
+STREAM_BITS = (32, 64, 128, 256)
+_PURPOSE = "The core between two streams of packets, with its other ports behind AXI4-Lite."
 
 
 def system_module(core: Core, stream_bits: int, module: str | None = None) -> str:
     """Check the width of the streams, and return the name of the wrapper around the Verilog `module`."""
     if stream_bits not in STREAM_BITS:
-        raise ValueError(f"the system wrapper's streams have 32 or 64 bits, not {stream_bits!r}")
+        raise ValueError(f"the system wrapper's streams have 32, 64, 128 or 256 bits, not {stream_bits!r}")
     return f"{module_name(core, module)}_system"
 
 
@@ -22,4 +23,4 @@ def elaborate_system(core: Core, stream_bits: int, module: str | None = None) ->
     name, inner = system_module(core, stream_bits, module), elaborate(core, module)
     from senseline.hw.system.wrapper import Wrapper
 
-    return from_component(core, name, Wrapper(inner, int(stream_bits)), inner)
+    return from_component(core, name, Wrapper(inner, int(stream_bits)), _PURPOSE, inner)

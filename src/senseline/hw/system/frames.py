@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from senseline.hw.blocks import streams
-from senseline.hw.core import Framing
+from senseline.hw.core import Framing, Grouping
 from senseline.hw.system.packets import piece
 
 
@@ -27,14 +27,16 @@ class Opener(wiring.Component):
         High when the settings may change, which is between frames and before the size is read.
     may_start : In(1)
         Whether a frame may start.
+    loading : In(1)
+        The port of `grouping`.
     ended, short, long, bad_size : Out(1)
         High for a clock after a packet has ended, or has been found faulty in that way.
     """
 
-    def __init__(self, size: int, framing: Framing | None) -> None:
-        self._framing = framing
+    def __init__(self, size: int, framing: Framing | None, grouping: Grouping | None) -> None:
+        self._framing, self._grouping = framing, grouping
         ports = {"i": In(stream.Signature(piece(size))), "o": Out(stream.Signature(streams.beat(8 * size)))}
-        ports |= {"width": In(16), "height": In(16), "may_start": In(1)}
+        ports |= {"width": In(16), "height": In(16), "may_start": In(1), "loading": In(1)}
         super().__init__(ports | dict.fromkeys(["start", "ended", "short", "long", "bad_size"], Out(1)))
 
     def elaborate(self, platform: Any) -> Module:
@@ -47,6 +49,9 @@ class Opener(wiring.Component):
         if self._framing:
             self._count(m, self._framing, inside)
             return m
+        if self._grouping:
+            self._group(m, self._grouping, inside)
+            return m
         between = (~inside & ~self.i.valid) | (takes & word.last)
         m.d.comb += [out.data.eq(word.data), out.last.eq(word.last), self.start.eq(between)]
         m.d.comb += [self.o.valid.eq(self.i.valid), self.i.ready.eq(self.o.ready)]
@@ -54,6 +59,23 @@ class Opener(wiring.Component):
         with m.If(takes):
             m.d.sync += inside.eq(~word.last)
         return m
+
+    def _group(self, m: Module, grouping: Grouping, inside: Signal) -> None:
+        word, out = self.i.payload, self.o.payload
+        count = Signal(range(max(grouping.words, grouping.loaded_words)))
+        padding = Signal()
+        is_whole = Mux(self.loading, count == grouping.loaded_words - 1, count == grouping.words - 1)
+        moves, has_ended = self.o.valid & self.o.ready, padding | word.last
+        m.d.comb += [self.o.valid.eq(self.i.valid | padding), self.i.ready.eq(self.o.ready & ~padding)]
+        m.d.comb += [
+            out.data.eq(Mux(padding, 0, word.data)),
+            out.last.eq(has_ended & (is_whole | self.loading)),
+        ]
+        m.d.comb += self.start.eq((~inside & ~self.i.valid) | (moves & out.last))
+        m.d.sync += self.short.eq(moves & ~padding & word.last & ~(is_whole & word.keep[-1]))
+        with m.If(moves):
+            m.d.sync += [inside.eq(~out.last), padding.eq(has_ended & ~out.last)]
+            m.d.sync += count.eq(Mux(is_whole | out.last, 0, count + 1))
 
     def _count(self, m: Module, framing: Framing, inside: Signal) -> None:
         word, out = self.i.payload, self.o.payload

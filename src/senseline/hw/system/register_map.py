@@ -55,7 +55,11 @@ class Register(NamedTuple):
 EVENTS = (
     Flag("DONE", 0, "An output packet has ended."),
     Flag("FRAME_ERROR", 1, "The core raised `frame_error`."),
-    Flag("SHORT_PACKET", 2, "A packet ended within a frame or a word, and was completed with zeros."),
+    Flag(
+        "SHORT_PACKET",
+        2,
+        "A packet ended within a frame, a snapshot or a word, and was completed with zeros.",
+    ),
     Flag("LONG_PACKET", 3, "A packet went on after its frame, and the rest was dropped."),
     Flag("BAD_SIZE", 4, "The core cannot take frames of the size that is set, so a packet was dropped."),
     Flag("BAD_KEEP", 5, "`tkeep` left out bytes before a packet's end, and they were taken as zeros."),
@@ -63,8 +67,10 @@ EVENTS = (
 _RESET = Flag("RESET", 0, "Resets the core and both streams, and leaves the registers as they are.")
 _COMMON = (
     Register("ID", 0x00, "ro", "A checksum of the core's name and parameters."),
-    Register("CONTROL", 0x04, "wo", "Commands.", 1, (_RESET,)),
-    Register("STATUS", 0x08, "w1c", "What has happened.", len(EVENTS), EVENTS),
+    Register("CONTROL", 0x04, "wo", "Write `RESET` here, with the DMA engine stopped.", 1, (_RESET,)),
+    Register(
+        "STATUS", 0x08, "w1c", "A flag for each kind of event since it was last cleared.", len(EVENTS), EVENTS
+    ),
     Register("IRQ_ENABLE", 0x0C, "rw", "The bits of `STATUS` that raise `irq`.", len(EVENTS)),
     Register("PACKETS_IN", 0x10, "ro", "How many packets have gone to the core, or been dropped."),
     Register("PACKETS_OUT", 0x14, "ro", "How many packets have been sent."),
@@ -104,7 +110,6 @@ def registers(core: Core) -> list[Register]:
         if any(register.name == name for register in found):
             raise ValueError(f"the port {port} of {core.name} has the name of another register")
         access: Literal["ro", "rw"] = "ro" if port in shown else "rw"
-        found.append(
-            Register(name, _FIRST_PORT + 4 * index, access, f"The core's `{port}`.", bits, port=port)
-        )
+        meaning = design.meanings.get(port, f"The core's `{port}`.")
+        found.append(Register(name, _FIRST_PORT + 4 * index, access, meaning, bits, port=port))
     return found

@@ -109,7 +109,7 @@ class Wrapper(wiring.Component):
 
         clear = control.value("CONTROL")
         opener, closer = (
-            Opener(design.size("s_axis_tdata"), core.framing),
+            Opener(design.size("s_axis_tdata"), core.framing, core.grouping),
             Closer(design.size("m_axis_tdata")),
         )
         into, out_of, bad_keep = self._streams(m, clear, opener, closer)
@@ -127,6 +127,8 @@ class Wrapper(wiring.Component):
                 m.d.sync += wires[port].eq(control.value(port))
         if core.framing and not core.framing.size:
             m.d.comb += [opener.width.eq(wires["width"]), opener.height.eq(wires["height"])]
+        if core.grouping:
+            m.d.comb += opener.loading.eq(wires[core.grouping.port])
         connections = {
             f"{'i' if port in design.inputs else 'o'}_{port}": wires[port]
             if port in wires

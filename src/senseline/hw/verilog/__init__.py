@@ -5,7 +5,9 @@ one keeps the signals' names, folds operators into expressions, turns the multip
 into ``if`` and ``case``, and spells out every extension.
 """
 
+from senseline.hw.verilog.memories import UNFILLED
 from senseline.hw.verilog.modules import write
-from senseline.hw.verilog.names import RESERVED
+from senseline.hw.verilog.names import RESERVED, escaped
+from senseline.hw.verilog.netlist import PURPOSE, STATES
 
-__all__ = ["RESERVED", "write"]
+__all__ = ["PURPOSE", "RESERVED", "STATES", "UNFILLED", "escaped", "write"]

@@ -127,13 +127,17 @@ class Expressions:
         if kind in _DIVISIONS:
             return self._division(cell, hint)
 
-        if kind in _REDUCTIONS:
+        zero = constant(["0"] * max(len(cell.pins.get("A", ())), 1))
+        if kind == "$logic_not" and (state := self.scope.value_of(cell.pins["A"], zero)) != zero:
+            truth = f"{operand('A')} == {state}"
+        elif kind in _REDUCTIONS:
             truth = _REDUCTIONS[kind] + operand("A")
         elif kind in _LOGICAL:
             truth = f"(|{operand('A')}) {_LOGICAL[kind]} (|{operand('B')})"
         elif kind in _COMPARISONS:
             widest = max(len(cell.pins["A"]), len(cell.pins["B"]), 1)
-            truth = _comparison(kind, operand("A", widest), operand("B", widest), widest, signed)
+            a, b = operand("A", widest), self.scope.value_of(cell.pins["A"], operand("B", widest))
+            truth = _comparison(kind, a, b, widest, signed)
         else:
             raise ValueError(f"the design has a {kind} cell, which senseline cannot write as Verilog")
         return truth if width == 1 else f"{{{constant(['0'] * (width - 1))}, {truth}}}"

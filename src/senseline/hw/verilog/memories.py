@@ -8,6 +8,8 @@ from senseline.hw.verilog.netlist import Bit, Cell
 from senseline.hw.verilog.scope import constant, fitted, span
 from senseline.hw.verilog.statements import edge, under
 
+#: A memory with this attribute never uses its first contents, so it can be any kind of RAM.
+UNFILLED = "unfilled"
 _KEPT_ATTRIBUTES = ("no_rw_check", "ram_style")
 
 
@@ -67,15 +69,19 @@ class Memory:
             )
             low = high
 
+    def _contents(self) -> list[str]:
+        bits = self._cell.parameters["INIT"][::-1]
+        rows = [list(bits[row * self._width : (row + 1) * self._width]) for row in range(self._depth)]
+        if "1" in bits:
+            return under("initial", [f"{self._name}[{i}] = {constant(row)};" for i, row in enumerate(rows)])
+        row = self._spell.scope.names.new(f"{self._name}_row")
+        loop = f"for ({row} = 0; {row} < {self._depth}; {row} = {row} + 1)"
+        return [f"integer {row};", f"initial {loop} {self._name}[{row}] = {constant(rows[0])};"]
+
     def lines(self) -> list[str]:
         """Return the memory's contents and ports."""
-        lines, writers, contents = [], self._cell.number("WR_PORTS"), self._cell.parameters["INIT"][::-1]
-        # A RAM of zeros is taken to need no contents, since not every kind of RAM can have them.
-        if not writers or "1" in contents or "rom_" in self._name:
-            rows = (contents[row * self._width : (row + 1) * self._width] for row in range(self._depth))
-            lines += under(
-                "initial", [f"{self._name}[{i}] = {constant(list(row))};" for i, row in enumerate(rows)]
-            )
+        lines = [] if UNFILLED in self._cell.attributes else self._contents()
+        writers = self._cell.number("WR_PORTS")
         for port in range(writers):
             lines += self._clocked(
                 "WR", port, [*self._stores(port, f"{self._name}[{self._address('WR', port)}]")]

@@ -7,7 +7,7 @@ from typing import Any
 
 from senseline.hw.verilog.expressions import Expressions
 from senseline.hw.verilog.memories import Memory
-from senseline.hw.verilog.names import natural
+from senseline.hw.verilog.names import comment, natural
 from senseline.hw.verilog.netlist import REGISTERS, Bit, Cell, Netlist
 from senseline.hw.verilog.scope import Scope, span
 from senseline.hw.verilog.statements import Loads, edge, indented, loading, table, under
@@ -50,12 +50,19 @@ class _Module:
             direction, bits = (self._netlist.ports[port][key] for key in ("direction", "bits"))
             scope.declarations.append(f"{direction} {span(len(bits))}{name};")
             if direction == "input":
+                if name.startswith(
+                    "\\"
+                ):  # The logic reads better, and is simpler to write, with a plain name.
+                    spelling, name = name, scope.names.new(port)
+                    scope.declarations.append(f"wire {span(len(bits))}{name} = {spelling};")
                 scope.bind(name, bits)
                 scope.offer_fields(name, self._netlist.port_name(port))
             else:
                 outputs[name] = bits
-                scope.outputs.setdefault(tuple(bits), name)
+                if not name.startswith("\\"):
+                    scope.outputs.setdefault(tuple(bits), name)
         scope.declarations.append("")
+        scope.name_states()
         return outputs
 
     def _declare_register(self, cell: Cell) -> None:
@@ -150,7 +157,8 @@ class _Module:
             for part in _wrapped(line) or [""]
         ]
         ports = ",\n".join(f"  {name}" for name in self.ports.values())
-        text = f"module {self.name}(\n{ports}\n);\n" + "\n".join(body).rstrip() + "\nendmodule\n"
+        text = "".join(f"{line}\n" for line in comment(netlist.purpose))
+        text += f"module {self.name}(\n{ports}\n);\n" + "\n".join(body).rstrip() + "\nendmodule\n"
         return re.sub(r"\bend\n +else\b", "end else", text)
 
 

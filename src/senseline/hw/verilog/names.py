@@ -1,6 +1,7 @@
 """Identifiers that are legal in both Verilog and SystemVerilog, since linters read either as the latter."""
 
 import re
+import textwrap
 
 _WORDS = """
 accept_on alias always always_comb always_ff always_latch and assert assign assume automatic before begin bind
@@ -24,11 +25,25 @@ untyped use uwire var vectored virtual void wait wait_order wand weak weak0 weak
 within wone wor wreal xnor xor
 """
 RESERVED = frozenset(_WORDS.split())
+_DIRECTIVE = r"(?i)verilator|synopsys|synthesis|pragma|cadence|ambit|altera|exemplar"
 
 
 def natural(name: str) -> list[str]:
     """Return a key that sorts numbers within names by value, which is the order that they were made in."""
     return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def escaped(name: str) -> str:
+    """Return a port's name as Verilog must spell it."""
+    return name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and name not in RESERVED else f"\\{name} "
+
+
+def comment(text: str) -> list[str]:
+    """Return any text as lines of comment, which no tool takes for a directive."""
+    plain = " ".join(re.sub(r":\w+:|`", "", text).encode("ascii", "replace").decode().split())
+    return [
+        f"// - {line}" if re.match(_DIRECTIVE, line) else f"// {line}" for line in textwrap.wrap(plain, 105)
+    ]
 
 
 class Names:
@@ -39,9 +54,9 @@ class Names:
         self._repeats: dict[str, int] = {}
 
     def keep(self, name: str) -> str:
-        """Take `name` just as it is."""
+        """Take `name` just as it is, and return its spelling."""
         self._taken.add(name)
-        return name
+        return escaped(name)
 
     def new(self, wanted: str) -> str:
         """Take and return an unused identifier that is as near to `wanted` as can be."""

@@ -10,6 +10,8 @@ from senseline.hw.verilog.names import natural
 #: A net's number, or one of the constants "0", "1" and "x". Lists of them start with the lowest.
 Bit = int | str
 
+#: These attributes hold a module's summary, and the names of a state register's values in order.
+PURPOSE, STATES = "purpose", "states"
 REGISTERS = ("$dff", "$adff")
 # Amaranth may name a port after any signal that it is wired to, even one that runs the other way.
 _MISLEADING = {"input": r"o__(valid|payload)|i__ready", "output": r"i__(valid|payload)|o__ready"}
@@ -54,6 +56,9 @@ class Netlist:
             if cell.kind.startswith("$"):
                 self.driver |= {bit: (cell, place) for place, bit in enumerate(cell.pins.get("Y", ()))}
 
+        self.purpose: str = module["attributes"].get(PURPOSE, "")
+        #: Each state register's name, and those of its states.
+        self.states: dict[tuple[Bit, ...], tuple[str, list[str]]] = {}
         self.initial: dict[Bit, Bit] = {}
         self.signals: dict[str, list[Bit]] = {}
         self._holding: dict[Bit, list[str]] = defaultdict(list)
@@ -61,6 +66,11 @@ class Netlist:
             net = module["netnames"][name]
             values = zip(net["bits"], reversed(net["attributes"].get("init", "")), strict=False)
             self.initial |= {bit: value for bit, value in values if value != "x"}
+            if STATES in net["attributes"]:
+                self.states[tuple(net["bits"])] = (
+                    name.removesuffix("_state"),
+                    net["attributes"][STATES].split(),
+                )
             if not re.search(r"(^|\.)(\$|port\$)", name):
                 self.signals[name] = net["bits"]
                 for bit in {bit for bit in net["bits"] if isinstance(bit, int)}:

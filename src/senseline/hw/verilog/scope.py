@@ -1,6 +1,7 @@
 """The wires and registers that a module declares, and how any list of bits is spelt with them."""
 
 from collections import deque
+from collections.abc import Sequence
 
 from senseline.hw.verilog.names import Names
 from senseline.hw.verilog.netlist import Bit, Cell, Netlist
@@ -45,6 +46,7 @@ class Scope:
         self.outputs: dict[tuple[Bit, ...], str] = {}
         self._fields: dict[tuple[str, int, int], str] = {}
         self._aliases: dict[str, str] = {}
+        self._states: dict[tuple[tuple[Bit, ...], str], str] = {}
 
     def bind(self, name: str, bits: list[Bit], width: int | None = None) -> None:
         """Record that the identifier `name` holds `bits`."""
@@ -73,12 +75,28 @@ class Scope:
             if holder == name and all(self.places.get(b) == (name, low + i) for i, b in enumerate(bits)):
                 self._fields[name, low, len(bits)] = name + field.removeprefix(signal)
 
-    def slice(self, name: str, low: int, count: int) -> str:
-        """Return `count` bits of the identifier `name`, from bit `low` up."""
+    def name_states(self) -> None:
+        """Declare a constant for each state of each state machine."""
+        for bits, (machine, states) in self.netlist.states.items():
+            for number, state in enumerate(states):
+                value = constant([*reversed(f"{number:0{len(bits)}b}")])
+                self._states[bits, value] = name = self.names.new(f"{machine}_{state}".upper())
+                self.declarations.append(f"localparam {span(len(bits))}{name} = {value};")
+
+    def value_of(self, subject: Sequence[Bit], value: str) -> str:
+        """Return the expression `value`, or its name if it is one of the states of `subject`."""
+        return self._states.get((tuple(subject), value), value)
+
+    def part(self, name: str, low: int, count: int) -> str:
+        """Return `count` bits of the identifier `name`, from bit `low` up, in a form that can be assigned."""
         if count == self.widths[name]:
             return name
-        text = f"{name}[{low}]" if count == 1 else f"{name}[{low + count - 1}:{low}]"
-        if text not in self._aliases and (field := self._fields.get((name, low, count))):
+        return f"{name}[{low}]" if count == 1 else f"{name}[{low + count - 1}:{low}]"
+
+    def slice(self, name: str, low: int, count: int) -> str:
+        """Return those bits to be read, by the name of their field if they are one."""
+        text = self.part(name, low, count)
+        if text != name and text not in self._aliases and (field := self._fields.get((name, low, count))):
             self._aliases[text] = alias = self.names.new(field)
             self.widths[alias] = count
             self.declarations.append(f"wire {span(count)}{alias} = {text};")

@@ -54,7 +54,7 @@ def _case(spell: Expressions, selects: list[Bit], bodies: list[list[str]], hint:
     subjects = {subject for each in matches for subject, _ in each}
     if all(matches) and len(subjects) == 1:
         head = f"case ({spell.text(list(subjects.pop()), hint)})"
-        labels = [", ".join(value for _, value in each) for each in matches]
+        labels = [", ".join(spell.scope.value_of(*match) for match in each) for each in matches]
     else:
         head, labels = "(* parallel_case *) case (1'b1)", [spell.text([bit], hint, 1) for bit in selects]
     items = [*sorted(zip(labels, bodies, strict=False), key=lambda item: (len(item[0]), item[0]))]
@@ -97,7 +97,8 @@ def _assignments(spell: Expressions, loads: Loads) -> Iterator[str]:
         name, low = places[loads[start][0]]
         if end == len(loads) or places[loads[end][0]] != (name, low + end - start):
             value = spell.text([source for _, source in loads[start:end]], name)
-            yield f"{spell.scope.slice(name, low, end - start)} <= {value};"
+            value = spell.scope.value_of([target for target, _ in loads[start:end]], value)
+            yield f"{spell.scope.part(name, low, end - start)} <= {value};"
             start = end
 
 

@@ -18,14 +18,16 @@
 
 namespace ORB_SLAM3 {
 
-// Bad settings and images throw std::invalid_argument. Two extractors may run at once, on any threads.
+// Bad settings and images throw std::invalid_argument, and a core that fails throws std::runtime_error.
+// Two extractors may run at once, on any threads.
 class ORBextractor {
   public:
     ORBextractor(int n_features, float scale_factor, int n_levels, int threshold, int min_threshold)
         : scale_factor_(scale_factor),
-          orb_(senseline_orb_create(n_features, scale_factor, n_levels, threshold, min_threshold),
+          orb_(senseline_orb_create_on(Transport(), n_features, scale_factor, n_levels, threshold, min_threshold),
                senseline_orb_destroy) {
         Checked(senseline_orb_check(n_features, scale_factor, n_levels, threshold, min_threshold));
+        if (!orb_ && Transport()) throw std::invalid_argument("senseline: the transport is incomplete");
         if (!orb_) throw std::bad_alloc();
         senseline_orb_keep_pyramid(orb_.get(), 1);
         mvImagePyramid.resize(n_levels);
@@ -35,6 +37,10 @@ class ORBextractor {
             variances_.push_back(scale * scale);
         }
     }
+
+    // Makes the extractors that are made from now on run on an orb core, or with nullptr on the processor. Call it
+    // before making ORB-SLAM3's System. The transport must outlive them.
+    static void UseTransport(const senseline_transport *transport) { Transport() = transport; }
 
     // Replaces the key points and descriptors, and returns how many lie outside the lapping area, which come
     // first. An empty image gives -1. The mask is ignored, as in ORB-SLAM3.
@@ -97,8 +103,15 @@ class ORBextractor {
     std::vector<cv::Mat> mvImagePyramid;
 
   private:
+    static const senseline_transport *&Transport() {
+        static const senseline_transport *chosen = nullptr;
+        return chosen;
+    }
+
     static int Checked(int result) {
         if (result == SENSELINE_ERROR_MEMORY) throw std::bad_alloc();
+        if (result == SENSELINE_ERROR_TRANSPORT || result == SENSELINE_ERROR_CORE_REPLY)
+            throw std::runtime_error(std::string("senseline: ") + senseline_error_message(result));
         if (result < 0) throw std::invalid_argument(std::string("senseline: ") + senseline_error_message(result));
         return result;
     }

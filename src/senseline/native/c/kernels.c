@@ -52,6 +52,17 @@ static int usable(void) {
     return has(later.c, bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI | counting) ? 4 : 3;
 }
 
+#elif defined(__arm__)
+
+#include <sys/auxv.h>
+
+ENTRIES(DECLARE, portable)
+
+// These are the portable forms, which LLVM turns into ARMv7's NEON.
+static const kernels variants[] = {VARIANT(portable, "portable")};
+
+static int usable(void) { return (getauxval(AT_HWCAP) & HWCAP_ARM_NEON) != 0; }
+
 #else
 
 ENTRIES(DECLARE, neon)
@@ -78,10 +89,11 @@ const char *senseline_target(void) {
 int senseline_reserve(arena *room, int64_t bytes) {
     enum { LINE = 64 };
     if (room->memory && bytes <= room->bytes) return 1;
+    if (bytes > PTRDIFF_MAX - LINE) return 0;
     // Vectors read padding and then discard it. With zeros there, memory checkers have nothing to report.
     void *memory = calloc((size_t)bytes + LINE, 1);
     if (!memory) return 0;
     free(room->memory);
-    *room = (arena){memory, ((intptr_t)memory + LINE - 1) / LINE * LINE, bytes};
+    *room = (arena){memory, (int64_t)(((uintptr_t)memory + LINE - 1) / LINE * LINE), bytes};
     return 1;
 }

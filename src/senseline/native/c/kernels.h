@@ -11,7 +11,12 @@
                            int64_t threshold, int64_t min_threshold))                                         \
     X(variant, lay_out_arena, (int64_t *head, int64_t width, int64_t height, int64_t keep, int64_t start))    \
     X(variant, extract, (int64_t *head, const uint8_t *pixels, int64_t stride, const uint8_t *mask,           \
-                         int64_t mask_stride, int64_t first_x, int64_t last_x, int64_t *out))                 \
+                         int64_t mask_stride, int64_t last_x))                                                \
+    X(variant, lay_out_packets, (int64_t *head, int64_t lanes, int64_t *longest))                             \
+    X(variant, drive, (int64_t *head, int64_t step, int64_t number, const uint8_t *pixels, int64_t stride,    \
+                       const uint8_t *mask, int64_t mask_stride, int64_t last_x, uint8_t *shared,             \
+                       int64_t *out))                                                                         \
+    X(variant, publish, (int64_t *head, int64_t first_x, int64_t last_x, int64_t *out))                       \
     X(variant, find_level, (const int64_t *head, int64_t octave, int64_t *out))                               \
     X(variant, find_depths, (int64_t *left, const int64_t *right, double bf, double fx, int64_t *out))        \
     X(variant, match_bytes, (int64_t rows_a, int64_t rows_b))                                                 \
@@ -53,6 +58,17 @@ typedef struct {
 INTERNAL const kernels *senseline_kernels(void);
 
 typedef struct {
+    const uint8_t *pixels, *mask;
+    int64_t stride, mask_stride, last_x;
+} frame;
+
+// Finds a frame's features on the core, with the plan in `head`. Returns 0 or an error.
+INTERNAL int senseline_drive(const kernels *run, int64_t *head, const senseline_transport *transport, const frame *image);
+
+// The kernels give addresses as 64-bit numbers, whatever a pointer's size.
+static inline void *senseline_at(int64_t address) { return (void *)(uintptr_t)address; }
+
+typedef struct {
     void *memory;
     int64_t start, bytes;  // The start is the first address in the memory that begins a cache line.
 } arena;
@@ -68,7 +84,7 @@ static inline int senseline_is_size(int width, int height) {
     return width > 0 && height > 0 && width <= MAX_SIDE && height <= MAX_SIDE && (int64_t)width * height <= MAX_PIXELS;
 }
 
-static inline int senseline_spans(ptrdiff_t stride, int width) {
-    const ptrdiff_t most = (ptrdiff_t)1 << 40;  // Under this, no row's address can overflow.
+static inline int senseline_spans(int64_t stride, int width) {
+    const int64_t most = (int64_t)1 << 40;  // Under this, no row's address can overflow.
     return stride < 0 ? -most <= stride && stride <= -width : width <= stride && stride <= most;
 }

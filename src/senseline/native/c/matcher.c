@@ -36,6 +36,6 @@ int senseline_match(senseline_matcher *matcher, const uint8_t *a, int rows_a, co
     int64_t found[2];
     int64_t count =
         matcher->run->match(a, rows_a, b, rows_b, ratio, cross_check, max_distance, matcher->memory.start, found);
-    *out = (senseline_matches){(int32_t *)found[0], (int32_t *)found[1]};
+    *out = (senseline_matches){senseline_at(found[0]), senseline_at(found[1])};
     return (int)count;
 }

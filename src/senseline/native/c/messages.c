@@ -14,7 +14,7 @@ const char *senseline_error_message(int error) {
     switch (error) {
         case SENSELINE_ERROR_NULL: return "a handle, an input or an output is NULL";
         case SENSELINE_ERROR_MEMORY: return "out of memory";
-        case SENSELINE_ERROR_PROCESSOR: return "the processor lacks SSE4.2 or POPCNT (x86-64-v2)";
+        case SENSELINE_ERROR_PROCESSOR: return "the processor lacks SSE4.2 or POPCNT (x86-64-v2), or on ARM, NEON";
         case SENSELINE_ERROR_N_FEATURES: return "n_features must be at least 1";
         case SENSELINE_ERROR_SCALE_FACTOR:
             return "scale_factor must be above 1 and at most " TEXT(MAX_SCALE_FACTOR);
@@ -44,6 +44,13 @@ const char *senseline_error_message(int error) {
             return "the file is no DBoW2 vocabulary of under 2 GB, or is damaged; if it is an archive, unpack it";
         case SENSELINE_ERROR_LEVELS_UP: return "levels_up must not be negative";
         case SENSELINE_ERROR_SCORING: return "only L1 scores are supported, and the vocabulary is for another";
+        case SENSELINE_ERROR_TRANSPORT: return "the transport failed, or the core did not answer";
+        case SENSELINE_ERROR_TRANSPORT_MEMORY: return "the transport has too little memory; it needs about 14 bytes a pixel";
+        case SENSELINE_ERROR_PACKET_LENGTH:
+            return "the image needs longer packets than the transport carries; widen the DMA engine's length register";
+        case SENSELINE_ERROR_CORE_LIMITS: return "the image is over the core's limits, or pixels_per_clock is not the core's";
+        case SENSELINE_ERROR_CORE_SCALE: return "the core cannot shrink a level by so little; use a larger scale_factor";
+        case SENSELINE_ERROR_CORE_REPLY: return "packets to or from the core are damaged; does the DMA engine split long ones?";
         default: return error < 0 ? "unknown error" : "no error";
     }
 }

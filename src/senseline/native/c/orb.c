@@ -12,6 +12,7 @@ struct senseline_orb {
     int first_x, last_x, keeps_pyramid;
     int width, height;  // These are the latest frame's, which the arena is planned for, or 0 with no frame.
     int outside;
+    senseline_transport transport;  // With no `send`, the processor does the work.
     int64_t head[8];  // This has room for the addresses of the head's arrays.
     arena head_memory, memory;
     arena image_copy, mask_copy;  // These hold inputs that were levels of this extractor.
@@ -39,6 +40,16 @@ senseline_orb *senseline_orb_create(int n_features, float scale_factor, int n_le
     }
     orb->run->lay_out_head(orb->head, orb->head_memory.start);
     orb->run->configure(orb->head, n_features, scale_factor, n_levels, threshold, min_threshold);
+    return orb;
+}
+
+senseline_orb *senseline_orb_create_on(const senseline_transport *transport, int n_features, float scale_factor,
+                                       int n_levels, int threshold, int min_threshold) {
+    if (transport && !(transport->acquire && transport->send && transport->receive && transport->reset &&
+                       transport->release && (transport->pixels_per_clock == 4 || transport->pixels_per_clock == 8)))
+        return NULL;
+    senseline_orb *orb = senseline_orb_create(n_features, scale_factor, n_levels, threshold, min_threshold);
+    if (orb && transport) orb->transport = *transport;
     return orb;
 }
 
@@ -71,7 +82,7 @@ static int move_out(const arena *memory, arena *copy, const uint8_t **pixels, pt
                     int height) {
     if (!senseline_holds(memory, *pixels)) return 1;
     if (!senseline_reserve(copy, (int64_t)width * height)) return 0;
-    uint8_t *rows = (uint8_t *)copy->start;
+    uint8_t *rows = senseline_at(copy->start);
     for (ptrdiff_t y = 0; y < height; y++) memcpy(rows + y * width, *pixels + y * *stride, width);
     *pixels = rows;
     *stride = width;
@@ -100,11 +111,17 @@ int senseline_orb_extract_masked(senseline_orb *orb, const uint8_t *pixels, int 
         return SENSELINE_ERROR_MEMORY;
     if ((width != orb->width || height != orb->height) && !plan(orb, width, height)) return SENSELINE_ERROR_MEMORY;
 
-    int64_t found[7];
-    int64_t count = orb->run->extract(orb->head, pixels, stride, mask, mask ? mask_stride : 0, orb->first_x,
-                                      orb->last_x, found);
-    *out = (senseline_features){(float *)found[0], (float *)found[1],   (float *)found[2],
-                                (float *)found[3], (int32_t *)found[4], (uint8_t *)found[5]};
+    const frame image = {pixels, mask, stride, mask ? mask_stride : 0, orb->last_x};
+    int error = orb->transport.send
+                    ? senseline_drive(orb->run, orb->head, &orb->transport, &image)
+                    : (int)orb->run->extract(orb->head, pixels, stride, mask, image.mask_stride, orb->last_x);
+    if (error) {
+        orb->width = orb->height = 0;  // The frame before may be overwritten in part.
+        return error;
+    }
+    int64_t found[7], count = orb->run->publish(orb->head, orb->first_x, orb->last_x, found);
+    *out = (senseline_features){senseline_at(found[0]), senseline_at(found[1]),   senseline_at(found[2]),
+                                senseline_at(found[3]), senseline_at(found[4]), senseline_at(found[5])};
     orb->outside = (int)found[6];
     return (int)count;
 }
@@ -135,7 +152,7 @@ int senseline_orb_level(const senseline_orb *orb, int octave, senseline_image *o
     if (!out) return SENSELINE_ERROR_NULL;
     int64_t found[4];
     if (octave < 0 || octave >= orb->run->find_level(orb->head, octave, found)) return SENSELINE_ERROR_OCTAVE;
-    *out = (senseline_image){(uint8_t *)found[0], (int)found[2], (int)found[3], found[1]};
+    *out = (senseline_image){senseline_at(found[0]), (int)found[2], (int)found[3], found[1]};
     return 0;
 }
 
@@ -152,6 +169,6 @@ int senseline_stereo_match(senseline_orb *left, const senseline_orb *right, floa
     if (!(bf >= LEAST_BF && bf <= MOST_BF && fx >= LEAST_FX && fx <= MOST_FX)) return SENSELINE_ERROR_CAMERA;
     int64_t found[2];
     int64_t count = left->run->find_depths(left->head, right->head, bf, fx, found);
-    *out = (senseline_depths){(float *)found[0], (float *)found[1]};
+    *out = (senseline_depths){senseline_at(found[0]), senseline_at(found[1])};
     return (int)count;
 }

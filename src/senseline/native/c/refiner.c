@@ -48,5 +48,5 @@ int senseline_refine_pose(senseline_refiner *refiner, const senseline_observatio
 
     const double numbers[] = {camera->fx, camera->fy, camera->cx, camera->cy, bf};
     return (int)run->refine_pose(seen->count, seen->points, seen->xy, seen->u_right, !!seen->u_right, seen->weight,
-                                 !!seen->weight, guess, numbers, (double *)refiner->memory.start, pose, inliers);
+                                 !!seen->weight, guess, numbers, senseline_at(refiner->memory.start), pose, inliers);
 }

@@ -32,7 +32,7 @@ int senseline_remap_create(int width, int height, const float *map_x, const floa
         return SENSELINE_ERROR_MEMORY;
     }
     run->lay_out_remap(made->addresses, width, height, map_width, map_height, made->memory.start, found);
-    made->copy = (uint8_t *)found[0], made->out = (uint8_t *)found[1];
+    made->copy = senseline_at(found[0]), made->out = senseline_at(found[1]);
     made->copy_width = found[2], made->copy_height = found[3];
     if (found[2] != width || found[3] != height) memset(made->copy, 0, found[2] * found[3]);
     made->strays = run->prepare_remap(made->addresses, found[2], found[3], map_x, map_y, map_width, map_height);

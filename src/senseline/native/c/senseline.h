@@ -46,7 +46,13 @@ enum senseline_error {
     SENSELINE_ERROR_FILE = -24,
     SENSELINE_ERROR_VOCABULARY = -25,
     SENSELINE_ERROR_LEVELS_UP = -26,
-    SENSELINE_ERROR_SCORING = -27
+    SENSELINE_ERROR_SCORING = -27,
+    SENSELINE_ERROR_TRANSPORT = -28,
+    SENSELINE_ERROR_TRANSPORT_MEMORY = -29,
+    SENSELINE_ERROR_PACKET_LENGTH = -30,
+    SENSELINE_ERROR_CORE_LIMITS = -31,
+    SENSELINE_ERROR_CORE_SCALE = -32,
+    SENSELINE_ERROR_CORE_REPLY = -33
 };
 
 // Returns the message for an error. The text is constant.
@@ -101,6 +107,50 @@ int senseline_orb_set_lapping_area(senseline_orb *orb, int first_x, int last_x);
 
 // Returns how many of the latest frame's features lie outside the lapping area. They come first.
 int senseline_orb_outside_lapping_area(const senseline_orb *orb);
+
+// ---- On the orb core, in an FPGA ----
+
+// No more commands than this are ever queued without their replies.
+#define SENSELINE_MOST_QUEUED 4
+
+// Each of these lies in the memory from `acquire`, and is a multiple of 8 bytes.
+typedef struct {
+    const void *head;
+    size_t head_bytes;
+    const void *pixels;
+    size_t pixel_bytes;
+    void *reply;
+    size_t most_reply_bytes;
+} senseline_command;
+
+// The way to a core. Each function gets `context`, and a negative result means that it failed.
+//
+// Every packet must travel whole, with one tlast. A 752x480 frame has packets of up to 900 kB, so a DMA engine's
+// length needs 20 bits. AMD's AXI DMA has 14 by default. A frame that needs more than most_packet_bytes is refused.
+typedef struct {
+    void *context;
+    int pixels_per_clock;  // This is the core's: 4 or 8.
+    size_t most_packet_bytes;
+    // Waits until no other extractor is using the core. Returns that much memory that the core's DMA engine can
+    // reach, aligned to 8 bytes, and lends it until `release`. If there is too little, returns NULL at once.
+    void *(*acquire)(void *context, size_t bytes);
+    // Queues `head` and `pixels` as a packet each, and `reply` to receive one. Returns at once.
+    int (*send)(void *context, const senseline_command *command);
+    // Waits for the oldest command's reply, and returns its length. Fails if none comes in time.
+    ptrdiff_t (*receive)(void *context);
+    // Drops all that is queued, and resets the core.
+    int (*reset)(void *context);
+    void (*release)(void *context);
+} senseline_transport;
+
+// Does as senseline_orb_create, but the extractor's frames run on a core, with the same results. It copies the
+// transport, which any number of extractors may share. NULL stands for the processor. It returns NULL too if a
+// function is missing, or pixels_per_clock is wrong.
+//
+// If a frame fails, as when a packet is lost, the extractor resets the core and tries once more. After an error it
+// has no latest frame.
+senseline_orb *senseline_orb_create_on(const senseline_transport *transport, int n_features, float scale_factor,
+                                       int n_levels, int threshold, int min_threshold);
 
 // ---- The pyramid ----
 

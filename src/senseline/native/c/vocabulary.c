@@ -42,21 +42,21 @@ static int64_t read_nodes(senseline_vocabulary *made, FILE *file, arena *bytes, 
     if (size < 0 || fseek(file, 0, SEEK_SET)) return SENSELINE_ERROR_FILE;
     if (!senseline_reserve(bytes, VOCABULARY_HEAD_BYTES)) return SENSELINE_ERROR_MEMORY;
     // A file of another kind is refused by its head, before the rest is read.
-    size_t length = fread((void *)bytes->start, 1, VOCABULARY_HEAD_BYTES, file);
+    size_t length = fread(senseline_at(bytes->start), 1, VOCABULARY_HEAD_BYTES, file);
     if (ferror(file)) return SENSELINE_ERROR_FILE;
     if (size >= INT32_MAX) return SENSELINE_ERROR_VOCABULARY;
-    int64_t needed = made->run->plan_vocabulary(made->head, (uint8_t *)bytes->start, length, size);
+    int64_t needed = made->run->plan_vocabulary(made->head, senseline_at(bytes->start), length, size);
     if (needed < 0) return SENSELINE_ERROR_VOCABULARY;
 
     if (!senseline_reserve(bytes, size + NEWLINES) || !senseline_reserve(loading, needed))
         return SENSELINE_ERROR_MEMORY;
-    uint8_t *data = (uint8_t *)bytes->start;
+    uint8_t *data = senseline_at(bytes->start);
     if (fseek(file, 0, SEEK_SET) || fread(data, 1, size, file) != (size_t)size) return SENSELINE_ERROR_FILE;
     memset(data + size, '\n', NEWLINES);
     int64_t found[3];
     int64_t count = made->run->read_nodes(made->head, data, size, loading->start, found);
     if (count < 0) return SENSELINE_ERROR_VOCABULARY;
-    int error = found[2] ? read_other_weights((double *)found[0], (int32_t *)found[1], (char *)found[2], count) : 0;
+    int error = found[2] ? read_other_weights(senseline_at(found[0]), senseline_at(found[1]), senseline_at(found[2]), count) : 0;
     return error ? error : count;
 }
 
@@ -105,7 +105,7 @@ int senseline_vocabulary_transform(const senseline_vocabulary *vocabulary, const
     arena keys = {0};  // This is the call's own, so that threads may share the vocabulary.
     if (!senseline_reserve(&keys, vocabulary->run->bag_bytes(rows))) return SENSELINE_ERROR_MEMORY;
     int64_t count = vocabulary->run->make_bag(vocabulary->head, vocabulary->tree, descriptors, rows, levels_up,
-                                              (int64_t *)keys.start, words, weights, groups);
+                                              senseline_at(keys.start), words, weights, groups);
     free(keys.memory);
     return (int)count;
 }

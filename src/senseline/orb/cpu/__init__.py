@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from senseline.orb.cpu.bags import make_bag, score_bags
 from senseline.orb.cpu.corners import fast
+from senseline.orb.cpu.hosting import host_frame
 from senseline.orb.cpu.linking import link
 from senseline.orb.cpu.matching import nearest
 from senseline.orb.cpu.nearby import nearby
@@ -12,7 +13,6 @@ from senseline.orb.cpu.orientation import moments
 from senseline.orb.cpu.pipeline import build_pyramid, extract
 from senseline.orb.cpu.pose import refine_pose
 from senseline.orb.cpu.stereo import extract_stereo
-from senseline.orb.cpu.thinning import thin
 from senseline.orb.cpu.words import arrange, descend
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "extract",
     "extract_stereo",
     "fast",
+    "host_frame",
     "link",
     "make_bag",
     "moments",
@@ -30,7 +31,6 @@ __all__ = [
     "parse_nodes",
     "refine_pose",
     "score_bags",
-    "thin",
 ]
 
 if TYPE_CHECKING:  # This has mypy hold the package to its protocols.

@@ -200,6 +200,18 @@ def candidates(
 
 
 @inline
+def candidate_of(x: int, y: int, cell: int, score: int) -> int:
+    """Return a corner as a candidate."""
+    return 255 - score << _SCORE_SHIFT | cell << _CELL_SHIFT | y << 16 | x
+
+
+@inline
+def cell_of(candidate: int) -> int:
+    """Return the number of a candidate's cell."""
+    return (candidate & (1 << _SCORE_SHIFT) - 1) >> _CELL_SHIFT
+
+
+@inline
 def score_of(candidate: int) -> int:
     """Return a candidate's FAST score."""
     return 255 - (candidate >> _SCORE_SHIFT)

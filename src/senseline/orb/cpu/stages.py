@@ -80,6 +80,17 @@ def _report(work: Work, count: int, level: LevelRecord, octave: int, out: Output
         out.size[row], out.octave[row] = level.size, octave
 
 
+@inline
+def choose_keypoints(frame: Frame, octave: int, found: int, work: Work, out: Output, row: int) -> int:
+    """Thin the `found` candidates in `work`, report those that stay from `row` of `out`, and count them."""
+    level, mask, count = frame.levels[octave], frame.mask, found
+    if mask.stride:
+        count = keep_allowed(work.candidates, count, level.scale, mask.pixels, mask.stride)
+    count = distribute(work.candidates, count, count < found, level, tables_of(frame, octave).bins, work.tree)
+    _report(work, count, level, octave, out, row)
+    return count
+
+
 @routine
 def finish_level(
     frame: Frame, octave: int, canvas: Canvas, spare: Pointer, found: int, work: Work, out: Output, row: int
@@ -88,11 +99,7 @@ def finish_level(
 
     `spare` gets the level's blurred copy.
     """
-    level, mask, count = frame.levels[octave], frame.mask, found
-    if mask.stride:
-        count = keep_allowed(work.candidates, count, level.scale, mask.pixels, mask.stride)
-    count = distribute(work.candidates, count, count < found, level, tables_of(frame, octave).bins, work.tree)
-    _report(work, count, level, octave, out, row)
+    level, count = frame.levels[octave], choose_keypoints(frame, octave, found, work, out, row)
     orient(canvas.pixels, canvas.stride, work.keypoints, count, out.angle + row)
 
     # The offset makes the first column that is used start a cache line.

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from senseline.orb.rtl.cores import FastCore, FrontendCore, MomentsCore
 from senseline.orb.rtl.extractor.core import OrbCore, Simulator
-from senseline.orb.rtl.extractor.driver import Driver, Transport
+from senseline.orb.rtl.extractor.driver import Driver, QueueingTransport, Transport
 from senseline.orb.rtl.kernels import extract, fast, moments
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "FrontendCore",
     "MomentsCore",
     "OrbCore",
+    "QueueingTransport",
     "Simulator",
     "Transport",
     "extract",

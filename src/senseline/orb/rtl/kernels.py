@@ -5,12 +5,13 @@ import numpy as np
 from senseline import hw
 from senseline._base import limits
 from senseline.orb.common.arrays import FeatureArrays
+from senseline.orb.common.commands import MAX_SIDE
 from senseline.orb.common.constants import PATCH_RADIUS
 from senseline.orb.common.parameters import Parameters
 from senseline.orb.interface import CornerArrays
 from senseline.orb.rtl import words
 from senseline.orb.rtl.cores import FastCore, MomentsCore
-from senseline.orb.rtl.extractor.core import MAX_SIDE, OrbCore, Simulator
+from senseline.orb.rtl.extractor.core import OrbCore, Simulator
 from senseline.orb.rtl.extractor.driver import Driver
 
 

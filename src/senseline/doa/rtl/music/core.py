@@ -10,7 +10,7 @@ from senseline._base import arguments
 from senseline.doa import simulation, tags
 from senseline.doa.common.array import Array
 from senseline.doa.rtl.music import model
-from senseline.hw.core import Beats, Core, Trial, parameter
+from senseline.hw.core import Beats, Core, Grouping, Trial, parameter
 
 MAX_SENSORS, MAX_SAMPLES, MAX_POINTS = 16, 2**16, 2**14
 _FULL_SCALE = 2**15 - 1
@@ -52,12 +52,16 @@ class MusicCore(Core):
     """
 
     name = "music"
-    goal_mhz = 100.0
     sensors: int = parameter(8, "Channels in each word: 2 to 16.")
     samples: int = parameter(128, "Samples of each channel in a snapshot, up to 65,536.")
     points: int = parameter(256, "Points of the grid, up to 16,384.")
     region: int = parameter(8, "Points in a region, which has one tag: 2 to 64.")
     lanes: int = parameter(3, "Complex multipliers for the covariance: at most one for each of its sums.")
+
+    @property
+    def goal_mhz(self) -> float:
+        """The clock rate that its constraint and its frame rates assume by default."""
+        return 100.0
 
     def __post_init__(self) -> None:
         for name, low, high in (
@@ -84,6 +88,11 @@ class MusicCore(Core):
             + summing
             + model.sweeps(self.sensors) * self.sensors * (4 * self.sensors + 55)
         )
+
+    @property
+    def grouping(self) -> Grouping:
+        """It counts samples into snapshots, and steering vectors into a table."""
+        return Grouping(self.samples, "load", self.points)
 
     def create(self) -> Any:
         from senseline.doa.rtl.music.top import Music

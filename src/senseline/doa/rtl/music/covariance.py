@@ -3,17 +3,16 @@
 from typing import Any
 
 from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import data, memory, stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from senseline.doa.rtl.music.model import DATA_BITS, DATA_UNIT
 from senseline.doa.rtl.music.words import CONTEXT, ENTRY, SAMPLE, complex_of, joined
+from senseline.hw.blocks.memories import lut_ram
 from senseline.hw.blocks.pipeline import Pipeline, WideQueue
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word, register_for
 from senseline.hw.blocks.sums import Term, add_up
-
-_LUT_MEMORY = {"ram_style": "distributed"}
 
 
 class Deal:
@@ -101,9 +100,7 @@ class Sums(Pipeline):
         [parts] = stages.register(parts=parts)  # The multipliers may lie far from their adders.
         [products] = stages.register(products=[[p + q, r - s] for p, q, r, s in parts])
 
-        m.submodules.totals = totals = memory.Memory(
-            shape=result.lanes.shape(), depth=deal.steps, init=[], attrs=_LUT_MEMORY
-        )
+        m.submodules.totals = totals = lut_ram(result.lanes.shape(), deal.steps)
         read, write = totals.read_port(domain="comb"), totals.write_port()
         step, is_first = place(), first()
         m.d.comb += read.addr.eq(step)
@@ -163,9 +160,7 @@ class Unfolder(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, deal, given = Module(), self._deal, self.i.payload
         out = register_for(m, self.o.payload, "entry")
-        m.submodules.sums = sums = memory.Memory(
-            shape=given.lanes.shape(), depth=deal.steps, init=[], attrs=_LUT_MEMORY
-        )
+        m.submodules.sums = sums = lut_ram(given.lanes.shape(), deal.steps)
         write = sums.write_port()
         read = sums.read_port(domain="comb")
         trace = Signal.like(given.trace, reset_less=True)

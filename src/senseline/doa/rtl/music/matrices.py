@@ -3,10 +3,11 @@
 from typing import Any, NamedTuple
 
 from amaranth.hdl import Cat, Mux, Signal, Value
-from amaranth.lib import data, memory
+from amaranth.lib import data
 
 from senseline.doa.rtl.music.model import DATA_BITS, DATA_UNIT
 from senseline.doa.rtl.music.words import ENTRY, joined
+from senseline.hw.blocks.memories import lut_ram
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
 
@@ -61,9 +62,7 @@ def fetch(stages: Stages, now: Progress, write: Write, column: Any) -> Any:
     """
     m, row, is_first = stages.m, [], stages.delayed(now.done == 0, "is_first")
     for index in range(len(write.enable)):
-        m.submodules[f"column_{index}"] = bank = memory.Memory(
-            shape=ENTRY, depth=1 << len(write.address), init=[], attrs={"ram_style": "distributed"}
-        )
+        m.submodules[f"column_{index}"] = bank = lut_ram(ENTRY, 1 << len(write.address))
         reading, writing = bank.read_port(domain="comb"), bank.write_port()
         m.d.comb += [
             reading.addr.eq(stages.duplicate(Cat(now.place, now.kind.vectors), "address")),

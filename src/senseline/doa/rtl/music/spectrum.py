@@ -3,12 +3,13 @@
 from typing import Any
 
 from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal, Value, signed
-from amaranth.lib import memory, stream, wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from senseline.doa.rtl.music.model import DATA_UNIT, FACTOR_BITS, FACTOR_UNIT, PROJECTION_UNIT, STEERING_UNIT
 from senseline.doa.rtl.music.words import channels, table_write
 from senseline.hw.blocks import floats
+from senseline.hw.blocks.memories import block_ram
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
@@ -57,9 +58,7 @@ class Ranker(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, given, out, sensors = Module(), self.i.payload, self.o.payload, self._sensors
         # In LUTs, so wide a memory would need its address all over the chip.
-        m.submodules.vectors = vectors = memory.Memory(
-            shape=given.vector.shape(), depth=sensors, init=[], attrs={"ram_style": "block", "no_rw_check": 1}
-        )
+        m.submodules.vectors = vectors = block_ram(given.vector.shape(), sensors, ram_style="block")
         write, read = vectors.write_port(), vectors.read_port()
         entry = Word(
             value=(len(given.value), "An eigenvalue."), index=(range(sensors), "Its eigenvector's place.")
@@ -168,9 +167,7 @@ class Projector(Pipeline):
 
     def _steering(self, stages: Stages, word: Any) -> Any:
         m, given, bank = stages.m, self.write, word.context.bank
-        m.submodules.tables = tables = memory.Memory(
-            shape=channels(self._sensors), depth=2 << len(given.point), init=[], attrs={"no_rw_check": 1}
-        )
+        m.submodules.tables = tables = block_ram(channels(self._sensors), 2 << len(given.point))
         write, read = tables.write_port(), tables.read_port()
         m.d.comb += [
             write.addr.eq(Cat(given.point, given.bank)),

@@ -108,7 +108,8 @@ class Music(wiring.Component):
         How many eigenvectors are the signal's, from 1 to one less than the sensors. It is read along with a
         snapshot's first sample.
     threshold : In(32)
-        The float32 under which a point tags its region. It is read likewise.
+        The bits of the float32 under which a point tags its region. It is read along with a snapshot's first
+        sample.
     load : In(1)
         High while the words are a steering table, in which 16,384 stands for 1. A table must be loaded after
         every reset.

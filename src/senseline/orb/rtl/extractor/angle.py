@@ -3,11 +3,12 @@
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal
-from amaranth.lib import memory, stream, wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from senseline.hw.blocks import floats
 from senseline.hw.blocks.floats import BIAS, DIGITS, NUMBER, SINGLE_DIGITS
+from senseline.hw.blocks.memories import lut_ram
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
 from senseline.orb.rtl.extractor import program
@@ -81,9 +82,7 @@ class Angle(wiring.Component):
         instruction = Signal(_INSTRUCTION)
         issued = Signal(_STEPS)
         stages = Stages(m, issued.any())
-        m.submodules.results = results = memory.Memory(
-            shape=NUMBER, depth=len(_STEPS), init=[], attrs={"ram_style": "distributed"}
-        )
+        m.submodules.results = results = lut_ram(NUMBER, len(_STEPS))
         write, first, second = (
             results.write_port(),
             results.read_port(domain="comb"),

@@ -3,28 +3,32 @@
 from typing import Any
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, memory, stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
-from amaranth.utils import ceil_log2
+from amaranth.utils import ceil_log2, exact_log2
 
+from senseline.hw.blocks.memories import block_ram
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
 from senseline.hw.blocks.sums import Term, add_up
 from senseline.hw.blocks.window import line_buffer, window
+from senseline.orb.common.commands import LEAST_SIDE, stride_of
 from senseline.orb.common.constants import BLUR_TAPS
-from senseline.orb.rtl.extractor.commands import LEAST_SIDE, stride_of
 from senseline.orb.rtl.extractor.words import HEADER, SCAN, SIDE_BITS
 
-LANES = 4
 #: A store holds the latest rows. A blurred row is stored under the number of the last row that it needs.
 STORED_ROWS, BLUR_LAG = 64, 3
-WRITE = Word(
-    pixels=(data.ArrayLayout(8, LANES), "Four pixels."),
-    x=(SIDE_BITS - 2, "Their word's number in its row."),
-    y=(range(STORED_ROWS), "The row's number, modulo the rows in a store."),
-    valid=(1, "Whether to store them."),
-)
 _TAPS = [tap // 2 for tap in BLUR_TAPS[:4]]  # They are all even.
+
+
+def stored(lanes: int) -> Word:
+    """Return the layout of what goes into a store in one clock."""
+    return Word(
+        pixels=(data.ArrayLayout(8, lanes), "Neighbouring pixels."),
+        x=(SIDE_BITS - 2, "Their word's number in its row."),
+        y=(range(STORED_ROWS), "The row's number, modulo the rows in a store."),
+        valid=(1, "Whether to store them."),
+    )
 
 
 def read_rows(stages: Stages, write: Any, max_width: int, x: Value, y: Value) -> list[Value]:
@@ -46,17 +50,15 @@ def read_rows(stages: Stages, write: Any, max_width: int, x: Value, y: Value) ->
     Returns
     -------
     pixels : list
-        Four pixels.
+        The word's pixels.
 
     Steps
     -----
     1. Register the address: since it goes to many blocks of memory.
     2. Read the word: into a register.
     """
-    bits = ceil_log2(stride_of(max_width) // LANES)
-    rows = memory.Memory(
-        shape=write.pixels.shape(), depth=STORED_ROWS << bits, init=[], attrs={"no_rw_check": 1}
-    )
+    bits = ceil_log2(stride_of(max_width) // len(write.pixels))
+    rows = block_ram(write.pixels.shape(), STORED_ROWS << bits)
     stages.m.submodules.rows = rows
     into = rows.write_port()
     read = rows.read_port()
@@ -86,7 +88,7 @@ def _weighted(stages: Stages, runs: list[list[Value]], most: int) -> list[Term]:
 
 
 class Blur(wiring.Component):
-    """Smooths four pixels a clock with the 7x7 Gaussian, mirroring the level at its edges.
+    """Smooths a word of pixels a clock with the 7x7 Gaussian, mirroring the level at its edges.
 
     Samples come within one pixel of an edge, so two rows and columns are mirrored on each side.
 
@@ -111,20 +113,32 @@ class Blur(wiring.Component):
     4. Round to a pixel.
     """
 
-    def __init__(self, max_width: int) -> None:
-        self._words = stride_of(max_width) // LANES + 1
+    def __init__(self, max_width: int, lanes: int) -> None:
+        self._lanes, self._words = lanes, stride_of(max_width) // lanes + 1
         members = {"i": In(stream.Signature(SCAN, always_ready=True)), "header": In(HEADER)}
         super().__init__(
-            {**members, "plain": Out(WRITE), "blurred": Out(WRITE), "rows": Out(SIDE_BITS), "end": Out(1)}
+            {
+                **members,
+                "plain": Out(stored(lanes)),
+                "blurred": Out(stored(lanes)),
+                "rows": Out(SIDE_BITS),
+                "end": Out(1),
+            }
         )
 
     def _mirror_right(self, stages: Stages, word: Any) -> list[Value]:
         width = Signal(SIDE_BITS)
         after = Signal(SIDE_BITS)
         stages.m.d.sync += [width.eq(self.header.width), after.eq(self.header.width + 1)]
-        beyond = [[(word.x.shift_left(2) | lane) == edge for edge in (width, after)] for lane in range(LANES)]
+        beyond = [
+            [(word.x.shift_left(exact_log2(self._lanes)) | lane) == edge for edge in (width, after)]
+            for lane in range(self._lanes)
+        ]
         beyond = stages.delayed(beyond, "beyond")
-        run = [column[0] for column in window(stages, [[pixel] for pixel in word.pixels[:LANES]], 2 * LANES)]
+        run = [
+            column[0]
+            for column in window(stages, [[pixel] for pixel in word.pixels[: self._lanes]], self._lanes + 4)
+        ]
         lanes = [
             Mux(first, run[lane + 2], Mux(second, run[lane], run[lane + 4]))
             for lane, (first, second) in enumerate(beyond)
@@ -137,14 +151,14 @@ class Blur(wiring.Component):
         after = Signal(SIDE_BITS)
         m.d.sync += [height.eq(self.header.height), after.eq(self.header.height + 1)]
         m.d.comb += self.plain.eq(
-            Cat(word.pixels[:LANES], word.x, word.y[: len(self.plain.y)], stages.valid & word.real)
+            Cat(word.pixels[: self._lanes], word.x, word.y[: len(self.plain.y)], stages.valid & word.real)
         )
         place, column = stages.keep([word.y, word.ends_row, word.end], "place"), stages.keep(word.x, "x")
         near_edge = stages.keep([word.y == row for row in (4, 5, height, after)], "edge")
         at_left = stages.keep(word.x == 1, "left")
         pixels = self._mirror_right(stages, word)
         columns = line_buffer(
-            stages, pixels, column(), rows=7, max_words=self._words, min_words=LEAST_SIDE // LANES
+            stages, pixels, column(), rows=7, max_words=self._words, min_words=LEAST_SIDE // self._lanes
         )
 
         first, second, before_last, last = (
@@ -155,11 +169,13 @@ class Blur(wiring.Component):
             c[5], c[6] = Mux(last, c[3], c[5]), Mux(last, c[2], Mux(before_last, c[4], c[6]))
         sums = _weighted(stages, stages.register(columns=columns)[0], 255)
         # The window's fourth column is the first of the word before this one.
-        run = [each[0] for each in window(stages, [[term.value] for term in sums], 2 * LANES + 3)][:-1]
+        run = [each[0] for each in window(stages, [[term.value] for term in sums], 2 * self._lanes + 3)][
+            : self._lanes + 6
+        ]
         is_left = at_left()
         run[1], run[2] = Mux(is_left, run[5], run[1]), Mux(is_left, run[4], run[2])
         [run] = stages.register(run=run)
-        totals = _weighted(stages, [run[lane : lane + 7] for lane in range(LANES)], 255 * 128)
+        totals = _weighted(stages, [run[lane : lane + 7] for lane in range(self._lanes)], 255 * 128)
         [pixels] = stages.register(pixels=[(term.value[13:22] + 1)[1:9] for term in totals])
 
         x, (y, ends_row, end) = column(), place()

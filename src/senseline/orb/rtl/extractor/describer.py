@@ -3,18 +3,21 @@
 from typing import Any
 
 from amaranth.hdl import Cat, Module, Signal
-from amaranth.lib import memory, stream, wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from senseline.hw.blocks import streams
+from senseline.hw.blocks.memories import block_ram
+from senseline.hw.blocks.resets import reset_late
 from senseline.hw.blocks.sweep import Sweep
+from senseline.hw.blocks.turns import in_turns
+from senseline.orb.common.commands import MOST_KEYPOINTS, SMALL
 from senseline.orb.common.constants import PATCH_RADIUS, PATCH_SIZE, PATTERN_REACH
 from senseline.orb.rtl.extractor.angle import Angle
-from senseline.orb.rtl.extractor.blur import BLUR_LAG, STORED_ROWS, Blur
-from senseline.orb.rtl.extractor.commands import MOST_KEYPOINTS
+from senseline.orb.rtl.extractor.blur import BLUR_LAG, STORED_ROWS, Blur, stored
 from senseline.orb.rtl.extractor.descriptor import TIMETABLE, Sampler
-from senseline.orb.rtl.extractor.orientation import PATCH_WORDS, Disc, Divider
-from senseline.orb.rtl.extractor.words import ENTRY, HEADER, POINT, REPLY, SCAN, SIDE_BITS, TURN
+from senseline.orb.rtl.extractor.orientation import Disc, Divider, patch_words
+from senseline.orb.rtl.extractor.words import ENTRY, HEADER, MOMENTS, POINT, REPLY, SCAN, SIDE_BITS, TURN
 
 #: A keypoint needs the stores' rows from this far above it to this far below.
 _ABOVE, _BELOW = PATCH_RADIUS, PATTERN_REACH + BLUR_LAG
@@ -59,15 +62,13 @@ class Keypoints(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m, point = Module(), self.o.payload
-        m.submodules.points = points = memory.Memory(
-            shape=POINT, depth=MOST_KEYPOINTS, init=[], attrs={"no_rw_check": 1}
-        )
+        m.submodules.points = points = block_ram(POINT, MOST_KEYPOINTS)
         write, coming, oldest = points.write_port(), points.read_port(), points.read_port()
         fields = (field[:SIDE_BITS] for field in self.entry.fields[:2])
         m.d.comb += [
             write.addr.eq(self.entry.index),
             write.data.eq(Cat(fields)),
-            write.en.eq(self.entry.valid),
+            write.en.eq(self.entry.kind.point),
         ]
 
         sent, finished = (Signal(range(MOST_KEYPOINTS + 1), name=name) for name in ("sent", "finished"))
@@ -100,8 +101,51 @@ class Keypoints(wiring.Component):
         return m
 
 
+class Finisher(wiring.Component):
+    """Takes a keypoint from its moments to its descriptor, with a store of blurred rows of its own.
+
+    The angle and the samples each take nearly 400 clocks, which makes them the describer's slowest steps. So
+    this is the part of which the faster core has two.
+
+    Members
+    -------
+    i : In(stream)
+        A keypoint with its moments.
+    write : In
+        Blurred pixels for the store.
+    o : Out(stream)
+        Five words for each keypoint.
+
+    Steps
+    -----
+    1. Divider: gives the slope.
+    2. Angle: gives the angle, its cosine and its sine.
+    3. Sampler: makes the 256 tests.
+    """
+
+    def __init__(self, max_width: int, lanes: int) -> None:
+        self._store = max_width, lanes
+        super().__init__(
+            {
+                "i": In(stream.Signature(MOMENTS)),
+                "write": In(stored(lanes)),
+                "o": Out(stream.Signature(REPLY)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m, steps = Module(), Sweep(TURN, 1, len(TIMETABLE))
+        sampler = Sampler(steps.o.payload.shape(), *self._store)
+        results = streams.chain(
+            m, wiring.flipped(self.i), divider=Divider(), angle=Angle(), steps=steps, sampler=sampler
+        )
+        wiring.connect(m, results, wiring.flipped(self.o))
+        m.d.comb += sampler.write.eq(self.write)
+        return m
+
+
 class Describer(wiring.Component):
-    """Gives each keypoint its angle and its descriptor, as the level streams through two stores of 64 rows.
+    """Gives each keypoint its angle and its descriptor, as the level streams through stores of 64 rows.
 
     Its stages work on successive keypoints at once. The scan runs ahead of them until the stores are full.
 
@@ -111,6 +155,8 @@ class Describer(wiring.Component):
         The level.
     header, entry : In
         Its size, and the keypoints.
+    resetting : In
+        The core's reset, a clock before this block's own. Its large parts have their own registers for it.
     o : Out(stream)
         Five words for each keypoint.
 
@@ -119,36 +165,26 @@ class Describer(wiring.Component):
     1. Blur: and store the rows, plain and blurred.
     2. Keypoints: each starts when its rows are in.
     3. Disc: sums the moments.
-    4. Divider: gives the slope.
-    5. Angle: gives the angle, its cosine and its sine.
-    6. Sampler: makes the 256 tests.
+    4. Finisher: gives the angle and the descriptor. The faster core has two, which take turns.
     """
 
-    def __init__(self, max_width: int) -> None:
-        self._max_width = max_width
+    def __init__(self, max_width: int, lanes: int) -> None:
+        self._max_width, self._lanes = max_width, lanes
         streams = {"i": In(stream.Signature(SCAN)), "o": Out(stream.Signature(REPLY))}
-        super().__init__({**streams, "header": In(HEADER), "entry": In(ENTRY)})
+        super().__init__({**streams, "header": In(HEADER), "entry": In(ENTRY), "resetting": In(1)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.blur = blur = Blur(self._max_width)
+        m.submodules.blur = blur = Blur(self._max_width, self._lanes)
         m.submodules.keypoints = keypoints = Keypoints()
-        patch, steps = Sweep(POINT, PATCH_SIZE, PATCH_WORDS), Sweep(TURN, 1, len(TIMETABLE))
-        disc, sampler = (
-            Disc(patch.o.payload.shape(), self._max_width),
-            Sampler(steps.o.payload.shape(), self._max_width),
-        )
-        source = keypoints.o
-        chain: dict[str, Any] = {
-            "patch": patch,
-            "disc": disc,
-            "divider": Divider(),
-            "angle": Angle(),
-            "steps": steps,
-            "sampler": sampler,
-        }
-        source = streams.chain(m, source, **chain)
-        m.d.comb += [blur.header.eq(self.header), disc.write.eq(blur.plain), sampler.write.eq(blur.blurred)]
+        patch = Sweep(POINT, PATCH_SIZE, patch_words(self._lanes))
+        disc = Disc(patch.o.payload.shape(), self._max_width, self._lanes)
+        units = [Finisher(self._max_width, self._lanes) for _ in range(self._lanes // SMALL)]
+        late = [reset_late(m, f"finisher_{n}", unit, self.resetting) for n, unit in enumerate(units)]
+        moments = streams.chain(m, keypoints.o, patch=patch, disc=reset_late(m, "disc", disc, self.resetting))
+        source = in_turns(m, moments, "finisher", late)
+        m.d.comb += [blur.header.eq(self.header), disc.write.eq(blur.plain)]
+        m.d.comb += [unit.write.eq(blur.blurred) for unit in units]
         m.d.comb += [keypoints.header.eq(self.header), keypoints.entry.eq(self.entry)]
         m.d.comb += [keypoints.rows.eq(blur.rows), keypoints.scanned.eq(blur.end)]
 

@@ -7,13 +7,16 @@ import numpy as np
 from amaranth.hdl import Cat, Const, Mux, Signal, Value
 from amaranth.lib import data, memory
 from amaranth.lib.wiring import In
+from amaranth.utils import exact_log2
 
 from senseline.hw.blocks.floats import SINGLE_DIGITS
+from senseline.hw.blocks.memories import block_ram, lut_ram
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
+from senseline.orb.common.commands import FAST, FEATURE, WORD_BYTES
 from senseline.orb.common.constants import PATTERN
-from senseline.orb.rtl.extractor.blur import BLUR_LAG, WRITE, read_rows
+from senseline.orb.rtl.extractor.blur import BLUR_LAG, read_rows, stored
 from senseline.orb.rtl.extractor.words import FRACTION_BITS, REPLY, halves
 
 #: The pattern's coordinates have magnitudes below this, so a keypoint has this many distinct multiples.
@@ -144,9 +147,11 @@ class Sampler(Pipeline):
     5. Last step? If not, go to step 2.
     """
 
-    def __init__(self, step: Any, max_width: int) -> None:
-        self._max_width = max_width
-        super().__init__(step, REPLY, write=In(WRITE))
+    def __init__(self, step: Any, max_width: int, lanes: int) -> None:
+        self._max_width, self._shift = max_width, exact_log2(lanes)
+        # Where samplers take turns, a whole result waits here for the one before it.
+        self.reserve = FEATURE.itemsize // WORD_BYTES if lanes == FAST else 0
+        super().__init__(step, REPLY, write=In(stored(lanes)))
 
     def _turned(self, stages: Stages, word: Any) -> tuple[Any, list[Value]]:
         """Return this step of the timetable, and its point's offsets once turned."""
@@ -165,7 +170,7 @@ class Sampler(Pipeline):
 
         step, place, writes, found = planned(), index(), stages.valid & tabulating(), {}
         for name, multiple in zip(("cos", "sin"), factors, strict=True):
-            table = memory.Memory(shape=_MULTIPLE_BITS, depth=16, init=[], attrs={"ram_style": "distributed"})
+            table = lut_ram(_MULTIPLE_BITS, 16)
             m.submodules[f"{name}_multiples"], write = table, table.write_port()
             m.d.comb += [write.addr.eq(place), write.data.eq(multiple), write.en.eq(writes)]
             for axis in "xy":
@@ -187,9 +192,7 @@ class Sampler(Pipeline):
     def _test(self, stages: Stages, pixel: Value, index: Value, step: Any) -> tuple[Value, Value]:
         """Keep this step's pixel. Return whether the step makes a test, and that test's bit."""
         m = stages.m
-        m.submodules.samples = samples = memory.Memory(
-            shape=8, depth=len(TIMETABLE), init=[], attrs={"no_rw_check": 1}
-        )
+        m.submodules.samples = samples = block_ram(8, len(TIMETABLE))
         write, reads = samples.write_port(), [samples.read_port(), samples.read_port()]
         m.d.comb += [write.addr.eq(index), write.data.eq(pixel), write.en.eq(stages.valid)]
         tests = stages.keep(step.tests, "tests")
@@ -213,8 +216,8 @@ class Sampler(Pipeline):
         step, (across, down) = self._turned(stages, word)
         x, y = centre()
         x, y = stages.register(x=(x + across)[: len(x)], y=(y + down)[:6])
-        lane = stages.keep(x[:2], "lane")
-        pixels = read_rows(stages, self.write, self._max_width, x[2:], y)
+        lane = stages.keep(x[: self._shift], "lane")
+        pixels = read_rows(stages, self.write, self._max_width, x[self._shift :], y)
         [pixel] = stages.register(pixel=Cat(pixels).word_select(lane(), 8))
         tests, darker = self._test(stages, pixel, index(), step())
 

@@ -1,49 +1,101 @@
-"""The host's side of the ``orb`` core: it sends commands, runs the quadtree, and assembles the features."""
+"""The host's side of the ``orb`` core: it queues commands, runs the quadtree, and assembles the features."""
 
-from typing import Protocol
+from collections import deque
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from senseline.orb.common import checks
-from senseline.orb.common import levels as plan
-from senseline.orb.common.arrays import FeatureArrays, join, lapping_last, of_level
-from senseline.orb.common.constants import BORDER
+from senseline.orb.common.arrays import FeatureArrays, join
+from senseline.orb.common.commands import FAST, SMALL, Operation, Status
 from senseline.orb.common.parameters import Parameters
 from senseline.orb.features.result import Features
-from senseline.orb.interface import THINNING
-from senseline.orb.rtl.extractor import commands
-from senseline.orb.rtl.extractor.commands import FEATURE, MOST_KEYPOINTS, RECORD, WORD_BYTES, Command
+from senseline.orb.interface import HOSTING, HostedFrame
 
-_FAULTS = {
-    1: "a packet had the wrong length",
-    2: "it refused the header; is the image over the core's limits?",
+_FAULTS: dict[int, str] = {
+    Status.WRONG_LENGTH: "a packet had the wrong length; does the DMA engine split long packets?",
+    Status.WRONG_HEADER: "it refused the header; is the image too large, or pixels_per_clock wrong?",
+    Status.WRONG_TABLE: "it refused the table",
 }
 
 
 class Transport(Protocol):
-    """Whatever carries packets to the core and back, such as a DMA engine or a simulator."""
+    """Whatever carries packets to the core and back, a command at a time, such as a simulator.
+
+    It may have the attributes and the `reset` of a `QueueingTransport` too.
+    """
 
     def exchange(self, head: np.ndarray, pixels: np.ndarray, most_reply_bytes: int) -> bytes | np.ndarray:
         """Be ready to receive, send the two arrays' bytes as a packet each, and return the reply's bytes.
 
-        The reply is kept until the frame is done, so it must not be overwritten by the next one.
+        The arrays are the driver's own memory, which later commands overwrite.
         """
 
 
-def _candidates(records: np.ndarray, level: plan.Level, parameters: Parameters) -> np.ndarray:
-    """Return x, y and score of each cell's peaks that reach the threshold, or of all where none does."""
-    row, lane = np.nonzero(records["scores"])
-    x, y, score = records["x"][row] + lane, records["y"][row].astype(int), records["scores"][row, lane]
-    width, height = level.cell
-    cell = (y - BORDER) // height * (level.width // width + 1) + (x - BORDER) // width
-    strong = score >= parameters.threshold
-    keep = strong | (np.bincount(cell, strong)[cell] == 0)
-    return np.column_stack([x, y, score])[keep][np.argsort(cell[keep], kind="stable")]
+class QueueingTransport(Protocol):
+    """A transport that takes up to four commands ahead, so that the core need not wait for the host.
+
+    It may have two attributes. ``pixels_per_clock`` is the core's, and by default 4. ``most_packet_bytes`` is
+    the longest packet that it can carry whole, and by default there is no limit.
+    """
+
+    def send(self, head: np.ndarray, pixels: np.ndarray, reply: np.ndarray) -> None:
+        """Queue the first two arrays as a packet each, and `reply` to receive one. Return at once."""
+
+    def receive(self) -> int:
+        """Wait for the oldest command's reply, and return its length. Raise `OSError` if none comes."""
+
+    def reset(self) -> None:
+        """Drop all that is queued, and reset the core."""
+
+
+class _OneByOne:
+    """Makes a plain transport look as if it queued."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._lengths: deque[int] = deque()
+
+    def send(self, head: np.ndarray, pixels: np.ndarray, reply: np.ndarray) -> None:
+        received = np.frombuffer(self._transport.exchange(head, pixels, len(reply)), np.uint8)
+        reply[: len(received)] = received[: len(reply)]
+        self._lengths.append(len(received))
+
+    def receive(self) -> int:
+        return self._lengths.popleft()
+
+    def reset(self) -> None:
+        self._lengths.clear()
+        if hasattr(self._transport, "reset"):
+            self._transport.reset()
+
+
+def _run(frame: HostedFrame, queue: QueueingTransport) -> None:
+    """Take a frame that has begun to its end. If anything goes wrong, leave nothing queued."""
+    operations: deque[int] = deque()
+    try:
+        while True:
+            while command := frame.next_command():
+                operations.append(command.head[0, 0])
+                queue.send(*command)
+            if frame.is_finished:
+                return
+            if frame.is_damaged:
+                raise OSError("the orb core failed to detect: its reply is damaged")
+            operation = operations.popleft()
+            if status := frame.take_reply(queue.receive()):
+                fault = _FAULTS.get(status, "its reply is cut short or damaged")
+                raise OSError(f"the orb core failed to {Operation(operation).name.lower()}: {fault}")
+    except BaseException:
+        queue.reset()
+        raise
 
 
 class Driver:
     """Extracts ORB-SLAM3's features with the ``orb`` core, exactly as `orb.Extractor` does.
+
+    If a frame fails, as when a packet is lost, it resets the transport and tries that frame once more.
 
     Parameters
     ----------
@@ -61,7 +113,9 @@ class Driver:
     True
     """
 
-    def __init__(self, transport: Transport, parameters: Parameters | None = None) -> None:
+    def __init__(
+        self, transport: Transport | QueueingTransport, parameters: Parameters | None = None
+    ) -> None:
         self.transport, self.parameters = transport, parameters or Parameters()
 
     def __call__(self, image: ArrayLike, mask: ArrayLike | None = None) -> Features:
@@ -70,47 +124,34 @@ class Driver:
         Raises
         ------
         TypeError, ValueError
-            As for `orb.Extractor`.
+            As for `orb.Extractor`, or if the image needs longer packets than the transport carries.
         OSError
-            If the core reports a fault.
+            If the core or the transport fails twice.
         """
         pixels = checks.image(image)
         allowed = None if mask is None else checks.mask(mask, pixels.shape, "cpu")
         return Features(*self.arrays(pixels, allowed), self.parameters)
 
-    def _ask(self, command: Command) -> np.ndarray:
-        reply = np.frombuffer(self.transport.exchange(*command), np.uint8)
-        if len(reply) < WORD_BYTES or len(reply) % WORD_BYTES or reply[-WORD_BYTES:].any():
-            fault = _FAULTS.get(
-                int(reply[-WORD_BYTES]) if len(reply) >= WORD_BYTES else 0, "its reply is cut short"
-            )
-            raise OSError(
-                f"the orb core failed to {commands.Operation(command.head[0, 0]).name.lower()}: {fault}"
-            )
-        return reply[:-WORD_BYTES]
-
-    def _describe(self, level: plan.Level, pixels: np.ndarray, xy: np.ndarray) -> np.ndarray:
-        found, downwards = np.empty(len(xy), FEATURE), np.argsort(xy[:, 1], kind="stable")
-        for first in range(0, len(xy), MOST_KEYPOINTS):
-            rows = downwards[first : first + MOST_KEYPOINTS]
-            found[rows] = self._ask(commands.describe(level, pixels, xy[rows])).view(FEATURE)
-        return found
-
     def arrays(self, image: np.ndarray, mask: np.ndarray | None) -> FeatureArrays:
         """Return the arrays of the features of an image and a mask that have been checked."""
-        parameters, parts = self.parameters, []
-        levels, pixels = plan.levels(parameters, image.shape), commands.padded(image)
-        for octave, level in enumerate(levels):
-            if octave:
-                pixels = self._ask(commands.resize(levels[octave - 1], pixels, level)).reshape(
-                    level.height, -1
-                )
-            lowest = min(parameters.threshold, parameters.min_threshold)
-            found = _candidates(
-                self._ask(commands.detect(level, pixels, lowest)).view(RECORD), level, parameters
+        transport: Any = self.transport
+        if (lanes := getattr(transport, "pixels_per_clock", SMALL)) not in (SMALL, FAST):
+            raise ValueError(f"a transport's pixels_per_clock must be {SMALL} or {FAST}, not {lanes!r}")
+        if (frame := HOSTING.on("cpu").host_frame(image, mask, self.parameters, int(lanes))) is None:
+            return join([])
+        longest = frame.longest_packet
+        if longest > (most := getattr(transport, "most_packet_bytes", longest)):
+            raise ValueError(
+                f"this image needs packets of {longest:,} bytes, and the transport carries {most:,}; give "
+                f"the DMA engine a length register of {longest.bit_length()} bits or more"
             )
-            points = THINNING.on("cpu").thin(found, mask, parameters, image.shape, octave)
-            features = self._describe(level, pixels, points[:, :2])
-            angle, descriptors = features["angle"].copy(), features["descriptor"].copy()
-            parts.append(of_level(level, octave, points, angle, descriptors))
-        return lapping_last(join(parts), *parameters.lapping_area)
+        if not frame.begin():
+            raise ValueError("the orb core cannot shrink a level by so little; use a larger scale_factor")
+        # A plain transport may have a `send` and a `receive` for its own use.
+        queue = _OneByOne(transport) if hasattr(transport, "exchange") else transport
+        try:
+            _run(frame, queue)
+        except OSError:
+            frame.begin()
+            _run(frame, queue)
+        return frame.features()

@@ -5,22 +5,25 @@ from typing import Any
 from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.sums import Term, add_up
 from senseline.orb.common.constants import DISC_HALF_WIDTHS, PATCH_RADIUS, PATCH_SIZE
-from senseline.orb.rtl.extractor.blur import LANES, WRITE, read_rows
+from senseline.orb.rtl.extractor.blur import read_rows, stored
 from senseline.orb.rtl.extractor.words import MOMENTS, SLOPE
 
-#: A row of the patch lies in this many words, wherever it starts.
-PATCH_WORDS = (PATCH_SIZE + 2 * (LANES - 1)) // LANES
+
+def patch_words(lanes: int) -> int:
+    """Return how many words a row of the patch lies in, wherever it starts."""
+    return (PATCH_SIZE + 2 * (lanes - 1)) // lanes
 
 
 class Disc(Pipeline):
     """Sums a keypoint's disc from the store of plain rows, a word to a clock.
 
-    Only chosen corners need moments, so there is time to visit each one's pixels. Four lanes share the offset
+    Only chosen corners need moments, so there is time to visit each one's pixels. The lanes share the offset
     of the first, which leaves two small multiplications a clock.
 
     Members
@@ -34,15 +37,15 @@ class Disc(Pipeline):
 
     Steps
     -----
-    1. Read four pixels: and zero those outside the disc.
+    1. Read a word of pixels: and zero those outside the disc.
     2. Weigh their sum: by the first one's offsets, with a correction for the lanes.
     3. Last word? If not, go to step 1.
     4. Send the moments.
     """
 
-    def __init__(self, step: Any, max_width: int) -> None:
-        self._max_width = max_width
-        super().__init__(step, MOMENTS, write=In(WRITE))
+    def __init__(self, step: Any, max_width: int, lanes: int) -> None:
+        self._max_width, self._lanes = max_width, lanes
+        super().__init__(step, MOMENTS, write=In(stored(lanes)))
 
     def compute(self, stages: Stages, word: Any, result: Any) -> Value:
         m, point, later = stages.m, word.word, stages.keep([word.word, word.last], "point")
@@ -56,9 +59,10 @@ class Disc(Pipeline):
             row=word.row,
             half=half_widths[word.row],
         )
-        across = (column.shift_left(2) - left[:2] - PATCH_RADIUS)[:6].as_signed()
+        shift = exact_log2(self._lanes)
+        across = (column.shift_left(shift) - left[:shift] - PATCH_RADIUS)[:6].as_signed()
         x, y, across, down, half = stages.register(
-            x=left[2:] + column,
+            x=left[shift:] + column,
             y=top + row,
             across=across,
             down=(row - PATCH_RADIUS)[:5].as_signed(),
@@ -66,7 +70,7 @@ class Disc(Pipeline):
         )
         offsets = stages.keep([across, down], "offsets")
         inside = stages.keep(
-            [(across >= -half - lane) & (across <= half - lane) for lane in range(LANES)], "inside"
+            [(across >= -half - lane) & (across <= half - lane) for lane in range(self._lanes)], "inside"
         )
         pixels = read_rows(stages, self.write, self._max_width, x, y)
         [pixels] = stages.register(

@@ -4,20 +4,27 @@ from itertools import pairwise
 from typing import Any
 
 from amaranth.hdl import Cat, Mux, Signal, Value
-from amaranth.lib import data, memory
+from amaranth.lib import data
 from amaranth.lib.wiring import In
 
+from senseline.hw.blocks.memories import block_ram
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word
 from senseline.hw.blocks.window import line_buffer, window
-from senseline.orb.rtl.extractor.commands import LEAST_SIDE, WHOLE, WORD_BYTES, stride_of
-from senseline.orb.rtl.extractor.words import ENTRY, HEADER, REPLY, SCAN
+from senseline.orb.common.commands import LEAST_SIDE, WHOLE, WORD_BYTES, stride_of
+from senseline.orb.rtl.extractor.words import ENTRY, HEADER, SCAN
 
 TAP = Word(
     weight=(12, "The later source pixel's weight, out of 2048."),
     lane=(3, "The output's place in its word."),
     used=(1, "Whether an output lies between this source pixel and the one before."),
+)
+RESIZED = Word(
+    data=(8 * WORD_BYTES, "Eight pixels of the next level."),
+    last=(1, "Ends the level."),
+    ends_row=(1, "Ends a row of the input."),
+    filled=(1, "Whether `data` holds pixels."),
 )
 
 
@@ -26,6 +33,13 @@ class Resizer(Pipeline):
 
     A level shrinks, so at most one output lies between any two neighbouring pixels. Each lane therefore
     always blends the same two, and no pixel has to be selected until the outputs are packed.
+
+    Parameters
+    ----------
+    max_width, max_height
+        The largest level.
+    marks_rows
+        Whether a word is sent at the end of every input row, even if it has no pixels.
 
     Members
     -------
@@ -43,30 +57,25 @@ class Resizer(Pipeline):
     3. Pack: the lanes that hold an output go to their places in a word.
     """
 
-    def __init__(self, max_width: int, max_height: int) -> None:
+    def __init__(self, max_width: int, max_height: int, marks_rows: bool = False) -> None:
         self._words, self._rows = stride_of(max_width) // WORD_BYTES, max_height
-        super().__init__(SCAN, REPLY, header=In(HEADER), entry=In(ENTRY))
+        self._marks_rows = marks_rows
+        super().__init__(SCAN, RESIZED, header=In(HEADER), entry=In(ENTRY))
 
     def _taps(self, stages: Stages, word: Any) -> tuple[Any, Any]:
         """Store the table, and return the taps of a word's columns and of its row."""
         m, entry, lanes = stages.m, self.entry, data.ArrayLayout(TAP, WORD_BYTES)
-        m.submodules.columns = columns = memory.Memory(
-            shape=lanes, depth=self._words, init=[], attrs={"no_rw_check": 1}
-        )
-        m.submodules.rows = rows = memory.Memory(
-            shape=TAP, depth=self._rows, init=[], attrs={"no_rw_check": 1}
-        )
-        stride = Signal(16)
+        m.submodules.columns = columns = block_ram(lanes, self._words)
+        m.submodules.rows = rows = block_ram(TAP, self._rows)
         gathered = Signal(lanes)
         column = columns.write_port()
         row = rows.write_port()
-        m.d.sync += stride.eq((self.header.width + WORD_BYTES - 1) & -WORD_BYTES)
-        with m.If(entry.valid):
+        with m.If(entry.kind.column | entry.kind.row):
             tap = Cat(entry.fields[0][:12], entry.fields[1][:3], entry.fields[2][0])
             m.d.sync += gathered.eq(Cat(*gathered[1:], tap))
         m.d.comb += [column.data.eq(gathered), row.data.eq(gathered[-1])]
-        m.d.sync += [column.addr.eq(entry.index >> 3), column.en.eq(entry.valid & (entry.index < stride))]
-        m.d.sync += [row.addr.eq(entry.index - stride), row.en.eq(entry.valid & (entry.index >= stride))]
+        m.d.sync += [column.addr.eq(entry.index >> 3), column.en.eq(entry.kind.column)]
+        m.d.sync += [row.addr.eq(entry.index), row.en.eq(entry.kind.row)]
 
         column, row = columns.read_port(), rows.read_port()
         m.d.comb += [column.addr.eq(word.x), row.addr.eq(word.y)]
@@ -75,8 +84,8 @@ class Resizer(Pipeline):
 
     def _pack(
         self, stages: Stages, pixels: list[Value], taps: list[Any], ends_row: Value, result: Any
-    ) -> Value:
-        """Drive `result` with the outputs' word, and return whether that is full, or is a row's last."""
+    ) -> None:
+        """Drive `result` with the outputs' word. It is `filled` if it is full, or is a row's last."""
         m, places = stages.m, range(WORD_BYTES)
         pixels, goes, ends_row = stages.register(
             pixels=pixels,
@@ -95,7 +104,7 @@ class Resizer(Pipeline):
             m.d.sync += [held[place].eq(Mux(wrote[place], fresh[place], held[place])) for place in places]
             # Once the last place is filled, any output whose place was already held begins the next word.
             m.d.sync += have.eq(Mux(ends_row, 0, Mux(wrote[-1], have & wrote, have | wrote)))
-        return wrote[-1] | (ends_row & have.any())
+        m.d.comb += [result.ends_row.eq(ends_row), result.filled.eq(wrote[-1] | (ends_row & have.any()))]
 
     def compute(self, stages: Stages, word: Any, result: Any) -> Value:
         place, end = stages.keep(word.x, "x"), stages.keep(word.end, "end")
@@ -126,6 +135,6 @@ class Resizer(Pipeline):
         [pixels] = stages.register(pixels=[(above + below + 2)[2:10] for above, below in parts])
         is_live = live()
         used = [TAP(Cat(tap.weight, tap.lane, tap.used & is_live)) for tap in taps()]
-        send, last = self._pack(stages, pixels, used, ends_row(), result), end()
-        stages.m.d.comb += result.last.eq(last)
-        return stages.valid & (send | last)
+        self._pack(stages, pixels, used, ends_row(), result)
+        stages.m.d.comb += result.last.eq(end())
+        return stages.valid & (result.filled | (result.ends_row if self._marks_rows else result.last))

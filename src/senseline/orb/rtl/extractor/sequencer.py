@@ -6,7 +6,8 @@ from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from senseline.orb.rtl.extractor.commands import LEAST_SIDE, MOST_KEYPOINTS, Operation
+from senseline.orb.common.commands import FAST, LEAST_SIDE, MOST_KEYPOINTS, WORD_BYTES, Operation, Status
+from senseline.orb.rtl.extractor.table import Table
 from senseline.orb.rtl.extractor.words import ENTRY, HEADER, REPLY, SCAN
 
 #: This many rows follow a level's own, so that the blur can mirror it.
@@ -18,6 +19,11 @@ class Raster(wiring.Component):
 
     The engines count on a whole level, and need a few clocks after each row to finish it. With those supplied
     here, none of them has to handle a damaged packet.
+
+    Parameters
+    ----------
+    lanes
+        The pixels that the detector and the describer take in a clock. The resizer always takes eight.
 
     Members
     -------
@@ -42,7 +48,8 @@ class Raster(wiring.Component):
     4. Drop the packet's rest.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, lanes: int) -> None:
+        self._lanes = lanes
         streams = {"i": In(stream.Signature(REPLY)), "o": Out(stream.Signature(SCAN))}
         super().__init__({"start": In(1), "header": In(HEADER), **streams, "damaged": Out(1), "busy": Out(1)})
 
@@ -55,8 +62,12 @@ class Raster(wiring.Component):
             Signal(name=name) for name in ("whole", "scanning", "reading", "ends_row", "below")
         )
         last_word = (header.width - 1) >> 3
-        m.d.sync += [whole.eq(header.operation == Operation.RESIZE), last_y.eq(header.height - 1)]
-        m.d.sync += last_x.eq(Mux(header.operation == Operation.RESIZE, last_word, last_word << 1 | 1))
+        m.d.sync += last_y.eq(header.height - 1)
+        if self._lanes == WORD_BYTES:
+            m.d.comb += whole.eq(1)
+        else:
+            m.d.sync += whole.eq(header.operation == Operation.RESIZE)
+        m.d.sync += last_x.eq(Mux(whole, last_word, last_word << 1 | 1))
         rows_left = Signal(range(EXTRA_ROWS))
 
         real, end = ~ends_row & ~below, ends_row & below & (rows_left == 0)
@@ -93,12 +104,15 @@ class Sequencer(wiring.Component):
     """Takes one command at a time through its two packets, and waits for its reply.
 
     The engines share the header and the table, so the next command is not read until this one is answered.
-    Every command gets exactly one reply, so a host never waits for one that will not come.
+    Every command gets exactly one reply, so a host never waits for one that will not come. Only a packet that
+    is a whole, valid header and table starts a command, so after a lost packet the core finds its way back.
 
     Parameters
     ----------
     max_width, max_height
         The largest level.
+    lanes
+        The pixels that it takes in a clock.
 
     Members
     -------
@@ -111,9 +125,9 @@ class Sequencer(wiring.Component):
     o : Out(stream)
         Its pixels, with their places.
     status : Out
-        1 if a packet had the wrong length, 2 if the header was refused, and otherwise 0.
+        1 if a packet had the wrong length, 2 if the header was refused, 3 if the table was, and otherwise 0.
     refusing : Out
-        High once both packets of a refused command have been dropped.
+        High while a refused command waits for its reply.
     replied : In
         The reply's last word has been sent.
     error : Out
@@ -123,12 +137,15 @@ class Sequencer(wiring.Component):
     -----
     1. Read the header.
     2. Read the table: up to the packet's end.
-    3. Scan the pixels: or drop them, if the header is not valid.
-    4. Wait for the reply: which is then the status word alone.
+    3. Are both valid? If so, go to step 6.
+    4. Was the packet before refused? Then this is its pixels. If so, stop.
+    5. Reply with the status alone, and the work is done.
+    6. Scan the pixels.
+    7. Wait for the reply.
     """
 
-    def __init__(self, max_width: int, max_height: int) -> None:
-        self._limits = max_width, max_height
+    def __init__(self, max_width: int, max_height: int, lanes: int) -> None:
+        self._limits, self._lanes = (max_width, max_height), lanes
         members = {"i": In(stream.Signature(REPLY)), "header": Out(HEADER), "entry": Out(ENTRY)}
         flags = {"status": Out(2), "refusing": Out(1), "replied": In(1), "error": Out(1)}
         super().__init__({**members, "o": Out(stream.Signature(SCAN)), **flags})
@@ -140,7 +157,8 @@ class Sequencer(wiring.Component):
         valid = Signal()
         for index, (side, most) in enumerate(zip((header.width, header.height), self._limits, strict=True)):
             m.d.sync += tests[index].eq((side >= LEAST_SIDE) & (side <= most))
-        m.d.sync += [tests[2].eq(header.operation.matches(*Operation)), tests[3].eq(header.entries.any())]
+        known = [each for each in Operation if each != Operation.SEARCH or self._lanes == FAST]
+        m.d.sync += [tests[2].eq(header.operation.matches(*known)), tests[3].eq(header.entries.any())]
         m.d.sync += tests[4].eq((header.operation != Operation.DESCRIBE) | (header.entries <= MOST_KEYPOINTS))
         m.d.sync += valid.eq(tests.all())
         return valid
@@ -149,16 +167,18 @@ class Sequencer(wiring.Component):
         m = Module()
         word = self.i.payload
         valid = Signal()
-        m.submodules.raster = raster = Raster()
+        m.submodules.raster = raster = Raster(self._lanes)
+        m.submodules.table = table = Table()
         wiring.connect(m, raster.o, wiring.flipped(self.o))
         m.d.comb += [raster.header.eq(self.header), raster.i.payload.eq(word), valid.eq(self._check(m))]
         count = Signal(16)
-        pause = Signal(2)
+        pause = Signal(3)
+        just_refused = Signal()
         answered = Signal()
-        m.d.sync += [self.entry.fields.eq(word.data), self.entry.index.eq(count), self.entry.valid.eq(0)]
-        m.d.sync += self.error.eq(raster.damaged)
+        m.d.comb += [table.header.eq(self.header), table.word.eq(word.data), self.entry.eq(table.entry)]
+        m.d.sync += [table.begin.eq(0), self.error.eq(raster.damaged)]
         with m.If(raster.damaged):
-            m.d.sync += self.status.eq(1)
+            m.d.sync += self.status.eq(Status.WRONG_LENGTH)
         with m.If(self.replied):
             m.d.sync += answered.eq(1)
 
@@ -166,6 +186,7 @@ class Sequencer(wiring.Component):
             with m.State("HEADER"):
                 m.d.comb += self.i.ready.eq(1)
                 m.d.sync += [self.header.eq(word.data), count.eq(0), self.status.eq(0), answered.eq(0)]
+                m.d.sync += table.begin.eq(self.i.valid)
                 with m.If(self.i.valid & word.last):
                     m.next = "CHECK"
                 with m.Elif(self.i.valid):
@@ -173,27 +194,31 @@ class Sequencer(wiring.Component):
             with m.State("TABLE"):
                 m.d.comb += self.i.ready.eq(1)
                 with m.If(self.i.valid):
-                    m.d.sync += [self.entry.valid.eq(1), count.eq(count + 1)]
+                    m.d.comb += table.taken.eq(1)
+                    m.d.sync += count.eq(count + 1)
                     with m.If(word.last):
                         m.next = "CHECK"
             with m.State("CHECK"):  # The pause lets the tests, and all that follows from the table, settle.
                 m.d.sync += pause.eq(pause + 1)
                 fits = Signal()
                 m.d.sync += fits.eq(count == self.header.entries)
-                with m.If(pause.all() & valid & fits):
+                with m.If(pause.all() & valid & fits & ~table.wrong):
                     m.d.comb += raster.start.eq(1)
+                    m.d.sync += just_refused.eq(0)
                     m.next = "SCAN"
+                with m.Elif(pause.all() & just_refused):
+                    m.d.sync += just_refused.eq(0)
+                    m.next = "HEADER"
                 with m.Elif(pause.all()):
-                    m.d.sync += [self.status.eq(Mux(valid, 1, 2)), self.error.eq(1)]
-                    m.next = "DROP"
+                    fault = Mux(
+                        valid, Mux(fits, Status.WRONG_TABLE, Status.WRONG_LENGTH), Status.WRONG_HEADER
+                    )
+                    m.d.sync += [self.status.eq(fault), self.error.eq(1), just_refused.eq(1)]
+                    m.next = "REFUSE"
             with m.State("SCAN"):
                 m.d.comb += [raster.i.valid.eq(self.i.valid), self.i.ready.eq(raster.i.ready)]
                 with m.If(answered & ~raster.busy):
                     m.next = "HEADER"
-            with m.State("DROP"):
-                m.d.comb += self.i.ready.eq(1)
-                with m.If(self.i.valid & word.last):
-                    m.next = "REFUSE"
             with m.State("REFUSE"):
                 m.d.comb += self.refusing.eq(1)
                 with m.If(self.replied):

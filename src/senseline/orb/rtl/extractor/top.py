@@ -2,16 +2,18 @@
 
 from typing import Any
 
-from amaranth.hdl import Module, Mux, Signal
+from amaranth.hdl import Module, Mux, ResetSignal, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from senseline.hw.blocks import streams
 from senseline.hw.blocks.pipeline import Slack
+from senseline.hw.blocks.resets import reset_late
+from senseline.orb.common.commands import FAST, Operation
 from senseline.orb.rtl.extractor.cells import Detector
-from senseline.orb.rtl.extractor.commands import Operation
 from senseline.orb.rtl.extractor.describer import Describer
 from senseline.orb.rtl.extractor.pyramid import Resizer
+from senseline.orb.rtl.extractor.search import Searcher
 from senseline.orb.rtl.extractor.sequencer import Sequencer
 from senseline.orb.rtl.extractor.words import REPLY
 
@@ -39,12 +41,12 @@ class Orb(wiring.Component):
     o.last
         High with the status.
     frame_error : Out(1)
-        Pulses when a packet has the wrong length, or a header is refused.
+        Pulses when a packet has the wrong length, or a header or a table is refused.
 
     Steps
     -----
     1. Sequencer: reads the header and the table, and gives each word of pixels its place.
-    2. Run one engine: the resizer, the detector or the describer.
+    2. Run one engine: to resize, to detect or to describe. The faster core can do the first two at once.
     3. Close the reply: with the status.
     """
 
@@ -54,13 +56,27 @@ class Orb(wiring.Component):
             {"i": In(stream.Signature(_WORD)), "o": Out(stream.Signature(_WORD)), "frame_error": Out(1)}
         )
 
+    def _engines(self) -> dict[str, Any]:
+        """Return each engine by name, followed by its operations."""
+        width, height, lanes = self._core.max_width, self._core.max_height, self._core.pixels_per_clock
+        describer = {"describer": (Describer(width, lanes), Operation.DESCRIBE)}
+        if lanes == FAST:
+            return {
+                "searcher": (Searcher(width, height), Operation.RESIZE, Operation.DETECT, Operation.SEARCH),
+                **describer,
+            }
+        return {
+            "resizer": (Resizer(width, height), Operation.RESIZE),
+            "detector": (Detector(width, lanes), Operation.DETECT),
+            **describer,
+        }
+
     def elaborate(self, platform: Any) -> Module:
         m, width, height = Module(), self._core.max_width, self._core.max_height
         m.submodules.commands = commands = Slack(REPLY)
-        m.submodules.sequencer = sequencer = Sequencer(width, height)
-        m.submodules.resizer = resizer = Resizer(width, height)
-        m.submodules.detector = detector = Detector(width)
-        m.submodules.describer = describer = Describer(width)
+        # The queues at the ports are reset on time. They are then empty and unready until the rest has been.
+        sequencer = Sequencer(width, height, self._core.pixels_per_clock)
+        m.submodules.sequencer = reset_late(m, "sequencer", sequencer)
         m.submodules.replies = replies = Slack(_WORD)
         m.d.comb += [
             commands.i.payload.data.eq(self.i.payload.data),
@@ -74,16 +90,17 @@ class Orb(wiring.Component):
         scan = sequencer.o
         word = Signal(REPLY)
         m.d.comb += [word.last.eq(1), reply.valid.eq(sequencer.refusing)]
-        engines: list[Any] = [resizer, detector, describer]
-        for operation, engine in zip(Operation, engines, strict=True):
-            chosen = Signal(name=f"{operation.name.lower()}_chosen")
-            m.d.sync += chosen.eq(sequencer.header.operation == operation)
+        engines = self._engines()
+        m.d.comb += engines["describer"][0].resetting.eq(ResetSignal())
+        for name, (engine, *operations) in engines.items():
+            m.submodules[name], chosen = reset_late(m, name, engine), Signal(name=f"{name}_chosen")
+            m.d.sync += chosen.eq(sequencer.header.operation.matches(*operations))
             m.d.comb += [engine.header.eq(sequencer.header), engine.entry.eq(sequencer.entry)]
             m.d.comb += [engine.i.payload.eq(scan.payload), engine.i.valid.eq(scan.valid & chosen)]
             m.d.comb += engine.o.ready.eq(reply.ready)
             with m.If(chosen):
                 m.d.comb += scan.ready.eq(engine.i.ready)
-            with m.If(engine.o.valid):
+            with m.If(engine.o.valid):  # Each engine's word begins with the fields of a reply's.
                 m.d.comb += [word.eq(engine.o.payload), reply.valid.eq(1)]
 
         opening = Signal(init=1)
@@ -95,5 +112,5 @@ class Orb(wiring.Component):
             reply.payload.last.eq(word.last),
         ]
         m.d.comb += [reply.payload.first.eq(opening), sequencer.replied.eq(sent & word.last)]
-        m.d.comb += self.frame_error.eq(sequencer.error)
+        m.d.comb += self.frame_error.eq(sequencer.error & ~ResetSignal("sequencer"))
         return m

@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Const, Value, signed
 from amaranth.lib import data
 
 from senseline.hw.blocks.streams import Word
-from senseline.orb.rtl.extractor.commands import WORD_BYTES
+from senseline.orb.common.commands import WORD_BYTES
 
 SIDE_BITS = 13
 #: Sines, cosines and their multiples have this many bits after the point. A value that needs more is under
@@ -12,18 +12,28 @@ SIDE_BITS = 13
 FRACTION_BITS = 29
 
 HEADER = Word(
-    operation=(16, "1 to resize, 2 to detect, 3 to describe."),
+    operation=(16, "1 to resize, 2 to detect, 3 to describe, 4 to search."),
     width=(16, "The level's width in pixels."),
     height=(16, "Its height."),
     entries=(16, "The words in the table that follows."),
 )
+FIELDS = data.ArrayLayout(16, 3)
+_KIND = Word(
+    setting=(1, "The least score and a cell's size."),
+    column=(1, "A column's tap."),
+    row=(1, "A row's tap."),
+    point=(1, "A keypoint."),
+)
 ENTRY = Word(
-    fields=(data.ArrayLayout(16, 3), "The first three fields of a word of the table."),
-    index=(16, "Its number in the table."),
-    valid=(1, "High for one clock with each."),
+    fields=(FIELDS, "The first three fields of a word of the table."),
+    index=(SIDE_BITS, "Its number among those of its kind."),
+    kind=(_KIND, "One of these is high, for one clock, with each word."),
 )
 SCAN = Word(
-    pixels=(data.ArrayLayout(8, WORD_BYTES), "Eight pixels to resize, or else four in the low half."),
+    pixels=(
+        data.ArrayLayout(8, WORD_BYTES),
+        "Eight pixels, or four in the low half if the engine takes only four.",
+    ),
     x=(SIDE_BITS - 2, "The word's number in its row."),
     y=(SIDE_BITS, "The row. Two more follow the level's own."),
     real=(1, "Low for the rows and the word of each row that follow the level's own."),

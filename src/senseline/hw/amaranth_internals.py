@@ -1,0 +1,67 @@
+"""All that the hardware layer takes from Amaranth beyond its documented interface.
+
+``tests/test_internals.py`` tries it, so that an upgrade of Amaranth which breaks it says so.
+"""
+
+import inspect
+import re
+from contextlib import suppress
+from typing import Any
+
+from amaranth.back import rtlil
+from amaranth.hdl import Elaboratable, Fragment, Instance, Module, Value
+from amaranth.hdl._ir import PortDirection
+from amaranth.lib import memory
+from amaranth.lib.wiring import In
+
+from senseline.hw.verilog import PURPOSE, STATES
+
+
+def component_of(fragment: Any) -> Any:
+    """Return the component that made `fragment`, or None for a bare module or a memory."""
+    if isinstance(fragment, Instance):
+        return fragment
+    for origin in fragment.origins or ():
+        while type(origin).__name__ == "TransformedElaboratable":  # DomainRenamer makes these.
+            origin = origin._elaboratable_
+        if isinstance(origin, Elaboratable) and not isinstance(origin, Module | memory.Memory):
+            return origin
+    return None
+
+
+def _states(signal: Any) -> list[str]:
+    """Return the names of a state machine's states, by number, if `signal` is its register."""
+    names: list[str] = []
+    if signal.name.endswith("_state") and inspect.isfunction(signal.decoder):
+        with suppress(KeyError):
+            for number in range(2 ** len(signal)):
+                names.append(re.sub(r"\W", "_", str(signal.decoder(number)).rpartition("/")[0]))
+    return names if all(names) else []
+
+
+def _annotate(fragment: Any) -> None:
+    """Leave each block's summary and the names of its states as attributes, for the Verilog writer."""
+    component = component_of(fragment) if type(fragment) is Fragment else None
+    if component is not None and (summary := type(component).__doc__):
+        fragment.attrs[PURPOSE] = inspect.cleandoc(summary).partition("\n\n")[0]
+    for statements in fragment.statements.values():
+        for signal in statements._lhs_signals():
+            if names := _states(signal):
+                signal.attrs[STATES] = " ".join(names)
+    for inner, _, _ in fragment.subfragments:
+        _annotate(inner)
+
+
+def to_rtlil(top: Any, module: str, purpose: str) -> str:
+    """Return the component `top`, whose members are all plain ports, as the RTLIL `module`."""
+    fragment = Fragment.get(top, None)
+    _annotate(fragment)
+    fragment.attrs[PURPOSE] = purpose
+    ports = {
+        name: (
+            Value.cast(getattr(top, name)),
+            PortDirection.Input if member.flow == In else PortDirection.Output,
+        )
+        for name, member in top.signature.members.items()
+    }
+    return rtlil.convert(fragment, name=module, ports=ports, emit_src=False)
