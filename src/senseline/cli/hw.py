@@ -104,7 +104,7 @@ def _simulate(
     wrong, figures = run.wrong_words, core.figures(run.cycles_per_frame)
     verdict = f"DIFFERS FROM the reference in {count(wrong, 'word')}" if wrong else "equals the reference"
     lines = [
-        f"{core.name} {verdict}: {run.words_in:,} words in and {run.words_out:,} out, sent twice",
+        f"{core.name} {verdict}: {run.words_in:,} words in and {run.words_out:,} out",
         f"  {run.cycles:,} cycles from the first word in to the last word out",
         f"  latency {run.latency_cycles:,} cycles, from the last word in to the last word out",
         f"  a frame every {run.cycles_per_frame:,} cycles: {run.frames_per_second:,.1f} frames/s at "

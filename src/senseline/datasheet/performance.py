@@ -49,8 +49,8 @@ def timing(workload: Workload) -> tuple[Section, Facts]:
             )
         )
     method = (
-        f"The Verilog was simulated clock by clock on {workload.phrase}. That was sent twice, back to back, "
-        f"with the output always ready. All {2 * run.words_out:,} words that came out equal the reference's. "
+        f"The Verilog was simulated clock by clock on {workload.phrase}. That was repeated back to back, "
+        "with the output always ready. Every word that came out equals the reference's. "
         f"{workload.remark}"
     )
     blocks: list[Block] = [

@@ -64,4 +64,8 @@ def to_rtlil(top: Any, module: str, purpose: str) -> str:
         )
         for name, member in top.signature.members.items()
     }
-    return rtlil.convert(fragment, name=module, ports=ports, emit_src=False)
+    text = rtlil.convert(fragment, name=module, ports=ports, emit_src=False)
+    # Past the end of a signed value, Amaranth documents copies of the sign, and its netlist selects zeros.
+    text = text.replace("cell $shift ", "cell $sshr ")
+    # Yosys never takes a case of no bits, which is what a machine with a single state has.
+    return text.replace(" case 0'\n", " case\n")

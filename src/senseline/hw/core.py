@@ -179,6 +179,11 @@ class Core(ABC):
         return 256
 
     @property
+    def frames_under_way(self) -> int:
+        """How many frames it takes to reach its steady rate."""
+        return 1
+
+    @property
     def framing(self) -> Framing | None:
         """The shape of its frames. With None, the system wrapper takes a packet of any length as one line."""
         return None

@@ -19,6 +19,9 @@ class Sweep(wiring.Component):
     ----------
     rows, columns
         The grid's size.
+    gapless
+        Whether the next word is taken with the last position. That saves a clock, but `i.ready` then follows
+        `o.ready` within a clock.
 
     Members
     -------
@@ -34,8 +37,8 @@ class Sweep(wiring.Component):
     3. Last position? If not, go to step 2.
     """
 
-    def __init__(self, shape: Any, rows: int, columns: int) -> None:
-        self._rows, self._columns = rows, columns
+    def __init__(self, shape: Any, rows: int, columns: int, gapless: bool = False) -> None:
+        self._rows, self._columns, self._gapless = rows, columns, gapless
         step = Word(
             word=(shape, "The word that is repeated."),
             row=(range(max(rows, 2)), "The position's row."),
@@ -48,10 +51,8 @@ class Sweep(wiring.Component):
         m = Module()
         step = self.o.payload
         ends_row = Signal()
-        m.d.comb += self.i.ready.eq(~self.o.valid)
-        with m.If(~self.o.valid):
-            m.d.sync += [step.word.eq(self.i.payload), self.o.valid.eq(self.i.valid)]
-        with m.Elif(self.o.ready):
+        m.d.comb += self.i.ready.eq(~self.o.valid | (self.o.ready & step.last & self._gapless))
+        with m.If(self.o.valid & self.o.ready):
             before_end = step.column == self._columns - 2
             m.d.sync += [step.column.eq(step.column + 1), ends_row.eq(before_end)]
             m.d.sync += step.last.eq(before_end & (step.row == self._rows - 1))
@@ -59,4 +60,6 @@ class Sweep(wiring.Component):
                 m.d.sync += [step.column.eq(0), step.row.eq(step.row + 1)]
             with m.If(step.last):
                 m.d.sync += [step.row.eq(0), self.o.valid.eq(0)]
+        with m.If(self.i.ready):
+            m.d.sync += [step.word.eq(self.i.payload), self.o.valid.eq(self.i.valid)]
         return m

@@ -1,5 +1,6 @@
 """Sharing a stream among like units that take turns, and putting their results back in order."""
 
+from collections.abc import Callable
 from typing import Any
 
 from amaranth.hdl import Cat, Module, Mux, Signal
@@ -57,6 +58,8 @@ class Collector(wiring.Component):
         A stream from each unit.
     o : Out(stream)
         The results.
+    turn : Out
+        A bit for each unit, which is high in its turn.
 
     Steps
     -----
@@ -66,11 +69,18 @@ class Collector(wiring.Component):
     """
 
     def __init__(self, shape: Any, units: int) -> None:
-        super().__init__({"i": In(stream.Signature(shape)).array(units), "o": Out(stream.Signature(shape))})
+        super().__init__(
+            {
+                "i": In(stream.Signature(shape)).array(units),
+                "o": Out(stream.Signature(shape)),
+                "turn": Out(units),
+            }
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         turn, word = _turn(m, len(self.i), self.o), self.i[0].payload
+        m.d.comb += self.turn.eq(turn)
         for number, unit in enumerate(self.i):
             word = Mux(turn[number], unit.payload, word) if number else word
             m.d.comb += unit.ready.eq(self.o.ready & turn[number])
@@ -81,17 +91,23 @@ class Collector(wiring.Component):
         return m
 
 
-def in_turns(m: Module, source: Any, name: str, units: list[Any]) -> Any:
-    """Add `units` to `m`, taking the jobs of `source` in turn, and return the stream of their results."""
+def in_turns(m: Module, source: Any, name: str, units: list[Any], placed: Callable[[str, Any], Any]) -> Any:
+    """Add `units` to `m`, taking the jobs of `source` in turn, and return the stream of their results.
+
+    `placed` gets each block with its name, and returns it as it is to be added, such as with its own reset.
+    """
+
+    def add(name: str, block: Any) -> Any:
+        m.submodules[name] = placed(name, block)
+        return block
+
     if len(units) == 1:
-        m.submodules[name] = units[0]
-        wiring.connect(m, source, units[0].i)
+        wiring.connect(m, source, add(name, units[0]).i)
         return units[0].o
-    m.submodules[f"{name}_dealer"] = dealer = Dealer(source.payload.shape(), len(units))
-    m.submodules[f"{name}_collector"] = collector = Collector(units[0].o.payload.shape(), len(units))
+    dealer = add(f"{name}_dealer", Dealer(source.payload.shape(), len(units)))
+    collector = add(f"{name}_collector", Collector(units[0].o.payload.shape(), len(units)))
     wiring.connect(m, source, dealer.i)
     for number, unit in enumerate(units):
-        m.submodules[f"{name}_{number}"] = unit
-        wiring.connect(m, dealer.o[number], unit.i)
+        wiring.connect(m, dealer.o[number], add(f"{name}_{number}", unit).i)
         wiring.connect(m, unit.o, collector.i[number])
     return collector.o

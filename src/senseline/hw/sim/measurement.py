@@ -39,7 +39,8 @@ def measure(
 ) -> Measurement:
     """Simulate `core` on `trial`, and return its rate, its latency and the number of wrong words.
 
-    The trial is sent twice, since only that shows the rate at which frames can follow each other. `clock_mhz`
+    The trial is sent at least twice, since only that shows the rate at which frames can follow each other.
+    Words before its first frame, such as a table, are sent once. `clock_mhz`
     converts clocks to frames per second, and is by default the core's `goal_mhz`. `vcd` is a file for the
     ports' waveforms.
 
@@ -59,14 +60,19 @@ def measure(
     """
     stimulus, expected = trial
     clock_mhz = core.checked_mhz(clock_mhz)
-    run = simulate(core, Beats.join([stimulus] * 2), vcd=vcd, clock_mhz=clock_mhz)
-    began, ended = int(run.taken_at[0]), int(run.taken_at[len(stimulus) - 1])
-    finished = int(run.sent_at[: len(expected)].max(initial=0))
+    again, frames = stimulus[int(stimulus.first.argmax()) :], int(stimulus.first.sum())
+    # Some copies fill the core, as many are timed, and with several under way as many more keep it full.
+    lead = -(-core.frames_under_way // frames)
+    copies = lead * (2 if core.frames_under_way == 1 else 3)
+    run = simulate(core, Beats.join([stimulus, *[again] * (copies - 1)]), vcd=vcd, clock_mhz=clock_mhz)
+    taken = run.taken_at[len(stimulus) - 1 :: len(again)]
+    sent = [int(run.sent_at[: len(expected) * copy].max(initial=0)) for copy in (1, lead, 2 * lead)]
+    began, ended, finished = int(run.taken_at[0]), int(taken[0]), sent[0]
     # Queues can swallow a small frame at once, and then only the output shows the pace.
-    slower = max(run.taken_at[-1] - ended, run.sent_at.max(initial=0) - finished)
-    period = round(slower / stimulus.first.sum())
+    slower = max(taken[2 * lead - 1] - taken[lead - 1], sent[2] - sent[1])
+    period = round(slower / (lead * frames))
     return Measurement(
-        wrong_words=run.output.differences(Beats.join([expected] * 2)),
+        wrong_words=run.output.differences(Beats.join([expected] * copies)),
         words_in=len(stimulus),
         words_out=len(expected),
         cycles=finished - began + 1,

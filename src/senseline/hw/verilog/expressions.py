@@ -17,7 +17,7 @@ _REDUCTIONS = {
     **{"$reduce_xor": "^", "$reduce_xnor": "~^"},
 }
 _LOGICAL = {"$logic_and": "&", "$logic_or": "|"}
-_SHIFTS = {"$shl": "<<", "$sshl": "<<", "$shr": ">>", "$shift": ">>", "$sshr": ">>"}
+_SHIFTS = {"$shl": "<<", "$sshl": "<<", "$shr": ">>", "$sshr": ">>"}
 _DIVISIONS = {"$divfloor": "/", "$modfloor": "%"}
 # The sign or the width of these would depend on the expression around them.
 _NEVER_FOLDED = {"$mul", "$sshr", "$pmux", *_DIVISIONS}

@@ -1,6 +1,7 @@
 """The ``music`` core's parameters, its words, and the output that the model expects of it."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from senseline._base import arguments
 from senseline.doa import simulation, tags
 from senseline.doa.common.array import Array
 from senseline.doa.rtl.music import model
+from senseline.doa.rtl.music.rates import DEFAULT_LANES, Form, Job, form_for
 from senseline.hw.core import Beats, Core, Grouping, Trial, parameter
+from senseline.hw.handover import Constant, Handover
 
 MAX_SENSORS, MAX_SAMPLES, MAX_POINTS = 16, 2**16, 2**14
 _FULL_SCALE = 2**15 - 1
@@ -49,6 +52,7 @@ class MusicCore(Core):
     2. Decompose it: by a fixed number of Jacobi's rotations.
     3. Project: each steering vector on the weak eigenvectors.
     4. Scan and find: tag the regions of the spectrum that hold a minimum.
+    5. Refine the deepest minima: by a parabola, if the core gives bearings.
     """
 
     name = "music"
@@ -56,7 +60,19 @@ class MusicCore(Core):
     samples: int = parameter(128, "Samples of each channel in a snapshot, up to 65,536.")
     points: int = parameter(256, "Points of the grid, up to 16,384.")
     region: int = parameter(8, "Points in a region, which has one tag: 2 to 64.")
-    lanes: int = parameter(3, "Complex multipliers for the covariance: at most one for each of its sums.")
+    lanes: int | None = parameter(
+        None,
+        "Complex multipliers for the covariance, at most one a sum. By default 3, or as the rate needs.",
+    )
+    clocks: int | None = parameter(
+        None, "The most clocks between snapshots. The core is sized for that rate."
+    )
+    spectrum: bool = parameter(
+        True, "Whether the spectrum is sent, or only the eigenvalues and what is found in it."
+    )
+    bearings: bool = parameter(
+        False, "Whether the bearings follow the tags, as refined positions on the grid."
+    )
 
     @property
     def goal_mhz(self) -> float:
@@ -70,23 +86,74 @@ class MusicCore(Core):
             ("points", 2, MAX_POINTS),
             ("region", 2, 64),
             ("lanes", 1, MAX_SENSORS * (MAX_SENSORS + 1) // 2),
+            ("clocks", 1, 2**31),
         ):
-            object.__setattr__(self, name, arguments.integer(name, getattr(self, name), low, high))
+            if getattr(self, name) is not None or name not in {"lanes", "clocks"}:
+                object.__setattr__(self, name, arguments.integer(name, getattr(self, name), low, high))
+        for name in ("spectrum", "bearings"):
+            object.__setattr__(self, name, bool(getattr(self, name)))
         if self.points % self.region:
             raise ValueError(f"points ({self.points}) must be a multiple of region ({self.region})")
-        if self.lanes > (entries := self.sensors * (self.sensors + 1) // 2):
+        if self.lanes and self.lanes > (entries := self.job.entries):
             raise ValueError(
                 f"{self.sensors} sensors have only {entries} sums, too few for {self.lanes} lanes"
             )
+        object.__setattr__(self, "lanes", self.form.lanes)
+
+    @property
+    def job(self) -> Job:
+        """The work for each snapshot."""
+        parts = self.sensors + self.points * self.spectrum, self.points // self.region, self.sensors - 1
+        return Job(self.sensors, self.samples, self.points, parts[: 2 + self.bearings])
+
+    @property
+    def form(self) -> Form:
+        """The size of each stage."""
+        return (
+            form_for(self.job, self.clocks, self.lanes) if self.clocks else Form(self.lanes or DEFAULT_LANES)
+        )
+
+    @property
+    def frames_under_way(self) -> int:
+        """How many snapshots it takes to fill its stages and its queues."""
+        return 3 * self.form.units * self.form.slots if self.clocks else 1
+
+    @property
+    def handover(self) -> Handover:
+        """What its host must do, and where each result lies."""
+        starts, regions = self._starts(), self.points // self.region
+        duties = (
+            "After every reset, load a steering table: a word for each point, sent while `load` is high.",
+            "Set `sources` and `threshold`, which start as 0. The eigenvalues show the number of sources.",
+            "Send whole snapshots, and turn a position on the grid into an angle by the table's own order.",
+        )
+        constants = [
+            Constant("RESULTS", starts[-1], "The 32-bit results of a snapshot. The eigenvalues come first."),
+            *(
+                [Constant("FIRST_POINT", self.sensors, f"Where the {self.points:,} points begin.")]
+                * self.spectrum
+            ),
+            Constant("FIRST_TAG", starts[1], f"Where the {regions:,} tags begin."),
+            *(
+                [Constant("FIRST_BEARING", starts[2], f"Where the {self.sensors - 1} bearings begin.")]
+                * self.bearings
+            ),
+        ]
+        return Handover(duties, tuple(constants))
+
+    def _starts(self) -> list[int]:
+        """Return where each part of a snapshot's results begins, and their end. Each part begins a word."""
+        return list(accumulate((part + -part % self.form.results for part in self.job.parts), initial=0))
 
     @property
     def max_idle_cycles(self) -> int:
         """The most clocks without a word moving: the samples in its queue, and one decomposition."""
-        summing = 20 * (self.sensors**2 // self.lanes + 3) + 4 * (self.sensors + 1) ** 2
+        summing = 20 * (self.sensors**2 // self.form.lanes + 3) + 4 * (self.sensors + 1) ** 2
         return (
             super().max_idle_cycles
             + summing
-            + model.sweeps(self.sensors) * self.sensors * (4 * self.sensors + 55)
+            + model.sweeps(self.sensors) * self.sensors * (4 * self.sensors + 55) * self.form.slots
+            + self.points * self.sensors * (not self.spectrum)
         )
 
     @property
@@ -112,15 +179,30 @@ class MusicCore(Core):
         loading.first[0] = False  # A table is no snapshot.
         return Beats.join([loading, Beats.frames(frames, **settings, load=0)])
 
+    def _parts(self, output: Beats) -> list[np.ndarray]:
+        *starts, end = self._starts()
+        words = output.data.copy().view("<u4").reshape(-1, end)
+        return [
+            words[:, start : start + length] for start, length in zip(starts, self.job.parts, strict=True)
+        ]
+
     def read(self, output: Beats) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each snapshot's eigenvalues, spectrum and tags in the core's output."""
-        words = (
-            output.data.copy()
-            .view("<u4")
-            .reshape(-1, self.sensors + self.points + self.points // self.region)
-        )
-        values, spectrum, found = np.split(words, [self.sensors, self.sensors + self.points], axis=1)
-        return values.view("<f4"), spectrum.view("<f4"), found.astype(np.int32)
+        """Return each snapshot's eigenvalues, spectrum and tags. A spectrum that is not sent is empty."""
+        figures, found, *_ = self._parts(output)
+        values, spectrum = np.split(figures.view("<f4"), [self.sensors], axis=1)
+        return values, spectrum, found.astype(np.int32)
+
+    def read_bearings(self, output: Beats) -> np.ndarray:
+        """Return each snapshot's bearings: float32 positions on the grid, deepest first, and then NaN.
+
+        Raises
+        ------
+        ValueError
+            If the core was built without them.
+        """
+        if not self.bearings:
+            raise ValueError("this core gives no bearings; build it with `bearings=True`")
+        return self._parts(output)[2].view("<f4")
 
     def trial(
         self, snapshots: ArrayLike, steering: ArrayLike, sources: int = 1, threshold: float = 0.25
@@ -155,11 +237,14 @@ class MusicCore(Core):
                 f"the core takes a steering table of {self.points} points by {self.sensors} sensors"
             )
         sources = arguments.integer("sources", sources, 1, self.sensors - 1)
-        values, spectrum = model.run(samples, table, sources)
+        values, spectrum, positions = model.run(samples, table, sources, threshold)
         scanned = tags.scan(spectrum, threshold, self.region, backend="reference")
         found = tags.find(spectrum, scanned, threshold, self.region, backend="reference")
-        words = np.hstack([values.view("<u4"), spectrum.view("<u4"), found.astype("<u4")])
-        expected = Beats.frames(words.view(np.uint8).reshape(len(words), 1, -1, 4))
+        parts = np.hstack([values, spectrum]).view("<u4"), found.astype("<u4"), positions.view("<u4")
+        words = np.zeros((len(samples), self._starts()[-1]), "<u4")
+        for start, length, part in zip(self._starts(), self.job.parts, parts, strict=False):
+            words[:, start : start + length] = part[:, :length]
+        expected = Beats.frames(words.view(np.uint8).reshape(len(words), 1, -1, 4 * self.form.results))
         return Trial(self.stimulus(samples, table, sources, threshold), expected)
 
     def examples(self) -> list[Trial]:

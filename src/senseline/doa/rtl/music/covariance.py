@@ -154,6 +154,7 @@ class Unfolder(wiring.Component):
             value=(complex_of(deal.sum_bits), "An entry, or its conjugate."),
             conjugate=(1, "Whether it is the conjugate."),
             context=(CONTEXT, "The snapshot's settings, and the bits in its trace."),
+            last=(1, "High with the matrix's last."),
         )
         super().__init__({"i": In(stream.Signature(sums)), "o": Out(stream.Signature(entry))})
 
@@ -169,6 +170,7 @@ class Unfolder(wiring.Component):
         storing = Signal(init=1)  # This enables hundreds of registers, so it is not decoded from the phase.
         m.d.comb += self.i.ready.eq(storing)
         m.d.comb += [write.data.eq(given.lanes), write.en.eq(self.i.valid & storing)]
+        m.d.sync += out.last.eq(index == deal.size**2 - 1)
         m.d.sync += out.value.eq(Array([*(each.as_value() for each in read.data), Const(0)])[lane])
         with m.Switch(index):
             for row, column in ((row, column) for row in range(deal.size) for column in range(deal.size)):
@@ -203,7 +205,7 @@ class Unfolder(wiring.Component):
                 with m.If(self.o.ready):
                     m.d.sync += index.eq(index + 1)
                     m.next = "FIND"
-                    with m.If(index == deal.size**2 - 1):
+                    with m.If(out.last):
                         m.d.sync += storing.eq(1)
                         m.next = "STORE"
         return m
@@ -213,7 +215,7 @@ class Scaler(Pipeline):
     """Shifts every entry by as many bits as leave the trace 23.
 
     All that follows then works at full precision, however weak or strong the input was. Its queue holds most
-    of the next matrix while the one before is being decomposed.
+    or all of the next matrix while the one before is being decomposed.
 
     Members
     -------
@@ -221,6 +223,8 @@ class Scaler(Pipeline):
         The exact entries.
     o : Out(stream)
         The scaled entries.
+    finished : Out
+        Pulses as a matrix's last entry is scaled.
 
     Steps
     -----
@@ -230,13 +234,17 @@ class Scaler(Pipeline):
 
     queue_type = WideQueue
 
-    def __init__(self, entry: Any, size: int) -> None:
-        self.reserve = size**2 // 2
-        scaled = Word(entry=(ENTRY, "An entry."), context=(CONTEXT, "The snapshot's settings."))
-        super().__init__(entry, scaled)
+    def __init__(self, entry: Any, reserve: int) -> None:
+        self.reserve = reserve
+        scaled = Word(
+            entry=(ENTRY, "An entry."),
+            context=(CONTEXT, "The snapshot's settings."),
+            last=(1, "High with the matrix's last."),
+        )
+        super().__init__(entry, scaled, finished=Out(1))
 
     def compute(self, stages: Stages, word: Any, result: Any) -> Value:
-        context, value = stages.keep(word.context, "context"), word.value
+        later, value = stages.keep([word.context, word.last], "context"), word.value
         parts, length = stages.register(
             parts=[value.re, Mux(word.conjugate, -value.im, value.im)], length=word.context.length
         )
@@ -246,5 +254,43 @@ class Scaler(Pipeline):
         parts, length = stages.register(parts=coarse, length=length[:3])
         [parts] = stages.register(parts=[(part >> length)[: DATA_BITS + 1] for part in parts])
         rounded = Cat((part + 1)[1 : DATA_BITS + 1] for part in parts)
-        stages.m.d.comb += [result.entry.eq(rounded), result.context.eq(context())]
+        context, last = later()
+        stages.m.d.comb += [result.entry.eq(rounded), result.context.eq(context), result.last.eq(last)]
+        stages.m.d.sync += self.finished.eq(stages.valid & last)
         return stages.valid
+
+
+class Holdback(wiring.Component):
+    """Lets a matrix out of the scaler's queue only once all of it is there.
+
+    An entry is made every third clock. A Jacobi unit that loaded them as they came would keep its other
+    snapshot waiting three times as long.
+
+    Members
+    -------
+    i, o
+        The scaled entries.
+    finished : In
+        Pulses for each matrix that has gone into the queue.
+
+    Steps
+    -----
+    1. Count the whole matrices in the queue.
+    2. Is there one? If not, stop.
+    3. Pass its entries on.
+    """
+
+    def __init__(self, entry: Any) -> None:
+        super().__init__(
+            {"i": In(stream.Signature(entry)), "finished": In(1), "o": Out(stream.Signature(entry))}
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        whole = Signal(4)
+        is_open = Signal()
+        leaves = self.o.valid & self.o.ready & self.o.payload.last
+        m.d.sync += [whole.eq(whole + self.finished - leaves), is_open.eq(whole.any() & ~leaves)]
+        m.d.comb += [self.o.payload.eq(self.i.payload), self.o.valid.eq(self.i.valid & is_open)]
+        m.d.comb += self.i.ready.eq(self.o.ready & is_open)
+        return m

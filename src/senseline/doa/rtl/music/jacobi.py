@@ -9,7 +9,9 @@ from amaranth.lib.wiring import In, Out
 from senseline.doa.rtl.music import rotations
 from senseline.doa.rtl.music.matrices import PASS, Progress, Write, fetch, transposer
 from senseline.doa.rtl.music.model import DATA_BITS, DATA_UNIT, FACTOR_BITS, FACTOR_UNIT, sweeps
+from senseline.doa.rtl.music.sequence import Events, Sequence
 from senseline.doa.rtl.music.words import CONTEXT, ENTRY, FACTOR, TURN
+from senseline.hw.blocks.pipeline import WideQueue
 from senseline.hw.blocks.stages import Stages
 from senseline.hw.blocks.streams import Word, register_for
 
@@ -23,6 +25,15 @@ class Jacobi(wiring.Component):
     In a *round*, each two neighbouring columns are rotated so that they are nearly decoupled. One set of
     rotators makes three passes, at a row a clock: over the matrix, over its transpose, and over the
     eigenvectors. The last pass hides the time that the next round's rotations take to find.
+
+    Even so the rotators are idle for half of a round. With two `slots`, a second snapshot has them meanwhile.
+
+    Parameters
+    ----------
+    slots
+        How many snapshots it works on at once: 1 or 2.
+    is_wide
+        Whether multipliers take 25 by 18 bits.
 
     Members
     -------
@@ -42,19 +53,21 @@ class Jacobi(wiring.Component):
     7. Send the results: through the array, which turns the eigenvectors into rows.
     """
 
-    def __init__(self, entry: Any, sensors: int) -> None:
+    def __init__(self, entry: Any, sensors: int, slots: int = 1, is_wide: bool = False) -> None:
+        self._slots, self._is_wide = slots, is_wide
         self._sensors, self._size = sensors, sensors + sensors % 2
         part = Word(
             vector=(data.ArrayLayout(FACTOR, sensors), "An eigenvector, conjugated."),
             value=(DATA_BITS - 1, "Its eigenvalue."),
             context=(CONTEXT, "The snapshot's settings."),
+            last=(1, "High with the snapshot's last."),
         )
         super().__init__({"i": In(stream.Signature(entry)), "o": Out(stream.Signature(part))})
 
     def _plan_turns(
-        self, m: Module, row: Any, place: Value, written: Signal, plans: Value
+        self, m: Module, row: Any, place: Value, written: Signal, plans: Value, slot: Value
     ) -> tuple[Any, Value, Any]:
-        """From the matrix's rows, return the next rotations, when one is nearly found, and the diagonal."""
+        """Return each slot's next rotations, which slot has one nearly found, and the matrix's diagonal."""
         entries = [entry.as_value() for entry in row]
         diagonal = Signal(data.ArrayLayout(ENTRY["re"].shape, self._size), reset_less=True)
         coupling = Signal(ENTRY, reset_less=True)
@@ -66,73 +79,95 @@ class Jacobi(wiring.Component):
             m.d.sync += coupling.eq(Array(entries[::2])[place[1:]])
         m.d.sync += paired.eq(arrives & plans & place[0])
         stages = Stages(m, paired)
-        coming = Signal(data.ArrayLayout(TURN, self._size // 2), reset_less=True)
+        whose = stages.delayed(slot, "whose")
+        layout = data.ArrayLayout(TURN, self._size // 2)
+        coming = [Signal(layout.size, name=f"coming_{each}", reset_less=True) for each in range(self._slots)]
         turn = rotations.find(stages, diagonal[self._size - 2], diagonal[self._size - 1], coupling)
-        with m.If(stages.valid):
-            m.d.sync += coming.eq(Cat(coming.as_value()[TURN.size :], turn))
-        return coming, stages.delayed(paired, "paired", stages.depth - _HEAD_START, resets=True), diagonal
+        soon = stages.delayed(paired, "paired", stages.depth - _HEAD_START, resets=True)
+        whose = stages.delayed(whose, "whose", stages.depth - _HEAD_START)
+        owner = stages.delayed(whose, "whose", _HEAD_START)
+        for each, turns in enumerate(coming):
+            with m.If(stages.valid & (owner == each)):
+                m.d.sync += turns.eq(Cat(turns[TURN.size :], turn))
+        return Array(coming), Cat(soon & (whose == each) for each in range(self._slots)), diagonal
 
     def _store(
         self, stages: Stages, now: Progress, write: Write, rotated: list[Any], tag: list[Value]
     ) -> tuple[Any, Value, Any]:
         """Write a rotated row, or offer a loaded entry to every column. Return what `_plan_turns` does."""
         m, size = stages.m, self._size
-        made, row, in_last_round = PASS(tag[0]), tag[1], tag[2]
+        made, (row, in_last_round, slot) = PASS(tag[0]), tag[1:]
         entry = self.i.payload.entry.as_value()
         loads = (self.i.valid & self.i.ready).replicate(size) & now.column
         loading = [stages.duplicate(now.loading, "loading") for _ in range(size)]
-        entry, loaded_row = stages.delayed([entry, now.place], "loaded")
+        entry, loaded_row, loaded_slot = stages.delayed([entry, now.place, now.slot], "loaded")
         loads = stages.delayed(loads, "loads", resets=True)
         m.d.sync += write.row.eq(
             Cat(Mux(*each) for each in zip(loading, [entry] * size, rotated, strict=True))
         )
         m.d.comb += [
-            write.address.eq(Cat(Mux(loading[0], loaded_row, row), made.vectors)),
+            write.address.eq(
+                Cat(Mux(loading[0], loaded_row, row), made.vectors, Mux(loading[0], loaded_slot, slot))
+            ),
             write.enable.eq(loads | (made.rows | made.vectors).replicate(size)),
         ]
-        place = stages.delayed(write.address[:-1], "place")
+        place, slot = stages.delayed([write.address[: len(row)], write.address[len(row) + 1 :]], "place")
         written = Signal(size)
         plans = Signal()
         m.d.sync += [written.eq(loads | made.rows.replicate(size)), plans.eq(loading[0] | ~in_last_round)]
-        return self._plan_turns(m, write.row, place, written, plans)
+        return self._plan_turns(m, write.row, place, written, plans, slot)
 
     def elaborate(self, platform: Any) -> Module:
         m, size = Module(), self._size
         layout, rounds = data.ArrayLayout(ENTRY, size), sweeps(self._sensors) * (size - 1)
         now = Progress(
             kind=Signal(PASS, name="kind"),
+            slot=Signal(self._slots - 1, name="slot"),
             place=Signal(range(size), name="place"),
             column=Signal(size, init=1, name="column"),
-            loading=Signal(init=1, name="loading"),
+            loading=Signal(init=self._slots == 1, name="loading"),
             done=Signal(range(rounds + 1), name="done"),
             is_last=Signal(name="is_last"),
             sideways=Signal(name="sideways"),
             sending=Signal(name="sending"),
         )
         write = Write(
-            Signal(len(now.place) + 1, name="address"),
+            Signal(len(now.place) + self._slots, name="address"),
             Signal(size, name="enable"),
             Signal(layout, name="fresh", reset_less=True),
         )
         turns = Signal(data.ArrayLayout(TURN, size // 2), reset_less=True)
-        m.d.sync += now.is_last.eq(now.done == rounds - 1)
+        sequence = Sequence(m, now, self.i, rounds, self._slots)
 
         column = Signal(layout)
         stages = Stages(m, Const(1))
-        later = stages.keep([now.place, now.is_last], "tag")
+        later = stages.keep([now.place, now.is_last, now.slot], "tag")
         source = fetch(stages, now, write, column)
-        rotated = rotations.rotate(stages, list(source), list(turns))
+        rotated = rotations.rotate(stages, list(source), list(turns), self._is_wide)
         tag = [stages.delayed(now.kind.as_value(), "kind", stages.depth, resets=True), *later()]
         m.d.comb += column.eq(Cat(transposer(stages, rotated, now.sideways)))
         coming, found, diagonal = self._store(stages, now, write, rotated, tag)
 
         fills = (now.kind.columns | now.kind.vectors & now.is_last) & (now.place == size - 1)
-        filled = stages.delayed(fills, "fills", stages.depth - 1)
-        showing = now.sending & stages.delayed(now.sending, "sending")
-        sent = self._send(m, showing, stages.delayed(now.place, "place"), source, diagonal)
-        with m.If(stages.delayed(self._sequence(m, now, found, filled, sent), "starts", _HEAD_START)):
-            m.d.sync += turns.eq(coming)
+        filled = stages.delayed(fills | sequence.drains, "fills", stages.depth - 1, resets=self._slots > 1)
+        contexts = Array(Signal(CONTEXT.size, name=f"context_{each}") for each in range(self._slots))
+        with m.If(now.loading):
+            m.d.sync += contexts[now.slot].eq(self.i.payload.context)
+        sent = room = Const(0)
+        if self._slots == 1:
+            showing = now.sending & stages.delayed(now.sending, "sending")
+            sent = self._send(m, showing, stages.delayed(now.place, "place"), source, diagonal)
+            m.d.comb += self.o.payload.context.eq(contexts[0])
+        else:
+            room = self._send_at_once(stages, now, source, diagonal, contexts)
+        sequence.build(Events(found, filled, sent, room))
+        with m.If(stages.delayed(sequence.starts, "starts", _HEAD_START)):
+            m.d.sync += turns.eq(coming[now.slot])
         return m
+
+    def _vector(self, column: Any) -> Value:
+        parts = (part for entry in column[: self._sensors] for part in (entry.re, entry.im))
+        return Cat(part[DATA_UNIT - FACTOR_UNIT :][:FACTOR_BITS] for part in parts)
 
     def _send(self, m: Module, showing: Value, place: Value, column: Any, diagonal: Any) -> Value:
         """Catch each eigenvector as the turning array brings it by, and return when the last is taken.
@@ -143,67 +178,41 @@ class Jacobi(wiring.Component):
         value = Array(list(diagonal))[index]
         passing = Signal()
         m.d.sync += passing.eq(showing & ~self.o.valid & (place == index))
-        parts = (
-            part[DATA_UNIT - FACTOR_UNIT :][:FACTOR_BITS]
-            for entry in column[: self._sensors]
-            for part in (entry.re, entry.im)
-        )
         vector = register_for(m, out.vector, "vector")
         with m.If(passing):
-            m.d.sync += [vector.eq(Cat(parts)), out.value.eq(Mux(value < 0, 0, value)), self.o.valid.eq(1)]
+            m.d.sync += [
+                vector.eq(self._vector(column)),
+                out.value.eq(Mux(value < 0, 0, value)),
+                self.o.valid.eq(1),
+            ]
         taken, is_last = self.o.valid & self.o.ready, index == self._sensors - 1
+        m.d.comb += out.last.eq(is_last)
         with m.If(taken):
             m.d.sync += [self.o.valid.eq(0), index.eq(Mux(is_last, 0, index + 1))]
         return taken & is_last
 
-    def _sequence(self, m: Module, now: Progress, found: Value, filled: Value, sent: Value) -> Value:
-        """Drive the passes, and return when a round starts. `filled` comes a clock before the array is."""
-        starts = Signal()
-        planned, kind = Signal(range(self._size // 2 + 1), name="planned"), now.kind
-        ends = now.place == self._size - 1
-        next_place = now.place.eq(Mux(ends, 0, now.place + 1))
-        m.d.sync += planned.eq(planned + found)
-        m.d.comb += self.i.ready.eq(now.loading)
-        with m.FSM(name="phase"):
-            with m.State("LOAD"):
-                m.d.sync += [self.o.payload.context.eq(self.i.payload.context), now.done.eq(0)]
-                with m.If(self.i.valid):
-                    m.d.sync += now.column.eq(now.column.rotate_left(1))
-                with m.If(self.i.valid & now.column[-1]):
-                    m.d.sync += next_place
-                    with m.If(ends):
-                        m.d.sync += now.loading.eq(0)
-                        m.next = "PLAN"
-            with m.State("PLAN"), m.If(planned == self._size // 2):
-                m.d.comb += starts.eq(1)
-                m.d.sync += [planned.eq(0), kind.columns.eq(1)]
-                m.next = "COLUMNS"
-            with m.State("COLUMNS"):
-                m.d.sync += next_place
-                with m.If(ends):
-                    m.d.sync += kind.columns.eq(0)
-                    m.next = "TURN"
-            with m.State("TURN"), m.If(filled):
-                m.d.sync += [kind.rows.eq(1), now.sideways.eq(1)]
-                m.next = "ROWS"
-            with m.State("ROWS"):
-                m.d.sync += next_place
-                with m.If(ends):
-                    m.d.sync += [kind.rows.eq(0), now.sideways.eq(0), kind.vectors.eq(1)]
-                    m.next = "VECTORS"
-            with m.State("VECTORS"):
-                m.d.sync += next_place
-                with m.If(ends):
-                    m.d.sync += [kind.vectors.eq(0), now.done.eq(now.done + 1)]
-                    m.next = "PLAN"
-                    with m.If(now.is_last):
-                        m.next = "FINISH"
-            with m.State("FINISH"), m.If(filled):
-                m.d.sync += [now.sideways.eq(1), now.sending.eq(1)]
-                m.next = "SEND"
-            with m.State("SEND"):
-                m.d.sync += next_place
-                with m.If(sent):
-                    m.d.sync += [now.place.eq(0), now.sideways.eq(0), now.sending.eq(0), now.loading.eq(1)]
-                    m.next = "LOAD"
-        return starts
+    def _send_at_once(
+        self, stages: Stages, now: Progress, column: Any, diagonal: Any, contexts: Any
+    ) -> Value:
+        """Queue the eigenvectors as the turning array brings them by, and return whether there is room.
+
+        The one at `now.place` is in `column` two clocks later.
+        """
+        m, part = stages.m, Signal.like(self.o.payload)
+        # Room is judged before a snapshot's last round, when the one before may not all be in the queue yet.
+        m.submodules.parts = parts = WideQueue(part.shape(), notice=2 * self._sensors + 2)
+        place, slot = stages.delayed([now.place, now.slot], "sent")
+        value, last, context = stages.delayed(
+            [
+                Value.cast(Array(list(diagonal))[place]),
+                place == self._sensors - 1,
+                Value.cast(contexts[slot]),
+            ],
+            "sent",
+        )
+        m.d.comb += [part.vector.eq(self._vector(column)), part.value.eq(Mux(value < 0, 0, value))]
+        m.d.comb += [part.context.eq(context), part.last.eq(last), parts.word.eq(part)]
+        is_sent = now.sending & (now.place < self._sensors)
+        m.d.comb += parts.write.eq(stages.delayed(is_sent, "is_sent", 2, resets=True))
+        wiring.connect(m, parts.o, wiring.flipped(self.o))
+        return parts.room

@@ -22,6 +22,7 @@ class Progress(NamedTuple):
     """The registers that say where a decomposition stands. The datapath works from copies of them."""
 
     kind: Any  # The pass that feeds the rotators, if any.
+    slot: Signal  # The snapshot that is being worked on. With only one, it has no bits.
     place: Signal
     column: Signal  # It has a bit for the column that is to be loaded next.
     loading: Signal
@@ -65,7 +66,7 @@ def fetch(stages: Stages, now: Progress, write: Write, column: Any) -> Any:
         m.submodules[f"column_{index}"] = bank = lut_ram(ENTRY, 1 << len(write.address))
         reading, writing = bank.read_port(domain="comb"), bank.write_port()
         m.d.comb += [
-            reading.addr.eq(stages.duplicate(Cat(now.place, now.kind.vectors), "address")),
+            reading.addr.eq(stages.duplicate(Cat(now.place, now.kind.vectors, now.slot), "address")),
             writing.addr.eq(stages.duplicate(write.address, "address")),
             writing.en.eq(stages.duplicate(write.enable[index], "enable")),
             writing.data.eq(write.row[index]),

@@ -14,6 +14,8 @@ DATA_BITS, DATA_UNIT = 25, 23
 #: A rotation's cosine and sine, and an eigenvector as it is projected on, fit a multiplier's 18 bits.
 FACTOR_BITS, FACTOR_UNIT = 18, 16
 STEERING_UNIT, PROJECTION_UNIT = 14, 13
+#: A bearing's position has this many bits after the point, so that it fits a float32 on any grid.
+POSITION_BITS = 10
 
 _CENTRES = (np.arange(64) + 0.5) / 64
 #: By the top six bits of a gap d and of a squared size u, which is under 2, this is 1 / (d + sqrt(d^2 + u)).
@@ -27,10 +29,11 @@ COSINES = np.rint(2 ** (FACTOR_UNIT + 2) / np.sqrt(1 + np.arange(513) / 256)).as
 
 
 class Result(NamedTuple):
-    """Each snapshot's float32 eigenvalues, in descending order, and its float32 null spectrum."""
+    """Each snapshot's float32 eigenvalues, in descending order, its null spectrum, and its bearings."""
 
     eigenvalues: np.ndarray
     spectrum: np.ndarray
+    bearings: np.ndarray
 
 
 def sweeps(sensors: int) -> int:
@@ -215,9 +218,52 @@ def _as_float(values: np.ndarray, exponent: int | np.ndarray) -> np.ndarray:
     return np.ldexp(values >> dropped, dropped + exponent).astype(np.float32)
 
 
-def run(samples: np.ndarray, steering: np.ndarray, sources: int) -> Result:
+def bearings(energies: np.ndarray, sources: int, threshold: float, length: int) -> np.ndarray:
+    """Find the deepest minima of each spectrum, and refine each by a parabola through three points.
+
+    Near a null the spectrum is a parabola, so that places a bearing far more finely than the grid does.
+
+    Parameters
+    ----------
+    energies : (snapshots, points)
+        The spectra, as integers.
+    sources
+        The most minima to give.
+    threshold
+        A minimum must lie under this.
+    length
+        How many results each snapshot has.
+
+    Returns
+    -------
+    positions : (snapshots, length) float32
+        In steps of the grid from its first point, deepest first, and then NaN.
+
+    Steps
+    -----
+    1. List the minima: points under the one before, and not over the one after. The two ends are none.
+    2. Keep the deepest: of two equal ones, the earlier.
+    3. Place each: by the fall to it, over the fall and the rise.
+    """
+    positions = np.full((len(energies), length), np.nan, np.float32)
+    for found, energy, level in zip(
+        positions, energies, _as_float(energies, -2 * PROJECTION_UNIT), strict=True
+    ):
+        fall, rise = -np.diff(energy)[:-1], np.diff(energy)[1:]
+        before = np.flatnonzero((fall > 0) & (rise >= 0) & (level[1:-1] < np.float32(threshold)))
+        before = before[np.argsort(level[before + 1], kind="stable")][: np.clip(sources, 1, length)]
+        past = (fall[before] << POSITION_BITS) // (fall + rise)[before]
+        found[: len(before)] = before + 0.5 + past / 2**POSITION_BITS
+    return positions
+
+
+def run(samples: np.ndarray, steering: np.ndarray, sources: int, threshold: float = 0.25) -> Result:
     """Return what the core gives for (snapshots, sensors, samples, 2) and (points, sensors, 2) integers."""
     matrices, length = covariance(samples)
     values, vectors = decompose(matrices)
     energies = null_spectrum(vectors, steering, sources)
-    return Result(_as_float(values, length[:, None] - DATA_UNIT), _as_float(energies, -2 * PROJECTION_UNIT))
+    return Result(
+        _as_float(values, length[:, None] - DATA_UNIT),
+        _as_float(energies, -2 * PROJECTION_UNIT),
+        bearings(energies, sources, threshold, samples.shape[1] - 1),
+    )

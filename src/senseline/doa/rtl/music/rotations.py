@@ -14,6 +14,7 @@ from senseline.hw.blocks.stages import Stages
 _WIDE = DATA_BITS + 1
 #: An entry is multiplied in two parts, so that each product fits a multiplier of 18 by 18 bits.
 _LOW_BITS = DATA_BITS - FACTOR_BITS
+_HALF = Const(1 << FACTOR_UNIT - 1)
 
 
 def _from_table(stages: Stages, name: str, values: list[int], bits: int, index: Value) -> Value:
@@ -94,7 +95,59 @@ def find(stages: Stages, first: Value, second: Value, coupling: Any) -> Any:
     return TURN(Cat(later(), *((part[FACTOR_UNIT - 1 :] + 1)[1 : FACTOR_BITS + 1] for part in parts)))
 
 
-def rotate(stages: Stages, row: list[Any], turns: list[Any]) -> list[Any]:
+def _split_sums(stages: Stages, sums: list[Any]) -> list[Value]:
+    """Return each of `rotate`'s sums of three products, rounded, from multipliers of 18 by 18 bits."""
+    products = stages.multiply(
+        [
+            [
+                [(factor, part[_LOW_BITS:].as_signed()) for factor, part in terms],
+                [(factor, part[:_LOW_BITS]) for factor, part in terms],
+            ]
+            for terms, _, _ in sums
+        ],
+        "products",
+    )
+    [partial] = stages.register(
+        partial=[
+            [
+                high[0] + high[1] if adds else high[0] - high[1],
+                high[2],
+                low[0] + low[1] if adds else low[0] - low[1],
+                _HALF + low[2] if also else _HALF - low[2],
+            ]
+            for (high, low), (_, adds, also) in zip(products, sums, strict=True)
+        ]
+    )
+    [halves] = stages.register(
+        halves=[
+            [a + b if also else a - b, (c + d) >> _LOW_BITS]
+            for (a, b, c, d), (_, _, also) in zip(partial, sums, strict=True)
+        ]
+    )
+    [parts] = stages.register(
+        parts=[(high + low)[FACTOR_UNIT - _LOW_BITS :][:DATA_BITS] for high, low in halves]
+    )
+    return parts
+
+
+def _whole_sums(stages: Stages, sums: list[Any]) -> list[Value]:
+    """Return the same from half as many multipliers, and a clock sooner."""
+    products = stages.multiply([terms for terms, _, _ in sums], "products")
+    # Adding a half to the third product changes no bit below it, so that adder is short.
+    [partial] = stages.register(
+        partial=[
+            [
+                a + b if adds else a - b,
+                Cat(c[: FACTOR_UNIT - 1], c[FACTOR_UNIT - 1 :].as_signed() + (1 if also else -1)),
+            ]
+            for (a, b, c), (_, adds, also) in zip(products, sums, strict=True)
+        ]
+    )
+    totals = (a + b if also else a - b for (a, b), (_, _, also) in zip(partial, sums, strict=True))
+    return stages.register(parts=[total[FACTOR_UNIT:][:DATA_BITS] for total in totals])[0]
+
+
+def rotate(stages: Stages, row: list[Any], turns: list[Any], is_wide: bool = False) -> list[Any]:
     """Rotate each two neighbouring entries of a row, and move the entries on to their next partners.
 
     The move is only wiring, so every rotator always works on the same two places.
@@ -107,6 +160,8 @@ def rotate(stages: Stages, row: list[Any], turns: list[Any]) -> list[Any]:
         The entries.
     turns
         The rotation of each two.
+    is_wide
+        Whether multipliers take 25 by 18 bits, as AMD's do. Otherwise each product is made in two halves.
 
     Returns
     -------
@@ -128,36 +183,6 @@ def rotate(stages: Stages, row: list[Any], turns: list[Any]) -> list[Any]:
             ([(c, y.re), (s.re, x.re), (s.im, x.im)], False, False),
             ([(c, y.im), (s.re, x.im), (s.im, x.re)], False, True),
         ]
-    products = stages.multiply(
-        [
-            [
-                [(factor, part[_LOW_BITS:].as_signed()) for factor, part in terms],
-                [(factor, part[:_LOW_BITS]) for factor, part in terms],
-            ]
-            for terms, _, _ in sums
-        ],
-        "products",
-    )
-    half = Const(1 << FACTOR_UNIT - 1)
-    [partial] = stages.register(
-        partial=[
-            [
-                high[0] + high[1] if adds else high[0] - high[1],
-                high[2],
-                low[0] + low[1] if adds else low[0] - low[1],
-                half + low[2] if also else half - low[2],
-            ]
-            for (high, low), (_, adds, also) in zip(products, sums, strict=True)
-        ]
-    )
-    [halves] = stages.register(
-        halves=[
-            [a + b if also else a - b, (c + d) >> _LOW_BITS]
-            for (a, b, c, d), (_, _, also) in zip(partial, sums, strict=True)
-        ]
-    )
-    [parts] = stages.register(
-        parts=[(high + low)[FACTOR_UNIT - _LOW_BITS :][:DATA_BITS] for high, low in halves]
-    )
+    parts = (_whole_sums if is_wide else _split_sums)(stages, sums)
     entries = [joined(re, im, DATA_BITS) for re, im in zip(parts[::2], parts[1::2], strict=True)]
     return [entries[place] for place in model.next_order(len(row))]

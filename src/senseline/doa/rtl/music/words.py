@@ -6,7 +6,7 @@ from amaranth.hdl import Cat, Value, signed
 from amaranth.lib import data
 
 from senseline.doa.rtl.music.model import DATA_BITS, FACTOR_BITS
-from senseline.hw.blocks.streams import Word
+from senseline.hw.blocks.streams import Word, beat
 
 
 def complex_of(bits: int) -> Word:
@@ -22,6 +22,12 @@ CONTEXT = Word(
     bank=(1, "Which of the two steering tables it uses."),
     length=(6, "The bits in its covariance's trace, once that is known."),
 )
+RESULT = Word(data=(32, "A float32, or a tag."), last=(1, "Ends one part of a snapshot's results."))
+
+
+def results(each: int) -> Word:
+    """Return the layout of a word out, which has that many results."""
+    return beat(32 * each, "float32, or uint16" if each == 1 else f"{each} × float32 or uint32")
 
 
 def channels(sensors: int) -> data.ArrayLayout:

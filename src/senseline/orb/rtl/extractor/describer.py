@@ -1,5 +1,6 @@
 """The engine that describes a level's chosen corners as the level streams past."""
 
+from functools import partial
 from typing import Any
 
 from amaranth.hdl import Cat, Module, Signal
@@ -180,9 +181,9 @@ class Describer(wiring.Component):
         patch = Sweep(POINT, PATCH_SIZE, patch_words(self._lanes))
         disc = Disc(patch.o.payload.shape(), self._max_width, self._lanes)
         units = [Finisher(self._max_width, self._lanes) for _ in range(self._lanes // SMALL)]
-        late = [reset_late(m, f"finisher_{n}", unit, self.resetting) for n, unit in enumerate(units)]
-        moments = streams.chain(m, keypoints.o, patch=patch, disc=reset_late(m, "disc", disc, self.resetting))
-        source = in_turns(m, moments, "finisher", late)
+        late = partial(reset_late, m, reset=self.resetting)
+        moments = streams.chain(m, keypoints.o, patch=patch, disc=late("disc", disc))
+        source = in_turns(m, moments, "finisher", units, late)
         m.d.comb += [blur.header.eq(self.header), disc.write.eq(blur.plain)]
         m.d.comb += [unit.write.eq(blur.blurred) for unit in units]
         m.d.comb += [keypoints.header.eq(self.header), keypoints.entry.eq(self.entry)]

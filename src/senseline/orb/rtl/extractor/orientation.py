@@ -69,12 +69,14 @@ class Disc(Pipeline):
             half=half,
         )
         offsets = stages.keep([across, down], "offsets")
-        inside = stages.keep(
-            [(across >= -half - lane) & (across <= half - lane) for lane in range(self._lanes)], "inside"
+        # The tests are spread over the clocks that reading takes.
+        columns, low, high = stages.delayed(
+            [[across + lane for lane in range(self._lanes)], -half, half], "reach"
         )
+        tests = stages.delayed([[each >= low, each <= high] for each in columns], "tests", 2)
         pixels = read_rows(stages, self.write, self._max_width, x, y)
         [pixels] = stages.register(
-            pixels=[Mux(each, pixel, 0) for each, pixel in zip(inside(), pixels, strict=True)]
+            pixels=[Mux(Cat(each).all(), pixel, 0) for each, pixel in zip(tests, pixels, strict=True)]
         )
 
         terms = [Term(pixel, 0, 255) for pixel in pixels]
