@@ -14,11 +14,11 @@ from support import needs_compiler, noise
 from senseline import hw
 from senseline.catalogue import CORES
 from senseline.conv.rtl import ConvCore
-from senseline.doa.rtl import PeaksCore
+from senseline.doa.rtl import MusicCore, PeaksCore
 from senseline.hw.blocks import streams
 from senseline.hw.blocks.pipeline import Pipeline
 from senseline.hw.system.register_map import identity
-from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore
+from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore, OrbCore
 
 DONE, FRAME_ERROR, SHORT, LONG, BAD_SIZE, BAD_KEEP = (1 << bit for bit in range(6))
 
@@ -180,6 +180,17 @@ def test_the_header_compiles_and_has_the_map(tmp_path):
     assert done.returncode == 0
 
 
+@needs_compiler
+def test_headers_say_what_registers_and_commands_mean(tmp_path):
+    text = hw.export(MusicCore(sensors=2, samples=8, points=8, region=2), tmp_path, system=64)[-1].read_text()
+    assert "float32" in text and re.search("MUSIC_FIRST_TAG +10u", text)
+    header = hw.export(OrbCore(max_width=96, max_height=96), tmp_path, module="orb", system=64)[-1]
+    claims = "ORB_OPERATION_DETECT == 2 && ORB_REPLY_WRONG_TABLE == 3 && ORB_HEADER_HEIGHT_SHIFT == 32"
+    source = f'#include "{header.name}"\nstatic_assert({claims}, "");'
+    subprocess.run(["c++", "-fsyntax-only", "-xc++", "-"], input=source, text=True, cwd=tmp_path, check=True)
+    assert "AXI DMA has 14" in " ".join(header.read_text().replace(" * ", " ").split())
+
+
 def test_the_command_puts_the_map_in_the_datasheet(senseline, tmp_path):
     assert senseline("hw", "export", "peaks", "--system", 64, "--datasheet", "md", "-o", "rtl").status == 0
     sheet = (tmp_path / "rtl" / "senseline_peaks.md").read_text()
@@ -194,6 +205,6 @@ def test_the_report_can_include_the_wrapper():
 
 @pytest.mark.parametrize("bits", [0, 16, True, "64"])
 def test_other_widths_are_refused(bits, tmp_path):
-    with pytest.raises(ValueError, match="32 or 64 bits"):
+    with pytest.raises(ValueError, match="32, 64, 128 or 256 bits"):
         hw.export(PeaksCore(), tmp_path, system=bits)
     assert not list(tmp_path.iterdir())

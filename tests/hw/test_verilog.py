@@ -20,7 +20,7 @@ from senseline.catalogue import CORES
 from senseline.datasheet.extract import amaranth_internals
 from senseline.hw.blocks import streams
 from senseline.hw.design import block_module, elaborate
-from senseline.orb.rtl import FastCore
+from senseline.orb.rtl import FastCore, OrbCore
 
 BINARY = "add sub mul floordiv mod and_ or_ xor eq ne lt le gt ge"
 RESULT_BYTES = 160
@@ -172,3 +172,10 @@ def test_signals_keep_their_names():
     assert "senseline_fast_scores_queue queue (" in text
     assert re.search(r"if \(write\) written <= written \+ \d'd1;", text)
     assert "reg [10:0] o_payload_place_x = 11'd0;" in text
+
+
+def test_states_have_names_and_every_module_a_comment(tmp_path):
+    text = hw.export(OrbCore(max_width=96, max_height=96), tmp_path)[0].read_text()
+    assert "under the MIT licence" in text[:500]
+    assert "PHASE_DIVIDE" in text and not re.search(r"phase_state (<=|==) \d", text)
+    assert all(line.startswith("//") for line in re.findall(r"^(.*)\nmodule ", text, re.M))

@@ -64,6 +64,19 @@ void Track(const char *left_path, const char *right_path) {
     Print("counts", std::vector<int>{outside, for_empty, int(left.mvImagePyramid.size()), left.mvImagePyramid[7].rows});
     const int for_blank = left(cv::Mat::zeros(90, 90, CV_8U), cv::Mat(), points[0], descriptors[0], none);
     Print("blank", std::vector<int>{for_blank, int(points[0].size()), descriptors[0].empty()});
+    senseline_transport no_memory = {};
+    no_memory.pixels_per_clock = 8, no_memory.most_packet_bytes = SIZE_MAX;
+    no_memory.acquire = [](void *, size_t) -> void * { return nullptr; };
+    ORB_SLAM3::ORBextractor::UseTransport(&no_memory);
+    int on_core = Throws([] { ORB_SLAM3::ORBextractor(500, 1.2f, 8, 20, 7); });
+    no_memory.send = [](void *, const senseline_command *) { return -1; };
+    no_memory.receive = [](void *) -> ptrdiff_t { return -1; };
+    no_memory.reset = [](void *) { return 0; };
+    no_memory.release = [](void *) {};
+    ORB_SLAM3::ORBextractor remote(500, 1.2f, 8, 20, 7);
+    ORB_SLAM3::ORBextractor::UseTransport(nullptr);
+    on_core += Throws([&] { remote(images[0], cv::Mat(), points[0], descriptors[0], none); });
+    Print("refused_by_transports", std::vector<int>{on_core});
     std::cout << "\"refusals\": "
               << Throws([] { ORB_SLAM3::ORBextractor(500, 1, 8, 20, 7); }) +
                      Throws([&] { left(cv::Mat::zeros(90, 90, CV_8UC3), cv::Mat(), points[0], descriptors[0], none); }) +

@@ -229,7 +229,7 @@ def on_core(built):
 def test_on_the_verilated_core_it_equals_orb_slam3_and_waits_twice_a_frame(on_core):
     made = on_core("simulated", OrbCore(pixels_per_clock=8, max_width=2048))
     for image, settings, recorded in recorded_cases():
-        done = run(made, *settings, input=job(image, image * 0, keep=False)[0], env={"ONCE": ""})
+        done = run(made, *settings, input=job(image, image, keep=False)[0], env={"ONCE": ""})
         assert_same_features(Results(done.stdout).features(), recorded)
         assert done.stderr.endswith(b" 4 waits\n")
 
@@ -476,6 +476,7 @@ def test_the_extractor_drops_into_a_project_as_the_docs_say(built, tmp_path):
         "depth": pair.depth,
         "lost_right": [-1] * len(ours),
         "lost_left": [],
+        "refused_by_transports": [2],
         "scales": scales,
         "inverse_scales": 1 / scales,
         "variances": scales**2,

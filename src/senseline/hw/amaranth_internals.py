@@ -39,24 +39,32 @@ def _states(signal: Any) -> list[str]:
     return names if all(names) else []
 
 
-def _annotate(fragment: Any) -> None:
-    """Leave each block's summary and the names of its states as attributes, for the Verilog writer."""
-    component = component_of(fragment) if type(fragment) is Fragment else None
-    if component is not None and (summary := type(component).__doc__):
-        fragment.attrs[PURPOSE] = inspect.cleandoc(summary).partition("\n\n")[0]
+def _name_states(fragment: Any) -> None:
+    """Leave the names of each machine's states as an attribute of its register, for the Verilog writer."""
     for statements in fragment.statements.values():
         for signal in statements._lhs_signals():
             if names := _states(signal):
                 signal.attrs[STATES] = " ".join(names)
-    for inner, _, _ in fragment.subfragments:
-        _annotate(inner)
+
+
+def _summary(fragment: Any) -> str:
+    component = component_of(fragment) if type(fragment) is Fragment else None
+    text = None if component is None else type(component).__doc__
+    return inspect.cleandoc(text or "").partition("\n\n")[0]
+
+
+def _with_purposes(text: str, purposes: dict[str, str]) -> str:
+    """Return RTLIL in which each module has its purpose as an attribute, which Amaranth has no way to set."""
+
+    def described(head: re.Match[str]) -> str:
+        plain = re.sub(r'[^ -~]|["\\]', " ", purposes.get(head[1], ""))
+        return f'attribute \\{PURPOSE} "{plain}"\n{head[0]}'
+
+    return re.sub(r"^module \\(.+)$", described, text, flags=re.MULTILINE)
 
 
 def to_rtlil(top: Any, module: str, purpose: str) -> str:
     """Return the component `top`, whose members are all plain ports, as the RTLIL `module`."""
-    fragment = Fragment.get(top, None)
-    _annotate(fragment)
-    fragment.attrs[PURPOSE] = purpose
     ports = {
         name: (
             Value.cast(getattr(top, name)),
@@ -64,7 +72,12 @@ def to_rtlil(top: Any, module: str, purpose: str) -> str:
         )
         for name, member in top.signature.members.items()
     }
-    text = rtlil.convert(fragment, name=module, ports=ports, emit_src=False)
+    design, purposes = Fragment.get(top, None).prepare(ports, hierarchy=(module,)), {}
+    for fragment, facts in design.fragments.items():
+        _name_states(fragment)
+        purposes[".".join(facts.name)] = _summary(fragment)
+    text, _ = rtlil.convert_fragment(design, name=module, emit_src=False)
+    text = _with_purposes(text, purposes | {module: purpose})
     # Past the end of a signed value, Amaranth documents copies of the sign, and its netlist selects zeros.
     text = text.replace("cell $shift ", "cell $sshr ")
     # Yosys never takes a case of no bits, which is what a machine with a single state has.

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hardware import check
+from music_inputs import any_table, hard_snapshots
 from support import needs_compiler, outside
 
 from senseline import doa, hw
@@ -16,29 +18,6 @@ from senseline.hw.design import elaborate
 LINE, GRID = doa.Array.linear(8, 0.5), np.linspace(-90, 90, 256)
 SMALL = MusicCore(sensors=3, samples=5, points=6, region=2, lanes=4)
 CORES = [MusicCore(), SMALL, MusicCore(sensors=2, samples=1, points=2, region=2, lanes=3)]
-
-
-def hard_snapshots(core, seed=0):
-    """Noise at every scale, silence, full scale, equal eigenvalues, and one live channel."""
-    rng, shape = np.random.default_rng(seed), (core.sensors, core.samples, 2)
-    noises = [rng.integers(-(2**bits), 2**bits, shape) for bits in (0, 3, 9, 15)]
-    equal, lone = np.zeros((2, *shape))
-    equal[..., 0], lone[-1] = 1000 * np.eye(*shape[:2]), noises[-1][0]
-    extremes = [np.full(shape, -32768), rng.choice([-32768, 32767], shape), np.zeros(shape)]
-    return np.array([*noises, *extremes, equal, lone], np.int16)
-
-
-def any_table(core, seed=0):
-    return np.random.default_rng(seed).choice(
-        np.int16([-32768, 32767, 9000, -77]), (core.points, core.sensors, 2)
-    )
-
-
-def check(core, trials, **stalls):
-    stimulus, expected = map(hw.Beats.join, zip(*trials, strict=True))
-    run = hw.simulate(core, stimulus, **stalls)
-    assert (run.output.differences(expected), run.frame_errors) == (0, 0)
-    return run
 
 
 @pytest.mark.parametrize("sensors", [2, 3, 4, 5, 8, 11, 16])

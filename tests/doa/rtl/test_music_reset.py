@@ -65,8 +65,11 @@ endmodule
 
 
 @pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
-def test_a_short_reset_leaves_nothing_behind(tmp_path):
-    hw.export(MusicCore(sensors=3, samples=4, points=4, region=2), tmp_path)
+@pytest.mark.parametrize(
+    "options", [{"sensors": 3}, {"sensors": 2, "clocks": 140, "bearings": True}], ids=str
+)
+def test_a_short_reset_leaves_nothing_behind(options, tmp_path):
+    hw.export(MusicCore(samples=4, points=4, region=2, **options), tmp_path)
     ports, core = (tmp_path / "senseline_music_tb.v").read_text().split("senseline_music core (")
     (tmp_path / "resets.v").write_text(f"{ports}senseline_music core ({core.split(');')[0]});{RESETS}")
     subprocess.run(["iverilog", "-o", "bench", "senseline_music.v", "resets.v"], cwd=tmp_path, check=True)

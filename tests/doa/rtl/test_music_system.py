@@ -7,7 +7,7 @@ import system_bench
 from senseline.doa.rtl import MusicCore
 
 TINY = MusicCore(sensors=3, samples=5, points=6, region=2, lanes=4)
-DONE, FRAME_ERROR = 1, 2
+DONE, FRAME_ERROR, SHORT_PACKET = 1, 2, 4
 
 
 def random_words(seed, *shape):
@@ -48,7 +48,7 @@ def changing_tables(host):
     assert counters == [DONE, len(expected), len(expected[-1]), 0]
 
 
-@pytest.mark.parametrize("bits", [32, 64])
+@pytest.mark.parametrize("bits", [32, 64, 128, 256])
 def test_tables_and_settings_change_while_snapshots_are_under_way(bits, tmp_path):
     system_bench.run(TINY, bits, tmp_path, changing_tables)
 
@@ -58,7 +58,14 @@ def recovery(host):
     send(host, table(1))
     assert measure(host, 10, table(1)) == [host.receive()]
     host.wait(5)
-    assert (host.read("STATUS"), host.read("ERRORS")) == (DONE | FRAME_ERROR, 1)
+    assert (host.read("STATUS"), host.read("ERRORS")) == (DONE | FRAME_ERROR | SHORT_PACKET, 2)
+
+    host.write("STATUS", 63)
+    samples = random_words(13, 2, TINY.sensors, TINY.samples)
+    send(host, samples.swapaxes(1, 2).reshape(-1, TINY.sensors, 2)[:-2])
+    samples[1, :, -2:] = 0
+    assert host.receive() + host.receive() == TINY.trial(samples, table(1), 1, 0.5).expected.data.tobytes()
+    assert host.read("STATUS") == DONE | SHORT_PACKET
 
     measure(host, 11, table(1))
     host.write("CONTROL", 1)
@@ -66,5 +73,5 @@ def recovery(host):
     assert measure(host, 12, table(2)) == [host.receive()]
 
 
-def test_a_table_can_be_sent_again_after_a_short_one_or_a_reset(tmp_path):
+def test_short_packets_are_flagged_and_a_table_can_be_sent_again(tmp_path):
     system_bench.run(TINY, 64, tmp_path, recovery)

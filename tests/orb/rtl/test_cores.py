@@ -137,6 +137,19 @@ def test_a_short_frame_is_closed_with_the_corners_of_the_lines_that_came(core):
 
 
 @each(FRAMED)
+@pytest.mark.parametrize("surplus", [-3, -1, 1, 70])
+def test_a_line_that_ends_early_or_late_does_not_shift_the_rest(core, surplus):
+    stimulus, expected = core.trial(noise(70, 48))
+    end = np.flatnonzero(stimulus.last)[2]
+    line = [*range(end + min(surplus, 0)), *[end] * max(surplus + 1, 1)]
+    damaged = stimulus[np.array(line)]
+    damaged.last[end + min(surplus, 0) :] = np.arange(max(surplus + 1, 1)) == max(surplus, 0)
+    run = hw.simulate(core, hw.Beats.join([damaged, stimulus[end + 1 :]]), **stalls(surplus % 5))
+    spared = len(expected) if surplus > 0 else len(expected) // 2
+    assert run.frame_errors and run.output[-spared:].differences(expected[-spared:]) == 0
+
+
+@each(FRAMED)
 def test_a_frame_of_impossible_size_is_dropped(core):
     good = core.trial(noise(33, 40))
     for wrong in ({"width": 0}, {"height": 0}, {"width": core.max_width + 1}):

@@ -34,9 +34,9 @@ def convolution(layer: Conv2d, like: np.ndarray) -> Runner:
 
     @cache
     def prepared(gpu_number: int) -> tuple[ModuleType, Callable[[np.ndarray, np.ndarray], None], int]:
-        made = (form := _form(layer, sample)).prepare(layer, sample)
+        launch, scratch = (form := _form(layer, sample)).prepare(layer, sample)
         gpu.finish()  # Calls on other streams will read its tables too.
-        return form, *made
+        return form, launch, scratch
 
     def run(x: np.ndarray, threads: int | None) -> np.ndarray:
         form, launch, scratch = prepared(gpu.current_gpu())

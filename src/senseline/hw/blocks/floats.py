@@ -35,11 +35,16 @@ def number(value: float) -> dict[str, int]:
     }
 
 
-def _product(stages: Stages, a: Any, b: Any) -> list[Value]:
+def _limbs(stages: Stages, a: Any, b: Any) -> list[list[list[Value]]]:
+    """Return each pair of limbs a clock later. Multipliers lie far apart, so each has its own registers."""
+    x, y = ([each.digits[low : low + _LIMB] for low in range(0, DIGITS, _LIMB)] for each in (a, b))
+    return [[[stages.duplicate(limb, "limb") for limb in (left, right)] for right in y] for left in x]
+
+
+def _product(stages: Stages, a: Any, b: Any, limbs: list[list[list[Value]]]) -> list[Value]:
     exponent = Mux(a.exponent.any() & b.exponent.any(), a.exponent + b.exponent - BIAS, 0)[:10]
     later = stages.keep([exponent, a.negative ^ b.negative], "product")
-    x, y = ([each.digits[low : low + _LIMB] for low in range(0, DIGITS, _LIMB)] for each in (a, b))
-    [p] = stages.register(partial=[[left * right for right in y] for left in x])
+    [p] = stages.register(partial=[[left * right for left, right in row] for row in limbs])
     # Products that lie two limbs apart do not overlap, so they are joined and not added.
     diagonal = stages.keep(Cat(p[0][0], p[1][1], p[2][2]), "diagonal")
     near, far = stages.register(near=Cat(p[0][1], p[1][2]) + Cat(p[1][0], p[2][1]), far=p[0][2] + p[2][0])
@@ -123,7 +128,9 @@ def compute(stages: Stages, a: Any, b: Any, multiply: Value, single: Value) -> A
     3. Round: to 53 or to 24 bits.
     """
     choice, precision = stages.keep(multiply, "multiply"), stages.keep(single, "single")
-    product, total = stages.side_by_side(partial(_product, a=a, b=b), partial(_sum, a=a, b=b))
+    limbs = _limbs(stages, a, b)
+    a, b = stages.register(a=a, b=b)
+    product, total = stages.side_by_side(partial(_product, a=a, b=b, limbs=limbs), partial(_sum, a=a, b=b))
     multiply = choice()
     raw, exponent, negative = (Mux(multiply, x, y) for x, y in zip(product, total, strict=True))
     later = stages.keep([exponent, negative], "unrounded")

@@ -71,7 +71,9 @@ class Memory:
 
     def _contents(self) -> list[str]:
         bits = self._cell.parameters["INIT"][::-1]
-        rows = [list(bits[row * self._width : (row + 1) * self._width]) for row in range(self._depth)]
+        rows: list[list[Bit]] = [
+            list(bits[row * self._width : (row + 1) * self._width]) for row in range(self._depth)
+        ]
         if "1" in bits:
             return under("initial", [f"{self._name}[{i}] = {constant(row)};" for i, row in enumerate(rows)])
         row = self._spell.scope.names.new(f"{self._name}_row")

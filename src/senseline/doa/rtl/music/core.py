@@ -115,8 +115,11 @@ class MusicCore(Core):
 
     @property
     def frames_under_way(self) -> int:
-        """How many snapshots it takes to fill its stages and its queues."""
-        return 3 * self.form.units * self.form.slots if self.clocks else 1
+        """How many snapshots it takes to fill its stages and its queues, and for their jitter to even out."""
+        if not self.clocks:
+            return 1
+        places = self.form.units * self.form.slots
+        return places * max(3, min(48, 10**6 // self.clocks) // places)
 
     @property
     def handover(self) -> Handover:

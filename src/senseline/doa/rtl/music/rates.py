@@ -71,8 +71,10 @@ def _decomposing(job: Job, units: int, slots: int) -> int:
     return -(-(rounds * max(2 * busy, wait) + 2 * moving + wait) // (2 * units))
 
 
-def _projecting(job: Job, vectors: int) -> int:
-    return 3 * job.sensors + 2 + job.points * -(-(job.sensors - 1) // vectors)
+def _projecting(job: Job, slots: int, vectors: int) -> int:
+    # A unit with one slot has no queue, so each eigenvector waits for its array to come round.
+    taking = (job.sensors - 1) * (job.size + 1 if slots == 1 else 2)
+    return taking + job.sensors + 4 + job.points * -(-(job.sensors - 1) // vectors)
 
 
 def _sending(job: Job, results: int) -> int:
@@ -91,8 +93,11 @@ def form_for(job: Job, clocks: int, lanes: int | None) -> Form:
     jacobis = [(1, 1), *((units, 2) for units in range(1, MOST_UNITS + 1))]
     choices = (
         {(each,): _summing(job, each) for each in ([lanes] if lanes else range(1, job.entries + 1))},
-        {each: _decomposing(job, *each) for each in jacobis},
-        {(each,): _projecting(job, each) for each in range(1, job.sensors)},
+        {
+            (units, slots, vectors): max(_decomposing(job, units, slots), _projecting(job, slots, vectors))
+            for units, slots in jacobis
+            for vectors in range(1, job.sensors)
+        },
         {(each,): _sending(job, each) for each in (1, 2)},
     )
     if (best := max(min(stage.values()) for stage in choices)) > clocks:

@@ -36,7 +36,7 @@ class Angle(wiring.Component):
     Members
     -------
     i : In(stream)
-        The slope and its octant. It is taken when the result is.
+        The slope and its octant.
     o : Out(stream)
         The angle, with its cosine and sine.
 
@@ -51,8 +51,8 @@ class Angle(wiring.Component):
     def __init__(self) -> None:
         super().__init__({"i": In(stream.Signature(SLOPE)), "o": Out(stream.Signature(TURN))})
 
-    def _operands(self, instruction: Any, first: Any, second: Any) -> tuple[Any, Any]:
-        slope, mode = self.i.payload, instruction.mode
+    def _operands(self, slope: Any, instruction: Any, first: Any, second: Any) -> tuple[Any, Any]:
+        mode = instruction.mode
         # The quotient has one bit before its point.
         quotient = Cat(slope.quotient.shift_left(DIGITS - len(slope.quotient)), Const(BIAS, 11))
         reflects = Cat(slope.steep, slope.left, slope.up) & Cat(mode == each for each in list(Mode)[-3:])
@@ -65,20 +65,26 @@ class Angle(wiring.Component):
         negative = (second.negative & (mode != Mode.MAGNITUDE)) ^ reflects.any()
         return NUMBER(a), NUMBER(Mux(instruction.b.any(), Cat(second.digits, second.exponent, negative), 0))
 
-    def _unfold(self, m: Module, kept: dict[str, Any]) -> None:
+    def _unfold(self, m: Module, slope: Any, kept: dict[str, Any]) -> None:
         out, quarters, degrees = self.o.payload, kept["quarters"].digits, kept["degrees"]
         exponent = Mux(degrees.exponent.any(), degrees.exponent - BIAS + 127, 0)[:8]
         cos = Cat(kept["cos_size"].digits[: FRACTION_BITS + 1], quarters[1])
         sin = Cat(kept["sin_size"].digits[: FRACTION_BITS + 1], quarters[1] ^ kept["sin"].negative)
         swapped = Cat(sin[:-1], ~sin[-1]), cos
         m.d.comb += [
-            out.point.eq(self.i.payload.point),
+            out.point.eq(slope.point),
             out.degrees.eq(Cat(degrees.digits[-SINGLE_DIGITS:-1], exponent)),
         ]
         m.d.comb += Cat(out.cos, out.sin).eq(Mux(quarters[0], Cat(swapped), Cat(cos, sin)))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
+        # With the slope held here, the next one is divided meanwhile.
+        slope = Signal(SLOPE, reset_less=True)
+        busy = Signal()
+        m.d.comb += self.i.ready.eq(~busy)
+        with m.If(~busy):
+            m.d.sync += [slope.eq(self.i.payload), busy.eq(self.i.valid)]
         instruction = Signal(_INSTRUCTION)
         issued = Signal(_STEPS)
         stages = Stages(m, issued.any())
@@ -90,7 +96,7 @@ class Angle(wiring.Component):
         )
         m.d.comb += [first.addr.eq(instruction.a), second.addr.eq(instruction.b)]
         finished = stages.keep(issued, "step")
-        a, b = self._operands(instruction, first.data, second.data)
+        a, b = self._operands(slope, instruction, first.data, second.data)
         a, b, multiply, single = stages.register(
             a=a, b=b, multiply=instruction.multiply, single=instruction.single
         )
@@ -102,7 +108,7 @@ class Angle(wiring.Component):
         last = max(starts, key=starts.__getitem__)
         clock = Signal(range(starts[last] + 3))
         due = Signal(_STEPS)
-        with m.If(self.i.valid & (clock <= starts[last] + 1)):
+        with m.If(busy & (clock <= starts[last] + 1)):
             m.d.sync += clock.eq(clock + 1)
         m.d.sync += [due.eq(0), issued.eq(due)]
         with m.Switch(clock):
@@ -124,10 +130,9 @@ class Angle(wiring.Component):
         for name, each in _PROGRAM.results.items():
             with m.If(step == numbers[each]):
                 m.d.sync += kept[name].eq(result)
-        self._unfold(m, kept)
+        self._unfold(m, slope, kept)
         with m.If(step == numbers[last]):
             m.d.sync += self.o.valid.eq(1)
-        m.d.comb += self.i.ready.eq(self.o.valid & self.o.ready)
-        with m.If(self.i.ready):
-            m.d.sync += [self.o.valid.eq(0), clock.eq(0)]
+        with m.If(self.o.valid & self.o.ready):
+            m.d.sync += [self.o.valid.eq(0), busy.eq(0), clock.eq(0)]
         return m

@@ -83,9 +83,9 @@ class Disc(Pipeline):
         total, tilt = add_up(
             stages, [terms, [copy for lane, term in enumerate(terms) for copy in term.times(lane)]]
         )
-        across, down = offsets()
-        m10, m01, tilt = stages.register(m10=total.value * across, m01=total.value * down, tilt=tilt.value)
-        m10, m01 = stages.register(m10=m10 + tilt, m01=m01)
+        correction = stages.keep(tilt.value, "tilt")
+        m10, m01 = stages.multiply([(total.value, offset) for offset in offsets()], "moment")
+        m10, m01 = stages.register(m10=m10 + correction(), m01=m01)
 
         (point, last) = later()
         fresh = Signal(init=1)

@@ -118,9 +118,9 @@ class Resizer(Pipeline):
         down, live = stages.keep(row.weight, "down"), stages.keep(real() & row.used, "live")
 
         pixels = [column[0] for column in window(stages, [[pixel] for pixel in source()], WORD_BYTES + 1)]
-        first, rise = stages.register(first=pixels[:-1], rise=[b - a for a, b in pairwise(pixels)])
-        blend = [each * weight for each, weight in zip(rise, weights(), strict=True)]
-        first, blend = stages.register(first=first, blend=blend)
+        before = stages.keep(pixels[:-1], "first")
+        [rise] = stages.register(rise=[b - a for a, b in pairwise(pixels)])
+        blend, first = stages.multiply(list(zip(rise, weights(), strict=True)), "blend"), before()
         [sums] = stages.register(
             sums=[(a.shift_left(7) + (b >> 4))[:15] for a, b in zip(first, blend, strict=True)]
         )
@@ -129,10 +129,8 @@ class Resizer(Pipeline):
         pairs = line_buffer(stages, sums, place(), rows=2, max_words=self._words + 1, min_words=least)
         lower = down()
         pairs, upper, lower = stages.register(pairs=pairs, upper=(WHOLE - lower)[:12], lower=lower)
-        [parts] = stages.register(
-            parts=[[(above * upper)[16:], (below * lower)[16:]] for above, below in pairs]
-        )
-        [pixels] = stages.register(pixels=[(above + below + 2)[2:10] for above, below in parts])
+        parts = stages.multiply([[(above, upper), (below, lower)] for above, below in pairs], "parts")
+        [pixels] = stages.register(pixels=[(above[16:] + below[16:] + 2)[2:10] for above, below in parts])
         is_live = live()
         used = [TAP(Cat(tap.weight, tap.lane, tap.used & is_live)) for tap in taps()]
         self._pack(stages, pixels, used, ends_row(), result)
