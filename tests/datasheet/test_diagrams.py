@@ -15,10 +15,11 @@ from senseline import datasheet
 from senseline.catalogue import CORES
 from senseline.datasheet.document import Picture
 from senseline.datasheet.draw import graph_layout
-from senseline.datasheet.draw.block_diagrams import diagram
+from senseline.datasheet.draw.block_diagrams import TALLEST, diagram
 from senseline.datasheet.extract.amaranth_internals import hierarchy
 from senseline.datasheet.extract.connections import connections
-from senseline.orb.rtl import FastCore
+from senseline.doa.rtl import MusicCore
+from senseline.orb.rtl import FastCore, OrbCore
 
 
 class Engine(wiring.Component):
@@ -175,3 +176,13 @@ def test_nothing_overlaps_in_a_tangled_graph(seed):
     )
     assert all(a[1] < b[0] or b[1] < a[0] or a[3] < b[2] or b[3] < a[2] for a, b in combinations(areas, 2))
     assert all({arrow.tail, arrow.head, arrow.label} <= set(arrow.route) for arrow in arrows)
+
+
+@pytest.mark.parametrize(
+    "core", [MusicCore(), MusicCore(clocks=288, bearings=True), OrbCore(pixels_per_clock=8)]
+)
+def test_diagrams_can_be_read_in_print(core):
+    for block in hierarchy(core.create()).walk():
+        if block.inside:
+            svg = ElementTree.fromstring(diagram(block, lambda path: f"senseline_{core.name}_{path}", {}))
+            assert int(svg.get("height")) <= TALLEST and int(svg.get("width")) <= TALLEST

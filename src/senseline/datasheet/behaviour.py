@@ -25,8 +25,11 @@ def diagram(module: Module, verilog: Naming, name: str) -> list[Block]:
     if block.path:
         caption = f"Inside {code(block.path)}."
     else:
-        boxes = "its name, its class and its Verilog module" if verilog else "its name and its class"
-        caption = f"Drawn from the elaborated design. Each block has {boxes}. {block_diagrams.LEGEND}"
+        more = ", and its Verilog module if there is room" if verilog else ""
+        caption = (
+            f"Drawn from the elaborated design. Each block has its name and its class{more}. "
+            f"{block_diagrams.LEGEND}"
+        )
     return [Label("Block diagram"), Picture(name, svg, caption)]
 
 

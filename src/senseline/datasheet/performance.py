@@ -16,6 +16,12 @@ def _cycles(count: int) -> str:
     return wording.count(count, "cycle")
 
 
+def _duration(run: hw.Measurement) -> str:
+    micros = run.cycles_per_frame / run.clock_mhz
+    time = f"{micros:.3g} µs" if micros < 999 else f"{micros / 1000:,.2f} ms"
+    return f"{time} if clocked at {run.clock_mhz:g} MHz"
+
+
 def unmeasured() -> tuple[Section, Facts]:
     """Return the section that stands in for `timing` when the core is not simulated."""
     return Section(_TIMING, [Text("The core was not simulated for this document.")]), []
@@ -35,7 +41,7 @@ def timing(workload: Workload) -> tuple[Section, Facts]:
         ("Throughput, in input words per clock", f"{words_in_frame / run.cycles_per_frame:.3g}"),
     ]
     rates = [
-        (f"Frame period{workload.frame}", _cycles(run.cycles_per_frame)),
+        (f"Frame period{workload.frame}", f"{_cycles(run.cycles_per_frame)}, or {_duration(run)}"),
         (
             f"Frame rate{workload.frame}, if clocked at {run.clock_mhz:g} MHz",
             f"{run.frames_per_second:,.1f} a second",
@@ -70,7 +76,7 @@ def costs(reports: list[hw.Report], others: dict[str, Any]) -> Facts:
     build = "".join(f", with {code(f'{name}={value}')}" for name, value in others.items())
     rows = [
         (
-            f"Resources on {each.part}{build}",
+            f"The core's resources on {each.part}{build}",
             f"{each.lut:,} LUTs, {each.ff:,} flip-flops, {each.bram:,} block RAMs of 18 kbit and "
             f"{each.dsp:,} DSPs, as open tools estimate"
             + (f"; {each.fmax_mhz:g} MHz after routing" if each.fmax_mhz else ""),

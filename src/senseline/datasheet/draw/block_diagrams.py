@@ -23,6 +23,8 @@ _FILLS = {"input": "#eceff3", "output": "#eceff3", "block": "#e8f0fa", "logic": 
 # All text is monospaced, so that its width is known without a font.
 _FONT, _ADVANCE, _LEADING = "ui-monospace, Consolas, 'Liberation Mono', monospace", 0.61, 1.3
 _PADDING, _PITCH, _HEAD = 8, 16, 9
+#: A diagram must shrink to fit a printed page, and a taller one would have labels of under 6 points.
+TALLEST = 1160
 
 
 class _Line(NamedTuple):
@@ -134,10 +136,13 @@ def _arrow(arrow: Arrow, is_stream: bool, direct: bool) -> str:
     )
 
 
-def diagram(block: Block, verilog: Callable[[str], str] | None, ports: dict[str, str]) -> str:
+def diagram(
+    block: Block, verilog: Callable[[str], str] | None, ports: dict[str, str], is_compact: bool = False
+) -> str:
     """Draw the parts of `block` and their connections.
 
     `verilog` gives the name of a block's Verilog module from its path. `ports` renames the block's own ports.
+    One that would be over `TALLEST` is drawn compactly, with closer rows and a single line in each block.
     """
     bundles: dict[tuple[Part, Part], list[Connection]] = {}
     for each in sorted(connections(block), key=lambda each: not _is_stream(each)):
@@ -148,18 +153,23 @@ def diagram(block: Block, verilog: Callable[[str], str] | None, ports: dict[str,
     ]
     titles, boxes = _titles(block, list(dict.fromkeys(parts)), verilog, ports), {}
     for part, lines in titles.items():
+        is_roomy = part.kind == "block" and not is_compact
+        if part.kind == "block" and is_compact:
+            lines[:] = [lines[0]._replace(text=f"{lines[0].text}: {lines[1].text}")]
         (width, height), most = (
             _extent(lines),
             max(sum(pair[side] == part for pair in bundles) for side in (0, 1)),
         )
         half = max(width / 2 + 1.5 * _PADDING, _PITCH * (most + 2) / 2)
-        boxes[part] = Spot(half, half, height + _PADDING * (2 if part.kind == "block" else 1))
+        boxes[part] = Spot(half, half, height + _PADDING * (2 if is_roomy else 1))
 
     labels, arrows = [list(map(_caption, bundle)) for bundle in bundles.values()], []
     for ((source, sink), bundle), lines in zip(bundles.items(), labels, strict=True):
         width, height = _extent(lines)
         arrows.append(Arrow(boxes[source], boxes[sink], Spot(0, width + _PADDING, height), _weight(bundle)))
-    width, height = graph_layout.place(list(boxes.values()), arrows)
+    width, height = graph_layout.place(list(boxes.values()), arrows, 0.5 if is_compact else 1)
+    if height > TALLEST and not is_compact:
+        return diagram(block, verilog, ports, is_compact=True)
 
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="blocks" role="img" aria-label="Block diagram" '

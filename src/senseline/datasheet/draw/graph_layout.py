@@ -150,8 +150,11 @@ def _align(bends: Sequence[Spot], rows: list[list[Spot]]) -> None:
             bend.x = x
 
 
-def place(boxes: Sequence[Spot], arrows: Sequence[Arrow]) -> tuple[float, float]:
-    """Give the boxes and the arrows their places, and return the width and the height of the whole."""
+def place(boxes: Sequence[Spot], arrows: Sequence[Arrow], spacing: float = 1) -> tuple[float, float]:
+    """Give the boxes and the arrows their places, and return the width and the height of the whole.
+
+    `spacing` scales the distances between rows.
+    """
     _assign_rows(boxes, arrows)
     spots = list(boxes)
     for arrow in arrows:
@@ -182,7 +185,7 @@ def place(boxes: Sequence[Spot], arrows: Sequence[Arrow]) -> tuple[float, float]
             spot.y = y + (height - spot.height) / 2
             if spot not in boxes:
                 spot.y, spot.height = y, height
-        y += height + _RISE + min(max(sideways, default=0) / 7, 2 * _RISE)
+        y += height + spacing * (_RISE + min(max(sideways, default=0) / 7, 2 * _RISE))
     for spot in spots:
         spot.x -= left
     return max(spot.x + spot.right for spot in spots) + _GAP, y

@@ -21,7 +21,8 @@ def music(core: MusicCore) -> Sheet:
     samples = sample_words(doa.simulate(array, azimuths, 10, samples=core.samples, batch=_SNAPSHOTS, seed=0))
     table = steering_words(array.steering(np.linspace(-90, 90, core.points)))
     trial = core.trial(samples, table, len(azimuths), _THRESHOLD)
-    values, spectra, tags = core.read(trial.expected)
+    values, _, tags = core.read(trial.expected)
+    spectra = model.run(samples, table, len(azimuths), _THRESHOLD).spectrum  # The core may not send them.
 
     summed = Call(model.covariance, samples)
     matrices, length = summed.result

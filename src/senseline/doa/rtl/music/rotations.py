@@ -133,17 +133,18 @@ def _split_sums(stages: Stages, sums: list[Any]) -> list[Value]:
 def _whole_sums(stages: Stages, sums: list[Any]) -> list[Value]:
     """Return the same from half as many multipliers, and a clock sooner."""
     products = stages.multiply([terms for terms, _, _ in sums], "products")
-    # Adding a half to the third product changes no bit below it, so that adder is short.
-    [partial] = stages.register(
-        partial=[
-            [
-                a + b if adds else a - b,
-                Cat(c[: FACTOR_UNIT - 1], c[FACTOR_UNIT - 1 :].as_signed() + (1 if also else -1)),
-            ]
-            for (a, b, c), (_, adds, also) in zip(products, sums, strict=True)
-        ]
+    partial = []
+    for (a, b, c), (_, adds, also) in zip(products, sums, strict=True):
+        # A multiplier's result comes late in its clock, so no adder after one has a product's full length.
+        pieces = (a[:_LOW_BITS], b[:_LOW_BITS]), (a.shift_right(_LOW_BITS), b.shift_right(_LOW_BITS))
+        # Adding a half to the third product changes no bit below it.
+        rounding = Cat(c[: FACTOR_UNIT - 1], c[FACTOR_UNIT - 1 :].as_signed() + (1 if also else -1))
+        partial.append([*(x + y if adds else x - y for x, y in pieces), rounding])
+    [partial] = stages.register(partial=partial)
+    totals = (
+        high.shift_left(_LOW_BITS) + (low + third if also else low - third)
+        for (low, high, third), (_, _, also) in zip(partial, sums, strict=True)
     )
-    totals = (a + b if also else a - b for (a, b), (_, _, also) in zip(partial, sums, strict=True))
     return stages.register(parts=[total[FACTOR_UNIT:][:DATA_BITS] for total in totals])[0]
 
 

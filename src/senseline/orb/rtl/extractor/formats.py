@@ -61,7 +61,7 @@ _FORMATS = (
     ),
     _halves(
         "SETTING",
-        "A setting.",
+        "A setting, which says how corners are found and where their cells end.",
         THRESHOLD="The least score, up to 255: the lower of the extractor's two thresholds.",
         CELL_WIDTH=f"A cell's width, from {LEAST_CELL} to 255.",
         CELL_HEIGHT="Its height, likewise.",
