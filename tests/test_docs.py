@@ -180,6 +180,8 @@ def test_commands(page, folder, request, senseline):
         pytest.skip("needs Icarus Verilog")
     if page.stem == "native" and not all(map(shutil.which, ["cmake", "pkg-config", "aarch64-linux-gnu-gcc"])):
         pytest.skip("needs CMake, pkg-config and a compiler for ARM")
+    if page.stem == "orb_core" and not shutil.which("arm-linux-gnueabihf-gcc"):
+        pytest.skip("needs a compiler for 32-bit ARM")
     for line in commands(page):
         if "--backend cuda" in line:  # here, where the emulator can stand in
             request.getfixturevalue("cupy")
