@@ -80,7 +80,7 @@ def folder(tmp_path, monkeypatch):
     Path("FOLDER_OF_MODELS").mkdir()
     Path("cifar10.txt").write_text("\n".join("abcdefghij"))
     for page in PAGES:  # a sample whose first line names a file is that file
-        for sample in samples(page, "(?:python|c|cmake)"):
+        for sample in samples(page, "(?:python|c|cpp|cmake)"):
             if named := re.match(r"(?:#|//) (\w+\.\w+)\n", sample):
                 Path(named[1]).write_text(sample)
     Path(".venv").symlink_to(sys.prefix)
@@ -180,8 +180,8 @@ def test_commands(page, folder, request, senseline):
         pytest.skip("needs Icarus Verilog")
     if page.stem == "native" and not all(map(shutil.which, ["cmake", "pkg-config", "aarch64-linux-gnu-gcc"])):
         pytest.skip("needs CMake, pkg-config and a compiler for ARM")
-    if page.stem == "orb_core" and not shutil.which("arm-linux-gnueabihf-gcc"):
-        pytest.skip("needs a compiler for 32-bit ARM")
+    if page.stem == "orb_core" and not all(map(shutil.which, ["verilator", "arm-linux-gnueabihf-gcc"])):
+        pytest.skip("needs Verilator, and a compiler for 32-bit ARM")
     for line in commands(page):
         if "--backend cuda" in line:  # here, where the emulator can stand in
             request.getfixturevalue("cupy")

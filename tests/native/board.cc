@@ -1,7 +1,8 @@
 // Gives driver.c the AXI DMA transport, on a model of that engine's registers beside the Verilated, wrapped core.
 // The model follows AMD's PG021 for scatter-gather mode, and aborts on anything that the guide forbids.
 //
-// From the environment: the length register's real and declared widths, and the number of a packet to lose.
+// From the environment: the length register's real and declared widths, the width of addresses, and the
+// number of a packet to lose.
 
 #include <cassert>
 #include <cstdint>
@@ -19,8 +20,9 @@ static void write_register(uint8_t *base, int offset, uint32_t value);
 
 namespace {
 
-const uint64_t PHYSICAL = 0x8'1000'0000, BYTES = 4 << 20;
 int setting(const char *name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
+const bool IS_WIDE = setting("ADDRESS_BITS", 64) > 32;
+const uint64_t PHYSICAL = IS_WIDE ? 0x8'1000'0000 : 0x3000'0000, BYTES = 4 << 20;
 const uint32_t LENGTH_MASK = (1u << setting("REAL_BITS", 26)) - 1;
 
 Vcore core;
@@ -112,6 +114,10 @@ static void write_register(uint8_t *base, int offset, uint32_t value) {
         return tick(), tick();
     }
     Channel &side = offset < 0x30 ? mm2s : s2mm;
+    if (!IS_WIDE && offset % 0x30 >= 0x08) {  // The low half acts at once, and the upper half is reserved.
+        if (offset % 8) return assert(!value);
+        side.low = value, offset += 4, value = 0;
+    }
     switch (offset % 0x30) {
         case 0x00: value & 4 ? void(mm2s = s2mm = Channel()) : void(side.running = value & 1); break;
         case 0x08:

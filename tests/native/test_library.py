@@ -243,7 +243,9 @@ def test_on_the_verilated_core_it_equals_python_with_masks_pyramids_and_stereo(o
 
 
 @pytest.mark.parametrize(
-    "lost", [{}, {"LOSE_IN": "0"}, {"LOSE_IN": "3"}, {"LOSE_IN": "9"}, {"LOSE_OUT": "1"}], ids=str
+    "lost",
+    [{}, {"LOSE_IN": "0"}, {"LOSE_IN": "3", "ADDRESS_BITS": "32"}, {"LOSE_IN": "9"}, {"LOSE_OUT": "1"}],
+    ids=str,
 )
 def test_through_a_model_of_the_axi_dma_a_lost_packet_costs_nothing(on_core, tmp_path, lost):
     settings, (data, check) = (40, 1.2, 3, 20, 7), job(photo(110, 170), photo(110, 175)[:, 5:].copy())

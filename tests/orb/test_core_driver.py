@@ -82,3 +82,19 @@ def test_a_dma_engine_that_is_too_short_is_refused_before_anything_is_sent():
     with pytest.raises(ValueError, match="carries 16,383; give the DMA engine a length register of 16 bits"):
         extract(queue)
     assert not queue.depths and not queue.queued
+
+
+def test_a_transport_may_itself_extract():
+    def busy(number, reply):
+        orb.extract(photo(300 + number, 400), threads=1)
+        return Driver(Model())(noise(70, 80)) and reply
+
+    assert extract(queue := Queue(8, busy)) == orb.extract(IMAGE, **SETTINGS) and not queue.resets
+
+
+def test_rows_are_padded_with_zeros_whatever_came_before():
+    Driver(Model(), orb.Parameters(**SETTINGS))(np.full((150, 208), 255, np.uint8))
+    Driver(model := Model(), orb.Parameters(**SETTINGS))(IMAGE)
+    sent = model.trial().stimulus
+    first = sent[np.flatnonzero(sent.last)[0] + 1 :].data[: 150 * 26].reshape(150, 208)
+    np.testing.assert_array_equal(first, np.pad(IMAGE, ((0, 0), (0, 5))))

@@ -4,6 +4,7 @@ The public functions check all arguments first, so a kernel trusts them. An imag
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -65,13 +66,14 @@ class HostedFrame(Protocol):
     """The host's side of one frame on the ``orb`` core. `begin` says whether the core can make its pyramid.
 
     When `next_command` gives none, the frame is finished, is damaged, or waits for `take_reply`. That
-    returns the reply's status.
+    returns the reply's status. Within `reserved`, other work on this thread leaves the frame's memory alone.
     """
 
     longest_packet: int
     is_finished: bool
     is_damaged: bool
 
+    def reserved(self) -> AbstractContextManager[None]: ...
     def begin(self) -> bool: ...
     def next_command(self) -> Command | None: ...
     def take_reply(self, length: int) -> int: ...

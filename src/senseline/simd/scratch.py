@@ -89,3 +89,14 @@ def lent() -> Iterator[None]:
     except BaseException:
         _store.forget()
         raise
+
+
+@contextmanager
+def reserved() -> Iterator[None]:
+    """Keep the arrays that this thread has taken from whatever it calls meanwhile, such as a user's code."""
+    kept = _store.buffers, _store.bundles, _store.latest
+    _store.forget()
+    try:
+        yield
+    finally:
+        _store.buffers, _store.bundles, _store.latest = kept

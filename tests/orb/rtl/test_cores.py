@@ -144,7 +144,9 @@ def test_a_line_that_ends_early_or_late_does_not_shift_the_rest(core, surplus):
     line = [*range(end + min(surplus, 0)), *[end] * max(surplus + 1, 1)]
     damaged = stimulus[np.array(line)]
     damaged.last[end + min(surplus, 0) :] = np.arange(max(surplus + 1, 1)) == max(surplus, 0)
-    run = hw.simulate(core, hw.Beats.join([damaged, stimulus[end + 1 :]]), **stalls(surplus % 5))
+    frame = hw.Beats.join([damaged, stimulus[end + 1 :]])
+    run = hw.simulate(core, frame, **stalls(surplus % 5))
+    assert run.output.differences(hw.simulate(core, frame).output) == 0
     spared = len(expected) if surplus > 0 else len(expected) // 2
     assert run.frame_errors and run.output[-spared:].differences(expected[-spared:]) == 0
 

@@ -151,6 +151,11 @@ def test_a_damaged_command_gets_its_status_and_spares_the_next(core, fault, stat
         assert after(core, damaged(command, fault), command)[-1] == status
 
 
+def test_a_tables_length_does_not_wrap():
+    head, pixels, _ = command = commands.describe(noise(67, 72), [(30, 30)])
+    assert after(SMALL, [np.vstack([head, head[[1] * 2**16]]), pixels], command) == [1]
+
+
 def test_the_small_core_refuses_to_search():
     image = noise(67, 72)
     assert after(SMALL, commands.search(image, 20, 60, 50)[:2], commands.detect(image, 20)) == [2]

@@ -126,12 +126,15 @@ class Framer(wiring.Component):
             m.d.sync += filling.eq(usable & ~last & (filling | (word.last & ~padding)))
             m.d.sync += skipping.eq(usable & last & ~end & ~padding & ~word.last)
             m.d.sync += [inside.eq(usable & ~end), on_last_line.eq(bottom), marked_last.eq(word.last)]
-            m.d.sync += [out.lanes.eq(word.data), out.real.eq(Mux(padding, 0, real))]
+            m.d.sync += out.real.eq(Mux(padding, 0, real))
             m.d.sync += [at.first.eq(~inside), at.last.eq(last), at.end.eq(end)]
             m.d.sync += at.x.eq(Mux(inside & ~at.last, at.x + 1, 0))
             m.d.sync += out.y.eq(Mux(inside, out.y + at.last, 0))
             with m.If(~inside):
                 m.d.sync += [size.eq(next_size), at.last_x.eq(next_size.last_x), out.setting.eq(setting)]
+
+        with m.If(advance & ~filling):  # A line is filled with its own last word, whatever else is offered.
+            m.d.sync += out.lanes.eq(word.data)
 
         faulty = self.o.valid & self.o.ready & (~out.real[0] | (marked_last != at.last))
         m.d.sync += self.error.eq(faulty | (advance & holding & ~usable))

@@ -45,7 +45,8 @@ const char *senseline_error_message(int error) {
         case SENSELINE_ERROR_LEVELS_UP: return "levels_up must not be negative";
         case SENSELINE_ERROR_SCORING: return "only L1 scores are supported, and the vocabulary is for another";
         case SENSELINE_ERROR_TRANSPORT: return "the transport failed, or the core did not answer";
-        case SENSELINE_ERROR_TRANSPORT_MEMORY: return "the transport has too little memory; it needs about 14 bytes a pixel";
+        case SENSELINE_ERROR_TRANSPORT_MEMORY:
+            return "the transport has too little memory; give it more, or use fewer levels or a larger scale_factor";
         case SENSELINE_ERROR_PACKET_LENGTH:
             return "the image needs longer packets than the transport carries; widen the DMA engine's length register";
         case SENSELINE_ERROR_CORE_LIMITS: return "the image is over the core's limits, or pixels_per_clock is not the core's";

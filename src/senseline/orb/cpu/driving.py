@@ -134,6 +134,8 @@ def begin_frame(drive: Drive, lanes: int) -> bool:
             return False
     width, height = frame.levels[0].width, frame.levels[0].height
     first = Canvas(drive.shared + places[0].pixels, stride_of(width), width, height)
+    for y in range(height):  # The core ignores the padding, but recorded commands must be the same each time.
+        _words(drive, places[0].pixels + (y + 1) * first.stride - WORD_BYTES)[0] = 0
     copy(frame.image.pixels, frame.image.stride, first, 0, height)
     _level_has_come(drive, 0)
     return True

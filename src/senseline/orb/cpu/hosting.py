@@ -1,5 +1,6 @@
 """Python's way into the compiled steps of the ``orb`` core's driver."""
 
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
@@ -81,6 +82,9 @@ class _Frame:
         self._arguments = self._out, *given, own_memory, self._shared
         self._sizes = plan.levels[["height", "width"]].tolist()
         self.is_finished = self.is_damaged = False
+
+    def reserved(self) -> AbstractContextManager[None]:
+        return scratch.reserved()
 
     def begin(self) -> bool:
         self.is_finished = self.is_damaged = False

@@ -1,4 +1,8 @@
-"""Reading the ``orb`` core's replies. A reply may be damaged, so nothing in one is used unchecked."""
+"""Reading the ``orb`` core's replies.
+
+Their framing and ranges are checked, so that a damaged one cannot reach outside its memory. They have no
+checksum, so a bit that flips on the way may go unnoticed.
+"""
 
 import numpy as np
 

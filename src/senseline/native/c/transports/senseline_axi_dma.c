@@ -168,7 +168,7 @@ senseline_transport *senseline_axi_dma_open(const senseline_axi_dma_board *board
     if (!dma) return NULL;
     dma->board = *board;
     if (board->length_bits < 8 || board->length_bits > 26 || board->memory_bytes < RING_BYTES ||
-        board->memory_address % sizeof(descriptor))
+        board->memory_address % sizeof(descriptor) || (board->pixels_per_clock != 4 && board->pixels_per_clock != 8))
         return discard(dma, EINVAL);
     if (!(dma->registers = map(board->dma_device, REGISTER_BYTES)) ||
         !(dma->core = map(board->core_device, REGISTER_BYTES)) ||

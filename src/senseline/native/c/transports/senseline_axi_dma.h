@@ -8,6 +8,7 @@
 //   - a "Width of Buffer Length Register" of 20 bits for 752x480, or 26 for any image. The default of 14 is too few;
 //   - streams as wide as the wrapper's, and no kernel driver bound to it;
 //   - memory that is physically contiguous, such as u-dma-buf's, behind a port that is coherent with the caches.
+//     This code does no cache maintenance. On a Zynq-7000 that means the ACP: the HP ports are not coherent.
 
 #ifndef SENSELINE_AXI_DMA_H
 #define SENSELINE_AXI_DMA_H
@@ -23,12 +24,13 @@ typedef struct {
     const char *core_device;    // This maps those of the core's system wrapper.
     const char *memory_device;  // This maps the memory, as "/dev/udmabuf0" may.
     uint64_t memory_address;    // This is where the DMA engine sees that memory.
-    size_t memory_bytes;        // 752x480 needs 5 MB.
+    size_t memory_bytes;        // 752x480 needs 4 MB for 8 levels of 1.2, and 12 MB for 16 of 1.05.
     int length_bits;            // This is the width of the length register, as the engine was built.
     int pixels_per_clock;       // This is the core's: 4 or 8.
 } senseline_axi_dma_board;
 
-// Returns a transport, or NULL with errno set. ENODEV means that the engine lacks scatter-gather, or does not reset.
+// Returns a transport, or NULL with errno set. EINVAL means that a field is out of range, and ENODEV that the
+// engine lacks scatter-gather, or does not reset.
 senseline_transport *senseline_axi_dma_open(const senseline_axi_dma_board *board);
 
 // Stops the engine and frees the transport, after its extractors have been destroyed. NULL is allowed.

@@ -149,9 +149,10 @@ class Driver:
             raise ValueError("the orb core cannot shrink a level by so little; use a larger scale_factor")
         # A plain transport may have a `send` and a `receive` for its own use.
         queue = _OneByOne(transport) if hasattr(transport, "exchange") else transport
-        try:
-            _run(frame, queue)
-        except OSError:
-            frame.begin()
-            _run(frame, queue)
+        with frame.reserved():
+            try:
+                _run(frame, queue)
+            except OSError:
+                frame.begin()
+                _run(frame, queue)
         return frame.features()

@@ -22,7 +22,7 @@ _STATUSES = {
     Status.DONE: "All went well.",
     Status.WRONG_LENGTH: "A packet was too short or too long. Missing pixels count as 0.",
     Status.WRONG_HEADER: "The header was refused, and nothing else is sent.",
-    Status.WRONG_TABLE: "The table breaks a rule, and nothing else is sent.",
+    Status.WRONG_TABLE: "A field of the table is not as it is described, and nothing else is sent.",
 }
 
 
@@ -125,7 +125,7 @@ def handover(lanes: int, max_width: int, max_height: int) -> Handover:
         "Carry every packet whole. 752x480 has packets of up to 900 kB, so a DMA engine's length register "
         f"needs 20 bits, and {(3 * max_width * max_height).bit_length()} at this core's limits. AMD's AXI "
         "DMA has 14 by default.",
-        "Queue commands, and be ready for each reply before sending its command. Check its status word.",
+        "Queue commands, and be ready for each reply before sending its command. Its last word is the status.",
     )
     constants = (
         Constant("PIXELS_PER_CLOCK", lanes, "What a transport must declare."),

@@ -171,7 +171,7 @@ class Sequencer(wiring.Component):
         m.submodules.table = table = Table()
         wiring.connect(m, raster.o, wiring.flipped(self.o))
         m.d.comb += [raster.header.eq(self.header), raster.i.payload.eq(word), valid.eq(self._check(m))]
-        count = Signal(16)
+        count = Signal(17)  # Its top bit stays set, so that no table is so long as to seem right.
         pause = Signal(3)
         just_refused = Signal()
         answered = Signal()
@@ -195,7 +195,7 @@ class Sequencer(wiring.Component):
                 m.d.comb += self.i.ready.eq(1)
                 with m.If(self.i.valid):
                     m.d.comb += table.taken.eq(1)
-                    m.d.sync += count.eq(count + 1)
+                    m.d.sync += count.eq((count + 1) | count[-1].shift_left(16))
                     with m.If(word.last):
                         m.next = "CHECK"
             with m.State("CHECK"):  # The pause lets the tests, and all that follows from the table, settle.
