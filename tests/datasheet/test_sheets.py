@@ -16,7 +16,7 @@ from senseline.catalogue import CORE_SHEETS
 from senseline.conv.rtl import ConvCore
 from senseline.datasheet.document import Code, Flow, Label, Picture, Table, Text
 from senseline.datasheet.sheets import sheet_of
-from senseline.doa.rtl import PeaksCore
+from senseline.doa.rtl import MusicCore, PeaksCore
 from senseline.hw.design import elaborate
 from senseline.orb.reference import blur
 from senseline.orb.rtl import FastCore, FrontendCore, MomentsCore
@@ -245,6 +245,18 @@ def test_a_frame_that_fits_in_the_queues_is_timed_by_its_output():
     sent_at = hw.simulate(core, hw.Beats.join([core.examples()[0].stimulus] * 200)).sent_at
     assert figures["Frame period"] == f"{sent_at[-1] - sent_at[-2]} cycles"
     assert 50 < float(figures["Multipliers busy"].rstrip("%")) <= 100
+
+
+@needs_compiler
+def test_a_steering_table_is_no_part_of_the_throughput_and_bearings_are_worked_through():
+    core = MusicCore(sensors=4, samples=5, points=24, region=2, spectrum=False, bearings=True)
+    made = datasheet.describe(core)
+    figures = dict(made.sections[3].blocks[1].rows)
+    period = int(figures["Frame period"].split()[0].replace(",", ""))
+    assert figures["Throughput, in input words per clock"] == f"{5 / period:.3g}"
+    [rows] = [table.rows for table in blocks(made, Table) if "Bearing" in table.header]
+    assert sorted(float(row[2].rstrip("°")) for row in rows[:2]) == pytest.approx([-20, 35], abs=8)
+    assert rows[2] == ["3", "NaN", "None"]
 
 
 def test_a_shortened_simulation_is_labelled():

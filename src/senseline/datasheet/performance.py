@@ -34,7 +34,10 @@ def timing(workload: Workload) -> tuple[Section, Facts]:
     core, run = workload.core, hw.measure(workload.core, workload.trial)
     if run.wrong_words:
         raise ValueError(f"{core.name} differs from the reference in {run.wrong_words:,} words")
-    words_in_frame = run.words_in // int(workload.trial.stimulus.first.sum())
+    starts = (
+        workload.trial.stimulus.first
+    )  # Words before the first frame, such as a table, are no part of one.
+    words_in_frame = (run.words_in - int(starts.argmax())) // int(starts.sum())
     headline = [
         ("Latency, first word in to first word out", _cycles(run.first_latency_cycles)),
         ("Latency, last word in to last word out", _cycles(run.latency_cycles)),

@@ -132,6 +132,13 @@ class Grouping(NamedTuple):
     loaded_words: int
 
 
+class Pace(NamedTuple):
+    """A rate that a core is built for: a frame every `clocks`, with `size` bytes on the busier stream."""
+
+    clocks: int
+    size: int
+
+
 def parameter(default: Any, description: str, option: Any = None) -> Any:
     """Declare a field of a `Core`.
 
@@ -182,6 +189,11 @@ class Core(ABC):
     def frames_under_way(self) -> int:
         """How many frames it takes to reach its steady rate."""
         return 1
+
+    @property
+    def pace(self) -> Pace | None:
+        """The rate that it was asked for, if any, which the system wrapper must then keep."""
+        return None
 
     @property
     def framing(self) -> Framing | None:

@@ -114,3 +114,24 @@ def test_the_command_reports_the_rate(senseline):
     done = senseline(*line.split(), "--clocks", 193, "--bearings", "--json").json
     assert done["equals_reference"] and done["cycles_per_frame"] <= 193
     assert "the best for these sizes is" in " ".join(senseline(*line.split(), "--clocks", 50).err.split())
+
+
+def test_lanes_that_were_derived_are_derived_again():
+    assert replace(MusicCore(clocks=1000), clocks=288) == MusicCore(clocks=288)
+
+
+@pytest.mark.parametrize(
+    ("options", "bits", "message"),
+    [
+        ({}, 64, "512 clocks at best, not the 288 asked for; that needs streams of 128 bits"),
+        (
+            {"sensors": 2, "samples": 8},
+            32,
+            "290 clocks at best, not the 288 asked for; that needs streams of 64",
+        ),
+    ],
+)
+def test_a_wrapper_that_would_miss_the_rate_is_refused(options, bits, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        hw.export(MusicCore(clocks=288, **options), tmp_path, system=bits)
+    assert not list(tmp_path.iterdir())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from senseline import doa
-from senseline.datasheet.document import Table
+from senseline.datasheet.document import Block, Table
 from senseline.datasheet.draw.flowcharts import picture
 from senseline.datasheet.extract.functions import Call
 from senseline.datasheet.sheet import Sheet, Workload, logic, worked
@@ -16,10 +16,20 @@ from senseline.pictures import doa as pictures
 _AZIMUTHS, _THRESHOLD, _SNAPSHOTS = (-20, 35), 0.25, 4
 
 
+def _bearings(positions: np.ndarray, grid: np.ndarray) -> Table:
+    azimuths = np.interp(positions, np.arange(len(grid)), grid)
+    rows = [
+        [str(rank), *(("NaN", "None") if np.isnan(position) else (f"{position:.3f}", f"{azimuth:.2f}°"))]
+        for rank, (position, azimuth) in enumerate(zip(positions, azimuths, strict=True), 1)
+    ]
+    return Table(("Bearing", "As sent", "On this table"), rows, "That spectrum's bearings, deepest first.")
+
+
 def music(core: MusicCore) -> Sheet:
     array, azimuths = doa.Array.linear(core.sensors, 0.5), _AZIMUTHS[: core.sensors - 1]
     samples = sample_words(doa.simulate(array, azimuths, 10, samples=core.samples, batch=_SNAPSHOTS, seed=0))
-    table = steering_words(array.steering(np.linspace(-90, 90, core.points)))
+    grid = np.linspace(-90, 90, core.points)
+    table = steering_words(array.steering(grid))
     trial = core.trial(samples, table, len(azimuths), _THRESHOLD)
     values, _, tags = core.read(trial.expected)
     spectra = model.run(samples, table, len(azimuths), _THRESHOLD).spectrum  # The core may not send them.
@@ -46,7 +56,9 @@ def music(core: MusicCore) -> Sheet:
         f"The core's spectrum for simulated sources at {found}, on a table from -90° to 90°. Shaded regions "
         f"dip under the threshold of {_THRESHOLD}."
     )
-    example = [picture("spectrum", pictures.tags(spectra[0], tags[0], _THRESHOLD), caption)]
+    example: list[Block] = [picture("spectrum", pictures.tags(spectra[0], tags[0], _THRESHOLD), caption)]
+    if core.bearings:
+        example.append(_bearings(core.read_bearings(trial.expected)[0], grid))
     workload = Workload(core, trial, f"a steering table and {_SNAPSHOTS} snapshots", "A frame is a snapshot.")
     modules = [*logic(rotations.find, rotations.rotate), *specification]
     return core_sheet("MUSIC direction finder", core, workload, example, (), modules)

@@ -14,6 +14,14 @@ def system_module(core: Core, stream_bits: int, module: str | None = None) -> st
     """Check the width of the streams, and return the name of the wrapper around the Verilog `module`."""
     if stream_bits not in STREAM_BITS:
         raise ValueError(f"the system wrapper's streams have 32, 64, 128 or 256 bits, not {stream_bits!r}")
+    if pace := core.pace:
+        best = {bits: -(-8 * pace.size // bits) for bits in STREAM_BITS}
+        if best[stream_bits] > pace.clocks:
+            enough = next(bits for bits in STREAM_BITS if best[bits] <= pace.clocks)
+            raise ValueError(
+                f"streams of {stream_bits} bits take {best[stream_bits]:,} clocks at best, not the "
+                f"{pace.clocks:,} asked for; that needs streams of {enough} bits"
+            )
     return f"{module_name(core, module)}_system"
 
 

@@ -7,9 +7,10 @@ and it has at least one byte. Its spare bytes are zeros.
 from math import gcd
 from typing import Any
 
-from amaranth.hdl import Cat, Module, Mux, Signal
+from amaranth.hdl import Array, Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 
 def piece(size: int) -> data.StructLayout:
@@ -80,59 +81,44 @@ class Intake(_Stage):
         return m
 
 
-class Splitter(_Stage):
-    """Sends each piece as smaller ones, the low bytes first."""
+class Gearbox(_Stage):
+    """Cuts a packet into pieces of another size, and moves one of the smaller in every clock.
 
-    def __init__(self, wide: int, narrow: int) -> None:
-        super().__init__(piece(wide), piece(narrow))
+    It holds the bytes that are left over, and puts each new piece behind them.
+    """
 
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        out, size = self.o.payload, len(self.o.payload.keep)
-        held = Signal.like(self.i.payload, reset_less=True)
-        more = held.keep[size]
-        m.d.comb += [out.data.eq(held.data), out.keep.eq(held.keep), out.last.eq(held.last & ~more)]
-        m.d.comb += self.i.ready.eq(~self.o.valid | (self.o.ready & ~more))
-        with m.If(self.i.ready):
-            m.d.sync += [self.o.valid.eq(self.i.valid), held.eq(self.i.payload)]
-        with m.Elif(self.o.ready):
-            m.d.sync += [held.data.eq(held.data[8 * size :]), held.keep.eq(held.keep[size:])]
-        return m
-
-
-class Joiner(_Stage):
-    """Gathers pieces into larger ones, from the low bytes up."""
-
-    def __init__(self, narrow: int, wide: int) -> None:
-        self._count = wide // narrow
-        super().__init__(piece(narrow), piece(wide))
+    def __init__(self, size_in: int, size_out: int) -> None:
+        super().__init__(piece(size_in), piece(size_out))
 
     def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        word, out = self.i.payload, self.o.payload
-        lane = Signal(self._count, init=1)  # One bit is high, for the place of the next piece.
-        m.d.comb += self.i.ready.eq(~self.o.valid | self.o.ready)
-        with m.If(self.i.ready):
-            complete = lane[-1] | word.last
-            m.d.sync += [self.o.valid.eq(self.i.valid & complete), out.last.eq(word.last)]
-            with m.If(self.i.valid):
-                m.d.sync += lane.eq(Mux(complete, 1, lane << 1))
-            for index in range(self._count):
-                parts = (out[name].word_select(index, len(word[name])) for name in ("data", "keep"))
-                place = Cat(*parts)
-                with m.If(lane[index]):
-                    m.d.sync += place.eq(Cat(word.data, word.keep))
-                with m.Elif(lane[0]):
-                    m.d.sync += place.eq(0)
+        m, word, out = Module(), self.i.payload, self.o.payload
+        size_in, size_out = len(word.keep), len(out.keep)
+        unit = gcd(size_in, size_out)  # A power of two, as the streams' size is.
+        held = Signal(piece(size_in + size_out - unit))
+        is_ending = held.last
+        has_one, has_more, has_two = (
+            held.keep[at:][:1].any() for at in (size_out - 1, size_out, 2 * size_out - 1)
+        )
+        m.d.comb += [out.data.eq(held.data), out.keep.eq(held.keep), out.last.eq(is_ending & ~has_more)]
+        m.d.comb += self.o.valid.eq(has_one | is_ending)
+        m.d.comb += self.i.ready.eq(~self.o.valid | (self.o.ready & ~Mux(is_ending, has_more, has_two)))
+
+        # A piece is taken only when less than one is left, so its place depends on its number alone.
+        places = size_out // unit
+        place = Signal(range(places))
+        takes, sends = self.i.valid & self.i.ready, self.o.valid & self.o.ready
+        for name, bits in (("data", 8), ("keep", 1)):
+            left = Mux(sends, held[name][bits * size_out :], held[name])
+            fresh = Mux(takes, word[name], 0) << place.shift_left(exact_log2(bits * unit))
+            m.d.sync += held[name].eq(left | fresh)
+        with m.If(takes):
+            following = Array((each + size_in // unit) % places for each in range(places))
+            m.d.sync += [is_ending.eq(word.last), place.eq(Mux(word.last, 0, following[place]))]
+        with m.Elif(sends & out.last):
+            m.d.sync += is_ending.eq(0)
         return m
 
 
 def resizers(side: str, size_in: int, size_out: int) -> dict[str, wiring.Component]:
-    """Return the blocks, by name, that take pieces from one size to another, through their common divisor."""
-    common = gcd(size_in, size_out)
-    blocks: dict[str, wiring.Component] = {}
-    if common < size_in:
-        blocks[f"{side}_splitter"] = Splitter(size_in, common)
-    if common < size_out:
-        blocks[f"{side}_joiner"] = Joiner(common, size_out)
-    return blocks
+    """Return any block, by name, that is needed to take pieces from one size to another."""
+    return {f"{side}_gearbox": Gearbox(size_in, size_out)} if size_in != size_out else {}

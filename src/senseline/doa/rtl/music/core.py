@@ -12,7 +12,7 @@ from senseline.doa import simulation, tags
 from senseline.doa.common.array import Array
 from senseline.doa.rtl.music import model
 from senseline.doa.rtl.music.rates import DEFAULT_LANES, Form, Job, form_for
-from senseline.hw.core import Beats, Core, Grouping, Trial, parameter
+from senseline.hw.core import Beats, Core, Grouping, Pace, Trial, parameter
 from senseline.hw.handover import Constant, Handover
 
 MAX_SENSORS, MAX_SAMPLES, MAX_POINTS = 16, 2**16, 2**14
@@ -98,7 +98,9 @@ class MusicCore(Core):
             raise ValueError(
                 f"{self.sensors} sensors have only {entries} sums, too few for {self.lanes} lanes"
             )
-        object.__setattr__(self, "lanes", self.form.lanes)
+        form = self.form  # This refuses a rate that cannot be met.
+        if not form.is_paced:
+            object.__setattr__(self, "lanes", form.lanes)
 
     @property
     def job(self) -> Job:
@@ -122,6 +124,12 @@ class MusicCore(Core):
         return places * max(3, min(48, 10**6 // self.clocks) // places)
 
     @property
+    def pace(self) -> Pace | None:
+        """The clocks that were asked for, and the bytes of a snapshot or of its results."""
+        size = 4 * max(self.sensors * self.samples, self._starts()[-1])
+        return Pace(self.clocks, size) if self.clocks else None
+
+    @property
     def handover(self) -> Handover:
         """What its host must do, and where each result lies."""
         starts, regions = self._starts(), self.points // self.region
@@ -130,18 +138,19 @@ class MusicCore(Core):
             "Set `sources` and `threshold`, which start as 0. The eigenvalues show the number of sources.",
             "Send whole snapshots, and turn a position on the grid into an angle by the table's own order.",
         )
+        bearings = (
+            f"The result at which the {self.sensors - 1} bearings begin. Each is a float32 position on the "
+            "grid: up to `sources` minima under `threshold`, deepest first, and then NaN."
+        )
         constants = [
             Constant("RESULTS", starts[-1], "The 32-bit results of a snapshot. The eigenvalues come first."),
-            *(
-                [Constant("FIRST_POINT", self.sensors, f"Where the {self.points:,} points begin.")]
-                * self.spectrum
-            ),
-            Constant("FIRST_TAG", starts[1], f"Where the {regions:,} tags begin."),
-            *(
-                [Constant("FIRST_BEARING", starts[2], f"Where the {self.sensors - 1} bearings begin.")]
-                * self.bearings
-            ),
         ]
+        if self.spectrum:
+            points = f"The result at which the {self.points:,} float32 points begin."
+            constants.append(Constant("FIRST_POINT", self.sensors, points))
+        constants.append(Constant("FIRST_TAG", starts[1], f"The result at which the {regions:,} tags begin."))
+        if self.bearings:
+            constants.append(Constant("FIRST_BEARING", starts[2], bearings))
         return Handover(duties, tuple(constants))
 
     def _starts(self) -> list[int]:
@@ -251,9 +260,10 @@ class MusicCore(Core):
         return Trial(self.stimulus(samples, table, sources, threshold), expected)
 
     def examples(self) -> list[Trial]:
-        """Return a snapshot of two sources before a line array, and one of silence."""
-        array = Array.linear(self.sensors, 0.5)
-        snapshots = simulation.simulate(array, [-20, 35], 20, samples=self.samples, seed=0) * [[[1]], [[0]]]
+        """Return a snapshot of two sources before a line array for each Jacobi slot, and one of silence."""
+        array, slots = Array.linear(self.sensors, 0.5), self.form.units * self.form.slots
+        snapshots = simulation.simulate(array, [-20, 35], 20, samples=self.samples, batch=slots, seed=0)
+        snapshots = np.concatenate([snapshots, 0 * snapshots[:1]])
         return [
             self.trial(snapshots, array.steering(np.linspace(-90, 90, self.points)), min(2, self.sensors - 1))
         ]

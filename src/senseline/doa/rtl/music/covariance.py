@@ -7,6 +7,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from senseline.doa.rtl.music.model import DATA_BITS, DATA_UNIT
+from senseline.doa.rtl.music.rates import Job
 from senseline.doa.rtl.music.words import CONTEXT, ENTRY, SAMPLE, complex_of, joined
 from senseline.hw.blocks.memories import lut_ram
 from senseline.hw.blocks.pipeline import Pipeline, WideQueue
@@ -21,13 +22,11 @@ class Deal:
     A lane takes neighbouring entries, so that its multiplexers choose among few sensors.
     """
 
-    def __init__(self, sensors: int, samples: int, lanes: int) -> None:
-        self.sensors, self.lanes = sensors, lanes
+    def __init__(self, job: Job, lanes: int) -> None:
+        self.sensors = sensors = job.sensors
         self.entries = [(row, column) for row in range(sensors) for column in range(row, sensors)]
-        self.steps = max(-(-len(self.entries) // lanes), 2)
-        self.sum_bits = (samples << 31).bit_length() + 1
-        self.trace_bits = (sensors * samples << 31).bit_length()
-        self.size = sensors + sensors % 2
+        self.lanes, self.steps, self.size = lanes, job.steps(lanes), job.size
+        self.sum_bits, self.trace_bits = (job.samples << 31).bit_length() + 1, job.trace_bits
 
     def of_lane(self, lane: int) -> list[tuple[int, int]]:
         """Return a lane's entry at each step. A spare step repeats one that is off the diagonal."""
@@ -287,7 +286,7 @@ class Holdback(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        whole = Signal(4)
+        whole = Signal(4)  # The queue holds at most eight even of the smallest matrices.
         is_open = Signal()
         leaves = self.o.valid & self.o.ready & self.o.payload.last
         m.d.sync += [whole.eq(whole + self.finished - leaves), is_open.eq(whole.any() & ~leaves)]

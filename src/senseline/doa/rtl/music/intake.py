@@ -25,7 +25,7 @@ class Intake(wiring.Component):
     """Counts samples into snapshots, and steering vectors into a table.
 
     There are two tables. A new one is loaded beside the one in use, and takes over once it is whole, so the
-    whole snapshots under way keep theirs and the stream need not pause for them.
+    whole snapshots under way keep theirs. The stream pauses only for snapshots of the table before last.
 
     Members
     -------
@@ -70,7 +70,8 @@ class Intake(wiring.Component):
         point = Signal(range(self._points))
         bank = Signal()
         has_table = Signal()
-        users = [Signal(6, name=f"users_{each}") for each in range(2)]
+        # Behind a stalled output, the Jacobi units and the queues may hold some 60 small snapshots.
+        users = [Signal(8, name=f"users_{each}") for each in range(2)]
         busy = Signal(2)
         for each, waiting in enumerate(users):
             starts = self.o.valid & self.o.ready & out.last & (out.context.bank == each)

@@ -6,6 +6,7 @@ those, which tests hold against the simulated Verilog.
 
 from typing import NamedTuple
 
+from senseline._base import wording
 from senseline.doa.rtl.music.model import sweeps
 
 DEFAULT_LANES, MOST_UNITS = 3, 8
@@ -28,6 +29,15 @@ class Job(NamedTuple):
     def size(self) -> int:
         """The order of the matrix that is decomposed."""
         return self.sensors + self.sensors % 2
+
+    @property
+    def trace_bits(self) -> int:
+        """The most bits in the covariance's trace."""
+        return (self.sensors * self.samples << 31).bit_length()
+
+    def steps(self, lanes: int) -> int:
+        """Return the clocks that a sample takes. Adding to a sum takes two, with any number of `lanes`."""
+        return max(-(-self.entries // lanes), 2)
 
 
 class Form(NamedTuple):
@@ -57,8 +67,8 @@ class Form(NamedTuple):
 
 
 def _summing(job: Job, lanes: int) -> int:
-    steps, trace_bits = max(-(-job.entries // lanes), 2), (job.sensors * job.samples << 31).bit_length()
-    return max(job.samples * steps, steps + trace_bits + 2 + 3 * job.size**2)
+    steps = job.steps(lanes)
+    return max(job.samples * steps, steps + job.trace_bits + 2 + 3 * job.size**2)
 
 
 def _decomposing(job: Job, units: int, slots: int) -> int:
@@ -101,7 +111,7 @@ def form_for(job: Job, clocks: int, lanes: int | None) -> Form:
         {(each,): _sending(job, each) for each in (1, 2)},
     )
     if (best := max(min(stage.values()) for stage in choices)) > clocks:
-        given = f" with {lanes} lanes" if lanes else ""
+        given = f" with {wording.count(lanes, 'lane')}" if lanes else ""
         raise ValueError(
             f"a snapshot every {clocks:,} clocks is too fast; the best for these sizes{given} is {best:,}"
         )

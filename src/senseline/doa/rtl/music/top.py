@@ -41,8 +41,8 @@ class Music(wiring.Component):
         How many eigenvectors are the signal's, from 1 to one less than the sensors. It is read along with a
         snapshot's first sample.
     threshold : In(32)
-        The bits of the float32 under which a point tags its region. It is read along with a snapshot's first
-        sample.
+        The bits of the float32 under which a point tags its region, or may be a bearing. It is read along
+        with a snapshot's first sample.
     load : In(1)
         High while the words are a steering table, in which 16,384 stands for 1. A table must be loaded after
         every reset.
@@ -82,7 +82,7 @@ class Music(wiring.Component):
         m.submodules.words = words = Slack(offered(core.sensors), WideQueue)
         m.d.comb += words.i.payload.eq(Cat(word.data, word.first, self.sources, self.threshold, self.load))
         m.d.comb += [words.i.valid.eq(self.i.valid), self.i.ready.eq(words.i.ready)]
-        source, deal = words.o, Deal(core.sensors, core.samples, core.form.lanes)
+        source, deal = words.o, Deal(core.job, core.form.lanes)
         form = core.form
 
         def then(name: str, block: Any) -> Any:

@@ -125,7 +125,7 @@ def handover(lanes: int, max_width: int, max_height: int) -> Handover:
         "Carry every packet whole. 752x480 has packets of up to 900 kB, so a DMA engine's length register "
         f"needs 20 bits, and {(3 * max_width * max_height).bit_length()} at this core's limits. AMD's AXI "
         "DMA has 14 by default.",
-        "Queue commands, and be ready for each reply before sending its command. Its last word is the status.",
+        "Queue commands, and be ready for each reply before sending its command. A status ends each reply.",
     )
     constants = (
         Constant("PIXELS_PER_CLOCK", lanes, "What a transport must declare."),
