@@ -83,7 +83,7 @@ def test_gpu_numba_cuda_internals_py_compiles_without_a_gpu_and_knows_the_callin
 
 
 @pytest.mark.hardware
-def test_hw_amaranth_internals_py_finds_the_blocks_of_a_design():
+def test_datasheet_extract_amaranth_internals_py_finds_the_blocks_of_a_design():
     from amaranth.hdl import DomainRenamer, Elaboratable, Module
 
     from senseline.datasheet.extract import amaranth_internals
@@ -105,7 +105,7 @@ def test_hw_amaranth_internals_py_finds_the_blocks_of_a_design():
 
 
 @pytest.mark.hardware
-def test_hw_amaranth_internals_py_finds_what_drives_each_signal():
+def test_datasheet_extract_amaranth_internals_py_finds_what_drives_each_signal():
     from amaranth.hdl import Array, Cat, ClockSignal, Instance, Module, Signal
     from amaranth.lib.memory import Memory
 
@@ -136,3 +136,26 @@ def test_hw_amaranth_internals_py_finds_what_drives_each_signal():
     assert [(block.path, block.component.type, found(block)) for block in top.inside] == [
         ("cell", "PRIMITIVE", [("h", "g", False, False)])
     ]
+
+
+@pytest.mark.hardware
+def test_hw_amaranth_internals_py_names_states_and_purposes():
+    from amaranth.hdl import Module
+    from amaranth.lib import wiring
+
+    from senseline.hw import amaranth_internals
+
+    class Blinker(wiring.Component):
+        lit: wiring.Out(1)
+
+        def elaborate(self, platform):
+            m = Module()
+            with m.FSM():
+                for state, following in (("dark", "bright"), ("bright", "dark")):
+                    with m.State(state):
+                        m.d.comb += self.lit.eq(state == "bright")
+                        m.next = following
+            return m
+
+    text = amaranth_internals.to_rtlil(Blinker(), "blinker", "It blinks.")
+    assert '"dark bright"' in text and re.search(r'"It blinks."\nmodule \\blinker', text)

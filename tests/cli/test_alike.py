@@ -53,10 +53,12 @@ def test_the_docs_name_no_option_that_is_gone():
     of_benchmarks = {"--only", "--data", "--trials"}
     of_other_tools = {
         "--build",
+        "--cc",
         "--cmake-args",
         "--cflags",
         "--libs",
         "--cores-root",
+        "--exe",
         "--lint-only",
         "--placer",
         "--router",
