@@ -187,7 +187,7 @@ def test_commands(page, folder, request, senseline):
             request.getfixturevalue("cupy")
             assert senseline(*line.split()[1:]).status == 0
         elif not SETUP.match(line) and "benchmarks/" not in line:
-            assert shell(line)
+            assert shell(line) or line.split()[0].endswith("gcc")  # A compiler says nothing.
 
 
 @pytest.mark.slow

@@ -136,7 +136,7 @@ def test_export_puts_the_datasheet_beside_the_verilog(senseline):
     for _ in range(2):
         files = senseline("hw", "export", "peaks", "--module", "search", "-o", "rtl", "--json").json["files"]
     assert files[-1] == "rtl/search.html"
-    assert ["Frame period", "32 cycles"] in Page(files[-1]).rows
+    assert ["Frame period", "32 cycles, or 0.215 µs if clocked at 148.5 MHz"] in Page(files[-1]).rows
     assert ["Verilog module", "search"] in Page(files[-1]).rows
     assert (
         len(senseline("hw", "export", "peaks", "--datasheet", "none", "-o", "rtl", "--json").json["files"])

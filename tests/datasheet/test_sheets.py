@@ -199,7 +199,7 @@ def test_timing_is_measured():
     made, frame = datasheet.describe(core), specimens.photograph((752, 480))
     figures = dict(made.sections[3].blocks[1].rows)
     run = hw.simulate(core, core.trial(frame).stimulus)
-    assert figures["Frame period"] == "360,960 cycles"
+    assert figures["Frame period"] == "360,960 cycles, or 2.43 ms if clocked at 148.5 MHz"
     assert (
         figures["Latency, last word in to last word out"] == f"{run.sent_at[-1] - run.taken_at[-1]:,} cycles"
     )
@@ -243,7 +243,7 @@ def test_a_frame_that_fits_in_the_queues_is_timed_by_its_output():
     core = ConvCore(layer=conv.Conv2d(values((10, 64, 1, 1), np.int8)), height=1, width=1)
     figures = dict(datasheet.describe(core).sections[3].blocks[1].rows)
     sent_at = hw.simulate(core, hw.Beats.join([core.examples()[0].stimulus] * 200)).sent_at
-    assert figures["Frame period"] == f"{sent_at[-1] - sent_at[-2]} cycles"
+    assert figures["Frame period"].startswith(f"{sent_at[-1] - sent_at[-2]} cycles,")
     assert 50 < float(figures["Multipliers busy"].rstrip("%")) <= 100
 
 

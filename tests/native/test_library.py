@@ -503,7 +503,7 @@ def test_the_class_needs_no_other_header_of_ours(built, tmp_path):
 def test_it_replaces_its_own_files_and_no_others(built, senseline, monkeypatch):
     shutil.copytree(built(X86), "sdk")
     monkeypatch.setattr(library, "_libraries", lambda *_: {"lib/libsenseline.a": b"new"})
-    assert len(senseline("native", "-o", "sdk", "--json").json["files"]) == 9
+    assert len(senseline("native", "-o", "sdk", "--json").json["files"]) == 12
     assert "libsenseline.a was not written by senseline" in senseline("native", "-o", "sdk").err
     Path("sdk/include/ORBextractor.h").write_text("// The user's own.")
     refused = senseline("native", "-o", "sdk")
