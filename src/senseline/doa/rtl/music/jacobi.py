@@ -111,7 +111,8 @@ class Jacobi(wiring.Component):
             ),
             write.enable.eq(loads | (made.rows | made.vectors).replicate(size)),
         ]
-        place, slot = stages.delayed([write.address[: len(row)], write.address[len(row) + 1 :]], "place")
+        place = stages.duplicate(write.address[: len(row)], "place")  # Else a memory's own would serve.
+        slot = stages.delayed(write.address[len(row) + 1 :], "slot")
         written = Signal(size)
         plans = Signal()
         m.d.sync += [written.eq(loads | made.rows.replicate(size)), plans.eq(loading[0] | ~in_last_round)]

@@ -44,15 +44,19 @@ def transposer(stages: Stages, row: list[Any], sideways: Value) -> list[Any]:
     """Return the first column, conjugated, of an array that takes `row` or else turns to the left.
 
     It moves on every clock, and each register hears only two neighbours, so it needs no enable or bus.
-    `sideways` comes a clock early, and each row has a duplicate of it.
+    `sideways` comes a clock early. Each bit of the entries forms a mesh of its own, and each two meshes have a
+    duplicate of it. One for each row would tie them all together, and crowd the wires.
     """
     size = len(row)
     array = [
         Signal(data.ArrayLayout(ENTRY, size), name=f"array_{each}", reset_less=True) for each in range(size)
     ]
+    turns = Cat(
+        stages.duplicate(sideways, "sideways").replicate(2) for _ in range(ENTRY.size // 2)
+    ).replicate(size)
     for held, below in zip(array, [*map(Value.cast, array[1:]), Cat(row)], strict=True):
         turned = held.as_value().rotate_right(ENTRY.size)
-        stages.m.d.sync += held.eq(Mux(stages.duplicate(sideways, "sideways"), turned, below))
+        stages.m.d.sync += held.eq(turned & turns | below & ~turns)
     return [joined(held[0].re, -held[0].im, DATA_BITS) for held in array]
 
 
