@@ -44,8 +44,8 @@ def transposer(stages: Stages, row: list[Any], sideways: Value) -> list[Any]:
     """Return the first column, conjugated, of an array that takes `row` or else turns to the left.
 
     It moves on every clock, and each register hears only two neighbours, so it needs no enable or bus.
-    `sideways` comes a clock early. Each bit of the entries forms a mesh of its own, and each two meshes have a
-    duplicate of it. One for each row would tie them all together, and crowd the wires.
+    `sideways` comes a clock early. Each bit of the entries forms a mesh of its own, and each two meshes have
+    a duplicate of it. One for each row would tie them all together, and crowd the wires.
     """
     size = len(row)
     array = [
