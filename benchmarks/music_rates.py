@@ -106,7 +106,11 @@ class _UnitCore(hw.Core):
 
 
 def unit(core: MusicCore) -> None:
-    cost = hw.report(_UnitCore(), "ecp5")
+    # nextpnr's own placer and router: those that `hw.report` picks for this part take over half an hour.
+    part = TARGETS["ecp5"].parts[-1]
+    options = part.place_and_route[: part.place_and_route.index("--placer")]
+    TARGETS["unit"] = TARGETS["ecp5"]._replace(parts=(part._replace(place_and_route=options),))
+    cost = hw.report(_UnitCore(), "unit")
     print(f"One Jacobi unit on a {cost.part}: {cost.lut:,} LUTs, {cost.dsp} DSPs, {cost.fmax_mhz} MHz")
 
 
