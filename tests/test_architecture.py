@@ -115,6 +115,12 @@ def test_a_command_imports_only_what_it_needs(command, unused):
     assert {f"senseline.{name}" for name in unused.split()} & loaded == set()
 
 
+def test_a_kernels_datasheet_needs_no_hardware_extra(tmp_path):
+    script = "import sys; sys.modules['amaranth'] = None; import senseline.__main__"
+    python("-c", script, "datasheet", "boxes", "-o", str(tmp_path / "boxes.md"))
+    assert "Overall flow" in (tmp_path / "boxes.md").read_text()
+
+
 def test_the_manuals_table_of_back_ends(cupy):
     capabilities = {
         "orb.Extractor": orb.interface.EXTRACTION,

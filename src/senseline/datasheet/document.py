@@ -112,3 +112,8 @@ class Document:
 def code(text: object) -> str:
     """Return `text` in backticks, which mark it as code."""
     return "`" + (" ".join(str(text).split()).replace("`", "'") or " ") + "`"
+
+
+def bit_range(low: int, width: int) -> str:
+    """Return the place of `width` bits from `low` up, as Verilog writes it."""
+    return f"`[{low + width - 1}:{low}]`" if width > 1 else f"`[{low}]`"

@@ -1,8 +1,7 @@
 """What a core's datasheet tells whoever drives it: the host's duties, and the words of its commands."""
 
 from senseline import hw
-from senseline.datasheet.document import Block, Label, Section, Table, Text, code
-from senseline.datasheet.extract.components import bit_range
+from senseline.datasheet.document import Block, Label, Section, Table, Text, bit_range, code
 
 
 def duties(core: hw.Core) -> list[Block]:

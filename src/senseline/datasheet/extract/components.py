@@ -9,7 +9,7 @@ from amaranth.hdl import Shape, Signal, Value, ValueCastable
 from amaranth.lib import data, stream, wiring
 
 from senseline._base import wording
-from senseline.datasheet.document import Port, code
+from senseline.datasheet.document import Port, bit_range, code
 from senseline.datasheet.extract import docstrings
 from senseline.datasheet.extract.docstrings import Entry
 from senseline.hw.blocks.streams import Word
@@ -29,10 +29,6 @@ def size(shape: Any) -> str:
         return size(array.elem_shape) if array.length == 1 else f"{array.length} × {size(array.elem_shape)}"
     plain = Shape.cast(shape)
     return wording.count(plain.width, "bit") + (", signed" if plain.signed else "")
-
-
-def bit_range(low: int, width: int) -> str:
-    return f"`[{low + width - 1}:{low}]`" if width > 1 else f"`[{low}]`"
 
 
 def _values(shape: Any, initial: Any = None) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from amaranth.hdl import Shape
 from amaranth.lib import data
 
-from senseline.datasheet.document import Port, Table, code
+from senseline.datasheet.document import Port, Table, bit_range, code
 from senseline.datasheet.extract import components, docstrings
 from senseline.datasheet.extract.docstrings import Entry
 from senseline.hw import Trial
@@ -59,7 +59,7 @@ def words(component: Any, trial: Trial, phrase: str) -> Table:
         parts = list(shape) if isinstance(shape, data.StructLayout) else [("", data.Field(shape, 0))]
         for name, field in parts:
             value = _value(field.shape, word >> field.offset & (1 << field.width) - 1)
-            where = components.bit_range(field.offset, field.width)
+            where = bit_range(field.offset, field.width)
             rows.append((f"{index:,}", code(f"{port}.{name}".rstrip(".")), where, code(value)))
     return Table(
         ("Word", "Field", "Bits", "Value"), rows, f"The first words that are not zero, for {phrase}."
