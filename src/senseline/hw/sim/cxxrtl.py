@@ -20,6 +20,7 @@ _TO_CXX = (
     "flatten -noscopeinfo",
     # This comes first, or Yosys 0.71 trips over the initial values of registers with constant bits.
     "opt_clean -purge",
+    "setattr -unset keep",  # Twin registers only help a layout. Merged, they compile far sooner.
     "opt -purge",
     "wreduce",
     "splitnets -driver",  # This removes false loops through wide words, so that one pass settles the logic.
